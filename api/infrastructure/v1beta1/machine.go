@@ -1,0 +1,102 @@
+package v1beta1
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// TinkerbellMachine claims one Hardware and installs it.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:subresource:status
+// +kubebuilder:resource:categories=cluster-api
+// +kubebuilder:metadata:labels="cluster.x-k8s.io/v1beta2=v1beta1"
+// +kubebuilder:printcolumn:name="Hardware",type=string,JSONPath=".spec.hardwareName"
+// +kubebuilder:printcolumn:name="Ready",type=boolean,JSONPath=".status.ready"
+// +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=".status.conditions[?(@.type=='Ready')].reason"
+type TinkerbellMachine struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	Spec   TinkerbellMachineSpec   `json:"spec,omitempty"`
+	Status TinkerbellMachineStatus `json:"status,omitzero,omitempty"`
+}
+
+// TinkerbellMachineSpec says which Hardware will do, and how to install it.
+type TinkerbellMachineSpec struct {
+	// TemplateOverride is the text of the Template that installs the machine.
+	TemplateOverride string            `json:"templateOverride,omitempty"`
+	HardwareAffinity *HardwareAffinity `json:"hardwareAffinity,omitempty"`
+	// HardwareName is the Hardware that the provider chose.
+	HardwareName string `json:"hardwareName,omitempty"`
+	// ProviderID is tinkerbell://<namespace>/<hardware name>. The provider sets it.
+	// +kubebuilder:validation:MaxLength=512
+	ProviderID string `json:"providerID,omitempty"`
+}
+
+// HardwareAffinity chooses among Hardware by its labels.
+type HardwareAffinity struct {
+	// Required lists alternatives: Hardware must match one. With none, any will do.
+	Required []HardwareAffinityTerm `json:"required,omitempty"`
+	// Preferred ranks the Hardware that Required lets through.
+	Preferred []WeightedHardwareAffinityTerm `json:"preferred,omitempty"`
+}
+
+// HardwareAffinityTerm selects Hardware.
+type HardwareAffinityTerm struct {
+	LabelSelector metav1.LabelSelector `json:"labelSelector"`
+}
+
+// WeightedHardwareAffinityTerm adds its weight to the rank of the Hardware that it selects.
+type WeightedHardwareAffinityTerm struct {
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=100
+	Weight               int32                `json:"weight"`
+	HardwareAffinityTerm HardwareAffinityTerm `json:"hardwareAffinityTerm"`
+}
+
+// TinkerbellMachineStatus tells how far the install has come.
+type TinkerbellMachineStatus struct {
+	InfrastructureStatus `json:",inline"`
+	Addresses            []corev1.NodeAddress `json:"addresses,omitempty"`
+}
+
+// TinkerbellMachineList is a list of TinkerbellMachine objects.
+//
+// +kubebuilder:object:root=true
+type TinkerbellMachineList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []TinkerbellMachine `json:"items"`
+}
+
+// TinkerbellMachineTemplate is the pattern from which Cluster API makes TinkerbellMachines.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:categories=cluster-api
+// +kubebuilder:metadata:labels="cluster.x-k8s.io/v1beta2=v1beta1"
+type TinkerbellMachineTemplate struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	Spec TinkerbellMachineTemplateSpec `json:"spec,omitempty"`
+}
+
+// TinkerbellMachineTemplateSpec holds the pattern.
+type TinkerbellMachineTemplateSpec struct {
+	Template TinkerbellMachineTemplateResource `json:"template"`
+}
+
+// TinkerbellMachineTemplateResource is a TinkerbellMachine yet to be made.
+type TinkerbellMachineTemplateResource struct {
+	Spec TinkerbellMachineSpec `json:"spec"`
+}
+
+// TinkerbellMachineTemplateList is a list of TinkerbellMachineTemplate objects.
+//
+// +kubebuilder:object:root=true
+type TinkerbellMachineTemplateList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []TinkerbellMachineTemplate `json:"items"`
+}

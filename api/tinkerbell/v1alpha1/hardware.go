@@ -1,0 +1,178 @@
+package v1alpha1
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// Marks that the infrastructure provider leaves on Hardware.
+const (
+	// OwnerNameLabel names the TinkerbellMachine that has claimed the Hardware.
+	OwnerNameLabel = "v1alpha1.tinkerbell.org/ownerName"
+	// OwnerNamespaceLabel is that TinkerbellMachine's namespace.
+	OwnerNamespaceLabel = "v1alpha1.tinkerbell.org/ownerNamespace"
+	// ProvisionedAnnotation is "true" once the owner's install has finished.
+	ProvisionedAnnotation = "v1alpha1.tinkerbell.org/provisioned"
+)
+
+// Hardware is one physical machine.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:subresource:status
+// +kubebuilder:resource:path=hardware,singular=hardware,shortName=hw,categories=tinkerbell
+// +kubebuilder:printcolumn:name="State",type=string,JSONPath=".status.state"
+// +kubebuilder:printcolumn:name="MAC",type=string,JSONPath=".spec.interfaces[0].dhcp.mac"
+// +kubebuilder:printcolumn:name="Address",type=string,JSONPath=".spec.interfaces[0].dhcp.ip.address"
+// +kubebuilder:printcolumn:name="Owner",type=string,JSONPath=".metadata.labels.v1alpha1\\.tinkerbell\\.org/ownerName"
+type Hardware struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	Spec   HardwareSpec   `json:"spec,omitempty"`
+	Status HardwareStatus `json:"status,omitzero,omitempty"`
+}
+
+// HardwareSpec describes a machine's NICs, disks and BMC.
+type HardwareSpec struct {
+	AgentID     string                            `json:"agentID,omitempty"`
+	BMCRef      *corev1.TypedLocalObjectReference `json:"bmcRef,omitempty"`
+	Disks       []Disk                            `json:"disks,omitempty"`
+	Interfaces  []Interface                       `json:"interfaces,omitempty"`
+	Metadata    *HardwareMetadata                 `json:"metadata,omitempty"`
+	Resources   map[string]resource.Quantity      `json:"resources,omitempty"`
+	TinkVersion int64                             `json:"tinkVersion,omitempty"`
+	UserData    *string                           `json:"userData,omitempty"`
+	VendorData  *string                           `json:"vendorData,omitempty"`
+}
+
+// HardwareStatus is a machine's observed state.
+type HardwareStatus struct {
+	State string `json:"state,omitempty"`
+}
+
+// Disk names one disk.
+type Disk struct {
+	Device string `json:"device,omitempty"`
+}
+
+// Interface is one NIC.
+type Interface struct {
+	DHCP    *DHCP    `json:"dhcp,omitempty"`
+	Netboot *Netboot `json:"netboot,omitempty"`
+	// DisableDHCP makes Ingot ignore this NIC's DHCP requests.
+	DisableDHCP bool `json:"disableDhcp,omitempty"`
+}
+
+// DHCP is a NIC's reservation.
+type DHCP struct {
+	// +kubebuilder:validation:Pattern="^([0-9a-f]{2}:){5}[0-9a-f]{2}$"
+	MAC        string `json:"mac,omitempty"`
+	Hostname   string `json:"hostname,omitempty"`
+	DomainName string `json:"domain_name,omitempty"`
+	// LeaseTime is in seconds.
+	LeaseTime             int64                  `json:"lease_time,omitempty"`
+	NameServers           []string               `json:"name_servers,omitempty"`
+	TimeServers           []string               `json:"time_servers,omitempty"`
+	Arch                  string                 `json:"arch,omitempty"`
+	UEFI                  bool                   `json:"uefi,omitempty"`
+	IfaceName             string                 `json:"iface_name,omitempty"`
+	IP                    *IP                    `json:"ip,omitempty"`
+	VLANID                string                 `json:"vlan_id,omitempty"`
+	ClasslessStaticRoutes []ClasslessStaticRoute `json:"classless_static_routes,omitempty"`
+	// TFTPServerName and BootFileName, set together, replace Ingot's own loaders.
+	TFTPServerName string `json:"tftp_server_name,omitempty"`
+	BootFileName   string `json:"boot_file_name,omitempty"`
+}
+
+// IP is an address with its subnet and gateway.
+type IP struct {
+	Address string `json:"address,omitempty"`
+	Netmask string `json:"netmask,omitempty"`
+	Gateway string `json:"gateway,omitempty"`
+	Family  int64  `json:"family,omitempty"`
+}
+
+// ClasslessStaticRoute is one route of DHCP option 121.
+type ClasslessStaticRoute struct {
+	DestinationDescriptor string `json:"destination_descriptor"`
+	Router                string `json:"router"`
+}
+
+// Netboot says whether and what a NIC may boot.
+type Netboot struct {
+	AllowPXE      *bool `json:"allowPXE,omitempty"`
+	AllowWorkflow *bool `json:"allowWorkflow,omitempty"`
+	IPXE          *IPXE `json:"ipxe,omitempty"`
+	OSIE          *OSIE `json:"osie,omitempty"`
+}
+
+// IPXE replaces the loader or the boot script of one NIC.
+type IPXE struct {
+	URL      string `json:"url,omitempty"`
+	Contents string `json:"contents,omitempty"`
+	Binary   string `json:"binary,omitempty"`
+}
+
+// OSIE replaces the in-memory OS of one NIC, or adds to its kernel arguments.
+type OSIE struct {
+	BaseURL      string   `json:"baseURL,omitempty"`
+	Kernel       string   `json:"kernel,omitempty"`
+	Initrd       string   `json:"initrd,omitempty"`
+	KernelParams []string `json:"kernelParams,omitempty"`
+}
+
+// HardwareMetadata holds facts about a machine for templates to read.
+type HardwareMetadata struct {
+	State    string            `json:"state,omitempty"`
+	Facility *MetadataFacility `json:"facility,omitempty"`
+	Instance *MetadataInstance `json:"instance,omitempty"`
+}
+
+// MetadataFacility says where a machine stands and what kind it is.
+type MetadataFacility struct {
+	PlanSlug        string `json:"plan_slug,omitempty"`
+	PlanVersionSlug string `json:"plan_version_slug,omitempty"`
+	FacilityCode    string `json:"facility_code,omitempty"`
+}
+
+// MetadataInstance describes what runs on a machine.
+type MetadataInstance struct {
+	ID              string                           `json:"id,omitempty"`
+	State           string                           `json:"state,omitempty"`
+	Hostname        string                           `json:"hostname,omitempty"`
+	AllowPxe        bool                             `json:"allow_pxe,omitempty"`
+	AlwaysPxe       bool                             `json:"always_pxe,omitempty"`
+	OperatingSystem *MetadataInstanceOperatingSystem `json:"operating_system,omitempty"`
+	Ips             []*MetadataInstanceIP            `json:"ips,omitempty"`
+	Tags            []string                         `json:"tags,omitempty"`
+	SSHKeys         []string                         `json:"ssh_keys,omitempty"`
+}
+
+// MetadataInstanceOperatingSystem names an installed OS.
+type MetadataInstanceOperatingSystem struct {
+	Slug     string `json:"slug,omitempty"`
+	Distro   string `json:"distro,omitempty"`
+	Version  string `json:"version,omitempty"`
+	ImageTag string `json:"image_tag,omitempty"`
+	OsSlug   string `json:"os_slug,omitempty"`
+}
+
+// MetadataInstanceIP is one address of an installed OS.
+type MetadataInstanceIP struct {
+	Address    string `json:"address,omitempty"`
+	Netmask    string `json:"netmask,omitempty"`
+	Gateway    string `json:"gateway,omitempty"`
+	Family     int64  `json:"family,omitempty"`
+	Public     bool   `json:"public,omitempty"`
+	Management bool   `json:"management,omitempty"`
+}
+
+// HardwareList is a list of Hardware objects.
+//
+// +kubebuilder:object:root=true
+type HardwareList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []Hardware `json:"items"`
+}

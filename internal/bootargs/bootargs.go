@@ -1,0 +1,142 @@
+// Package bootargs is what the admin machine tells HookOS at boot: the kernel
+// arguments, and the small extra initrd that holds the agent's nonce.
+package bootargs
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"strconv"
+	"strings"
+)
+
+// The names hw_addr and vlan_id are Tinkerbell's.
+const (
+	keyServer      = "ingot_server"
+	keyFingerprint = "ingot_fingerprint"
+	keyAddress     = "ingot_address"
+	keyGateway     = "ingot_gateway"
+	keyNameservers = "ingot_nameservers"
+	keyMAC         = "hw_addr"
+	keyVLAN        = "vlan_id"
+)
+
+const maxVLAN = 4094
+
+// Fingerprint is the SHA-256 digest of a public key in PKIX form.
+type Fingerprint [sha256.Size]byte
+
+// Params is all that HookOS needs to reach the admin machine. None of it is
+// secret or free text, so it is safe in a boot script.
+type Params struct {
+	// Server is the admin machine's TLS port for agents.
+	Server      netip.AddrPort
+	Fingerprint Fingerprint
+	// MAC names the NIC to use, and the machine itself.
+	MAC     net.HardwareAddr
+	Address netip.Prefix
+	// Gateway, Nameservers and VLAN may be zero.
+	Gateway     netip.Addr
+	Nameservers []netip.Addr
+	VLAN        int
+}
+
+// Args returns p as kernel arguments.
+func (p Params) Args() []string {
+	args := []string{
+		keyServer + "=" + p.Server.String(),
+		keyFingerprint + "=" + hex.EncodeToString(p.Fingerprint[:]),
+		keyMAC + "=" + p.MAC.String(),
+		keyAddress + "=" + p.Address.String(),
+	}
+	if p.Gateway.IsValid() {
+		args = append(args, keyGateway+"="+p.Gateway.WithZone("").String())
+	}
+	if len(p.Nameservers) > 0 {
+		servers := make([]string, len(p.Nameservers))
+		for i, server := range p.Nameservers {
+			servers[i] = server.WithZone("").String()
+		}
+		args = append(args, keyNameservers+"="+strings.Join(servers, ","))
+	}
+	if p.VLAN != 0 {
+		args = append(args, keyVLAN+"="+strconv.Itoa(p.VLAN))
+	}
+	return args
+}
+
+// Parse reads Params from a kernel command line. As for the kernel, the last of
+// a repeated argument counts.
+func Parse(cmdline string) (Params, error) {
+	values := map[string]string{}
+	for field := range strings.FieldsSeq(cmdline) {
+		key, value, _ := strings.Cut(field, "=")
+		values[key] = value
+	}
+	r := &reader{values: values}
+	params := Params{
+		Server:      required(r, keyServer, netip.ParseAddrPort),
+		Fingerprint: required(r, keyFingerprint, parseFingerprint),
+		MAC:         required(r, keyMAC, net.ParseMAC),
+		Address:     required(r, keyAddress, netip.ParsePrefix),
+		Gateway:     optional(r, keyGateway, netip.ParseAddr),
+		Nameservers: optional(r, keyNameservers, parseAddrs),
+		VLAN:        optional(r, keyVLAN, parseVLAN),
+	}
+	return params, errors.Join(r.faults...)
+}
+
+type reader struct {
+	values map[string]string
+	faults []error
+}
+
+func required[T any](r *reader, key string, parse func(string) (T, error)) T {
+	if r.values[key] == "" {
+		r.faults = append(r.faults, fmt.Errorf("kernel argument %s is missing: boot HookOS through Ingot's own iPXE script", key))
+	}
+	return optional(r, key, parse)
+}
+
+func optional[T any](r *reader, key string, parse func(string) (T, error)) (value T) {
+	text := r.values[key]
+	if text == "" {
+		return value
+	}
+	value, err := parse(text)
+	if err != nil {
+		r.faults = append(r.faults, fmt.Errorf("kernel argument %s=%s: %w", key, text, err))
+	}
+	return value
+}
+
+func parseFingerprint(text string) (Fingerprint, error) {
+	raw, err := hex.DecodeString(text)
+	if err != nil || len(raw) != sha256.Size {
+		return Fingerprint{}, errors.New("want 64 hexadecimal digits")
+	}
+	return Fingerprint(raw), nil
+}
+
+func parseAddrs(text string) ([]netip.Addr, error) {
+	var addrs []netip.Addr
+	for item := range strings.SplitSeq(text, ",") {
+		addr, err := netip.ParseAddr(item)
+		if err != nil {
+			return nil, err
+		}
+		addrs = append(addrs, addr)
+	}
+	return addrs, nil
+}
+
+func parseVLAN(text string) (int, error) {
+	id, err := strconv.Atoi(text)
+	if err != nil || id < 1 || id > maxVLAN {
+		return 0, fmt.Errorf("want a number from 1 to %d", maxVLAN)
+	}
+	return id, nil
+}

@@ -1,0 +1,63 @@
+// Package timeline names the stages that a machine passes on its way from
+// power-on to Ready, and carries news of them from the services to the user.
+package timeline
+
+import "net"
+
+// Stage is one step of an install.
+type Stage string
+
+// The stages, in the order in which a machine passes them.
+const (
+	Power   Stage = "power"
+	DHCP    Stage = "dhcp"
+	Loader  Stage = "loader"
+	Script  Stage = "script"
+	Kernel  Stage = "kernel"
+	Agent   Stage = "agent"
+	Action  Stage = "action"
+	Reboot  Stage = "reboot"
+	Kubeadm Stage = "kubeadm"
+	Ready   Stage = "ready"
+)
+
+// Kind tells how an event bears on its stage.
+type Kind int
+
+const (
+	// Reached means that the machine did what the stage asks of it.
+	Reached Kind = iota
+	// Offered means that Ingot did its part, and the machine has yet to act.
+	Offered
+	// Progress is news from inside a long stage.
+	Progress
+	// Warning is something that the user should know, but that may pass.
+	Warning
+	// Failed means that the install cannot go on.
+	Failed
+)
+
+// Event is one thing that a machine did, or that happened to it.
+type Event struct {
+	// Machine is the host name. It is empty for a MAC that nobody listed.
+	Machine string
+	MAC     net.HardwareAddr
+	Stage   Stage
+	Kind    Kind
+	// Detail is a phrase for the user. It holds no secret.
+	Detail string
+	// Done and Total count bytes in a Progress event. Total is 0 if unknown.
+	Done, Total int64
+}
+
+// Recorder takes events. Packet handlers call Record, from many goroutines, so
+// it must be quick.
+type Recorder interface {
+	Record(Event)
+}
+
+// RecorderFunc makes a function a Recorder.
+type RecorderFunc func(Event)
+
+// Record calls f.
+func (f RecorderFunc) Record(e Event) { f(e) }
