@@ -1,0 +1,215 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.21.0
+  labels:
+    cluster.x-k8s.io/v1beta2: v1beta1
+  name: tinkerbellmachinetemplates.infrastructure.cluster.x-k8s.io
+spec:
+  group: infrastructure.cluster.x-k8s.io
+  names:
+    categories:
+    - cluster-api
+    kind: TinkerbellMachineTemplate
+    listKind: TinkerbellMachineTemplateList
+    plural: tinkerbellmachinetemplates
+    singular: tinkerbellmachinetemplate
+  scope: Namespaced
+  versions:
+  - name: v1beta1
+    schema:
+      openAPIV3Schema:
+        description: TinkerbellMachineTemplate is the pattern from which Cluster API
+          makes TinkerbellMachines.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: TinkerbellMachineTemplateSpec holds the pattern.
+            properties:
+              template:
+                description: TinkerbellMachineTemplateResource is a TinkerbellMachine
+                  yet to be made.
+                properties:
+                  spec:
+                    description: TinkerbellMachineSpec says which Hardware will do,
+                      and how to install it.
+                    properties:
+                      hardwareAffinity:
+                        description: HardwareAffinity chooses among Hardware by its
+                          labels.
+                        properties:
+                          preferred:
+                            description: Preferred ranks the Hardware that Required
+                              lets through.
+                            items:
+                              description: WeightedHardwareAffinityTerm adds its weight
+                                to the rank of the Hardware that it selects.
+                              properties:
+                                hardwareAffinityTerm:
+                                  description: HardwareAffinityTerm selects Hardware.
+                                  properties:
+                                    labelSelector:
+                                      description: |-
+                                        A label selector is a label query over a set of resources. The result of matchLabels and
+                                        matchExpressions are ANDed. An empty label selector matches all objects. A null
+                                        label selector matches no objects.
+                                      properties:
+                                        matchExpressions:
+                                          description: matchExpressions is a list
+                                            of label selector requirements. The requirements
+                                            are ANDed.
+                                          items:
+                                            description: |-
+                                              A label selector requirement is a selector that contains values, a key, and an operator that
+                                              relates the key and values.
+                                            properties:
+                                              key:
+                                                description: key is the label key
+                                                  that the selector applies to.
+                                                type: string
+                                              operator:
+                                                description: |-
+                                                  operator represents a key's relationship to a set of values.
+                                                  Valid operators are In, NotIn, Exists and DoesNotExist.
+                                                type: string
+                                              values:
+                                                description: |-
+                                                  values is an array of string values. If the operator is In or NotIn,
+                                                  the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                                  the values array must be empty. This array is replaced during a strategic
+                                                  merge patch.
+                                                items:
+                                                  type: string
+                                                type: array
+                                                x-kubernetes-list-type: atomic
+                                            required:
+                                            - key
+                                            - operator
+                                            type: object
+                                          type: array
+                                          x-kubernetes-list-type: atomic
+                                        matchLabels:
+                                          additionalProperties:
+                                            type: string
+                                          description: |-
+                                            matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                                            map is equivalent to an element of matchExpressions, whose key field is "key", the
+                                            operator is "In", and the values array contains only "value". The requirements are ANDed.
+                                          type: object
+                                      type: object
+                                      x-kubernetes-map-type: atomic
+                                  required:
+                                  - labelSelector
+                                  type: object
+                                weight:
+                                  format: int32
+                                  maximum: 100
+                                  minimum: 1
+                                  type: integer
+                              required:
+                              - hardwareAffinityTerm
+                              - weight
+                              type: object
+                            type: array
+                          required:
+                            description: 'Required lists alternatives: Hardware must
+                              match one. With none, any will do.'
+                            items:
+                              description: HardwareAffinityTerm selects Hardware.
+                              properties:
+                                labelSelector:
+                                  description: |-
+                                    A label selector is a label query over a set of resources. The result of matchLabels and
+                                    matchExpressions are ANDed. An empty label selector matches all objects. A null
+                                    label selector matches no objects.
+                                  properties:
+                                    matchExpressions:
+                                      description: matchExpressions is a list of label
+                                        selector requirements. The requirements are
+                                        ANDed.
+                                      items:
+                                        description: |-
+                                          A label selector requirement is a selector that contains values, a key, and an operator that
+                                          relates the key and values.
+                                        properties:
+                                          key:
+                                            description: key is the label key that
+                                              the selector applies to.
+                                            type: string
+                                          operator:
+                                            description: |-
+                                              operator represents a key's relationship to a set of values.
+                                              Valid operators are In, NotIn, Exists and DoesNotExist.
+                                            type: string
+                                          values:
+                                            description: |-
+                                              values is an array of string values. If the operator is In or NotIn,
+                                              the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                              the values array must be empty. This array is replaced during a strategic
+                                              merge patch.
+                                            items:
+                                              type: string
+                                            type: array
+                                            x-kubernetes-list-type: atomic
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                      x-kubernetes-list-type: atomic
+                                    matchLabels:
+                                      additionalProperties:
+                                        type: string
+                                      description: |-
+                                        matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                                        map is equivalent to an element of matchExpressions, whose key field is "key", the
+                                        operator is "In", and the values array contains only "value". The requirements are ANDed.
+                                      type: object
+                                  type: object
+                                  x-kubernetes-map-type: atomic
+                              required:
+                              - labelSelector
+                              type: object
+                            type: array
+                        type: object
+                      hardwareName:
+                        description: HardwareName is the Hardware that the provider
+                          chose.
+                        type: string
+                      providerID:
+                        description: ProviderID is tinkerbell://<namespace>/<hardware
+                          name>. The provider sets it.
+                        maxLength: 512
+                        type: string
+                      templateOverride:
+                        description: TemplateOverride is the text of the Template
+                          that installs the machine.
+                        type: string
+                    type: object
+                required:
+                - spec
+                type: object
+            required:
+            - template
+            type: object
+        type: object
+    served: true
+    storage: true

@@ -1,0 +1,300 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.21.0
+  name: hardware.tinkerbell.org
+spec:
+  group: tinkerbell.org
+  names:
+    categories:
+    - tinkerbell
+    kind: Hardware
+    listKind: HardwareList
+    plural: hardware
+    shortNames:
+    - hw
+    singular: hardware
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.state
+      name: State
+      type: string
+    - jsonPath: .spec.interfaces[0].dhcp.mac
+      name: MAC
+      type: string
+    - jsonPath: .spec.interfaces[0].dhcp.ip.address
+      name: Address
+      type: string
+    - jsonPath: .metadata.labels.v1alpha1\.tinkerbell\.org/ownerName
+      name: Owner
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Hardware is one physical machine.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: HardwareSpec describes a machine's NICs, disks and BMC.
+            properties:
+              agentID:
+                type: string
+              bmcRef:
+                description: |-
+                  TypedLocalObjectReference contains enough information to let you locate the
+                  typed referenced object inside the same namespace.
+                properties:
+                  apiGroup:
+                    description: |-
+                      APIGroup is the group for the resource being referenced.
+                      If APIGroup is not specified, the specified Kind must be in the core API group.
+                      For any other third-party types, APIGroup is required.
+                    type: string
+                  kind:
+                    description: Kind is the type of resource being referenced
+                    type: string
+                  name:
+                    description: Name is the name of resource being referenced
+                    type: string
+                required:
+                - kind
+                - name
+                type: object
+                x-kubernetes-map-type: atomic
+              disks:
+                items:
+                  description: Disk names one disk.
+                  properties:
+                    device:
+                      type: string
+                  type: object
+                type: array
+              interfaces:
+                items:
+                  description: Interface is one NIC.
+                  properties:
+                    dhcp:
+                      description: DHCP is a NIC's reservation.
+                      properties:
+                        arch:
+                          type: string
+                        boot_file_name:
+                          type: string
+                        classless_static_routes:
+                          items:
+                            description: ClasslessStaticRoute is one route of DHCP
+                              option 121.
+                            properties:
+                              destination_descriptor:
+                                type: string
+                              router:
+                                type: string
+                            required:
+                            - destination_descriptor
+                            - router
+                            type: object
+                          type: array
+                        domain_name:
+                          type: string
+                        hostname:
+                          type: string
+                        iface_name:
+                          type: string
+                        ip:
+                          description: IP is an address with its subnet and gateway.
+                          properties:
+                            address:
+                              type: string
+                            family:
+                              format: int64
+                              type: integer
+                            gateway:
+                              type: string
+                            netmask:
+                              type: string
+                          type: object
+                        lease_time:
+                          description: LeaseTime is in seconds.
+                          format: int64
+                          type: integer
+                        mac:
+                          pattern: ^([0-9a-f]{2}:){5}[0-9a-f]{2}$
+                          type: string
+                        name_servers:
+                          items:
+                            type: string
+                          type: array
+                        tftp_server_name:
+                          description: TFTPServerName and BootFileName, set together,
+                            replace Ingot's own loaders.
+                          type: string
+                        time_servers:
+                          items:
+                            type: string
+                          type: array
+                        uefi:
+                          type: boolean
+                        vlan_id:
+                          type: string
+                      type: object
+                    disableDhcp:
+                      description: DisableDHCP makes Ingot ignore this NIC's DHCP
+                        requests.
+                      type: boolean
+                    netboot:
+                      description: Netboot says whether and what a NIC may boot.
+                      properties:
+                        allowPXE:
+                          type: boolean
+                        allowWorkflow:
+                          type: boolean
+                        ipxe:
+                          description: IPXE replaces the loader or the boot script
+                            of one NIC.
+                          properties:
+                            binary:
+                              type: string
+                            contents:
+                              type: string
+                            url:
+                              type: string
+                          type: object
+                        osie:
+                          description: OSIE replaces the in-memory OS of one NIC,
+                            or adds to its kernel arguments.
+                          properties:
+                            baseURL:
+                              type: string
+                            initrd:
+                              type: string
+                            kernel:
+                              type: string
+                            kernelParams:
+                              items:
+                                type: string
+                              type: array
+                          type: object
+                      type: object
+                  type: object
+                type: array
+              metadata:
+                description: HardwareMetadata holds facts about a machine for templates
+                  to read.
+                properties:
+                  facility:
+                    description: MetadataFacility says where a machine stands and
+                      what kind it is.
+                    properties:
+                      facility_code:
+                        type: string
+                      plan_slug:
+                        type: string
+                      plan_version_slug:
+                        type: string
+                    type: object
+                  instance:
+                    description: MetadataInstance describes what runs on a machine.
+                    properties:
+                      allow_pxe:
+                        type: boolean
+                      always_pxe:
+                        type: boolean
+                      hostname:
+                        type: string
+                      id:
+                        type: string
+                      ips:
+                        items:
+                          description: MetadataInstanceIP is one address of an installed
+                            OS.
+                          properties:
+                            address:
+                              type: string
+                            family:
+                              format: int64
+                              type: integer
+                            gateway:
+                              type: string
+                            management:
+                              type: boolean
+                            netmask:
+                              type: string
+                            public:
+                              type: boolean
+                          type: object
+                        type: array
+                      operating_system:
+                        description: MetadataInstanceOperatingSystem names an installed
+                          OS.
+                        properties:
+                          distro:
+                            type: string
+                          image_tag:
+                            type: string
+                          os_slug:
+                            type: string
+                          slug:
+                            type: string
+                          version:
+                            type: string
+                        type: object
+                      ssh_keys:
+                        items:
+                          type: string
+                        type: array
+                      state:
+                        type: string
+                      tags:
+                        items:
+                          type: string
+                        type: array
+                    type: object
+                  state:
+                    type: string
+                type: object
+              resources:
+                additionalProperties:
+                  anyOf:
+                  - type: integer
+                  - type: string
+                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                  x-kubernetes-int-or-string: true
+                type: object
+              tinkVersion:
+                format: int64
+                type: integer
+              userData:
+                type: string
+              vendorData:
+                type: string
+            type: object
+          status:
+            description: HardwareStatus is a machine's observed state.
+            properties:
+              state:
+                type: string
+            type: object
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
