@@ -216,6 +216,10 @@ spec:
                       type: string
                     name:
                       type: string
+                    tokenDigest:
+                      description: TokenDigest is the SHA-256 digest of the token
+                        that the task's agent holds.
+                      type: string
                     volumes:
                       items:
                         type: string

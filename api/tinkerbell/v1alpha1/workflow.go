@@ -106,6 +106,8 @@ type Task struct {
 	Actions     []Action          `json:"actions"`
 	Volumes     []string          `json:"volumes,omitempty"`
 	Environment map[string]string `json:"environment,omitempty"`
+	// TokenDigest is the SHA-256 digest of the token that the task's agent holds.
+	TokenDigest string `json:"tokenDigest,omitempty"`
 }
 
 // Action is one step of a Task.

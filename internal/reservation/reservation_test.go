@@ -1,0 +1,35 @@
+package reservation
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
+)
+
+func TestParse(t *testing.T) {
+	nic, err := Parse(&tinkv1.DHCP{
+		MAC: "02:00:5e:10:00:0a", VLANID: "120",
+		IP:                    &tinkv1.IP{Address: "192.0.2.11", Netmask: "255.255.255.128", Gateway: "192.0.2.1"},
+		NameServers:           []string{"192.0.2.2", "192.0.2.3"},
+		TimeServers:           []string{"192.0.2.4"},
+		ClasslessStaticRoutes: []tinkv1.ClasslessStaticRoute{{DestinationDescriptor: "10.0.0.0/8", Router: "192.0.2.5"}},
+	})
+	const want = "{02:00:5e:10:00:0a 192.0.2.11/25 192.0.2.1 [192.0.2.2 192.0.2.3] [192.0.2.4] [{10.0.0.0/8 192.0.2.5}] 120}"
+	if got := fmt.Sprint(nic); err != nil || got != want {
+		t.Errorf("got %s, %v; want %s", got, err, want)
+	}
+}
+
+func TestParseNamesEveryFault(t *testing.T) {
+	_, err := Parse(&tinkv1.DHCP{
+		MAC: "eth0", VLANID: "4095", NameServers: []string{"dns"},
+		IP: &tinkv1.IP{Address: "2001:db8::1", Netmask: "255.0.255.0", Gateway: "192.0.2.300"},
+	})
+	for _, want := range []string{`"eth0"`, `"4095"`, `"dns"`, `"2001:db8::1"`, `"255.0.255.0"`, `"192.0.2.300"`} {
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want it to name %s", err, want)
+		}
+	}
+}

@@ -1,0 +1,138 @@
+// Package agent is the machine's half of the workflow engine. It enrols with
+// the admin machine, and runs the actions that it is given.
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
+
+	"github.com/ingot/ingot/internal/bootargs"
+	"github.com/ingot/ingot/workflows/internal/protocol"
+)
+
+const (
+	// idlePause is the wait between two questions while there is nothing to do.
+	idlePause = 2 * time.Second
+	// rejectedPause keeps the reason on the console for a moment before the reboot.
+	rejectedPause = 5 * time.Second
+)
+
+// Host is the OS that the agent runs on.
+type Host interface {
+	// SetClock sets the system clock and the hardware clock.
+	SetClock(time.Time) error
+	// SettleDevices returns once drivers are loaded and no new device is appearing.
+	SettleDevices(context.Context) error
+	Reboot() error
+}
+
+// Config is what Run needs. Every field is required.
+type Config struct {
+	Params bootargs.Params
+	Nonce  string
+	Host   Host
+	Log    *zap.Logger
+}
+
+// errRebooting ends the agent's work: a workflow has asked for a reboot.
+var errRebooting = errors.New("rebooting")
+
+// Run works until it reboots the machine, or ctx ends. After a workflow that
+// fails or does not reboot, it stays up and waits for another.
+func Run(ctx context.Context, config Config) error {
+	client := protocol.NewClient(config.Params.Server, config.Params.Fingerprint)
+	retryLog := zap.New(zapcore.NewSamplerWithOptions(config.Log.Core(), time.Minute, 1, 0))
+	client.OnRetry = func(err error) {
+		retryLog.Warn("cannot reach Ingot on the admin machine; still trying", zap.Error(err))
+	}
+	for {
+		err := enroll(ctx, client, config)
+		if errors.Is(err, protocol.ErrRejected) {
+			// A nonce buys one workflow, and only a netboot brings a new one.
+			config.Log.Warn("rebooting to netboot again", zap.Error(err))
+			if err := pause(ctx, rejectedPause); err != nil {
+				return err
+			}
+			return config.Host.Reboot()
+		}
+		if err == nil {
+			err = runWorkflow(ctx, client, config)
+		}
+		switch {
+		case errors.Is(err, errRebooting):
+			config.Log.Info("rebooting")
+			return config.Host.Reboot()
+		case ctx.Err() != nil:
+			return ctx.Err()
+		case err != nil:
+			config.Log.Error("the workflow has stopped", zap.Error(err))
+		}
+		config.Log.Info("waiting for another workflow")
+		if err := pause(ctx, idlePause); err != nil {
+			return err
+		}
+	}
+}
+
+// enroll waits for a workflow, and takes the admin machine's time with it.
+func enroll(ctx context.Context, client *protocol.Client, config Config) error {
+	for {
+		assignment, err := client.Enroll(ctx, config.Params.MAC, config.Nonce)
+		if err != nil {
+			return err
+		}
+		if assignment.Workflow != "" {
+			config.Log.Info("enrolled", zap.String("workflow", assignment.Workflow))
+			if err := config.Host.SetClock(assignment.Clock); err != nil {
+				config.Log.Warn("could not set the clock", zap.Error(err))
+			}
+			return nil
+		}
+		if err := pause(ctx, idlePause); err != nil {
+			return err
+		}
+	}
+}
+
+func runWorkflow(ctx context.Context, client *protocol.Client, config Config) error {
+	actions := &actions{client: client, host: config.Host, log: config.Log}
+	defer actions.close()
+	for {
+		step, err := client.Next(ctx)
+		if err != nil || step.Ended {
+			return err
+		}
+		if step.Action == nil {
+			if err := pause(ctx, idlePause); err != nil {
+				return err
+			}
+			continue
+		}
+		config.Log.Info(step.Action.Name)
+		result := actions.run(ctx, *step.Action)
+		if err := client.Result(ctx, result); err != nil {
+			return err
+		}
+		if result.Failed {
+			return fmt.Errorf("%s: %s", step.Action.Name, result.Message)
+		}
+		// The reboot comes only now, when the admin machine has stored the success.
+		if protocol.Builtin(step.Action.Image) == protocol.ActionReboot {
+			return errRebooting
+		}
+	}
+}
+
+func pause(ctx context.Context, length time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(length):
+		return nil
+	}
+}

@@ -1,0 +1,205 @@
+package workflows
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"net"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/duration"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
+	"github.com/ingot/ingot/internal/timeline"
+	"github.com/ingot/ingot/workflows/internal/protocol"
+)
+
+// notableSkew is the clock error from which the user is told of it.
+const notableSkew = time.Minute
+
+type nothing struct{}
+
+func (e *Engine) enroll(ctx context.Context, in protocol.Enrollment) (protocol.Assignment, error) {
+	mac, err := net.ParseMAC(in.MAC)
+	if err != nil || in.Token == "" {
+		return protocol.Assignment{}, refusef("an enrolment needs a MAC address and a token")
+	}
+	workflow, err := e.oldestOpenWorkflow(ctx, mac)
+	if workflow == nil {
+		return protocol.Assignment{Clock: time.Now()}, err
+	}
+	tokenDigest := digest(in.Token)
+	if !e.nonces.spend(mac, in.Nonce, string(workflow.UID)+tokenDigest) {
+		return protocol.Assignment{}, errUnknownAgent
+	}
+	if task, _ := current(&workflow.Status); task.TokenDigest != tokenDigest {
+		restartTask(&workflow.Status, tokenDigest)
+		if err := e.client.Status().Update(ctx, workflow); err != nil {
+			return protocol.Assignment{}, err
+		}
+		e.record(session{mac, workflow}, timeline.Event{Stage: timeline.Agent, Detail: "HookOS is up" + describeSkew(time.Since(in.Clock))})
+	}
+	return protocol.Assignment{Workflow: client.ObjectKeyFromObject(workflow).String(), Clock: time.Now()}, nil
+}
+
+func (e *Engine) oldestOpenWorkflow(ctx context.Context, mac net.HardwareAddr) (*tinkv1.Workflow, error) {
+	var open tinkv1.WorkflowList
+	if err := e.client.List(ctx, &open, client.MatchingFields{openForAgent: mac.String()}); err != nil || len(open.Items) == 0 {
+		return nil, err
+	}
+	oldest := slices.MinFunc(open.Items, func(a, b tinkv1.Workflow) int {
+		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
+	})
+	// The cache may still show a Workflow that has just ended.
+	workflow := &tinkv1.Workflow{}
+	if err := e.live.Get(ctx, client.ObjectKeyFromObject(&oldest), workflow); err != nil {
+		return nil, client.IgnoreNotFound(err)
+	}
+	if task, _ := (session{mac, workflow}).turn(); task == nil {
+		return nil, nil
+	}
+	return workflow, nil
+}
+
+func describeSkew(behind time.Duration) string {
+	switch {
+	case behind > notableSkew:
+		return fmt.Sprintf("; setting its clock, which is %s behind", duration.ShortHumanDuration(behind))
+	case behind < -notableSkew:
+		return fmt.Sprintf("; setting its clock, which is %s ahead", duration.ShortHumanDuration(behind.Abs()))
+	}
+	return ""
+}
+
+// turn returns the action that this agent is to run now, or nils.
+func (s session) turn() (*tinkv1.Task, *tinkv1.Action) {
+	task, action := current(&s.workflow.Status)
+	if !isOpen(s.workflow) || task == nil || task.AgentID != s.mac.String() {
+		return nil, nil
+	}
+	return task, action
+}
+
+func environment(task *tinkv1.Task, action *tinkv1.Action) map[string]string {
+	merged := map[string]string{}
+	maps.Copy(merged, task.Environment)
+	maps.Copy(merged, action.Environment)
+	return merged
+}
+
+func (e *Engine) next(ctx context.Context, s session, _ nothing) (protocol.Step, error) {
+	task, action := s.turn()
+	if action == nil {
+		return protocol.Step{Ended: !isOpen(s.workflow) && !isDisabled(s.workflow)}, nil
+	}
+	step := protocol.Step{Action: &protocol.Action{
+		ID: action.ID, Name: action.Name, Image: action.Image,
+		Timeout: time.Duration(action.Timeout) * time.Second, Environment: environment(task, action),
+	}}
+	if action.State == tinkv1.WorkflowStatePending {
+		startAction(&s.workflow.Status, time.Now())
+		if err := e.client.Status().Update(ctx, s.workflow); err != nil {
+			return protocol.Step{}, err
+		}
+		e.record(s, timeline.Event{Stage: timeline.Action, Detail: step.Action.Name})
+	}
+	return step, nil
+}
+
+func (e *Engine) progress(_ context.Context, s session, in protocol.Progress) (nothing, error) {
+	_, action := s.turn()
+	if action == nil {
+		return nothing{}, refusef("no action of this machine is running")
+	}
+	event := timeline.Event{Stage: timeline.Action, Detail: in.Message}
+	if in.Message == "" {
+		event = timeline.Event{Stage: timeline.Action, Kind: timeline.Progress, Detail: action.Name, Done: in.Done, Total: in.Total}
+	}
+	e.record(s, event)
+	return nothing{}, nil
+}
+
+// result stores an action's outcome. Its answer is the agent's leave to go on,
+// and to reboot.
+func (e *Engine) result(ctx context.Context, s session, in protocol.Result) (nothing, error) {
+	outcome := tinkv1.WorkflowStateSuccess
+	if in.TimedOut {
+		outcome = tinkv1.WorkflowStateTimeout
+	} else if in.Failed {
+		outcome = tinkv1.WorkflowStateFailed
+	}
+	status := &s.workflow.Status
+	if _, action := s.turn(); action != nil && action.ID == in.ActionID && action.State == tinkv1.WorkflowStateRunning {
+		event := timeline.Event{Stage: timeline.Action, Kind: timeline.Failed, Detail: action.Name + ": " + in.Message}
+		endAction(status, outcome, in.Message, time.Now())
+		if err := e.client.Status().Update(ctx, s.workflow); err != nil {
+			return nothing{}, err
+		}
+		if outcome != tinkv1.WorkflowStateSuccess {
+			e.record(s, event)
+		}
+	} else if !s.hasStored(in.ActionID, outcome) {
+		return nothing{}, refusef("action %q of this machine is not running", in.ActionID)
+	}
+	if status.State == tinkv1.WorkflowStateSuccess {
+		return nothing{}, e.endNetboot(ctx, s.workflow)
+	}
+	return nothing{}, nil
+}
+
+func (s session) hasStored(actionID string, outcome tinkv1.WorkflowState) bool {
+	return slices.ContainsFunc(s.workflow.Status.Tasks, func(task tinkv1.Task) bool {
+		return task.AgentID == s.mac.String() && slices.ContainsFunc(task.Actions, func(action tinkv1.Action) bool {
+			return action.ID == actionID && action.State == outcome
+		})
+	})
+}
+
+// running returns the environment of the running action, if that is builtin.
+// An agent gets an image or a seed only at the step that needs it.
+func (s session) running(builtin string) (map[string]string, error) {
+	task, action := s.turn()
+	if action == nil || action.State != tinkv1.WorkflowStateRunning || protocol.Builtin(action.Image) != builtin {
+		return nil, refusef("no %s action of this machine is running", builtin)
+	}
+	return environment(task, action), nil
+}
+
+func (e *Engine) image(ctx context.Context, s session, _ nothing) (protocol.Image, error) {
+	env, err := s.running(protocol.ActionImage)
+	if err != nil {
+		return protocol.Image{}, err
+	}
+	if env["IMG_URL"] == "" {
+		return protocol.Image{}, refusef("the action sets no IMG_URL")
+	}
+	url, indexDigest, err := e.options.Images(ctx, env["IMG_URL"])
+	if err != nil {
+		return protocol.Image{}, refusef("%v", err)
+	}
+	return protocol.Image{URL: url, IndexDigest: indexDigest}, nil
+}
+
+func (e *Engine) seed(ctx context.Context, s session, _ nothing) (protocol.Seed, error) {
+	env, err := s.running(protocol.ActionSeed)
+	if err != nil {
+		return protocol.Seed{}, err
+	}
+	hardware, err := e.hardwareOf(ctx, s.workflow)
+	if client.IgnoreNotFound(err) != nil {
+		return protocol.Seed{}, err
+	}
+	seed, err := noCloudSeed(hardware, s.mac, string(s.workflow.UID), env["EXTRA_ADDRESS"])
+	if err != nil {
+		return protocol.Seed{}, refusef("Hardware %q: %v", s.workflow.Spec.HardwareRef, err)
+	}
+	return seed, nil
+}
+
+func (e *Engine) record(s session, event timeline.Event) {
+	event.Machine, event.MAC = cmp.Or(s.workflow.Spec.HardwareRef, s.mac.String()), s.mac
+	e.options.Events.Record(event)
+}

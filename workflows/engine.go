@@ -1,0 +1,95 @@
+package workflows
+
+import (
+	"context"
+	"crypto/tls"
+	"fmt"
+	"net"
+	"net/http"
+	"time"
+
+	"go.uber.org/zap"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
+	"github.com/ingot/ingot/internal/timeline"
+)
+
+// openForAgent indexes open Workflows by the MAC of the machine whose turn it is.
+const openForAgent = "openForAgent"
+
+// ImageSource readies an image for machines to fetch. It returns the image's
+// URL, and the digest of the index that vouches for its content.
+type ImageSource func(ctx context.Context, source string) (url, indexDigest string, err error)
+
+// Options configures an Engine. Every field is required.
+type Options struct {
+	// KeyFile holds the TLS key that agents pin. It is made if it is missing.
+	KeyFile string
+	Images  ImageSource
+	Events  timeline.Recorder
+	Log     *zap.Logger
+}
+
+// Engine runs Workflows.
+type Engine struct {
+	options Options
+	// client reads from the manager's cache, and live from the API server.
+	client   client.Client
+	live     client.Reader
+	identity identity
+	nonces   nonces
+}
+
+// NewEngine adds the Workflow controller to mgr. Call Serve once mgr has started.
+func NewEngine(ctx context.Context, mgr manager.Manager, options Options) (*Engine, error) {
+	identity, err := loadIdentity(options.KeyFile)
+	if err != nil {
+		return nil, fmt.Errorf("the key that agents trust, %s: %w", options.KeyFile, err)
+	}
+	engine := &Engine{options: options, client: mgr.GetClient(), live: mgr.GetAPIReader(), identity: identity}
+	err = mgr.GetFieldIndexer().IndexField(ctx, &tinkv1.Workflow{}, openForAgent, func(object client.Object) []string {
+		if workflow := object.(*tinkv1.Workflow); isOpen(workflow) {
+			return []string{workflow.Status.AgentID}
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	needsController := predicate.NewPredicateFuncs(func(object client.Object) bool {
+		return object.(*tinkv1.Workflow).Status.State != tinkv1.WorkflowStatePending
+	})
+	return engine, builder.ControllerManagedBy(mgr).
+		For(&tinkv1.Workflow{}, builder.WithPredicates(needsController)).
+		Complete(reconcile.Func(engine.reconcile))
+}
+
+// Fingerprint is the SHA-256 digest of the public key that agents must pin.
+func (e *Engine) Fingerprint() [32]byte { return e.identity.fingerprint }
+
+// IssueNonce returns a secret with which the machine can enrol once. It voids
+// that machine's earlier one.
+func (e *Engine) IssueNonce(mac net.HardwareAddr) string { return e.nonces.issue(mac) }
+
+// Serve answers agents on listener until ctx ends or the listener fails.
+func (e *Engine) Serve(ctx context.Context, listener net.Listener) error {
+	server := &http.Server{
+		Handler:           e.routes(),
+		TLSConfig:         &tls.Config{Certificates: []tls.Certificate{e.identity.certificate}, MinVersion: tls.VersionTLS13},
+		ReadHeaderTimeout: 30 * time.Second,
+		IdleTimeout:       2 * time.Minute,
+		MaxHeaderBytes:    8 << 10,
+		ErrorLog:          zap.NewStdLog(e.options.Log),
+	}
+	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
+	err := server.ServeTLS(listener, "", "")
+	if ctx.Err() != nil {
+		return nil
+	}
+	return fmt.Errorf("serving agents on %s: %w", listener.Addr(), err)
+}

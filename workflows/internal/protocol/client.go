@@ -1,0 +1,144 @@
+package protocol
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"crypto/tls"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/netip"
+	"strings"
+	"time"
+)
+
+// retryPause is the wait between two tries of a call. There is no last try:
+// the admin machine may be away for a while, and the machine has nothing else to do.
+const retryPause = time.Second
+
+// ErrRejected means that the server does not know this nonce or token.
+var ErrRejected = errors.New("the admin machine does not accept this boot's credential")
+
+// Client is the agent's end of the conversation.
+type Client struct {
+	// OnRetry, if set, hears why a call is being tried again.
+	OnRetry func(error)
+
+	http     *http.Client
+	baseURL  string
+	token    string
+	workflow string
+}
+
+// NewClient returns a client that talks only to the holder of the key with this fingerprint.
+func NewClient(server netip.AddrPort, fingerprint [sha256.Size]byte) *Client {
+	transport := &http.Transport{
+		DialContext:         (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
+		TLSHandshakeTimeout: 30 * time.Second,
+		TLSClientConfig: &tls.Config{
+			MinVersion: tls.VersionTLS13,
+			// The pinned key takes the place of names and dates: the clock is not yet set.
+			InsecureSkipVerify: true,
+			VerifyConnection: func(state tls.ConnectionState) error {
+				if sha256.Sum256(state.PeerCertificates[0].RawSubjectPublicKeyInfo) != fingerprint {
+					return fmt.Errorf("%w: its key is not the one that the boot script named", ErrRejected)
+				}
+				return nil
+			},
+		},
+	}
+	return &Client{http: &http.Client{Transport: transport}, baseURL: "https://" + server.String(), token: rand.Text()}
+}
+
+// Enroll asks for a workflow. Later calls are about the one that it got.
+func (c *Client) Enroll(ctx context.Context, mac net.HardwareAddr, nonce string) (out Assignment, err error) {
+	err = c.call(ctx, EnrollPath, Enrollment{MAC: mac.String(), Nonce: nonce, Token: c.token, Clock: time.Now()}, &out)
+	c.workflow = out.Workflow
+	return out, err
+}
+
+// Next starts the next action, or returns the running one again.
+func (c *Client) Next(ctx context.Context) (out Step, err error) {
+	err = c.call(ctx, NextPath, nil, &out)
+	return out, err
+}
+
+// Progress tries once, since news that is late is of no use.
+func (c *Client) Progress(ctx context.Context, progress Progress) error {
+	progress.Message = clip(progress.Message)
+	_, err := c.try(ctx, ProgressPath, progress, &struct{}{})
+	return err
+}
+
+// Result returns once the server has stored the result.
+func (c *Client) Result(ctx context.Context, result Result) error {
+	result.Message = clip(result.Message)
+	return c.call(ctx, ResultPath, result, &struct{}{})
+}
+
+// Image waits until the running action's image is ready to be fetched.
+func (c *Client) Image(ctx context.Context) (out Image, err error) {
+	err = c.call(ctx, ImagePath, nil, &out)
+	return out, err
+}
+
+// Seed returns the running action's seed.
+func (c *Client) Seed(ctx context.Context) (out Seed, err error) {
+	err = c.call(ctx, SeedPath, nil, &out)
+	return out, err
+}
+
+func clip(message string) string {
+	return strings.ToValidUTF8(message[:min(len(message), MaxMessage)], "")
+}
+
+func (c *Client) call(ctx context.Context, path string, in, out any) error {
+	for {
+		final, err := c.try(ctx, path, in, out)
+		if final {
+			return err
+		}
+		if c.OnRetry != nil && ctx.Err() == nil {
+			c.OnRetry(err)
+		}
+		select {
+		case <-ctx.Done():
+			return fmt.Errorf("%w; last error: %w", ctx.Err(), err)
+		case <-time.After(retryPause):
+		}
+	}
+}
+
+// try makes one attempt, and tells whether another could end differently.
+func (c *Client) try(ctx context.Context, path string, in, out any) (final bool, err error) {
+	body, err := json.Marshal(in)
+	if err != nil {
+		return true, err
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.baseURL+path, bytes.NewReader(body))
+	if err != nil {
+		return true, err
+	}
+	request.Header.Set("Authorization", "Bearer "+c.token)
+	request.Header.Set(WorkflowHeader, c.workflow)
+	response, err := c.http.Do(request)
+	if err != nil {
+		return errors.Is(err, ErrRejected), err
+	}
+	defer response.Body.Close()
+	answer, err := io.ReadAll(response.Body)
+	switch {
+	case err != nil:
+		return false, err
+	case response.StatusCode == http.StatusOK:
+		return true, json.Unmarshal(answer, out)
+	case response.StatusCode == http.StatusForbidden:
+		return true, ErrRejected
+	}
+	return response.StatusCode < http.StatusInternalServerError, errors.New(string(bytes.TrimSpace(answer)))
+}

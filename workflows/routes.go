@@ -1,0 +1,112 @@
+package workflows
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"strings"
+
+	"github.com/go-chi/chi/v5"
+	"go.uber.org/zap"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/util/retry"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
+	"github.com/ingot/ingot/workflows/internal/protocol"
+)
+
+// refusal is an answer that repeating the call would not change. After any
+// other error the agent tries again.
+type refusal struct {
+	status int
+	reason string
+}
+
+func (r refusal) Error() string { return r.reason }
+
+func refusef(format string, args ...any) error {
+	return refusal{http.StatusUnprocessableEntity, fmt.Sprintf(format, args...)}
+}
+
+var errUnknownAgent = refusal{http.StatusForbidden, "this nonce or token is not valid"}
+
+// session is an agent that has shown its token, with the Workflow as it stands now.
+type session struct {
+	mac      net.HardwareAddr
+	workflow *tinkv1.Workflow
+}
+
+func (e *Engine) routes() http.Handler {
+	router := chi.NewRouter()
+	router.Post(protocol.EnrollPath, handle(e, func(r *http.Request, in protocol.Enrollment) (protocol.Assignment, error) {
+		return e.enroll(r.Context(), in)
+	}))
+	router.Post(protocol.NextPath, authenticated(e, e.next))
+	router.Post(protocol.ProgressPath, authenticated(e, e.progress))
+	router.Post(protocol.ResultPath, authenticated(e, e.result))
+	router.Post(protocol.ImagePath, authenticated(e, e.image))
+	router.Post(protocol.SeedPath, authenticated(e, e.seed))
+	return router
+}
+
+func handle[In, Out any](e *Engine, call func(*http.Request, In) (Out, error)) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		var in In
+		if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, protocol.MaxRequest)).Decode(&in); err != nil {
+			http.Error(w, err.Error(), http.StatusBadRequest)
+			return
+		}
+		var out Out
+		err := retry.RetryOnConflict(retry.DefaultRetry, func() (err error) {
+			out, err = call(r, in)
+			return err
+		})
+		var refused refusal
+		switch {
+		case err == nil:
+			w.Header().Set("Content-Type", "application/json")
+			_ = json.NewEncoder(w).Encode(out) // An agent that misses the answer asks again.
+		case errors.As(err, &refused):
+			http.Error(w, refused.reason, refused.status)
+		default:
+			e.options.Log.Warn("could not answer an agent", zap.String("path", r.URL.Path), zap.Error(err))
+			http.Error(w, "the admin machine could not reach its store", http.StatusServiceUnavailable)
+		}
+	}
+}
+
+func authenticated[In, Out any](e *Engine, call func(context.Context, session, In) (Out, error)) http.HandlerFunc {
+	return handle(e, func(r *http.Request, in In) (out Out, err error) {
+		s, err := e.authenticate(r)
+		if err != nil {
+			return out, err
+		}
+		return call(r.Context(), s, in)
+	})
+}
+
+func (e *Engine) authenticate(r *http.Request) (session, error) {
+	token, hasToken := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer ")
+	namespace, name, _ := strings.Cut(r.Header.Get(protocol.WorkflowHeader), "/")
+	key, workflow := client.ObjectKey{Namespace: namespace, Name: name}, &tinkv1.Workflow{}
+	// The cache turns away made-up names at no cost to the store.
+	err := e.client.Get(r.Context(), key, &tinkv1.Workflow{})
+	if err == nil && hasToken {
+		err = e.live.Get(r.Context(), key, workflow)
+	}
+	if err != nil && !apierrors.IsNotFound(err) {
+		return session{}, err
+	}
+	tokenDigest := digest(token)
+	for _, task := range workflow.Status.Tasks {
+		if task.TokenDigest == tokenDigest {
+			mac, err := net.ParseMAC(task.AgentID)
+			return session{mac, workflow}, err
+		}
+	}
+	return session{}, errUnknownAgent
+}

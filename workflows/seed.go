@@ -1,0 +1,110 @@
+package workflows
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"slices"
+
+	"k8s.io/utils/ptr"
+
+	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
+	"github.com/ingot/ingot/internal/reservation"
+	"github.com/ingot/ingot/workflows/internal/protocol"
+)
+
+// seedNIC is the name that the listed NIC gets in the installed OS. A VLAN
+// needs a name to stand on, and the kernel's own may differ from boot to boot.
+const seedNIC = "mainif"
+
+type metaData struct {
+	InstanceID    string     `json:"instance-id"`
+	Hostname      string     `json:"hostname"`
+	LocalHostname string     `json:"local-hostname"`
+	LocalIPv4     netip.Addr `json:"local-ipv4"`
+}
+
+// networkConfig is cloud-init's network configuration, version 2.
+type networkConfig struct {
+	Version   int                      `json:"version"`
+	Ethernets map[string]networkDevice `json:"ethernets"`
+	VLANs     map[string]networkDevice `json:"vlans,omitempty"`
+}
+
+type networkDevice struct {
+	Match struct {
+		MAC string `json:"macaddress"`
+	} `json:"match,omitzero"`
+	SetName     string         `json:"set-name,omitempty"`
+	ID          int            `json:"id,omitempty"`
+	Link        string         `json:"link,omitempty"`
+	Addresses   []netip.Prefix `json:"addresses,omitempty"`
+	Routes      []route        `json:"routes,omitempty"`
+	Nameservers struct {
+		Addresses []netip.Addr `json:"addresses"`
+	} `json:"nameservers,omitzero"`
+}
+
+type route struct {
+	To  string     `json:"to"`
+	Via netip.Addr `json:"via"`
+}
+
+// noCloudSeed returns all that the machine needs to start without Ingot. The
+// files are JSON, which is YAML in which no MAC or name is read as a number.
+func noCloudSeed(hardware *tinkv1.Hardware, mac net.HardwareAddr, installID, extraAddress string) (protocol.Seed, error) {
+	i := slices.IndexFunc(hardware.Spec.Interfaces, func(nic tinkv1.Interface) bool {
+		return nic.DHCP != nil && nic.DHCP.MAC == mac.String()
+	})
+	if i < 0 {
+		return protocol.Seed{}, fmt.Errorf("no interface has the MAC %s", mac)
+	}
+	nic, err := reservation.Parse(hardware.Spec.Interfaces[i].DHCP)
+	if err != nil {
+		return protocol.Seed{}, err
+	}
+	if !nic.Address.IsValid() {
+		return protocol.Seed{}, fmt.Errorf("the interface %s has no dhcp.ip", mac)
+	}
+	network, err := staticNetwork(nic, extraAddress)
+	if err != nil {
+		return protocol.Seed{}, err
+	}
+	hostname := cmp.Or(hardware.Spec.Interfaces[i].DHCP.Hostname, hardware.Name)
+	metaJSON, metaErr := json.MarshalIndent(metaData{installID, hostname, hostname, nic.Address.Addr()}, "", "  ")
+	networkJSON, networkErr := json.MarshalIndent(network, "", "  ")
+	return protocol.Seed{
+		UserData:      []byte(ptr.Deref(hardware.Spec.UserData, "#cloud-config\n{}\n")),
+		MetaData:      metaJSON,
+		NetworkConfig: networkJSON,
+	}, errors.Join(metaErr, networkErr)
+}
+
+func staticNetwork(nic reservation.NIC, extraAddress string) (networkConfig, error) {
+	addressed := networkDevice{Addresses: []netip.Prefix{nic.Address}}
+	addressed.Nameservers.Addresses = nic.Nameservers
+	if nic.Gateway.IsValid() {
+		addressed.Routes = []route{{To: "0.0.0.0/0", Via: nic.Gateway}}
+	}
+	if extraAddress != "" {
+		extra, err := netip.ParseAddr(extraAddress)
+		if err != nil {
+			return networkConfig{}, fmt.Errorf("EXTRA_ADDRESS: %w", err)
+		}
+		// With no subnet of its own, it never becomes the source of the node's traffic.
+		addressed.Addresses = append(addressed.Addresses, netip.PrefixFrom(extra, extra.BitLen()))
+	}
+	config := networkConfig{Version: 2}
+	physical := addressed
+	if nic.VLAN != 0 {
+		addressed.ID, addressed.Link = nic.VLAN, seedNIC
+		config.VLANs = map[string]networkDevice{fmt.Sprintf("vlan%d", nic.VLAN): addressed}
+		physical = networkDevice{SetName: seedNIC}
+	}
+	physical.Match.MAC = nic.MAC.String()
+	config.Ethernets = map[string]networkDevice{seedNIC: physical}
+	return config, nil
+}

@@ -1,0 +1,89 @@
+package workflows
+
+import (
+	"crypto"
+	"crypto/rand"
+	"crypto/sha256"
+	"crypto/subtle"
+	"crypto/tls"
+	"encoding/hex"
+	"errors"
+	"net"
+	"sync"
+
+	"k8s.io/client-go/util/cert"
+	"k8s.io/client-go/util/keyutil"
+)
+
+// identity is how the admin machine proves itself to agents. Only the key
+// lasts: agents pin it and ignore the certificate, since their clock may be wrong.
+type identity struct {
+	certificate tls.Certificate
+	fingerprint [sha256.Size]byte
+}
+
+func loadIdentity(keyFile string) (identity, error) {
+	keyPEM, _, err := keyutil.LoadOrGenerateKeyFile(keyFile)
+	if err != nil {
+		return identity{}, err
+	}
+	key, err := keyutil.ParsePrivateKeyPEM(keyPEM)
+	if err != nil {
+		return identity{}, err
+	}
+	signer, ok := key.(crypto.Signer)
+	if !ok {
+		return identity{}, errors.New("the key cannot sign")
+	}
+	leaf, err := cert.NewSelfSignedCACert(cert.Config{CommonName: "ingot"}, signer)
+	if err != nil {
+		return identity{}, err
+	}
+	return identity{
+		certificate: tls.Certificate{Certificate: [][]byte{leaf.Raw}, PrivateKey: signer},
+		fingerprint: sha256.Sum256(leaf.RawSubjectPublicKeyInfo),
+	}, nil
+}
+
+func digest(secret string) string {
+	sum := sha256.Sum256([]byte(secret))
+	return hex.EncodeToString(sum[:])
+}
+
+// nonces holds one nonce for each machine that has netbooted. They are not
+// stored: an agent whose nonce was lost in a restart boots again for a new one.
+type nonces struct {
+	mu    sync.Mutex
+	byMAC map[string]*nonce
+}
+
+type nonce struct {
+	secret string
+	// spentOn is what the nonce bought. The same purchase may be repeated.
+	spentOn string
+}
+
+func (n *nonces) issue(mac net.HardwareAddr) string {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.byMAC == nil {
+		n.byMAC = map[string]*nonce{}
+	}
+	secret := rand.Text()
+	n.byMAC[mac.String()] = &nonce{secret: secret}
+	return secret
+}
+
+// spend tells whether secret is the machine's nonce and is good for purchase.
+func (n *nonces) spend(mac net.HardwareAddr, secret, purchase string) bool {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	issued := n.byMAC[mac.String()]
+	if issued == nil || subtle.ConstantTimeCompare([]byte(issued.secret), []byte(secret)) != 1 {
+		return false
+	}
+	if issued.spentOn == "" {
+		issued.spentOn = purchase
+	}
+	return issued.spentOn == purchase
+}
