@@ -1,0 +1,82 @@
+// Package hardware reads hardware.csv, the list of machines that Ingot may
+// install, and turns its rows into Tinkerbell's Kubernetes objects.
+package hardware
+
+import (
+	"fmt"
+	"io"
+	"net"
+	"net/netip"
+
+	"github.com/ingot/ingot/internal/finding"
+)
+
+// Finding is one fault in a file, with its line and its remedy.
+type Finding = finding.Finding
+
+// Findings is everything that is wrong with a file.
+type Findings = finding.List
+
+// The values of Machine.Arch.
+const (
+	ArchX86_64  = "x86_64"
+	ArchAArch64 = "aarch64"
+)
+
+// Machine is one row of hardware.csv.
+type Machine struct {
+	// Line is where the row starts in its file.
+	Line     int
+	Hostname string
+	MAC      net.HardwareAddr
+	// Address is the machine's own address, with its subnet's prefix length.
+	Address     netip.Prefix
+	Gateway     netip.Addr
+	Nameservers []netip.Addr
+	Labels      map[string]string
+	// Disk is a device path, serial:X, wwn:X or auto.
+	Disk string
+	// VLAN is 0 on an untagged network.
+	VLAN int
+	Arch string
+	// BMC is nil for a machine that is powered on by hand.
+	BMC *BMC
+}
+
+// BMC says how to reach a machine's baseboard management controller.
+type BMC struct {
+	// Scheme is http, https or ipmi when the file gives a URL, and otherwise empty.
+	Scheme string
+	// Host is an IP address or a DNS name.
+	Host string
+	// Port is 0 for the protocol's usual port.
+	Port     int
+	Username string
+	Password Password
+}
+
+// Password is a secret that no formatter, logger or encoder shows.
+type Password struct {
+	// fmt prints the unexported fields of a struct without calling their
+	// methods, but it never calls a function.
+	reveal func() string
+}
+
+const hiddenPassword = "(hidden)"
+
+// NewPassword wraps text.
+func NewPassword(text string) Password { return Password{func() string { return text }} }
+
+// Reveal returns the password itself.
+func (p Password) Reveal() string {
+	if p.reveal == nil {
+		return ""
+	}
+	return p.reveal()
+}
+
+// Format prints a placeholder, whatever the verb.
+func (Password) Format(state fmt.State, _ rune) { _, _ = io.WriteString(state, hiddenPassword) }
+
+// MarshalText returns a placeholder.
+func (Password) MarshalText() ([]byte, error) { return []byte(hiddenPassword), nil }

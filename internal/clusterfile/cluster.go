@@ -1,0 +1,101 @@
+// Package clusterfile reads EKS Anywhere's cluster file into typed, defaulted
+// values, and remembers the line on which each was written.
+package clusterfile
+
+import (
+	"net/netip"
+
+	infrav1 "github.com/ingot/ingot/api/infrastructure/v1beta1"
+	"github.com/ingot/ingot/internal/finding"
+)
+
+// CNI names a pod network.
+type CNI string
+
+// The pod networks that a file or the --cni flag can ask for.
+const (
+	CNIBridge CNI = "bridge"
+	CNICilium CNI = "cilium"
+)
+
+// The values of NodeGroup.OSFamily.
+const (
+	Debian       = "debian"
+	Ubuntu       = "ubuntu"
+	RedHat       = "redhat"
+	Bottlerocket = "bottlerocket"
+)
+
+// Cluster is a cluster file with its references followed and its defaults
+// filled in. A value that was reported as an error is left at zero.
+type Cluster struct {
+	Name string
+	// KubernetesVersion is a minor version, such as "1.34".
+	KubernetesVersion    string
+	PodCIDR, ServiceCIDR netip.Prefix
+	NodeCIDRMaskSize     int
+	CNI                  CNI
+	// ManagementCluster is empty for a cluster that manages itself.
+	ManagementCluster string
+	// TinkerbellIP is the zero Addr when the file gives none.
+	TinkerbellIP  netip.Addr
+	HookImagesURL string
+	ControlPlane  ControlPlane
+	Workers       []NodeGroup
+
+	At ClusterPlaces
+}
+
+// ClusterPlaces says where a Cluster's values were written, so that later checks
+// can report at them: c.At.KubernetesVersion.Error(problem, fix). A value that
+// was left out has the line of the block that would hold it.
+type ClusterPlaces struct {
+	Name, KubernetesVersion   finding.Place
+	PodCIDR, ServiceCIDR, CNI finding.Place
+	ManagementCluster         finding.Place
+	TinkerbellIP, Endpoint    finding.Place
+	HookImagesURL             finding.Place
+}
+
+// ControlPlane is the group of nodes that run the API server.
+type ControlPlane struct {
+	NodeGroup
+	Endpoint netip.Addr
+	CertSANs []string
+}
+
+// NodeGroup is a number of nodes that are chosen and installed alike.
+type NodeGroup struct {
+	// Name is "control-plane" for the control plane.
+	Name   string
+	Count  int
+	Labels map[string]string
+	// Affinity comes from hardwareSelector or hardwareAffinity.
+	Affinity *infrav1.HardwareAffinity
+	// OSFamily is empty when the file leaves it to the image.
+	OSFamily string
+	// OSImageURL is an http or https URL, or an absolute path on this host.
+	OSImageURL string
+	// Template is the name of the TinkerbellTemplateConfig that templateRef gives.
+	Template   string
+	Users      []User
+	NTPServers []string
+
+	At GroupPlaces
+}
+
+// GroupPlaces says where a NodeGroup's values were written.
+type GroupPlaces struct {
+	Count, Affinity, OSFamily, OSImageURL, Template, Users finding.Place
+}
+
+// User is a login on a group's nodes.
+type User struct {
+	Name              string
+	SSHAuthorizedKeys []string
+}
+
+// Groups returns the control plane followed by the worker groups.
+func (c *Cluster) Groups() []NodeGroup {
+	return append([]NodeGroup{c.ControlPlane.NodeGroup}, c.Workers...)
+}
