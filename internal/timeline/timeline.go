@@ -1,8 +1,14 @@
 // Package timeline names the stages that a machine passes on its way from
-// power-on to Ready, and carries news of them from the services to the user.
+// power-on to Ready, carries news of them from the services to the user, and
+// explains a machine that has stopped between two.
 package timeline
 
-import "net"
+import (
+	"fmt"
+	"net"
+	"slices"
+	"time"
+)
 
 // Stage is one step of an install.
 type Stage string
@@ -17,6 +23,7 @@ const (
 	Agent   Stage = "agent"
 	Action  Stage = "action"
 	Reboot  Stage = "reboot"
+	OS      Stage = "os"
 	Kubeadm Stage = "kubeadm"
 	Ready   Stage = "ready"
 )
@@ -35,10 +42,33 @@ const (
 	Warning
 	// Failed means that the install cannot go on.
 	Failed
+	// Stalled means that a stage has outlasted its patience.
+	Stalled
+	// Output is what the machine's programs printed, one or more lines.
+	Output
 )
+
+var kindNames = [...]string{"reached", "offered", "progress", "warning", "failed", "stalled", "output"}
+
+func (k Kind) String() string { return kindNames[k] }
+
+// MarshalText writes the kind's name.
+func (k Kind) MarshalText() ([]byte, error) { return []byte(k.String()), nil }
+
+// UnmarshalText reads what MarshalText wrote.
+func (k *Kind) UnmarshalText(text []byte) error {
+	i := slices.Index(kindNames[:], string(text))
+	if i < 0 {
+		return fmt.Errorf("unknown kind of event %q", text)
+	}
+	*k = Kind(i)
+	return nil
+}
 
 // Event is one thing that a machine did, or that happened to it.
 type Event struct {
+	// At is set by the Tracker.
+	At time.Time
 	// Machine is the host name. It is empty for a MAC that nobody listed.
 	Machine string
 	MAC     net.HardwareAddr
@@ -46,8 +76,12 @@ type Event struct {
 	Kind    Kind
 	// Detail is a phrase for the user. It holds no secret.
 	Detail string
+	// FromIPXE marks a DHCP event whose client is iPXE and not the firmware.
+	FromIPXE bool
 	// Done and Total count bytes in a Progress event. Total is 0 if unknown.
 	Done, Total int64
+	// Advice lists likely causes with what to try, the likeliest first.
+	Advice []string
 }
 
 // Recorder takes events. Packet handlers call Record, from many goroutines, so

@@ -1,0 +1,149 @@
+package timeline
+
+import (
+	"fmt"
+	"net"
+	"slices"
+	"strings"
+	"time"
+)
+
+const (
+	// loopBoots is the number of fruitless boots that counts as a loop.
+	loopBoots = 3
+	// bootGap is the silence that tells one boot's DHCP requests from the next's.
+	bootGap = 15 * time.Second
+)
+
+// point is a place on the way to Ready.
+type point struct {
+	stage Stage
+	kind  Kind
+}
+
+// loaderRan has no event of its own: iPXE shows that it runs by asking DHCP again.
+var loaderRan = point{Script, Offered}
+
+// journey is how far one expected machine has come.
+type journey struct {
+	machine string
+	mac     net.HardwareAddr
+	// position indexes waits. since is when the machine got there.
+	position int
+	since    time.Time
+	// evidence is the last thing that was heard, for the diagnosis to quote.
+	evidence string
+	// explained is set once the present stall has been reported.
+	explained bool
+	boots     int
+	lastDHCP  time.Time
+}
+
+func positionOf(p point) int {
+	return slices.IndexFunc(waits, func(w wait) bool { return w.after == p })
+}
+
+// waiting returns what the machine should do next, or nil if its journey is over.
+func (j *journey) waiting() *wait {
+	if j.position == len(waits) {
+		return nil
+	}
+	return &waits[j.position]
+}
+
+// note moves the journey on. It returns a warning when the machine is in a boot loop.
+func (j *journey) note(event Event) (loop Event, looping bool) {
+	here := point{event.Stage, event.Kind}
+	switch {
+	case j.waiting() == nil:
+	case event.Kind == Failed || here == point{Ready, Reached}:
+		j.position = len(waits)
+	case event.Kind == Warning:
+		j.evidence = event.Detail
+	case event.Kind == Output || event.Kind == Progress:
+		j.noteNews(event)
+	case event.Stage == DHCP && j.position >= positionOf(point{Loader, Reached}):
+		return j.noteLaterDHCP(event)
+	case here == point{Script, Reached} && j.position >= positionOf(here):
+		j.moveTo(here, event)
+		return j.countBoot(event, Kernel, netbootLoop)
+	case positionOf(here) > j.position || j.since.IsZero() || event.Stage == Action:
+		j.moveTo(here, event)
+	}
+	return Event{}, false
+}
+
+func (j *journey) noteNews(event Event) {
+	if event.Stage == Action && event.Kind == Progress {
+		// The agent's heartbeat.
+		j.moveTo(point{Action, Reached}, event)
+	} else if event.Stage == OS || event.Stage == Ready {
+		lines := strings.Split(strings.TrimSpace(event.Detail), "\n")
+		j.evidence = lines[len(lines)-1]
+	}
+}
+
+// noteLaterDHCP takes the requests of iPXE, and of firmware that boots again.
+func (j *journey) noteLaterDHCP(event Event) (Event, bool) {
+	newBoot := event.At.Sub(j.lastDHCP) > bootGap
+	j.lastDHCP = event.At
+	switch j.waiting().after {
+	case point{Loader, Reached}:
+		if event.FromIPXE {
+			j.moveTo(loaderRan, event)
+		}
+	case point{Reboot, Reached}:
+		j.evidence = "its firmware has started again, and was told to boot from the disk"
+		if newBoot {
+			return j.countBoot(event, Reboot, diskLoop)
+		}
+	}
+	return Event{}, false
+}
+
+func (j *journey) moveTo(p point, event Event) {
+	position := positionOf(p)
+	if position < 0 {
+		return
+	}
+	if p.stage == Reboot {
+		j.boots = 0
+	}
+	j.position, j.since, j.evidence, j.explained = position, event.At, event.Detail, false
+	if p.stage == Power {
+		j.evidence = ""
+	}
+}
+
+// countBoot notes one more boot that ends where the last one did. Each count
+// begins after a first boot that was in order.
+func (j *journey) countBoot(event Event, stage Stage, loop explanation) (Event, bool) {
+	j.boots++
+	return Event{
+		At: event.At, Machine: j.machine, MAC: j.mac, Stage: stage, Kind: Stalled,
+		Detail: loop.symptom, Advice: loop.advice,
+	}, j.boots == loopBoots
+}
+
+func (j *journey) becomesStalled(now time.Time) bool {
+	w := j.waiting()
+	if w == nil || j.explained || now.Sub(j.since) < w.patience {
+		return false
+	}
+	j.explained = true
+	return true
+}
+
+func (j *journey) diagnosis(now time.Time) Event {
+	w := j.waiting()
+	detail := fmt.Sprintf("%s (for %s)", w.symptom, now.Sub(j.since).Round(time.Second))
+	if j.evidence != "" {
+		detail += "; last seen: " + j.evidence
+	}
+	names := strings.NewReplacer("MACHINE", j.machine, "HWADDR", j.mac.String())
+	advice := make([]string, len(w.advice))
+	for i, line := range w.advice {
+		advice[i] = names.Replace(line)
+	}
+	return Event{At: now, Machine: j.machine, MAC: j.mac, Stage: w.stage, Kind: Stalled, Detail: detail, Advice: advice}
+}

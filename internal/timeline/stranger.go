@@ -1,0 +1,44 @@
+package timeline
+
+import (
+	"fmt"
+	"net"
+)
+
+// maxSlips is how many digits may differ between a MAC and a mistyped copy.
+// Two covers a swapped pair, and the other ports of the same card.
+const maxSlips = 2
+
+// describeStranger rewrites the news that an unlisted MAC wants to netboot.
+func describeStranger(event Event, rows []Row) Event {
+	event.Detail = fmt.Sprintf("%s is asking to netboot, but is not listed, so Ingot does not answer", event.MAC)
+	if row, slips := nearestRow(event.MAC, rows); slips <= maxSlips {
+		event.Detail += fmt.Sprintf("; it differs by %s from %s (%s) on line %d",
+			[...]string{"nothing", "one digit", "two digits"}[slips], row.MAC, row.Name, row.Line)
+		event.Advice = []string{fmt.Sprintf(
+			"The MAC on line %d is mistyped, or is another port's. If this is %s, write %s there and run the command again.",
+			row.Line, row.Name, event.MAC)}
+	}
+	return event
+}
+
+func nearestRow(mac net.HardwareAddr, rows []Row) (nearest Row, slips int) {
+	slips = maxSlips + 1
+	for _, row := range rows {
+		if n := differingDigits(mac, row.MAC); n < slips && len(mac) == len(row.MAC) {
+			nearest, slips = row, n
+		}
+	}
+	return nearest, slips
+}
+
+func differingDigits(a, b net.HardwareAddr) (n int) {
+	for i := range min(len(a), len(b)) {
+		for _, digit := range []byte{0xf0, 0x0f} {
+			if a[i]&digit != b[i]&digit {
+				n++
+			}
+		}
+	}
+	return n
+}
