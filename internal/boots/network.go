@@ -1,0 +1,46 @@
+// Package boots runs the services that take a machine from its firmware into
+// HookOS: DHCP, proxyDHCP, TFTP and HTTP. All of them ask one Index whether and
+// what a machine may netboot.
+package boots
+
+import (
+	"fmt"
+	"net/netip"
+)
+
+// HTTPPort serves boot files, /readyz and /metrics.
+const HTTPPort = 7171
+
+// Mode says how much of DHCP's work Ingot does.
+type Mode string
+
+// The modes have Tinkerbell's meanings.
+const (
+	// Auto leaves the choice between Reservation and Proxy to the preflight checks.
+	Auto Mode = ""
+	// Reservation gives listed machines their address and their boot file.
+	Reservation Mode = "reservation"
+	// Proxy gives only the boot file, and leaves addresses to another server.
+	Proxy Mode = "proxy"
+	// Off answers no DHCP. Another server must name Ingot's boot files.
+	Off Mode = "off"
+)
+
+// ParseMode reads the value of --dhcp-mode.
+func ParseMode(text string) (Mode, error) {
+	switch mode := Mode(text); mode {
+	case Auto, Reservation, Proxy, Off:
+		return mode, nil
+	default:
+		return Auto, fmt.Errorf("%q is not a DHCP mode: use reservation, proxy or off", text)
+	}
+}
+
+// Network says where and how the services run.
+type Network struct {
+	Interface string
+	// Address is ours on Interface, as the machines are told it.
+	Address netip.Addr
+	// Mode is never Auto.
+	Mode Mode
+}
