@@ -15,8 +15,8 @@ import (
 const (
 	namespace = "eksa-system"
 	// leaseTime is the longest lease short of DHCP's "infinite".
-	leaseTime = 1<<32 - 2
-	ipv4      = 4
+	leaseTime  = 1<<32 - 2
+	familyIPv4 = 4
 )
 
 // Hardware returns the object that EKS Anywhere makes of the same row.
@@ -29,7 +29,7 @@ func (m Machine) Hardware() *tinkv1.Hardware {
 		LeaseTime: leaseTime,
 		Arch:      m.Arch,
 		UEFI:      true,
-		IP:        &tinkv1.IP{Address: address, Netmask: netmask, Gateway: gateway, Family: ipv4},
+		IP:        &tinkv1.IP{Address: address, Netmask: netmask, Gateway: gateway, Family: familyIPv4},
 	}
 	for _, server := range m.Nameservers {
 		dhcp.NameServers = append(dhcp.NameServers, server.String())
@@ -55,7 +55,7 @@ func (m Machine) Hardware() *tinkv1.Hardware {
 					AlwaysPxe:       true,
 					OperatingSystem: &tinkv1.MetadataInstanceOperatingSystem{},
 					Ips: []*tinkv1.MetadataInstanceIP{
-						{Address: address, Netmask: netmask, Gateway: gateway, Family: ipv4, Public: true},
+						{Address: address, Netmask: netmask, Gateway: gateway, Family: familyIPv4, Public: true},
 					},
 				},
 			},

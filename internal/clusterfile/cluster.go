@@ -76,6 +76,8 @@ type NodeGroup struct {
 	OSFamily string
 	// OSImageURL is an http or https URL, or an absolute path on this host.
 	OSImageURL string
+	// NoImage says that OSImageURL is empty because none was given, not because it was faulty.
+	NoImage bool
 	// Template is the name of the TinkerbellTemplateConfig that templateRef gives.
 	Template   string
 	Users      []User

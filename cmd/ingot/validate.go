@@ -1,0 +1,63 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ingot/ingot/internal/clusterfile"
+	"github.com/ingot/ingot/internal/finding"
+	"github.com/ingot/ingot/internal/inputs"
+)
+
+func newValidateCommand() *cobra.Command {
+	var clusterPath, csvPath, cniName, output string
+	cmd := &cobra.Command{
+		Use:   "validate [-f cluster.yaml] [--hardware-csv hardware.csv]",
+		Short: "Report every fault in the input files, without touching the network",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			cni, err := clusterfile.ParseCNI(cniName)
+			switch {
+			case err != nil:
+				return usageError{err}
+			case clusterPath == "" && csvPath == "":
+				return usagef("nothing to check: give -f cluster.yaml, --hardware-csv hardware.csv, or both")
+			case output != "text" && output != "json":
+				return usagef("--output %q is not a format: use text or json", output)
+			}
+			loaded, findings := inputs.Load(clusterPath, csvPath, inputs.Options{CNI: cni})
+			if output == "json" {
+				err = findings.WriteJSON(cmd.OutOrStdout())
+			} else if err = findings.WriteText(cmd.ErrOrStderr()); err == nil && !findings.HasErrors() {
+				_, err = fmt.Fprintln(cmd.OutOrStdout(), describeValidInputs(loaded))
+			}
+			if err == nil && findings.HasErrors() {
+				return errReported
+			}
+			return err
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVarP(&clusterPath, "filename", "f", "", "the cluster file")
+	flags.StringVarP(&csvPath, "hardware-csv", "z", "", "the list of machines")
+	flags.StringVar(&cniName, "cni", "", "the pod network, in place of the file's: bridge or cilium")
+	flags.StringVarP(&output, "output", "o", "text", "the report's format: text or json")
+	return cmd
+}
+
+func describeValidInputs(loaded *inputs.Inputs) string {
+	machines := finding.Plural(len(loaded.Machines), "machine") + " listed"
+	c := loaded.Cluster
+	if c == nil {
+		return "Valid: " + machines + "."
+	}
+	nodes := 0
+	for _, group := range c.Groups() {
+		nodes += group.Count
+	}
+	if len(loaded.Machines) == 0 {
+		machines = "add --hardware-csv to check it against the machines"
+	}
+	return fmt.Sprintf("Valid: cluster %s, Kubernetes %s, %s, API at %s; %s.", c.Name, c.KubernetesVersion, finding.Plural(nodes, "node"), c.ControlPlane.Endpoint, machines)
+}

@@ -1,0 +1,99 @@
+package hardware
+
+import (
+	"fmt"
+	"net/netip"
+
+	"github.com/ingot/ingot/internal/finding"
+)
+
+// ledger finds the faults between rows. Its maps give the first line with each value.
+type ledger struct {
+	hostnames, macs             map[string]int
+	addresses, gateways, bmcIPs map[netip.Addr]int
+	bmcs                        map[bmcEndpoint]int
+	subnets                     map[netip.Prefix]int
+	subnetsInOrder              []netip.Prefix
+}
+
+type bmcEndpoint struct {
+	host string
+	port int
+}
+
+func newLedger(rows int) *ledger {
+	return &ledger{
+		hostnames: make(map[string]int, rows), macs: make(map[string]int, rows), addresses: make(map[netip.Addr]int, rows),
+		gateways: map[netip.Addr]int{}, bmcIPs: map[netip.Addr]int{}, bmcs: map[bmcEndpoint]int{}, subnets: map[netip.Prefix]int{},
+	}
+}
+
+// claim returns the line that already has key, or notes this one and returns 0.
+// The zero key, which a faulty cell leaves, is never noted.
+func claim[K comparable](lines map[K]int, key K, line int) int {
+	var zero K
+	earlier := lines[key]
+	if earlier == 0 && key != zero {
+		lines[key] = line
+	}
+	return earlier
+}
+
+func (l *ledger) add(r row, m Machine) {
+	both := func(earlier int, what string) string {
+		return fmt.Sprintf("lines %d and %d have the same %s", earlier, r.line, what)
+	}
+	if earlier := claim(l.hostnames, m.Hostname, r.line); earlier != 0 {
+		r.fail(colHostname, r.cells.Hostname, both(earlier, "hostname"), "give each machine its own name")
+	}
+	if earlier := claim(l.macs, string(m.MAC), r.line); earlier != 0 {
+		problem := both(earlier, "MAC")
+		if r.mayQuote(colMAC) {
+			problem += fmt.Sprintf(": however they spell it, both are %s", m.MAC)
+		}
+		r.fail(colMAC, r.cells.MAC, problem, "correct one of them, or delete the repeated row")
+	}
+	address := m.Address.Addr()
+	if earlier := claim(l.addresses, address, r.line); earlier != 0 {
+		r.fail(colAddress, r.cells.Address, both(earlier, "address"), "give each machine its own address")
+	}
+	if earlier := l.gateways[address]; earlier != 0 {
+		r.fail(colAddress, r.cells.Address, fmt.Sprintf("is the gateway on line %d", earlier), "give the machine a free address")
+	}
+	if claim(l.gateways, m.Gateway, r.line) == 0 && l.addresses[m.Gateway] != 0 {
+		r.fail(colGateway, r.cells.Gateway, fmt.Sprintf("is the address of the machine on line %d", l.addresses[m.Gateway]), "give that machine a free address, or correct this gateway")
+	}
+	// Some BMCs do share their host's address, so these two only warn.
+	if earlier := l.bmcIPs[address]; earlier != 0 {
+		r.report(finding.Warning, colAddress, r.cells.Address, fmt.Sprintf("is the BMC's address on line %d", earlier), "give the machine a free address")
+	}
+	if m.BMC != nil {
+		if earlier := claim(l.bmcs, bmcEndpoint{m.BMC.Host, m.BMC.Port}, r.line); earlier != 0 {
+			r.fail(colBMCAddress, r.cells.BMCAddress, both(earlier, "BMC"), "give each machine its own BMC's address")
+		}
+		bmcIP, _ := netip.ParseAddr(m.BMC.Host) // A name gives the zero Addr.
+		claim(l.bmcIPs, bmcIP, r.line)
+		if owner := l.addresses[bmcIP]; owner != 0 {
+			r.report(finding.Warning, colBMCAddress, r.cells.BMCAddress, fmt.Sprintf("is the machine's own address on line %d", owner), "a BMC usually has an address of its own: check both")
+		}
+	}
+	if subnet := m.Address.Masked(); subnet.IsValid() && claim(l.subnets, subnet, r.line) == 0 {
+		l.subnetsInOrder = append(l.subnetsInOrder, subnet)
+	}
+}
+
+// subnetFindings warns of subnets inside others, which mean that a netmask is wrong.
+func (l *ledger) subnetFindings(path string) Findings {
+	var findings Findings
+	for _, subnet := range l.subnetsInOrder {
+		for bits := subnet.Bits() - 1; bits > 0; bits-- {
+			wider := netip.PrefixFrom(subnet.Addr(), bits).Masked()
+			if line := l.subnets[wider]; line != 0 {
+				at := finding.Place{File: path, Line: l.subnets[subnet], Field: colNetmask}
+				findings.Add(at.Warning(fmt.Sprintf("makes the subnet %s, which lies inside %s of line %d", subnet, wider, line), "give the machines on one network the same netmask"))
+				break
+			}
+		}
+	}
+	return findings
+}

@@ -1,0 +1,88 @@
+package hardware
+
+import (
+	"io"
+
+	"github.com/gocarina/gocsv"
+
+	"github.com/ingot/ingot/internal/finding"
+	"github.com/ingot/ingot/internal/textfile"
+)
+
+// The limits that docs/input-files.md states.
+const (
+	maxFileBytes = 32 << 20
+	maxRows      = 100_000
+	maxCells     = 5_000_000
+	maxCellBytes = 4096
+)
+
+// ReadFile reads hardware.csv and reports all its faults. It returns every row
+// that has a usable MAC and address, so that later checks can run too; the
+// fields that a finding names are then left at zero.
+//
+// A password written as env:NAME or file:PATH is read from there.
+func ReadFile(path string) ([]Machine, Findings) {
+	text, findings := textfile.Read(path, maxFileBytes)
+	if findings != nil {
+		return nil, findings
+	}
+	return parse(path, text)
+}
+
+// cells is one row, as text: gocsv would read a VLAN of 010 as octal.
+type cells struct {
+	Hostname    string `csv:"hostname"`
+	MAC         string `csv:"mac"`
+	Address     string `csv:"ip_address"`
+	Netmask     string `csv:"netmask"`
+	Gateway     string `csv:"gateway"`
+	Nameservers string `csv:"nameservers"`
+	Labels      string `csv:"labels"`
+	Disk        string `csv:"disk"`
+	BMCAddress  string `csv:"bmc_ip"`
+	BMCUsername string `csv:"bmc_username"`
+	BMCPassword string `csv:"bmc_password"`
+	VLAN        string `csv:"vlan_id"`
+	Arch        string `csv:"arch"`
+}
+
+func parse(path, text string) ([]Machine, Findings) {
+	t := &table{path: path}
+	if !t.read(text) {
+		return nil, t.findings
+	}
+	var all []cells
+	if err := gocsv.UnmarshalCSV(&replay{append([][]string{t.columns}, t.records...)}, &all); err != nil {
+		return nil, append(t.findings, finding.Place{File: path}.Error(err.Error(), ""))
+	}
+	machines := make([]Machine, 0, len(all))
+	screen, seen := newScreen(t, all), newLedger(len(all))
+	for i := range all {
+		r := row{table: t, screen: screen, cells: &all[i], record: t.records[i], line: t.lines[i]}
+		machine := r.machine()
+		seen.add(r, machine)
+		if machine.MAC != nil && machine.Address.IsValid() {
+			machines = append(machines, machine)
+		}
+	}
+	return machines, append(t.findings, seen.subnetFindings(path)...)
+}
+
+// replay hands gocsv the records that table has already located and tidied.
+type replay struct{ records [][]string }
+
+func (r *replay) Read() ([]string, error) {
+	if len(r.records) == 0 {
+		return nil, io.EOF
+	}
+	record := r.records[0]
+	r.records = r.records[1:]
+	return record, nil
+}
+
+func (r *replay) ReadAll() ([][]string, error) {
+	records := r.records
+	r.records = nil
+	return records, nil
+}

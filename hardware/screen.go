@@ -1,0 +1,93 @@
+package hardware
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// A shape is what a column's values look like, mistyped ones included.
+var (
+	addressShape = regexp.MustCompile(`^(?:(?:\d\w{0,3}(?:[.,]\w{0,4}){2,}|[0-9a-fA-F]{0,4}(?::[0-9a-fA-F]{0,4}){2,})(?:[/:]\d*)?[|;, ]*)+$`)
+	labelShape   = regexp.MustCompile(`^(?:[\w./-]+ *= *[\w.-]+[|;, ]*)+$`)
+	nameShape    = regexp.MustCompile(`^[\w. -]+$`)
+	// numberedName is how most machines are named, and few passwords are made.
+	numberedName = regexp.MustCompile(`^[a-z][a-z0-9]*(?:[-.][a-z0-9.-]+|\d)$`)
+
+	shapes = map[string]*regexp.Regexp{
+		colMAC:         regexp.MustCompile(`^(?:\w{1,2}(?:[:. -]\w{0,3}){4,}|[0-9a-fA-F]{4}(?:\.\w{3,5}){2}|\d[.,]\d+E\+\d+)$`),
+		colAddress:     addressShape,
+		colNetmask:     regexp.MustCompile(`^/?\d{1,2}$|` + addressShape.String()),
+		colGateway:     addressShape,
+		colNameservers: addressShape,
+		colLabels:      labelShape,
+		colDisk:        regexp.MustCompile(`^(?:/dev/|serial:|wwn:|auto$|[sv]d[a-z]\d?$|nvme\d)`),
+		colBMCAddress:  regexp.MustCompile(`^\w+://[^@?]*$|` + addressShape.String()),
+		colVLAN:        regexp.MustCompile(`^\d{1,4}$`),
+		colArch:        regexp.MustCompile(`(?i)^(?:x86|amd64|arm|aarch)[\w-]{0,3}$`),
+	}
+)
+
+// screen decides which values a finding may quote. A lost or stray separator
+// moves a password into another column, where it is the very value at fault.
+type screen struct {
+	active    bool
+	passwords map[string]bool
+}
+
+func newScreen(t *table, all []cells) screen {
+	s := screen{active: t.holdsSecrets, passwords: map[string]bool{}}
+	for i := range all {
+		s.passwords[all[i].BMCPassword] = true
+	}
+	return s
+}
+
+// mayQuote reports whether a cell is safe to show: it has its column's shape, or
+// it is the only odd cell in a row whose password is where it belongs.
+func (r row) mayQuote(column string) bool {
+	if !r.screen.active {
+		return true
+	}
+	index := slices.Index(r.table.columns, column)
+	if index < 0 || column == colBMCUsername || column == colBMCPassword {
+		return false
+	}
+	cell, password := r.record[index], r.cells.BMCPassword
+	if r.screen.passwords[cell] || strings.Contains(cell, "@") || len(password) > 3 && strings.Contains(cell, password) {
+		return false
+	}
+	if column == colHostname {
+		noLogin := r.cells.BMCUsername == "" && password == ""
+		return nameShape.MatchString(cell) && r.othersInShape(column) && (noLogin || r.passwordInPlace() && !numberedName.MatchString(password))
+	}
+	if shapes[column].MatchString(cell) {
+		return true
+	}
+	// Half of a password that holds the separator lands next door.
+	distance := slices.Index(r.table.layout, column) - slices.Index(r.table.layout, colBMCPassword)
+	return distance != 1 && distance != -1 && r.passwordInPlace() && r.othersInShape(column)
+}
+
+func (r row) passwordInPlace() bool {
+	for _, shape := range shapes {
+		if shape.MatchString(r.cells.BMCPassword) {
+			return false
+		}
+	}
+	return r.cells.BMCPassword != ""
+}
+
+func (r row) othersInShape(except string) bool {
+	for i, column := range r.table.columns {
+		shape, cell := shapes[column], r.record[i]
+		switch {
+		case column == except || shape == nil:
+		case cell == "" && (column == colLabels || !slices.Contains(requiredColumns, column)):
+		case column == colBMCAddress && numberedName.MatchString(cell):
+		case !shape.MatchString(cell):
+			return false
+		}
+	}
+	return true
+}

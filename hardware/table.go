@@ -1,0 +1,189 @@
+package hardware
+
+import (
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/ingot/ingot/internal/finding"
+)
+
+const (
+	quotingFix = `put the whole cell in double quotes and double each quote inside it, as in "a ""b"" c"`
+	labelsFix  = "separate labels with a vertical bar, as in type=cp|rack=a"
+)
+
+var macInText = regexp.MustCompile(`(?i)\b[0-9a-f]{2}([:-][0-9a-f]{2}){5}\b`)
+
+// table finds the header and the machines' rows among what spreadsheets and
+// people put around them. Its findings never quote a row.
+type table struct {
+	path     string
+	findings Findings
+
+	// layout has the column at each position of the header, or "" for one that is ignored.
+	layout []string
+	// columns are those that Ingot reads, and positions their places in layout.
+	columns   []string
+	positions []int
+	// holdsSecrets says that some heading suggests passwords.
+	holdsSecrets bool
+
+	// records have one cell for each of columns, and start on lines.
+	records [][]string
+	lines   []int
+}
+
+func (t *table) at(line int) finding.Place { return finding.Place{File: t.path, Line: line} }
+
+// read reports whether there are records to check.
+func (t *table) read(text string) bool {
+	separator, headerLine := findHeader(text)
+	if headerLine == 0 {
+		problem := "has no header row that is separated by commas, semicolons or tabs"
+		if tidy(text) == "" {
+			problem = "is empty"
+		}
+		t.findings.Add(t.at(0).Error(problem, "start it with the line "+strings.Join(requiredColumns, ",")))
+		return false
+	}
+	if strings.Count(text, string(separator))+strings.Count(text, "\n") > maxCells {
+		t.findings.Add(t.at(0).Error("has more than the limit of 5,000,000 cells", "delete the empty rows and the columns that Ingot does not read"))
+		return false
+	}
+	source := strings.Split(text, "\n")
+	for i, line := range source[:headerLine-1] {
+		if macInText.MatchString(line) && !strings.HasPrefix(line, "#") {
+			t.findings.Add(t.at(i+1).Error(fmt.Sprintf("this looks like a machine's row, but is above the header on line %d", headerLine), "move the header to the top"))
+		}
+	}
+
+	reader := newCSVReader(text, separator)
+	for rows := 0; ; {
+		record, err := reader.Read()
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		if fault, ok := errors.AsType[*csv.ParseError](err); ok {
+			if fault.StartLine > headerLine {
+				t.findings.Add(t.quotingFault(fault))
+				rows++
+			}
+		} else if line, _ := reader.FieldPos(0); line == headerLine {
+			t.nameColumns(withoutEmptyTail(record), line)
+			if t.firstColumnIsTyped() {
+				reader.Comment = '#'
+			}
+		} else if line > headerLine && !t.isFiller(record) {
+			t.add(record, line, func(i int) (before, from string) {
+				line, column := reader.FieldPos(i)
+				return source[line-1][:column-1], source[line-1][column-1:]
+			})
+			rows++
+		}
+		if rows > maxRows {
+			t.findings = Findings{t.at(0).Error("has more than the limit of 100,000 rows", "list only the machines that this cluster may use")}
+			return false
+		}
+	}
+	if len(t.records) == 0 && !t.findings.HasErrors() {
+		t.findings.Add(t.at(headerLine).Error("no machine is listed below the header", "add one row for each machine"))
+	}
+	return len(t.records) > 0
+}
+
+func (t *table) quotingFault(fault *csv.ParseError) Finding {
+	if errors.Is(fault.Err, csv.ErrBareQuote) {
+		return t.at(fault.StartLine).Error("a cell has a double quote in it, but is not itself in quotes", quotingFix)
+	}
+	return t.at(fault.StartLine).Error("a quoted cell in this row is never closed, or has something after its closing quote", quotingFix)
+}
+
+// firstColumnIsTyped reports whether no machine's row can start with "#".
+func (t *table) firstColumnIsTyped() bool {
+	return len(t.layout) > 0 && !slices.Contains([]string{"", colBMCUsername, colBMCPassword}, t.layout[0])
+}
+
+// isFiller reports whether a record is empty, a comment or the header again.
+func (t *table) isFiller(record []string) bool {
+	record = withoutEmptyTail(record)
+	if len(record) == 0 || strings.HasPrefix(record[0], "#") && (len(record) == 1 || t.firstColumnIsTyped()) {
+		return true
+	}
+	return !slices.ContainsFunc(t.positions, func(i int) bool { return i >= len(record) || columnNamed(record[i]) != t.layout[i] })
+}
+
+// add keeps a record whose cells line up with the header. split cuts the source
+// line at the start of a cell.
+func (t *table) add(record []string, line int, split func(cell int) (before, from string)) {
+	if fault, found := t.shapeFault(record, line); found {
+		t.findings.Add(fault)
+		return
+	}
+	kept := make([]string, len(t.columns))
+	for i, position := range t.positions {
+		if position >= len(record) {
+			break
+		}
+		cell := record[position]
+		if len(cell) > maxCellBytes {
+			at := finding.Place{File: t.path, Line: line, Field: t.columns[i]}
+			t.findings.Add(at.Error("is longer than the limit of 4,096 bytes", "shorten it"))
+			return
+		}
+		kept[i] = tidy(cell)
+		if t.columns[i] != colBMCPassword || kept[i] == "" {
+			continue
+		}
+		if before, from := split(position); strings.HasPrefix(from, `"`) {
+			kept[i] = cell
+		} else if kept[i] != cell || strings.HasSuffix(before, " ") {
+			at := finding.Place{File: t.path, Line: line, Field: colBMCPassword}
+			t.findings.Add(at.Warning("the spaces around it are dropped", "delete them, or put the cell in double quotes if they are part of the password"))
+		}
+	}
+	t.records, t.lines = append(t.records, kept), append(t.lines, line)
+}
+
+// shapeFault finds a record with too many or too few cells. Editors drop and add
+// empty cells at the end of a row, so those do not count.
+func (t *table) shapeFault(record []string, line int) (Finding, bool) {
+	filled := withoutEmptyTail(record)
+	counts := fmt.Sprintf("the row has %s, and the header has %d", finding.Plural(len(record), "cell"), len(t.layout))
+	spills := func(column string, shape *regexp.Regexp) bool {
+		next := slices.Index(t.layout, column) + 1
+		return len(record) > len(t.layout) && next > 0 && shape.MatchString(tidy(record[next]))
+	}
+	switch {
+	case !slices.ContainsFunc(filled[:len(filled)-1], func(cell string) bool { return tidy(cell) != "" }):
+		return t.at(line).Error("only one cell of this row is filled", "complete the row with the header's separator, delete it, or start it with # if it is a note"), true
+	case spills(colLabels, labelShape):
+		return t.at(line).Error(counts+": the extra cell is a second label", labelsFix), true
+	case len(filled) > len(t.layout) && spills(colNameservers, addressShape):
+		return t.at(line).Error(counts+": the extra cell is a second nameserver", "separate nameservers with a vertical bar"), true
+	case len(filled) > len(t.layout):
+		return t.at(line).Error(counts+": there is an extra cell", "put a cell that holds the separator in double quotes, separate labels and nameservers with a vertical bar, and give every column a heading"), true
+	case slices.ContainsFunc(t.layout[min(len(record), len(t.layout)):], func(column string) bool {
+		return column != colLabels && slices.Contains(requiredColumns, column)
+	}):
+		return t.at(line).Error(counts+": a cell is missing", "give every column a cell, even an empty one"), true
+	}
+	return Finding{}, false
+}
+
+// tidy drops the spaces and invisible characters that pasting leaves around a cell.
+func tidy(cell string) string {
+	return strings.TrimFunc(cell, func(r rune) bool { return unicode.IsSpace(r) || r > unicode.MaxASCII && unicode.Is(unicode.Cf, r) })
+}
+
+func withoutEmptyTail(record []string) []string {
+	for len(record) > 0 && tidy(record[len(record)-1]) == "" {
+		record = record[:len(record)-1]
+	}
+	return record
+}

@@ -1,0 +1,142 @@
+package clusterfile
+
+import (
+	"fmt"
+	"net/netip"
+	"regexp"
+	"slices"
+	"strings"
+
+	"golang.org/x/crypto/ssh"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/ingot/ingot/internal/finding"
+)
+
+var (
+	userName  = regexp.MustCompile(`^[a-z_][a-z0-9_.-]{0,31}$`)
+	publicKey = regexp.MustCompile(`^(ssh|ecdsa|sk)-[^\n]*$`)
+	// No top-level domain is a number, so such a name is a mistyped address.
+	numericTail = regexp.MustCompile(`(^|\.)\d+$`)
+)
+
+func readMachineConfig(n node, shared image) *NodeGroup {
+	spec := n.object(nil, "hardwareSelector", "hardwareAffinity", "osFamily", "osImageURL", "templateRef", "users", "hostOSConfiguration")
+	g := &NodeGroup{}
+	g.Affinity, g.At.Affinity = spec.affinity()
+	g.OSFamily, g.At.OSFamily = spec.get("osFamily").osFamily(), spec.get("osFamily").place()
+
+	chosen := spec.get("osImageURL").image()
+	if chosen.source != "" && shared.source != "" {
+		n.report(chosen.at.Error(fmt.Sprintf("is also set for the whole datacenter on line %d", shared.at.Line), "keep one of them"))
+	} else if chosen.source == "" && !chosen.faulty && (shared.source != "" || shared.faulty) {
+		chosen = shared
+	}
+	g.OSImageURL, g.At.OSImageURL, g.NoImage = chosen.source, chosen.at, chosen.source == "" && !chosen.faulty
+
+	reference := spec.get("templateRef")
+	g.At.Template = reference.place()
+	// Generated files have "templateRef: {}", and people blank the name.
+	quiet := reference
+	quiet.muted = true
+	if name := quiet.object(nil, "kind", "name").get("name"); !name.blank() {
+		name, _ = n.follow(reference, kindTemplate, finding.Warning)
+		g.Template, g.At.Template = name.text(), name.place()
+	} else {
+		reference.object(nil, "kind", "name")
+	}
+
+	g.Users, g.At.Users = spec.get("users").users(), spec.get("users").placeShowing("")
+	ntp := spec.get("hostOSConfiguration").object(unusedInHostOS, "ntpConfiguration").get("ntpConfiguration")
+	for _, item := range ntp.object(nil, "servers").get("servers").items() {
+		if server := item.text(); isHost(server, true) {
+			g.NTPServers = append(g.NTPServers, strings.ToLower(server))
+		} else {
+			item.fail("is neither an IP address nor a DNS name", "give one time server in each item, with no scheme or port")
+		}
+	}
+	return g
+}
+
+func (n node) osFamily() string {
+	families := []string{Debian, Ubuntu, RedHat, Bottlerocket}
+	family := strings.ToLower(n.text())
+	if family == "" || slices.Contains(families, family) {
+		return family
+	}
+	fix := "write one of " + strings.Join(families, ", ") + ", or leave it to the image"
+	if meant, near := finding.Nearest(family, families); near {
+		fix = "did you mean " + meant + "?"
+	}
+	n.fail("is not an OS family", fix)
+	return ""
+}
+
+// isHost reports whether text is a DNS name or, if allowed, an IP address.
+func isHost(text string, allowAddress bool) bool {
+	if address, err := netip.ParseAddr(text); err == nil {
+		return allowAddress && address.Zone() == ""
+	}
+	return validation.IsDNS1123Subdomain(strings.ToLower(text)) == nil && !numericTail.MatchString(text)
+}
+
+func (n node) users() []User {
+	var users []User
+	lines := map[string]int{}
+	for _, item := range n.items() {
+		fields := item.object(nil, "name", "sshAuthorizedKeys")
+		nameAt, keys := fields.get("name"), fields.get("sshAuthorizedKeys")
+		user := User{Name: nameAt.text()}
+		if user.Name == "" {
+			user.Name = "ec2-user" // As in EKS Anywhere.
+		}
+		given := !keys.blank() && len(keys.yaml.Content) == 0
+		for _, key := range keys.items() {
+			if key.blank() {
+				continue
+			}
+			given = true
+			if text := key.sshKey(); text != "" {
+				user.SSHAuthorizedKeys = append(user.SSHAuthorizedKeys, text)
+			}
+		}
+		if !given {
+			keys.report(keys.placeShowing("").Warning("has no key, and Ingot generates none, so nobody can log in as this user", "add the line in ~/.ssh/id_ed25519.pub"))
+		}
+		switch {
+		case !userName.MatchString(user.Name):
+			nameAt.fail("is not a login name", "use up to 32 lower-case letters, digits, '-', '_' and '.', with a letter first")
+		case lines[user.Name] != 0:
+			nameAt.fail(fmt.Sprintf("is also the user on line %d", lines[user.Name]), "list all of a user's keys in one item")
+		default:
+			lines[user.Name] = nameAt.line
+			users = append(users, user)
+		}
+	}
+	return users
+}
+
+// sshKey returns a key's type and data. The comment is free text, so it is dropped.
+func (n node) sshKey() string {
+	const fix = "paste a whole public key: the one line in a file such as ~/.ssh/id_ed25519.pub"
+	text := n.text()
+	key, _, options, _, err := ssh.ParseAuthorizedKey([]byte(text))
+	at := n.placeShowing("")
+	if publicKey.MatchString(text) {
+		at = n.place()
+	}
+	switch {
+	case text == "":
+	case strings.Contains(text, "PRIVATE KEY"):
+		n.report(n.placeShowing("").Error("is a private key, which must stay secret", fix))
+	case err != nil:
+		n.report(at.Error("does not parse as an SSH public key", fix))
+	case strings.ContainsAny(text, "\r\n"):
+		n.report(at.Error("has several lines", "give each key an item of its own"))
+	case len(options) > 0:
+		n.report(at.Error("has options before the key, which Ingot would not pass on", "delete them, if the key may have full access"))
+	default:
+		return strings.TrimSpace(string(ssh.MarshalAuthorizedKey(key)))
+	}
+	return ""
+}

@@ -1,0 +1,106 @@
+package clusterfile
+
+import (
+	"regexp"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// unusedField is a field of EKS Anywhere's that Ingot does not act on.
+type unusedField struct {
+	name string
+	// without completes "so ...": how the cluster differs from what was asked.
+	without string
+	// protects reports whether a value asks for a protection. It may be nil.
+	protects func(node) bool
+}
+
+func (u unusedField) report(n node) {
+	if n.blank() {
+		return
+	}
+	// The value may be a token or hold a login.
+	at := n.placeShowing("")
+	if u.protects != nil && u.protects(n) {
+		n.report(at.Error("Ingot does not act on this, so "+u.without+", which is less safe than the file asks", "delete it, if the cluster may do without"))
+		return
+	}
+	n.report(at.Warning("Ingot does not act on this, so "+u.without, ""))
+}
+
+func always(node) bool { return true }
+
+var securitySetting = regexp.MustCompile(`(?i)auth|oidc|audit|encrypt|admission|tls|seccomp|protectKernel|certificate|client-?ca|profiling|debugging`)
+
+// setsSecurity reports whether a block of flags or settings has one that guards the cluster.
+func setsSecurity(n node) bool {
+	if !n.is(yaml.MappingNode) {
+		return false
+	}
+	for _, e := range n.entries() {
+		if securitySetting.MatchString(e.key) {
+			return true
+		}
+	}
+	return false
+}
+
+const noRemediation = "an unhealthy machine is never reinstalled by itself"
+
+var (
+	unusedInCluster = []unusedField{
+		{"identityProviderRefs", "users could sign in with client certificates only", always},
+		{"etcdEncryption", "Secrets would be stored unencrypted", always},
+		{"podIamConfig", "pods get no AWS IAM roles", nil},
+		{"gitOpsRef", "Flux is not installed", nil},
+		{"packages", "no curated package is installed", nil},
+		{"proxyConfiguration", "the nodes use no proxy", nil},
+		{"registryMirrorConfiguration", "the nodes pull images from their own registries", nil},
+		{"machineHealthCheck", noRemediation, nil},
+		{"eksaVersion", "the node image decides the components' versions", nil},
+		{"bundlesRef", "the node image decides the components' versions", nil},
+		{"licenseToken", "the token is not used", nil},
+	}
+	unusedInNetwork = []unusedField{
+		{"dns", "the kubelet uses the node's own resolv.conf", nil},
+	}
+	unusedInCilium = []unusedField{
+		{"policyEnforcementMode", "pods' traffic is not denied by default", func(n node) bool { return n.text() == "always" }},
+		{"egressMasqueradeInterfaces", "the setting is ignored", nil},
+		{"routingMode", "the setting is ignored", nil},
+		{"ipv4NativeRoutingCIDR", "the setting is ignored", nil},
+		{"ipv6NativeRoutingCIDR", "the setting is ignored", nil},
+		{"cniExclusive", "the setting is ignored", nil},
+		{"helmValues", "these values are not applied", setsSecurity},
+		{"skipUpgrade", "the setting is ignored", nil},
+	}
+	unusedInControlPlane = []unusedField{
+		{"taints", "the nodes do not get these taints", nil},
+		{"upgradeRolloutStrategy", "the setting is ignored", nil},
+		{"skipLoadBalancerDeployment", "the endpoint is still an address that the control plane holds", nil},
+		{"machineHealthCheck", noRemediation, nil},
+		{"kubeletConfiguration", "the kubelet keeps its defaults", setsSecurity},
+		{"apiServerExtraArgs", "the API server does not get these flags", setsSecurity},
+		{"auditPolicyContent", "no audit log would be kept", always},
+		{"skipAdmissionForSystemResources", "admission webhooks see system resources too", nil},
+	}
+	unusedInWorkers = []unusedField{
+		{"taints", "the nodes do not get these taints", nil},
+		{"upgradeRolloutStrategy", "the setting is ignored", nil},
+		{"machineHealthCheck", noRemediation, nil},
+		{"kubeletConfiguration", "the kubelet keeps its defaults", setsSecurity},
+		{"kubernetesVersion", "the group has the cluster's version", nil},
+		{"autoscalingConfiguration", "the group keeps one size", nil},
+		{"failureDomains", "the setting is ignored", nil},
+	}
+	unusedInDatacenter = []unusedField{
+		{"skipLoadBalancerDeployment", "nothing changes: there is no load balancer for Services", nil},
+		{"loadBalancerInterface", "nothing changes: there is no load balancer for Services", nil},
+		{"isoBoot", "the machines must boot from the network", nil},
+		{"hookIsoURL", "the machines must boot from the network", nil},
+	}
+	unusedInHostOS = []unusedField{
+		{"certBundles", "the nodes do not trust these certificates", nil},
+		{"bottlerocketConfiguration", "the settings are ignored", nil},
+	}
+)

@@ -1,0 +1,80 @@
+package clusterfile
+
+import (
+	"net/url"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"unicode"
+
+	"github.com/ingot/ingot/internal/finding"
+)
+
+var (
+	hasScheme = regexp.MustCompile(`^[a-zA-Z][a-zA-Z0-9+.-]*:/`)
+	// These work on text that does not parse as a URL, too.
+	urlLogin = regexp.MustCompile(`(?s)^([a-zA-Z]+:/+).*@`)
+	urlQuery = regexp.MustCompile(`(?s)\?.*`)
+	// plainURL has nothing that iPXE would expand or split.
+	plainURL = regexp.MustCompile(`^[\w.~:/@%+=,\[\]-]+$`)
+)
+
+// image is an osImageURL.
+type image struct {
+	source string
+	at     finding.Place
+	// faulty says that an error explains why there is no source.
+	faulty bool
+}
+
+// urlPlace quotes a URL without its login and query, which may be secrets.
+func (n node) urlPlace() finding.Place {
+	return n.placeShowing(urlQuery.ReplaceAllString(urlLogin.ReplaceAllString(n.place().Value, "$1"), ""))
+}
+
+func isWebURL(text string) bool {
+	parsed, err := url.Parse(text)
+	return err == nil && (parsed.Scheme == "http" || parsed.Scheme == "https") && parsed.Hostname() != ""
+}
+
+func (n node) image() image {
+	const fix = "give an http or https URL, or the path of a file on this machine"
+	text, at := n.text(), n.urlPlace()
+	fault := func(problem, fix string) image {
+		n.report(at.Error(problem, fix))
+		return image{at: at, faulty: true}
+	}
+	if path, ok := strings.CutPrefix(text, "file:///"); ok {
+		text = "/" + path
+	}
+	switch {
+	case text == "":
+		return image{at: at, faulty: !n.blank()}
+	case strings.ContainsFunc(text, unicode.IsControl):
+		return fault("has a line break or another control character", fix)
+	case strings.ContainsAny(text[:1], "~$<"):
+		return fault("starts with a placeholder, which Ingot does not expand", fix)
+	case hasScheme.MatchString(text) && !isWebURL(text):
+		return fault("is not a URL that Ingot can fetch", fix)
+	case hasScheme.MatchString(text):
+		// Others tell a URL from a path by its lower-case scheme.
+		scheme, rest, _ := strings.Cut(text, ":")
+		return image{source: strings.ToLower(scheme) + ":" + rest, at: at}
+	case !filepath.IsAbs(text):
+		text = filepath.Join(filepath.Dir(n.path), text)
+	}
+	path, err := filepath.Abs(text)
+	if err != nil {
+		return fault("cannot be made absolute: "+err.Error(), fix)
+	}
+	return image{source: path, at: at}
+}
+
+func (n node) hookURL() (string, finding.Place) {
+	text, at := n.text(), n.urlPlace()
+	if text != "" && (!isWebURL(text) || !plainURL.MatchString(text) || strings.Contains(text, "@")) {
+		n.report(at.Error("is not the plain http or https URL of a folder", "give the folder that holds vmlinuz-x86_64 and initramfs-x86_64, with no login, query or space"))
+		return "", at
+	}
+	return text, at
+}

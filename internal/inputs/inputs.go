@@ -1,0 +1,101 @@
+// Package inputs loads the cluster file and hardware.csv together, and checks
+// each against the other and against what `create cluster` can do.
+package inputs
+
+import (
+	"slices"
+
+	"github.com/ingot/ingot/hardware"
+	"github.com/ingot/ingot/internal/clusterfile"
+	"github.com/ingot/ingot/internal/finding"
+)
+
+// Options is what the command line adds to the files.
+type Options struct {
+	// CNI overrides the file's pod network, unless it is empty.
+	CNI clusterfile.CNI
+	// Creating makes errors of what is valid but beyond `create cluster`.
+	Creating bool
+}
+
+// Inputs is what could be read of both files.
+type Inputs struct {
+	// Cluster is nil if no path was given or no Cluster could be read.
+	Cluster *clusterfile.Cluster
+	// Machines are the rows with a usable MAC and address.
+	Machines []hardware.Machine
+}
+
+// checker collects the findings that need more than one value. They name a
+// machine by its line, since a misplaced password can pass for a hostname.
+type checker struct {
+	*Inputs
+	options  Options
+	csvPath  string
+	findings finding.List
+	// pools has the machines that each of Cluster.Groups() may use.
+	pools []pool
+}
+
+// Load reads the files whose paths are not empty, and reports every fault. It
+// touches no network, and never returns nil Inputs.
+func Load(clusterPath, csvPath string, options Options) (*Inputs, finding.List) {
+	c := &checker{Inputs: &Inputs{}, options: options, csvPath: csvPath}
+	countable := false
+	if csvPath != "" {
+		c.Machines, c.findings = hardware.ReadFile(csvPath)
+		countable = c.allRowsRead()
+		c.checkBMCs()
+	}
+	if clusterPath != "" {
+		var findings finding.List
+		c.Cluster, findings = clusterfile.ReadFile(clusterPath)
+		c.findings.Add(findings...)
+	}
+	if c.Cluster != nil {
+		if options.CNI != "" && options.CNI != c.Cluster.CNI {
+			c.Cluster.CNI, c.Cluster.At.CNI = options.CNI, finding.Place{Field: "--cni", Value: string(options.CNI)}
+		}
+		c.pools = newPools(c.Cluster.Groups(), c.Machines)
+		if countable {
+			c.checkCounts()
+		}
+		c.checkAddresses()
+		c.checkSupport()
+	}
+	// Groups that share a machine config would repeat its findings.
+	seen := map[finding.Finding]bool{}
+	return c.Inputs, slices.DeleteFunc(c.findings, func(f finding.Finding) bool {
+		if f.File == csvPath {
+			return false
+		}
+		repeated := seen[f]
+		seen[f] = true
+		return repeated
+	})
+}
+
+// allRowsRead reports whether every row gave a machine and its labels. If not,
+// a shortage of machines would be a false alarm.
+func (c *checker) allRowsRead() bool {
+	lines := make(map[int]bool, len(c.Machines))
+	for _, m := range c.Machines {
+		lines[m.Line] = true
+	}
+	return !slices.ContainsFunc(c.findings, func(f finding.Finding) bool {
+		return f.Severity == finding.Error && (!lines[f.Line] || f.Field == "labels")
+	})
+}
+
+// ControlPlaneCandidates returns the machines that the control plane may use, in
+// the order in which the provider claims them.
+func (in *Inputs) ControlPlaneCandidates() []hardware.Machine {
+	if in.Cluster == nil {
+		return nil
+	}
+	var candidates []hardware.Machine
+	for _, m := range newPool(in.Cluster.ControlPlane.NodeGroup, in.Machines).best() {
+		candidates = append(candidates, *m)
+	}
+	return candidates
+}
