@@ -1,0 +1,45 @@
+package main
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ingot/ingot/internal/nodeimage"
+)
+
+func newImageBuildCommand() *cobra.Command {
+	var options nodeimage.Options
+	cmd := &cobra.Command{
+		Use:   "build -o FILE",
+		Short: "Build a node image: Debian with Kubernetes",
+		Long: `Build a disk image of Debian with Kubernetes and its control plane images, for
+x86-64 servers with BIOS or UEFI. It needs mmdebstrap, but no KVM or Docker.
+
+Kubernetes comes from conda-forge if micromamba is on the PATH, and otherwise
+from the Kubernetes project's own downloads and registry.`,
+		Example: "  ingot image build -o node.raw.zst --kubernetes-version " + nodeimage.DefaultVersion,
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := options.Validate(); err != nil {
+				return usageError{err}
+			}
+			start := time.Now()
+			options.Progress = func(step string) {
+				fmt.Fprintf(cmd.ErrOrStderr(), "%6s  %s\n", time.Since(start).Round(time.Second), step)
+			}
+			if err := nodeimage.Build(cmd.Context(), options); err != nil {
+				return err
+			}
+			fmt.Fprintln(cmd.OutOrStdout(), options.Output)
+			return nil
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVarP(&options.Output, "output", "o", "", "the `FILE` to write: raw, or compressed if it ends in .zst, .gz, .lz4 or .xz")
+	flags.StringVar(&options.KubernetesVersion, "kubernetes-version", nodeimage.DefaultVersion, "a minor `VERSION` for its newest patch, or a complete one")
+	flags.BoolVar(&options.ForEmulation, "for-emulation", false, "tune for QEMU without KVM; insecure, and not for real servers")
+	cobra.CheckErr(cmd.MarkFlagRequired("output"))
+	return cmd
+}

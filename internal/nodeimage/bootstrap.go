@@ -1,0 +1,119 @@
+package nodeimage
+
+import (
+	"archive/tar"
+	"context"
+	"embed"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"github.com/google/uuid"
+
+	"github.com/ingot/ingot/internal/debian"
+)
+
+//go:embed recipe
+var recipe embed.FS
+
+func packages(forEmulation, assembleImages bool) []string {
+	names := []string{
+		"linux-image-amd64", "grub-pc-bin", "grub-efi-amd64-bin", "mtools", "e2fsprogs", "busybox-static", "zstd",
+		"systemd-sysv", "systemd-repart", "systemd-resolved", "systemd-timesyncd", "udev", "dbus",
+		"cloud-init", "netplan.io", "openssh-server", "sudo", "ca-certificates",
+		"containerd", "containernetworking-plugins", "iproute2", "iptables", "nftables", "conntrack", "ethtool",
+	}
+	if assembleImages {
+		names = append(names, "etcd-server", "catatonit")
+	}
+	if !forEmulation {
+		names = append(names, "intel-microcode", "amd64-microcode", "curl", "iputils-ping", "less")
+		names = append(names, debian.FirmwarePackages()...)
+	}
+	return names
+}
+
+// bootstrap installs Debian and runs the recipe in it, which writes all of disk
+// but what finishDisk adds. It returns etcd's tag, if the recipe made that image.
+//
+// An ordinary user's recipe runs under other ids and can reach none of that user's
+// files, so it gets them open: 3 is the disk, 4 and 6 its input, 5 takes the tag.
+func bootstrap(ctx context.Context, options Options, kubernetes release, work string, disk *os.File) (etcdTag string, err error) {
+	layerTar, err := archive(filepath.Join(work, "layer.tar"), os.DirFS(kubernetes.dir))
+	if err != nil {
+		return "", err
+	}
+	defer layerTar.Close()
+	recipeTar, err := archive(filepath.Join(work, "recipe.tar"), recipe)
+	if err != nil {
+		return "", err
+	}
+	defer recipeTar.Close()
+	tagFile, err := os.Create(filepath.Join(work, "etcd-tag"))
+	if err != nil {
+		return "", err
+	}
+	defer tagFile.Close()
+	// Those ids must reach the new root in work, and mke2fs opens the disk anew.
+	if err := errors.Join(os.Chmod(work, 0o755), disk.Chmod(0o666)); err != nil {
+		return "", err
+	}
+
+	cmd := debian.Mmdebstrap(ctx, os.DevNull,
+		// Its process and mount namespaces leave nothing behind, for root either.
+		"--mode=unshare",
+		"--variant=apt",
+		"--include="+strings.Join(packages(options.ForEmulation, kubernetes.assembleImages), ","),
+		"--dpkgopt=force-unsafe-io",
+		"--dpkgopt=path-exclude=/usr/share/man/*",
+		"--dpkgopt=path-exclude=/usr/share/locale/*/*",
+		// The recipe copies the root before mmdebstrap would tidy it.
+		"--skip=chroot/start-stop-daemon,cleanup",
+		`--customize-hook=cd "$1/tmp" && mkdir -p build/layer && tar -xoC build/layer <&4 && tar -xoC build <&6`,
+		`--customize-hook=chroot "$1" sh /tmp/build/recipe/build.sh`,
+	)
+	cmd.Dir = work
+	cmd.ExtraFiles = []*os.File{disk, layerTar, tagFile, recipeTar}
+	if os.Geteuid() == 0 {
+		// Without a user namespace, mmdebstrap's mounts would propagate to the host.
+		cmd.SysProcAttr.Unshareflags = syscall.CLONE_NEWNS
+	}
+	cmd.Env = append(os.Environ(),
+		"TMPDIR="+work,
+		"INITRD=No", // The recipe makes the initramfs, once.
+		"DISK=/proc/self/fd/3",
+		"ROOT_UUID="+uuid.NewString(),
+		fmt.Sprint("BIOS_OFFSET=", biosOffset),
+		fmt.Sprint("ESP_OFFSET=", espOffset),
+		fmt.Sprint("ROOT_OFFSET=", rootOffset),
+		fmt.Sprint("FOR_EMULATION=", options.ForEmulation),
+		fmt.Sprint("ASSEMBLE_IMAGES=", kubernetes.assembleImages),
+		"KUBERNETES_VERSION="+kubernetes.version,
+		"IMAGE_REPOSITORY="+imageRepository,
+		"COREDNS_TAG="+kubernetes.coreDNSTag,
+		"PAUSE_IMAGE="+kubernetes.pauseImage,
+		"TOOLBOX_IMAGE="+ToolboxImage,
+	)
+	if err := run(cmd, options.Log, options.Progress); err != nil {
+		return "", err
+	}
+	tag, err := os.ReadFile(tagFile.Name())
+	return string(tag), err
+}
+
+// archive writes files to a tar file at path, and opens that for reading.
+func archive(path string, files fs.FS) (*os.File, error) {
+	file, err := os.Create(path)
+	if err != nil {
+		return nil, err
+	}
+	writer := tar.NewWriter(file)
+	if err := errors.Join(writer.AddFS(files), writer.Close(), file.Close()); err != nil {
+		return nil, err
+	}
+	return os.Open(path)
+}
