@@ -10,6 +10,9 @@ import (
 	"github.com/ingot/ingot/internal/finding"
 )
 
+// NoImageFix is the remedy for NodeGroup.NoImage.
+const NoImageFix = "run `ingot image build -o node.img.zst` beside this file, and write osImageURL: node.img.zst"
+
 var (
 	hasScheme = regexp.MustCompile(`^[a-zA-Z][a-zA-Z0-9+.-]*:/`)
 	// These work on text that does not parse as a URL, too.

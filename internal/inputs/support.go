@@ -56,7 +56,7 @@ func (c *checker) checkSupport() {
 			beyond(p.At.OSFamily, "Bottlerocket for bare metal ended at Kubernetes 1.28, and `create cluster` cannot install it", "use debian, ubuntu or redhat, and "+versions)
 		}
 		if p.NoImage {
-			beyond(p.At.OSImageURL, "is missing, and `create cluster` needs a node image", "run `ingot image build -o node.img.zst` beside this file, and write osImageURL: node.img.zst")
+			beyond(p.At.OSImageURL, "is missing, and `create cluster` needs a node image", clusterfile.NoImageFix)
 		}
 	}
 	for _, m := range c.pools[0].chosen() {
