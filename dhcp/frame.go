@@ -5,7 +5,10 @@ import (
 	"net"
 	"net/netip"
 	"os"
+	"slices"
 
+	"golang.org/x/net/icmp"
+	"golang.org/x/net/ipv6"
 	"golang.org/x/sys/unix"
 )
 
@@ -29,14 +32,38 @@ func (l link) openFrames() (*frameSocket, error) {
 	return &frameSocket{os.NewFile(uintptr(fd), "packet socket"), l}, nil
 }
 
-func (s *frameSocket) write(payload []byte, to netip.AddrPort, mac net.HardwareAddr) error {
+func (s *frameSocket) writeUDP(payload []byte, to netip.AddrPort, mac net.HardwareAddr) error {
+	header := ipHeader(s.link.address, to.Addr(), udpHeaderSize+len(payload))
+	return s.write(unix.ETH_P_IP, appendUDP(header, serverPort, to.Port(), payload), mac)
+}
+
+// advertiseNoRouter sends a router advertisement (RFC 4861) whose lifetime is
+// zero, which says that its sender is no router, and that has no options.
+func (s *frameSocket) advertiseNoRouter(mac net.HardwareAddr) error {
+	const (
+		version6 = 6 << 4
+		// Receivers take only this hop limit, which shows that no router was passed.
+		hopLimit = 255
+	)
+	from := net.IP(append([]byte{0: 0xfe, 1: 0x80, 11: 0}, s.link.address.AsSlice()...))
+	// iPXE makes its link-local address from its MAC (RFC 4291, appendix A).
+	to := net.IP{0: 0xfe, 1: 0x80, 8: mac[0] ^ 2, mac[1], mac[2], 0xff, 0xfe, mac[3], mac[4], mac[5]}
+	message := icmp.Message{Type: ipv6.ICMPTypeRouterAdvertisement, Body: &icmp.RawBody{Data: make([]byte, 12)}}
+	body, err := message.Marshal(icmp.IPv6PseudoHeader(from, to))
+	if err != nil {
+		return err
+	}
+	header := []byte{0: version6, 5: byte(len(body)), 6: unix.IPPROTO_ICMPV6, 7: hopLimit}
+	return s.write(unix.ETH_P_IPV6, slices.Concat(header, from, to, body), mac)
+}
+
+func (s *frameSocket) write(etherType uint16, packet []byte, mac net.HardwareAddr) error {
 	destination := &unix.SockaddrLinklayer{
-		Protocol: binary.NativeEndian.Uint16(binary.BigEndian.AppendUint16(nil, unix.ETH_P_IP)),
+		Protocol: binary.NativeEndian.Uint16(binary.BigEndian.AppendUint16(nil, etherType)),
 		Ifindex:  s.link.index,
 		Halen:    ethernetAddressSize,
 	}
 	copy(destination.Addr[:], mac)
-	packet := appendUDP(ipHeader(s.link.address, to.Addr(), udpHeaderSize+len(payload)), serverPort, to.Port(), payload)
 	raw, err := s.SyscallConn()
 	if err != nil {
 		return err

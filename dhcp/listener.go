@@ -13,7 +13,7 @@ import (
 type Listener struct {
 	address netip.Addr
 	ports   []port
-	// frames is nil in a proxy, and without CAP_NET_RAW.
+	// frames is nil without CAP_NET_RAW.
 	frames *frameSocket
 }
 
@@ -38,12 +38,7 @@ func Listen(interfaceName string, address netip.Addr) (*Listener, error) {
 	if err != nil {
 		return nil, link.failed(serverPort, err)
 	}
-	frames, err := link.openFrames()
-	if err != nil && !errors.Is(err, unix.EPERM) {
-		requests.Close()
-		return nil, link.failed(serverPort, err)
-	}
-	return &Listener{address: address, ports: []port{{leasing, requests}}, frames: frames}, nil
+	return link.listener(port{leasing, requests})
 }
 
 // ListenProxy opens port 4011 on the named interface, which has address, and
@@ -64,7 +59,17 @@ func ListenProxy(interfaceName string, address netip.Addr) (*Listener, error) {
 		requests.Close()
 		return nil, link.failed(bootPort, err)
 	}
-	return &Listener{address: address, ports: []port{{proxying, requests}, {namingBootFiles, bootRequests}}}, nil
+	return link.listener(port{proxying, requests}, port{namingBootFiles, bootRequests})
+}
+
+func (l link) listener(ports ...port) (*Listener, error) {
+	frames, err := l.openFrames()
+	listener := &Listener{address: l.address, ports: ports, frames: frames}
+	if err != nil && !errors.Is(err, unix.EPERM) {
+		listener.Close()
+		return nil, l.failed(serverPort, err)
+	}
+	return listener, nil
 }
 
 // Close frees the sockets. It may be called more than once.
@@ -77,17 +82,25 @@ func (l *Listener) Close() {
 	}
 }
 
-func (l *Listener) send(port port, reply reply) error {
-	payload := reply.message.ToBytes()
+func (l *Listener) send(port port, reply reply) (err error) {
+	if l.canFrame(reply.advertiseTo) {
+		err = l.frames.advertiseNoRouter(reply.advertiseTo)
+	}
 	switch {
+	case reply.message == nil:
+		return err
 	case reply.frameTo == nil:
-		return port.socket.write(payload, reply.to)
-	case l.frames != nil && len(reply.frameTo) == ethernetAddressSize:
-		return l.frames.write(payload, reply.to, reply.frameTo)
+		return port.socket.write(reply.message.ToBytes(), reply.to)
+	case l.canFrame(reply.frameTo):
+		return l.frames.writeUDP(reply.message.ToBytes(), reply.to, reply.frameTo)
 	default:
 		// RFC 2131 allows this to a server that cannot address the frame.
-		return port.socket.write(payload, everyClient())
+		return port.socket.write(reply.message.ToBytes(), everyClient())
 	}
+}
+
+func (l *Listener) canFrame(to net.HardwareAddr) bool {
+	return l.frames != nil && len(to) == ethernetAddressSize
 }
 
 // link is our place on one interface.

@@ -44,6 +44,8 @@ type reply struct {
 	to      netip.AddrPort
 	// frameTo is set if the client cannot answer ARP for its address yet.
 	frameTo net.HardwareAddr
+	// advertiseTo is set if the client is to hear that there is no IPv6 router.
+	advertiseTo net.HardwareAddr
 }
 
 // responder turns requests into replies, with no socket and no state.
@@ -100,14 +102,17 @@ func (r responder) respond(packet datagram) (reply, Event) {
 		v = x.nameBootFile()
 	}
 	event := Event{Outcome: v.outcome, Client: client, Answer: answer, Address: v.address, Link: x.link}
-	if v.message == nil {
-		return reply{}, event
+	var out reply
+	if v.message != nil {
+		fit(v.message, request)
+		if out = route(v.message, request, packet.from); r.role == namingBootFiles {
+			out = reply{message: v.message, to: packet.from}
+		}
 	}
-	fit(v.message, request)
-	if r.role == namingBootFiles {
-		return reply{message: v.message, to: packet.from}, event
+	if answer.EndIPv6Wait && client.IsIPXE() && !x.link.IsValid() && request.MessageType() == dhcpv4.MessageTypeDiscover {
+		out.advertiseTo = client.MAC
 	}
-	return route(v.message, request, packet.from), event
+	return out, event
 }
 
 // lease follows section 4.3 of RFC 2131.

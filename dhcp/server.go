@@ -57,6 +57,10 @@ type Answer struct {
 	// BootServer is the address or name of the TFTP server that has BootFile.
 	// Empty means this server.
 	BootServer string
+	// EndIPv6Wait spares an iPXE on this segment the 16 seconds that it waits
+	// for an IPv6 router. Its DISCOVER is followed by one router advertisement,
+	// to its MAC alone, that offers no route and no prefix.
+	EndIPv6Wait bool
 }
 
 // Outcome is how a request ended.
@@ -134,9 +138,7 @@ func (s *Server) Serve(ctx context.Context, listener *Listener) error {
 			responder := responder{role: port.role, address: listener.address, lookup: s.Lookup}
 			for request := range queue {
 				reply, event := responder.respond(request)
-				if reply.message != nil {
-					event.Err = listener.send(port, reply)
-				}
+				event.Err = listener.send(port, reply)
 				s.observe(event)
 			}
 			return nil

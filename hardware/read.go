@@ -13,6 +13,7 @@ import (
 const (
 	maxFileBytes = 32 << 20
 	maxRows      = 100_000
+	maxColumns   = 1000
 	maxCells     = 5_000_000
 	maxCellBytes = 4096
 )

@@ -41,9 +41,14 @@ func (r row) bmc() *BMC {
 		r.fail(colBMCAddress, c.BMCAddress, "is not the address of a BMC", bmcFix)
 		return nil
 	}
-	// EKS Anywhere lets these pass, for BMCs behind its RPC proxy.
 	if c.BMCUsername == "" || c.BMCPassword == "" {
-		r.report(finding.Warning, colBMCAddress, "", "comes without both bmc_username and bmc_password", "fill them in, or empty all three bmc_ cells")
+		// EKS Anywhere lets an IP address pass, for BMCs behind its RPC proxy. A
+		// name may be a login that has slid.
+		severity := finding.Warning
+		if _, err := netip.ParseAddr(bmc.Host); err != nil {
+			severity = finding.Error
+		}
+		r.report(severity, colBMCAddress, "", "comes without both bmc_username and bmc_password", "fill them in, or empty all three bmc_ cells")
 	}
 	bmc.Username, bmc.Password = c.BMCUsername, NewPassword(password)
 	return bmc

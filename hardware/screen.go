@@ -8,10 +8,11 @@ import (
 
 // A shape is what a column's values look like, mistyped ones included.
 var (
-	addressShape = regexp.MustCompile(`^(?:(?:\d\w{0,3}(?:[.,]\w{0,4}){2,}|[0-9a-fA-F]{0,4}(?::[0-9a-fA-F]{0,4}){2,})(?:[/:]\d*)?[|;, ]*)+$`)
+	addressShape = regexp.MustCompile(`^(?:(?:\d[\dOolx]{0,3}(?:[.,][\dOolx]{0,4}){2,}|[0-9a-fA-F]{0,4}(?::[0-9a-fA-F]{0,4}){2,})(?:[/:]\d*)?[|;, ]*)+$`)
 	labelShape   = regexp.MustCompile(`^(?:[\w./-]+ *= *[\w.-]+[|;, ]*)+$`)
-	nameShape    = regexp.MustCompile(`^[\w. -]+$`)
-	// numberedName is how most machines are named, and few passwords are made.
+	nameShape    = regexp.MustCompile(`^[\pL\w. -]+$`)
+	// These two tell a hostname from a password with which it has changed places.
+	plainWord    = regexp.MustCompile(`^[a-z0-9]+$`)
 	numberedName = regexp.MustCompile(`^[a-z][a-z0-9]*(?:[-.][a-z0-9.-]+|\d)$`)
 
 	shapes = map[string]*regexp.Regexp{
@@ -57,11 +58,14 @@ func (r row) mayQuote(column string) bool {
 	if r.screen.passwords[cell] || strings.Contains(cell, "@") || len(password) > 3 && strings.Contains(cell, password) {
 		return false
 	}
+	noLogin := r.cells.BMCUsername == "" && password == ""
 	if column == colHostname {
-		noLogin := r.cells.BMCUsername == "" && password == ""
-		return nameShape.MatchString(cell) && r.othersInShape(column) && (noLogin || r.passwordInPlace() && !numberedName.MatchString(password))
+		maybeSwapped := numberedName.MatchString(password) ||
+			plainWord.MatchString(password) && !numberedName.MatchString(strings.ReplaceAll(cell, "_", "-"))
+		return nameShape.MatchString(cell) && r.othersInShape(column) && (noLogin || r.passwordInPlace() && !maybeSwapped)
 	}
-	if shapes[column].MatchString(cell) {
+	// A password of digits has a VLAN's shape.
+	if shapes[column].MatchString(cell) && (column != colVLAN || noLogin || r.passwordInPlace()) {
 		return true
 	}
 	// Half of a password that holds the separator lands next door.

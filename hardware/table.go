@@ -75,7 +75,11 @@ func (t *table) read(text string) bool {
 				rows++
 			}
 		} else if line, _ := reader.FieldPos(0); line == headerLine {
-			t.nameColumns(withoutEmptyTail(record), line)
+			if record = withoutEmptyTail(record); len(record) > maxColumns {
+				t.findings.Add(t.at(line).Error("has more than the limit of 1,000 columns", "delete the columns that Ingot does not read"))
+				return false
+			}
+			t.nameColumns(record, line)
 			if t.firstColumnIsTyped() {
 				reader.Comment = '#'
 			}
@@ -109,10 +113,10 @@ func (t *table) firstColumnIsTyped() bool {
 	return len(t.layout) > 0 && !slices.Contains([]string{"", colBMCUsername, colBMCPassword}, t.layout[0])
 }
 
-// isFiller reports whether a record is empty, a comment or the header again.
+// isFiller reports whether a record is empty, a Markdown fence, a comment or the header again.
 func (t *table) isFiller(record []string) bool {
 	record = withoutEmptyTail(record)
-	if len(record) == 0 || strings.HasPrefix(record[0], "#") && (len(record) == 1 || t.firstColumnIsTyped()) {
+	if len(record) == 0 || len(record) == 1 && strings.HasPrefix(record[0], "```") || strings.HasPrefix(record[0], "#") && (len(record) == 1 || t.firstColumnIsTyped()) {
 		return true
 	}
 	return !slices.ContainsFunc(t.positions, func(i int) bool { return i >= len(record) || columnNamed(record[i]) != t.layout[i] })

@@ -134,12 +134,15 @@ func (e *Engine) result(ctx context.Context, s session, in protocol.Result) (not
 	status := &s.workflow.Status
 	if _, action := s.turn(); action != nil && action.ID == in.ActionID && action.State == tinkv1.WorkflowStateRunning {
 		event := timeline.Event{Stage: timeline.Action, Kind: timeline.Failed, Detail: action.Name + ": " + in.Message}
+		reboots := protocol.Builtin(action.Image) == protocol.ActionReboot
 		endAction(status, outcome, in.Message, time.Now())
 		if err := e.client.Status().Update(ctx, s.workflow); err != nil {
 			return nothing{}, err
 		}
 		if outcome != tinkv1.WorkflowStateSuccess {
 			e.record(s, event)
+		} else if reboots {
+			e.record(s, timeline.Event{Stage: timeline.Reboot, Detail: "restarting into the installed OS"})
 		}
 	} else if !s.hasStored(in.ActionID, outcome) {
 		return nothing{}, refusef("action %q of this machine is not running", in.ActionID)
@@ -196,6 +199,7 @@ func (e *Engine) seed(ctx context.Context, s session, _ nothing) (protocol.Seed,
 	if err != nil {
 		return protocol.Seed{}, refusef("Hardware %q: %v", s.workflow.Spec.HardwareRef, err)
 	}
+	seed.FirstBootToken = e.identity.firstBootToken(s.workflow.UID, s.mac)
 	return seed, nil
 }
 

@@ -45,11 +45,13 @@ func (e *Engine) routes() http.Handler {
 	router.Post(protocol.EnrollPath, handle(e, func(r *http.Request, in protocol.Enrollment) (protocol.Assignment, error) {
 		return e.enroll(r.Context(), in)
 	}))
-	router.Post(protocol.NextPath, authenticated(e, e.next))
-	router.Post(protocol.ProgressPath, authenticated(e, e.progress))
-	router.Post(protocol.ResultPath, authenticated(e, e.result))
-	router.Post(protocol.ImagePath, authenticated(e, e.image))
-	router.Post(protocol.SeedPath, authenticated(e, e.seed))
+	router.Post(protocol.NextPath, authenticated(e, holdsAgentToken, e.next))
+	router.Post(protocol.ProgressPath, authenticated(e, holdsAgentToken, e.progress))
+	router.Post(protocol.ResultPath, authenticated(e, holdsAgentToken, e.result))
+	router.Post(protocol.ImagePath, authenticated(e, holdsAgentToken, e.image))
+	router.Post(protocol.SeedPath, authenticated(e, holdsAgentToken, e.seed))
+	router.Post(protocol.OutputPath, authenticated(e, holdsAgentToken, e.output))
+	router.Post(protocol.FirstBootPath, authenticated(e, e.holdsFirstBootToken, e.firstBoot))
 	return router
 }
 
@@ -79,9 +81,20 @@ func handle[In, Out any](e *Engine, call func(*http.Request, In) (Out, error)) h
 	}
 }
 
-func authenticated[In, Out any](e *Engine, call func(context.Context, session, In) (Out, error)) http.HandlerFunc {
+// tokenCheck tells whether token is that of the machine that runs task.
+type tokenCheck func(token string, s session, task tinkv1.Task) bool
+
+func holdsAgentToken(token string, _ session, task tinkv1.Task) bool {
+	return task.TokenDigest == digest(token)
+}
+
+func (e *Engine) holdsFirstBootToken(token string, s session, _ tinkv1.Task) bool {
+	return digest(e.identity.firstBootToken(s.workflow.UID, s.mac)) == digest(token)
+}
+
+func authenticated[In, Out any](e *Engine, holds tokenCheck, call func(context.Context, session, In) (Out, error)) http.HandlerFunc {
 	return handle(e, func(r *http.Request, in In) (out Out, err error) {
-		s, err := e.authenticate(r)
+		s, err := e.authenticate(r, holds)
 		if err != nil {
 			return out, err
 		}
@@ -89,7 +102,7 @@ func authenticated[In, Out any](e *Engine, call func(context.Context, session, I
 	})
 }
 
-func (e *Engine) authenticate(r *http.Request) (session, error) {
+func (e *Engine) authenticate(r *http.Request, holds tokenCheck) (session, error) {
 	token, hasToken := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer ")
 	namespace, name, _ := strings.Cut(r.Header.Get(protocol.WorkflowHeader), "/")
 	key, workflow := client.ObjectKey{Namespace: namespace, Name: name}, &tinkv1.Workflow{}
@@ -101,11 +114,10 @@ func (e *Engine) authenticate(r *http.Request) (session, error) {
 	if err != nil && !apierrors.IsNotFound(err) {
 		return session{}, err
 	}
-	tokenDigest := digest(token)
 	for _, task := range workflow.Status.Tasks {
-		if task.TokenDigest == tokenDigest {
-			mac, err := net.ParseMAC(task.AgentID)
-			return session{mac, workflow}, err
+		mac, err := net.ParseMAC(task.AgentID)
+		if s := (session{mac, workflow}); err == nil && holds(token, s, task) {
+			return s, nil
 		}
 	}
 	return session{}, errUnknownAgent

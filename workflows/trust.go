@@ -2,6 +2,7 @@ package workflows
 
 import (
 	"crypto"
+	"crypto/hmac"
 	"crypto/rand"
 	"crypto/sha256"
 	"crypto/subtle"
@@ -11,6 +12,7 @@ import (
 	"net"
 	"sync"
 
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/cert"
 	"k8s.io/client-go/util/keyutil"
 )
@@ -20,6 +22,7 @@ import (
 type identity struct {
 	certificate tls.Certificate
 	fingerprint [sha256.Size]byte
+	keyPEM      []byte
 }
 
 func loadIdentity(keyFile string) (identity, error) {
@@ -42,7 +45,16 @@ func loadIdentity(keyFile string) (identity, error) {
 	return identity{
 		certificate: tls.Certificate{Certificate: [][]byte{leaf.Raw}, PrivateKey: signer},
 		fingerprint: sha256.Sum256(leaf.RawSubjectPublicKeyInfo),
+		keyPEM:      keyPEM,
 	}, nil
+}
+
+// firstBootToken is derived and not stored, so that asking for a seed twice
+// gives the same one.
+func (i identity) firstBootToken(workflow types.UID, mac net.HardwareAddr) string {
+	signature := hmac.New(sha256.New, i.keyPEM)
+	signature.Write([]byte("first boot " + string(workflow) + " " + mac.String()))
+	return hex.EncodeToString(signature.Sum(nil))
 }
 
 func digest(secret string) string {

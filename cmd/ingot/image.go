@@ -3,5 +3,6 @@ package main
 import "github.com/spf13/cobra"
 
 func newImageCommand() *cobra.Command {
-	return newGroup("image", "Build, pack and write node images")
+	return newGroup("image", "Build, pack and write node images",
+		newImageBuildCommand(), newImagePackCommand(), newImageWriteCommand())
 }

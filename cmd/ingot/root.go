@@ -8,7 +8,11 @@ import (
 
 func newRootCommand() *cobra.Command {
 	root := newGroup("ingot", "Turn bare-metal servers into Kubernetes clusters",
+		newValidateCommand(),
+		newGenerateCommand(),
 		newImageCommand(),
+		newHookOSCommand(),
+		newLabCommand(),
 	)
 	root.SilenceErrors = true
 	root.SilenceUsage = true

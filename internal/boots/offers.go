@@ -18,7 +18,9 @@ func (s *Services) answer(client dhcp.Client) (dhcp.Answer, bool) {
 	if m == nil || m.ignoresDHCP {
 		return dhcp.Answer{}, false
 	}
-	answer := dhcp.Answer{Lease: m.lease}
+	// Our EFI loaders have a script that keeps them from trying IPv6 at all.
+	scripted := client.IsIPXE() && ipxe.FirmwareOf(client.Arch) != ipxe.BIOS && s.justLoaded.has(client.MAC)
+	answer := dhcp.Answer{Lease: m.lease, EndIPv6Wait: !scripted}
 	switch {
 	case !m.mayNetboot || client.Kind == dhcp.OS:
 	case m.bootFile != "":

@@ -17,6 +17,9 @@ const (
 	kindDatacenter = "TinkerbellDatacenterConfig"
 	kindMachine    = "TinkerbellMachineConfig"
 	kindTemplate   = "TinkerbellTemplateConfig"
+
+	// maxSuggestions is how many names a dangling reference is compared with.
+	maxSuggestions = 20
 )
 
 var (
@@ -105,7 +108,9 @@ func (r *reader) follow(reference node, kind string, ifAbsent finding.Severity) 
 			d.referenced = true
 			return nameAt, d
 		}
-		names = append(names, d.name)
+		if len(names) < maxSuggestions {
+			names = append(names, d.name)
+		}
 	}
 	if name != "" && !r.cutShort {
 		fix := "add one with that name, below a line of ---"

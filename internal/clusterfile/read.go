@@ -29,6 +29,7 @@ const (
 var (
 	yamlErrorLine = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
 	tabIndent     = regexp.MustCompile(`(?m)^ *\t[ \t]*[^\s#]`)
+	markdownFence = regexp.MustCompile("(?m)^```.*$")
 	pastedIndent  = regexp.MustCompile(`(?m)^[ -]*\x{a0}|^[ -]*\w+:\x{a0}`)
 )
 
@@ -59,7 +60,7 @@ func parse(path, text string) (*Cluster, finding.List) {
 	if line := firstLine(pastedIndent, text); line != 0 {
 		return nil, finding.List{r.at(line).Error("this line has a no-break space, as text copied from a web page does, and YAML does not take it for a space", "replace every no-break space in the file with a plain one")}
 	}
-	decoder := yaml.NewDecoder(strings.NewReader(text))
+	decoder := yaml.NewDecoder(strings.NewReader(markdownFence.ReplaceAllString(text, "")))
 	for {
 		var root yaml.Node
 		if err := decoder.Decode(&root); errors.Is(err, io.EOF) {
@@ -94,7 +95,8 @@ func firstLine(pattern *regexp.Regexp, text string) int {
 }
 
 func (r *reader) syntaxFault(err error, text string) finding.Finding {
-	if line := firstLine(tabIndent, text); line != 0 {
+	// A tab is lawful inside a block of text, so it is blamed only for an error about a character.
+	if line := firstLine(tabIndent, text); line != 0 && strings.Contains(err.Error(), "character") {
 		return r.at(line).Error("this line is indented with a tab, which YAML forbids", "indent with spaces")
 	}
 	// The library gives the line only in its message, and leaves out the first.

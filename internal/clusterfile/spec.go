@@ -50,7 +50,7 @@ func (r *reader) cluster() *Cluster {
 	c.readNetwork(spec.get("clusterNetwork"))
 	manager := spec.get("managementCluster").object(nil, "name").get("name")
 	c.At.ManagementCluster = manager.place()
-	if name := manager.text(); name != d.name {
+	if name := manager.text(); name != d.name && d.name != "" {
 		c.ManagementCluster = name
 	}
 	if etcd := spec.get("externalEtcdConfiguration"); !etcd.blank() {

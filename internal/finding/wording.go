@@ -18,6 +18,10 @@ func Plural(n int, noun string) string {
 // Nearest returns the candidate of which word is most likely a misspelling.
 // Case is ignored, and the first of equally near candidates wins.
 func Nearest(word string, candidates []string) (nearest string, found bool) {
+	// The work is quadratic in the length.
+	if len(word) > maxValue {
+		return "", false
+	}
 	// Two edits cover a pair of swapped letters; longer names collect more slips.
 	best := max(2, len(word)/4) + 1
 	if len(word) < 4 {

@@ -17,8 +17,11 @@ import (
 	"github.com/ingot/ingot/internal/finding"
 )
 
-// maxListed is how many labels a message lists.
-const maxListed = 5
+// A hint lists maxListed labels, from the first maxHintRows machines.
+const (
+	maxListed   = 5
+	maxHintRows = 5000
+)
 
 // pool is a group and the machines that its selector admits.
 type pool struct {
@@ -167,10 +170,10 @@ func (c *checker) shortageFix(p pool) string {
 	}
 	candidates := slices.Sorted(maps.Keys(wanted))
 	// Edit distances are slow, and hints need not be complete.
-	budget := 20_000 / max(1, len(candidates))
+	budget := len(wanted) + 20_000/max(1, len(candidates)*len(c.pools))
 	var near, others []string
 	seen := maps.Clone(wanted)
-	for i := 0; i < len(c.Machines) && len(seen) < budget && len(near) < maxListed; i++ {
+	for i := 0; i < min(len(c.Machines), maxHintRows) && len(seen) < budget && len(near) < maxListed; i++ {
 		if p.members.Bit(i) == 1 {
 			continue
 		}

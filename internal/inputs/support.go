@@ -53,7 +53,7 @@ func (c *checker) checkSupport() {
 			beyond(p.At.Template, "`create cluster` cannot run a template of your own yet", "delete templateRef to use the default, which `ingot generate tinkerbelltemplateconfig` prints")
 		}
 		if p.OSFamily == clusterfile.Bottlerocket {
-			beyond(p.At.OSFamily, "Bottlerocket for bare metal ended at Kubernetes 1.28, and `create cluster` cannot install it", "use debian, ubuntu or redhat, and "+versions)
+			beyond(p.At.OSFamily, "Bottlerocket for bare metal ended at Kubernetes 1.28, and `create cluster` cannot install it", versions+", on debian, ubuntu or redhat")
 		}
 		if p.NoImage {
 			beyond(p.At.OSImageURL, "is missing, and `create cluster` needs a node image", clusterfile.NoImageFix)

@@ -6,6 +6,7 @@ import (
 	"bufio"
 	"encoding/json"
 	"fmt"
+	"net"
 	"os"
 	"path/filepath"
 	"strings"
@@ -38,6 +39,15 @@ type Entry struct {
 	Advice  []string       `json:"advice,omitempty"`
 }
 
+// Event returns what was stored.
+func (e Entry) Event() timeline.Event {
+	mac, _ := net.ParseMAC(e.MAC) // Some events have none.
+	return timeline.Event{
+		At: e.At, Machine: e.Machine, MAC: mac, Stage: e.Stage, Kind: e.Kind,
+		Detail: e.Detail, Done: e.Done, Total: e.Total, Advice: e.Advice,
+	}
+}
+
 // Writer appends events to a journal.
 type Writer struct {
 	file    *lumberjack.Logger
@@ -46,9 +56,11 @@ type Writer struct {
 	failed  bool
 }
 
-// NewWriter opens the journal in stateDir at its first event.
+// NewWriter opens the journal in stateDir.
 func NewWriter(stateDir string, log *zap.Logger) *Writer {
 	file := &lumberjack.Logger{Filename: filepath.Join(stateDir, FileName), MaxSize: partMegabytes, MaxBackups: 1}
+	// This ends the half line that a crash may have left. Record reports a failure.
+	_, _ = file.Write([]byte("\n"))
 	return &Writer{file: file, encoder: json.NewEncoder(file), log: log}
 }
 

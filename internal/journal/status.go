@@ -2,9 +2,13 @@ package journal
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
+	"net"
 	"slices"
+	"strings"
 
+	"github.com/ingot/ingot/internal/finding"
 	"github.com/ingot/ingot/internal/timeline"
 )
 
@@ -34,4 +38,28 @@ func supersedes(entry, last Entry) bool {
 	routine := entry.Kind == timeline.Offered && entry.Stage != timeline.Power || entry.Kind == timeline.Reached && entry.Stage == timeline.DHCP
 	early := last.Stage == timeline.Power || last.Stage == timeline.DHCP
 	return !routine || early
+}
+
+// Of returns the entries of one machine, given by its name or its MAC, without
+// the agent's heartbeats.
+func Of(stateDir, machine string) ([]Entry, error) {
+	mac, _ := net.ParseMAC(machine) // A name gives none.
+	var entries []Entry
+	known := map[string]bool{}
+	err := Read(stateDir, func(entry Entry) {
+		if entry.Machine != "" {
+			known[entry.Machine] = true
+		}
+		wanted := entry.Machine != "" && strings.EqualFold(entry.Machine, machine) || mac != nil && entry.MAC == mac.String()
+		if wanted && (entry.Kind != timeline.Progress || entry.Stage != timeline.Action) {
+			entries = append(entries, entry)
+		}
+	})
+	if err != nil || len(entries) > 0 {
+		return entries, err
+	}
+	if near, found := finding.Nearest(machine, slices.Sorted(maps.Keys(known))); found {
+		return nil, fmt.Errorf("nothing is known of a machine %q; did you mean %s?", machine, near)
+	}
+	return nil, fmt.Errorf("nothing is known of a machine %q; `ingot status` lists those that have been heard from", machine)
 }

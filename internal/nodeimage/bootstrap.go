@@ -39,27 +39,16 @@ func packages(forEmulation, assembleImages bool) []string {
 
 // bootstrap installs Debian and runs the recipe in it, which writes all of disk
 // but what finishDisk adds. It returns etcd's tag, if the recipe made that image.
-//
-// An ordinary user's recipe runs under other ids and can reach none of that user's
-// files, so it gets them open: 3 is the disk, 4 and 6 its input, 5 takes the tag.
 func bootstrap(ctx context.Context, options Options, kubernetes release, work string, disk *os.File) (etcdTag string, err error) {
-	layerTar, err := archive(filepath.Join(work, "layer.tar"), os.DirFS(kubernetes.dir))
-	if err != nil {
-		return "", err
-	}
-	defer layerTar.Close()
-	recipeTar, err := archive(filepath.Join(work, "recipe.tar"), recipe)
-	if err != nil {
-		return "", err
-	}
-	defer recipeTar.Close()
-	tagFile, err := os.Create(filepath.Join(work, "etcd-tag"))
-	if err != nil {
-		return "", err
-	}
-	defer tagFile.Close()
-	// Those ids must reach the new root in work, and mke2fs opens the disk anew.
-	if err := errors.Join(os.Chmod(work, 0o755), disk.Chmod(0o666)); err != nil {
+	// An ordinary user's recipe runs under other ids, which reach only what
+	// everyone can. The disk, in a private folder, is handed over open instead:
+	// as standard input, because mmdebstrap fails with few one-digit descriptors free.
+	if err := errors.Join(
+		archive(filepath.Join(work, "layer.tar"), os.DirFS(kubernetes.dir)),
+		archive(filepath.Join(work, "recipe.tar"), recipe),
+		os.Chmod(work, 0o755),
+		disk.Chmod(0o666),
+	); err != nil {
 		return "", err
 	}
 
@@ -73,19 +62,20 @@ func bootstrap(ctx context.Context, options Options, kubernetes release, work st
 		"--dpkgopt=path-exclude=/usr/share/locale/*/*",
 		// The recipe copies the root before mmdebstrap would tidy it.
 		"--skip=chroot/start-stop-daemon,cleanup",
-		`--customize-hook=cd "$1/tmp" && mkdir -p build/layer && tar -xoC build/layer <&4 && tar -xoC build <&6`,
+		`--customize-hook=cd "$1/tmp" && mkdir -p build/layer && tar -xof "$WORK/layer.tar" -C build/layer && tar -xof "$WORK/recipe.tar" -C build`,
 		`--customize-hook=chroot "$1" sh /tmp/build/recipe/build.sh`,
+		"--customize-hook=download /tmp/etcd-tag etcd-tag",
 	)
 	cmd.Dir = work
-	cmd.ExtraFiles = []*os.File{disk, layerTar, tagFile, recipeTar}
+	cmd.Stdin = disk
 	if os.Geteuid() == 0 {
 		// Without a user namespace, mmdebstrap's mounts would propagate to the host.
 		cmd.SysProcAttr.Unshareflags = syscall.CLONE_NEWNS
 	}
 	cmd.Env = append(os.Environ(),
 		"TMPDIR="+work,
+		"WORK="+work,
 		"INITRD=No", // The recipe makes the initramfs, once.
-		"DISK=/proc/self/fd/3",
 		"ROOT_UUID="+uuid.NewString(),
 		fmt.Sprint("BIOS_OFFSET=", biosOffset),
 		fmt.Sprint("ESP_OFFSET=", espOffset),
@@ -101,19 +91,16 @@ func bootstrap(ctx context.Context, options Options, kubernetes release, work st
 	if err := run(cmd, options.Log, options.Progress); err != nil {
 		return "", err
 	}
-	tag, err := os.ReadFile(tagFile.Name())
+	tag, err := os.ReadFile(filepath.Join(work, "etcd-tag"))
 	return string(tag), err
 }
 
-// archive writes files to a tar file at path, and opens that for reading.
-func archive(path string, files fs.FS) (*os.File, error) {
+// archive writes files to a tar file that everyone can read.
+func archive(path string, files fs.FS) error {
 	file, err := os.Create(path)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	writer := tar.NewWriter(file)
-	if err := errors.Join(writer.AddFS(files), writer.Close(), file.Close()); err != nil {
-		return nil, err
-	}
-	return os.Open(path)
+	return errors.Join(writer.AddFS(files), writer.Close(), file.Chmod(0o644), file.Close())
 }

@@ -117,7 +117,7 @@ func (p *provider) install(ctx context.Context, owner *clusterv1.Machine, machin
 			metav1.SetMetaDataAnnotation(&hardware.ObjectMeta, tinkv1.ProvisionedAnnotation, "true")
 		})
 	case tinkv1.WorkflowStateFailed, tinkv1.WorkflowStateTimeout:
-		return progress{ReasonInstallFailed, failureOf(workflow)}, nil
+		return progress{ReasonInstallFailed, FailureOf(workflow)}, nil
 	}
 	return progress{reason: "Installing"}, nil
 }
@@ -159,7 +159,8 @@ func installObjects(machine *infrav1.TinkerbellMachine) (*tinkv1.Template, *tink
 	return &tinkv1.Template{ObjectMeta: *meta.DeepCopy()}, &tinkv1.Workflow{ObjectMeta: meta}
 }
 
-func failureOf(workflow *tinkv1.Workflow) string {
+// FailureOf tells why a Workflow failed.
+func FailureOf(workflow *tinkv1.Workflow) string {
 	for _, task := range workflow.Status.Tasks {
 		for _, action := range task.Actions {
 			if action.State != tinkv1.WorkflowStateSuccess {

@@ -6,8 +6,6 @@ import (
 	"net"
 	"sync"
 	"time"
-
-	"k8s.io/utils/clock"
 )
 
 const (
@@ -32,7 +30,6 @@ type Row struct {
 // Tracker is the Recorder that all services share. It drops repeats, explains
 // stalls, and passes the result on.
 type Tracker struct {
-	clock clock.WithTicker
 	rows  []Row
 	queue chan Event
 
@@ -49,9 +46,9 @@ type repeat struct {
 }
 
 // NewTracker returns a Tracker that compares unlisted MACs with rows.
-func NewTracker(clock clock.WithTicker, rows []Row) *Tracker {
+func NewTracker(rows []Row) *Tracker {
 	return &Tracker{
-		clock: clock, rows: rows, queue: make(chan Event, queueLength),
+		rows: rows, queue: make(chan Event, queueLength),
 		expected: map[string]*journey{}, passedOn: map[repeat]time.Time{},
 	}
 }
@@ -67,7 +64,7 @@ func (t *Tracker) Expect(start Event) {
 
 // Record takes an event. It never blocks.
 func (t *Tracker) Record(event Event) {
-	event.At = t.clock.Now()
+	event.At = time.Now()
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if event.Machine == "" && event.MAC != nil {
@@ -92,12 +89,12 @@ func (t *Tracker) Diagnosis(machine string) (Event, bool) {
 	if j == nil || j.waiting() == nil {
 		return Event{}, false
 	}
-	return j.diagnosis(t.clock.Now()), true
+	return j.diagnosis(time.Now()), true
 }
 
 // Run passes events to sinks, from one goroutine, until ctx ends and none is left.
 func (t *Tracker) Run(ctx context.Context, sinks ...Recorder) {
-	ticker := t.clock.NewTicker(time.Second)
+	ticker := time.NewTicker(time.Second)
 	defer ticker.Stop()
 	for ctx.Err() == nil || len(t.queue) > 0 {
 		select {
@@ -105,7 +102,7 @@ func (t *Tracker) Run(ctx context.Context, sinks ...Recorder) {
 			for _, sink := range sinks {
 				sink.Record(event)
 			}
-		case <-ticker.C():
+		case <-ticker.C:
 			t.lookForStalls()
 		case <-ctx.Done():
 		}
@@ -113,7 +110,7 @@ func (t *Tracker) Run(ctx context.Context, sinks ...Recorder) {
 }
 
 func (t *Tracker) lookForStalls() {
-	now := t.clock.Now()
+	now := time.Now()
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, j := range t.expected {

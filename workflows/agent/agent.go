@@ -29,6 +29,8 @@ type Host interface {
 	// SettleDevices returns once drivers are loaded and no new device is appearing.
 	SettleDevices(context.Context) error
 	Reboot() error
+	// FollowKernelLog passes on the kernel's warnings, past and to come, until ctx ends.
+	FollowKernelLog(ctx context.Context, line func(string))
 }
 
 // Config is what Run needs. Every field is required.
@@ -46,10 +48,13 @@ var errRebooting = errors.New("rebooting")
 // fails or does not reboot, it stays up and waits for another.
 func Run(ctx context.Context, config Config) error {
 	client := protocol.NewClient(config.Params.Server, config.Params.Fingerprint)
+	output := &outbox{}
+	go config.Host.FollowKernelLog(ctx, func(line string) { output.add("kernel: " + line) })
 	retryLog := zap.New(zapcore.NewSamplerWithOptions(config.Log.Core(), time.Minute, 1, 0))
 	client.OnRetry = func(err error) {
 		retryLog.Warn("cannot reach Ingot on the admin machine; still trying", zap.Error(err))
 	}
+	config.Log = zap.New(zapcore.NewTee(config.Log.Core(), output.core()))
 	for {
 		err := enroll(ctx, client, config)
 		if errors.Is(err, protocol.ErrRejected) {
@@ -61,7 +66,7 @@ func Run(ctx context.Context, config Config) error {
 			return config.Host.Reboot()
 		}
 		if err == nil {
-			err = runWorkflow(ctx, client, config)
+			err = runWorkflow(ctx, client, config, output)
 		}
 		switch {
 		case errors.Is(err, errRebooting):
@@ -99,9 +104,10 @@ func enroll(ctx context.Context, client *protocol.Client, config Config) error {
 	}
 }
 
-func runWorkflow(ctx context.Context, client *protocol.Client, config Config) error {
+func runWorkflow(ctx context.Context, client *protocol.Client, config Config, output *outbox) error {
 	actions := &actions{client: client, host: config.Host, log: config.Log}
 	defer actions.close()
+	defer output.keepSending(ctx, client)()
 	for {
 		step, err := client.Next(ctx)
 		if err != nil || step.Ended {
@@ -115,6 +121,10 @@ func runWorkflow(ctx context.Context, client *protocol.Client, config Config) er
 		}
 		config.Log.Info(step.Action.Name)
 		result := actions.run(ctx, *step.Action)
+		if result.Failed {
+			// The admin machine may stop as soon as it hears of the failure.
+			output.send(ctx, client)
+		}
 		if err := client.Result(ctx, result); err != nil {
 			return err
 		}

@@ -117,19 +117,30 @@ func (s *step) writeSeed(ctx context.Context) error {
 		return err
 	}
 	s.note(ctx, "the root filesystem is on partition %d", partition.Number)
-	return errors.Join(plantSeed(mountPoint, seed), unmount())
+	return errors.Join(s.plant(ctx, mountPoint, seed), unmount())
 }
 
-// onlyNoCloud keeps cloud-init from probing for a cloud's metadata service.
-const onlyNoCloud = "datasource_list: [NoCloud]\nmanage_etc_hosts: localhost\n"
-
-func plantSeed(mountPoint string, seed protocol.Seed) error {
+func (s *step) plant(ctx context.Context, mountPoint string, seed protocol.Seed) error {
 	// os.Root keeps a link in the image from leading a write out of it.
 	root, err := os.OpenRoot(mountPoint)
 	if err != nil {
 		return err
 	}
 	defer root.Close()
+	if err := plantSeed(root, seed); err != nil {
+		return err
+	}
+	if err := plantReporter(root, s.client.Delegate(seed.FirstBootToken)); err != nil {
+		s.note(ctx, "the first boot will not be reported: %v", err)
+		return removeReporter(root)
+	}
+	return nil
+}
+
+// onlyNoCloud keeps cloud-init from probing for a cloud's metadata service.
+const onlyNoCloud = "datasource_list: [NoCloud]\nmanage_etc_hosts: localhost\n"
+
+func plantSeed(root *os.Root, seed protocol.Seed) error {
 	if _, err := root.Stat("etc/cloud/cloud.cfg"); err != nil {
 		return fmt.Errorf("the image has no cloud-init, so nothing would start the node; use one from `ingot image build`: %w", err)
 	}

@@ -89,6 +89,10 @@ type AllowNetbootStatus struct {
 // TemplateRenderedSuccess is the condition whose message tells why a Template did not render.
 const TemplateRenderedSuccess = "TemplateRenderedSuccess"
 
+// FirstBootSucceeded is the condition that tells how the installed OS's first
+// boot went. It appears as Unknown when that OS first calls.
+const FirstBootSucceeded = "FirstBootSucceeded"
+
 // WorkflowCondition is one observation about a Workflow.
 type WorkflowCondition struct {
 	Type    string                 `json:"type"`
@@ -96,6 +100,16 @@ type WorkflowCondition struct {
 	Reason  string                 `json:"reason,omitempty"`
 	Message string                 `json:"message,omitempty"`
 	Time    *metav1.Time           `json:"time,omitempty"`
+}
+
+// Condition returns the condition of that type, or nil.
+func (s *WorkflowStatus) Condition(conditionType string) *WorkflowCondition {
+	for i := range s.Conditions {
+		if s.Conditions[i].Type == conditionType {
+			return &s.Conditions[i]
+		}
+	}
+	return nil
 }
 
 // Task is a list of actions that one machine runs in order.

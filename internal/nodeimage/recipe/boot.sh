@@ -39,7 +39,7 @@ grub_image() {
 
 # put OFFSET copies its input to the disk.
 put() {
-	dd of=$DISK bs=1M seek="$1" oflag=seek_bytes conv=notrunc status=none
+	dd of=$disk bs=1M seek="$1" oflag=seek_bytes conv=notrunc status=none
 }
 
 put 0 </usr/lib/grub/i386-pc/boot.img

@@ -3,6 +3,9 @@
 set -eu
 umask 022
 
+# Standard input is the disk.
+exec 3<&0 </dev/null
+disk=/proc/self/fd/3
 build=/tmp/build
 recipe=$build/recipe
 
@@ -19,3 +22,4 @@ echo "step: Installing the boot loader"
 . $recipe/boot.sh
 echo "step: Making the root filesystem"
 . $recipe/root.sh
+printf %s "${etcd_tag-}" >/tmp/etcd-tag

@@ -48,7 +48,6 @@ if [ "$ASSEMBLE_IMAGES" = true ]; then
 	add /usr/bin/etcd /usr/local/bin/etcd
 	etcd_tag=$(etcd --version | sed -n 's/^etcd Version: //p')-0
 	assemble "$IMAGE_REPOSITORY/etcd:$etcd_tag"
-	printf %s "$etcd_tag" >&5
 	dpkg --purge etcd-server catatonit
 	rm -rf /var/lib/etcd
 fi

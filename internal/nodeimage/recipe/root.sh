@@ -13,8 +13,8 @@ ln -sf ../run/systemd/resolve/resolv.conf /etc/resolv.conf
 mount --bind / /mnt
 used=$(du -sm /mnt | cut -f1)
 size=$((used + used / 8 + 384))
-truncate --size $((ROOT_OFFSET + size * 1024 * 1024)) $DISK
+truncate --size $((ROOT_OFFSET + size * 1024 * 1024)) $disk
 # The two features left out are newer than many programs that read ext4.
 mke2fs -q -F -t ext4 -L root -U "$ROOT_UUID" -m 1 -J size=64 -O ^orphan_file,^metadata_csum_seed \
-	-E offset="$ROOT_OFFSET",nodiscard,assume_storage_prezeroed=1 -d /mnt $DISK ${size}M
+	-E offset="$ROOT_OFFSET",nodiscard,assume_storage_prezeroed=1 -d /mnt $disk ${size}M
 umount /mnt

@@ -29,14 +29,25 @@ type Client struct {
 	// OnRetry, if set, hears why a call is being tried again.
 	OnRetry func(error)
 
-	http     *http.Client
-	baseURL  string
-	token    string
-	workflow string
+	http       *http.Client
+	credential Credential
+}
+
+// Credential is all that a Client needs, in a form that can be left on a disk.
+type Credential struct {
+	Server      netip.AddrPort    `json:"server"`
+	Fingerprint [sha256.Size]byte `json:"fingerprint"`
+	Workflow    string            `json:"workflow"`
+	Token       string            `json:"token"`
 }
 
 // NewClient returns a client that talks only to the holder of the key with this fingerprint.
 func NewClient(server netip.AddrPort, fingerprint [sha256.Size]byte) *Client {
+	return Credential{Server: server, Fingerprint: fingerprint, Token: rand.Text()}.Client()
+}
+
+// Client returns a client that shows this credential.
+func (c Credential) Client() *Client {
 	transport := &http.Transport{
 		DialContext:         (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
 		TLSHandshakeTimeout: 30 * time.Second,
@@ -45,20 +56,27 @@ func NewClient(server netip.AddrPort, fingerprint [sha256.Size]byte) *Client {
 			// The pinned key takes the place of names and dates: the clock is not yet set.
 			InsecureSkipVerify: true,
 			VerifyConnection: func(state tls.ConnectionState) error {
-				if sha256.Sum256(state.PeerCertificates[0].RawSubjectPublicKeyInfo) != fingerprint {
+				if sha256.Sum256(state.PeerCertificates[0].RawSubjectPublicKeyInfo) != c.Fingerprint {
 					return fmt.Errorf("%w: its key is not the one that the boot script named", ErrRejected)
 				}
 				return nil
 			},
 		},
 	}
-	return &Client{http: &http.Client{Transport: transport}, baseURL: "https://" + server.String(), token: rand.Text()}
+	return &Client{http: &http.Client{Transport: transport}, credential: c}
+}
+
+// Delegate returns a credential for the same server and workflow, with another token.
+func (c *Client) Delegate(token string) Credential {
+	delegated := c.credential
+	delegated.Token = token
+	return delegated
 }
 
 // Enroll asks for a workflow. Later calls are about the one that it got.
 func (c *Client) Enroll(ctx context.Context, mac net.HardwareAddr, nonce string) (out Assignment, err error) {
-	err = c.call(ctx, EnrollPath, Enrollment{MAC: mac.String(), Nonce: nonce, Token: c.token, Clock: time.Now()}, &out)
-	c.workflow = out.Workflow
+	err = c.call(ctx, EnrollPath, Enrollment{MAC: mac.String(), Nonce: nonce, Token: c.credential.Token, Clock: time.Now()}, &out)
+	c.credential.Workflow = out.Workflow
 	return out, err
 }
 
@@ -93,6 +111,18 @@ func (c *Client) Seed(ctx context.Context) (out Seed, err error) {
 	return out, err
 }
 
+// Output tries once, so that a log never holds up an install.
+func (c *Client) Output(ctx context.Context, text string) error {
+	_, err := c.try(ctx, OutputPath, Output{text}, &struct{}{})
+	return err
+}
+
+// FirstBoot returns once the server has taken the news.
+func (c *Client) FirstBoot(ctx context.Context, news FirstBoot) error {
+	news.Message = clip(news.Message)
+	return c.call(ctx, FirstBootPath, news, &struct{}{})
+}
+
 func clip(message string) string {
 	return strings.ToValidUTF8(message[:min(len(message), MaxMessage)], "")
 }
@@ -120,12 +150,12 @@ func (c *Client) try(ctx context.Context, path string, in, out any) (final bool,
 	if err != nil {
 		return true, err
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.baseURL+path, bytes.NewReader(body))
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "https://"+c.credential.Server.String()+path, bytes.NewReader(body))
 	if err != nil {
 		return true, err
 	}
-	request.Header.Set("Authorization", "Bearer "+c.token)
-	request.Header.Set(WorkflowHeader, c.workflow)
+	request.Header.Set("Authorization", "Bearer "+c.credential.Token)
+	request.Header.Set(WorkflowHeader, c.credential.Workflow)
 	response, err := c.http.Do(request)
 	if err != nil {
 		return errors.Is(err, ErrRejected), err

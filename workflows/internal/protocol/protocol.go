@@ -21,14 +21,19 @@ const (
 	ResultPath   = "/v1/result"
 	ImagePath    = "/v1/image"
 	SeedPath     = "/v1/seed"
+	OutputPath   = "/v1/output"
+	// FirstBootPath takes the seed's token instead, which is good for nothing else.
+	FirstBootPath = "/v1/first-boot"
 
 	WorkflowHeader = "Ingot-Workflow"
 )
 
-// MaxMessage bounds a message's length in bytes, and MaxRequest a whole request's.
+// Limits in bytes on a message, on one piece of output, and on a whole request,
+// in which JSON may spend six bytes on one.
 const (
 	MaxMessage = 4 << 10
-	MaxRequest = 64 << 10
+	MaxOutput  = 16 << 10
+	MaxRequest = 128 << 10
 )
 
 // The actions that are built into the agent.
@@ -106,4 +111,28 @@ type Seed struct {
 	UserData      []byte `json:"userData"`
 	MetaData      []byte `json:"metaData"`
 	NetworkConfig []byte `json:"networkConfig"`
+	// FirstBootToken lets the installed OS tell how its first boot went.
+	FirstBootToken string `json:"firstBootToken"`
+}
+
+// Output is whole lines that the machine's programs or kernel printed.
+type Output struct {
+	Text string `json:"text"`
+}
+
+// Outcome is how a first boot ended.
+type Outcome string
+
+// The outcomes. Interrupted means that the machine restarted before either other was known.
+const (
+	Succeeded   Outcome = "Succeeded"
+	Failed      Outcome = "Failed"
+	Interrupted Outcome = "Interrupted"
+)
+
+// FirstBoot is news from the installed OS. Outcome is empty until the last.
+type FirstBoot struct {
+	Output  string  `json:"output,omitempty"`
+	Outcome Outcome `json:"outcome,omitempty"`
+	Message string  `json:"message,omitempty"`
 }

@@ -1,0 +1,53 @@
+# Tools that scripts/install-deps fetched come first. Debian keeps sbin off a user's PATH.
+export PATH := $(CURDIR)/bin/tools:$(PATH):/usr/sbin:/sbin
+
+LAB ?= lab
+UNIT_PACKAGES = $(shell go list ./... | grep -v '/e2e$$')
+GENERATED = api deploy/crds internal/capi/crds
+
+.PHONY: help build demo test unit e2e bench lint generate clean demo-deps test-deps lint-deps
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "make %-9s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+# The agent is HookOS's only program, so it must be static. It carries no commit
+# id, since HookOS is built anew for every agent that differs.
+build: ## Build bin/ingot and bin/ingot-agent
+	go build -ldflags '-s -w' -o bin/ingot ./cmd/ingot
+	CGO_ENABLED=0 go build -trimpath -buildvcs=false -ldflags '-s -w' -o bin/ingot-agent ./cmd/ingot-agent
+
+demo: demo-deps build ## Netboot a blank virtual machine into a Ready cluster
+	bin/ingot lab up --dir $(LAB)
+	kubectl --kubeconfig $(LAB)/kubeconfig get nodes
+
+# Machines boot after the other tests and one at a time: emulation takes every core.
+test: unit ## Run the unit tests, then netboot real firmware in QEMU
+	go test -count=1 -timeout 60m -v ./e2e
+
+unit: test-deps build ## Run the tests that need no whole install
+	go test -timeout 20m $(UNIT_PACKAGES)
+
+e2e: test-deps build ## Run every test, the long scenarios too (as root); RUN=pattern picks some
+	go test -tags e2e -count=1 -timeout 180m -p 1 -run '$(RUN)' ./...
+
+bench: test-deps build ## Measure beside the floor and the peers; RUN=pattern picks some
+	go test -tags e2e -timeout 60m -p 1 -run '^$$' -bench '$(or $(RUN),.)' -benchtime 1x ./internal/bootstorm ./e2e
+
+lint: lint-deps ## Check types, style, go.mod and generated files
+	go build ./...
+	go vet -tags e2e ./...
+	golangci-lint run --timeout 20m
+	go mod tidy -diff
+	@before=$$(find $(GENERATED) -type f | sort | xargs sha256sum) && go generate ./... && \
+	test "$$before" = "$$(find $(GENERATED) -type f | sort | xargs sha256sum)" || \
+	{ echo 'Generated files were out of date. Commit what `make generate` writes.' >&2; exit 1; }
+
+generate: ## Write the CRDs and deep copies
+	go generate ./...
+
+clean: ## Stop the demo's lab, and remove what make built
+	if test -x bin/ingot; then bin/ingot lab down --dir $(LAB); fi
+	rm -rf bin
+
+demo-deps test-deps lint-deps:
+	@scripts/install-deps $(@:-deps=)

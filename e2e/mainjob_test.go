@@ -1,0 +1,113 @@
+package e2e
+
+import (
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/ingot/ingot/internal/lab"
+	"github.com/ingot/ingot/internal/nodeimage"
+)
+
+// The run of `make demo`: UEFI with the firmware's own PXE client, and a blank disk.
+func TestOneRowBecomesACluster(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "lab")
+	t.Cleanup(func() { mustRun(t, exec.Command(ingot, "lab", "down", "--dir", dir)) })
+	up := start(t, exec.Command(ingot, "lab", "up", "--dir", dir))
+	up.await(saysPowerOn, clusterLimit)
+	l, err := lab.Open(t.Context(), dir)
+	if err != nil {
+		t.Fatal(err)
+	}
+	s := adopt(t, l)
+	wantAll(t, mustRun(t, s.store("get", "hardware,workflows,machines", "-A")),
+		"hardware.tinkerbell.org/"+node, "workflow.tinkerbell.org/lab-", "machine.cluster.x-k8s.io/lab-")
+	up.exit(0, clusterLimit)
+	wantAll(t, up.text(), "loader", "script", "kernel", saysAgentUp, saysInstalled, "the installed OS is up", "kubeadm has finished")
+
+	kubectl := func(args ...string) *exec.Cmd {
+		return exec.Command("kubectl", append([]string{"--kubeconfig", filepath.Join(dir, "kubeconfig"), "--request-timeout=30s"}, args...)...)
+	}
+	wantAll(t, mustRun(t, kubectl("get", "nodes", "-o", "wide")), node, " Ready ", " 192.0.2.11 ")
+	resolvesAService(t, kubectl, "before")
+	hasKeptSecretsOutOfItsRecords(t, s)
+
+	serve := start(t, s.command(ingot, "serve", "--state-dir", stateDir, "--interface", lab.Interface))
+	serve.await("ready, with", commandLimit)
+	eventually(t, commandLimit, "Running tinkerbell://eksa-system/"+node, func() *exec.Cmd {
+		return s.store("get", "machines", "-o", "jsonpath={.items[*].status.phase} {.items[*].spec.providerID}")
+	})
+	mustRun(t, s.store("wait", "--for=condition=Available", "kubeadmcontrolplane/lab", "--timeout=3m"))
+	serve.interrupt()
+
+	// With Ingot stopped, only the disk can bring the same node back.
+	identity := func() (uid, bootID string) {
+		uid, bootID, _ = strings.Cut(eventually(t, bootLimit, " ", func() *exec.Cmd {
+			return kubectl("get", "node", node, "-o", "jsonpath={.metadata.uid} {.status.nodeInfo.bootID}")
+		}), " ")
+		return uid, bootID
+	}
+	uid, firstBoot := identity()
+	s.powerOff()
+	s.powerOn()
+	for deadline := time.Now().Add(bootLimit); ; time.Sleep(2 * time.Second) {
+		uidNow, boot := identity()
+		if uidNow != uid || time.Now().After(deadline) {
+			t.Fatalf("the node is %s in boot %s, want %s in a boot after %s", uidNow, boot, uid, firstBoot)
+		}
+		if boot != firstBoot {
+			break
+		}
+	}
+	eventually(t, bootLimit, " Ready ", func() *exec.Cmd { return kubectl("get", "nodes") })
+	resolvesAService(t, kubectl, "after")
+
+	again := s.create()
+	again.exit(0, bootLimit)
+	wantAll(t, again.text(), "resuming the last run", "kubectl --kubeconfig lab/lab-eks-a-cluster.kubeconfig get nodes")
+}
+
+func resolvesAService(t *testing.T, kubectl func(...string) *exec.Cmd, pod string) {
+	t.Helper()
+	// The namespace's service account appears a moment after the cluster does.
+	eventually(t, bootLimit, "created", func() *exec.Cmd {
+		return kubectl("run", pod, "--image", nodeimage.ToolboxImage, "--restart=Never", "--",
+			"sh", "-c", "until nslookup -type=a kubernetes.default.svc.cluster.local; do sleep 2; done")
+	})
+	eventually(t, bootLimit, "Address: 10.96.0.1\n", func() *exec.Cmd { return kubectl("logs", pod) })
+}
+
+// kubeadm prints a token with which anyone could join the cluster.
+func hasKeptSecretsOutOfItsRecords(t *testing.T, s site) {
+	t.Helper()
+	wantAll(t, mustRun(t, s.command(ingot, "status")), node, "the node is Ready")
+	wantAll(t, mustRun(t, s.command(ingot, "logs", node)), "kubeadm join", "--token (hidden)")
+	mustRun(t, s.command(ingot, "generate", "support-bundle", "-o", "bundle.tar.gz"))
+	bundle := mustRun(t, s.command("tar", "-xzOf", "bundle.tar.gz"))
+	wantAll(t, bundle, saysAgentUp, "cluster-api")
+	if secret := regexp.MustCompile(`PRIVATE KEY|LS0tLS1CRUdJTi|\b[a-z0-9]{6}\.[a-z0-9]{16}\b`).FindString(bundle); secret != "" {
+		t.Errorf("the support bundle holds %q", secret)
+	}
+}
+
+func TestAnOldBIOSServerIsInstalled(t *testing.T) {
+	s := newSite(t, lab.Spec{Machines: []lab.Machine{{
+		Firmware: lab.BIOS, NIC: "e1000e", MemoryMiB: 512,
+		Disks: []lab.Disk{{Bus: lab.SATA, Serial: "WD-0042"}},
+		Clock: time.Date(2015, 3, 1, 12, 0, 0, 0, time.UTC),
+	}}}, nodeImage(t))
+	create := s.netboot()
+	create.await(saysInstalled, clusterLimit)
+	wantAll(t, create.text(), "setting its clock", "y behind", "/dev/sda", "QEMU HARDDISK", "WD-0042", "16 GiB")
+	wantAll(t, mustRun(t, s.store("get", "workflows")), "SUCCESS")
+
+	// With the network still first, the BIOS goes on to the disk, and the clock has lasted.
+	create.await("the installed OS is up", bootLimit)
+	eventually(t, bootLimit, time.Now().UTC().Format(" Jan 2006 "), func() *exec.Cmd { return s.command(ingot, "logs", node) })
+	s.powerOff()
+	create.interrupt()
+	wantAll(t, mustRun(t, exec.Command("sgdisk", "--verify", s.DiskPath(node, 0))), "No problems found")
+}

@@ -1,0 +1,116 @@
+// Package guest is HookOS on the machine. It brings up the console, the drivers
+// and the network, and then hands over to the agent.
+package guest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"go.uber.org/zap"
+	"golang.org/x/sys/unix"
+
+	"github.com/ingot/ingot/hookos/internal/kmod"
+	"github.com/ingot/ingot/internal/bootargs"
+)
+
+// HookOS has one program, which plays three parts.
+const (
+	// initPath is where the kernel starts the first process.
+	initPath = "/init"
+	// modprobePath is the link by which the kernel asks for a module. It is not the
+	// default path, or the kernel would start the program for nothing while it boots.
+	modprobePath = "/modprobe"
+	// agentName is what the first process calls its child, which does the work.
+	agentName = "ingot-agent"
+)
+
+// Boot is a machine that is up and on the network.
+type Boot struct {
+	Params bootargs.Params
+	Nonce  string
+	Host   *Host
+	// Log writes to the machine's consoles.
+	Log *zap.Logger
+}
+
+// Main returns at once, having changed nothing, unless this process is part of
+// HookOS. There it never returns, and calls agent again whenever that ends.
+func Main(agent func(context.Context, Boot) error) {
+	// Being the first process proves little: a container's program is that too.
+	if self, err := os.Stat(initPath); err != nil || !self.Mode().IsRegular() {
+		return
+	}
+	if _, err := os.Stat(kmod.Dir); err != nil {
+		return
+	}
+	switch {
+	case os.Getpid() == 1:
+		supervise()
+	case os.Args[0] == modprobePath:
+		exit(modprobe(os.Args[len(os.Args)-1]))
+	case os.Args[0] == agentName && os.Getppid() == 1:
+		exit(work(context.Background(), agent))
+	}
+}
+
+func exit(err error) {
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+	os.Exit(0)
+}
+
+func modprobe(request string) error {
+	loader, err := kmod.NewLoader()
+	if err != nil {
+		return err
+	}
+	if len(loader.Match(request)) == 0 {
+		return fmt.Errorf("HookOS has no kernel module for %s", request)
+	}
+	return loader.Load(request)
+}
+
+func work(ctx context.Context, agent func(context.Context, Boot) error) error {
+	log := newLogger(openConsoles())
+	var kernel unix.Utsname
+	if err := unix.Uname(&kernel); err != nil {
+		return err
+	}
+	log.Info("HookOS is starting on Linux " + unix.ByteSliceToString(kernel.Release[:]))
+	cmdline, err := os.ReadFile("/proc/cmdline")
+	if err != nil {
+		return err
+	}
+	params, paramsErr := bootargs.Parse(string(cmdline))
+	nonce, nonceErr := os.ReadFile(bootargs.NoncePath)
+	if nonceErr != nil {
+		nonceErr = fmt.Errorf("the second initrd is missing: boot HookOS through Ingot's own iPXE script: %w", nonceErr)
+	}
+	if err := errors.Join(paramsErr, nonceErr); err != nil {
+		return err
+	}
+	loader, err := kmod.NewLoader()
+	if err != nil {
+		return err
+	}
+	devices := newDevices(loader, log)
+	if err := devices.watch(); err != nil {
+		return err
+	}
+	if err := connect(ctx, params, log); err != nil {
+		return err
+	}
+	return agent(ctx, Boot{Params: params, Nonce: string(nonce), Host: &Host{devices: devices, log: log}, Log: log})
+}
+
+// attribute returns the text of a file in sysfs, or "" if the device has none or has gone.
+func attribute(path ...string) string {
+	text, _ := os.ReadFile(filepath.Join(path...))
+	return strings.TrimSpace(string(text))
+}

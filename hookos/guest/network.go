@@ -1,0 +1,116 @@
+package guest
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"os"
+
+	"github.com/vishvananda/netlink"
+	"go.uber.org/zap"
+	"golang.org/x/sys/unix"
+
+	"github.com/ingot/ingot/internal/bootargs"
+)
+
+// connect waits for the NIC of params, configures it and waits for its link. The
+// other NICs stay down, so that no packet leaves by one of them.
+func connect(ctx context.Context, params bootargs.Params, log *zap.Logger) error {
+	var nic netlink.Link
+	err := await(ctx,
+		func() bool { nic = findNIC(params.MAC); return nic != nil },
+		func() { log.Warn(missingNICReport("/sys", params.MAC)) })
+	if err != nil {
+		return err
+	}
+	name := nic.Attrs().Name
+	if err := configure(nic, params); err != nil {
+		return fmt.Errorf("configuring %s (%s): %w", name, params.MAC, err)
+	}
+	if err := os.WriteFile("/etc/resolv.conf", resolvConf(params.Nameservers), 0o644); err != nil {
+		return err
+	}
+	err = await(ctx,
+		func() bool { return attribute("/sys/class/net", name, "carrier") == "1" },
+		func() {
+			log.Warn(fmt.Sprintf("%s (%s) has no link yet; check its cable and its switch port", name, params.MAC))
+		})
+	if err != nil {
+		return err
+	}
+	where := describeNIC("/sys", name)
+	if params.VLAN != 0 {
+		where += fmt.Sprintf(", VLAN %d", params.VLAN)
+	}
+	log.Info(fmt.Sprintf("the network is up: %s on %s", params.Address, where))
+	return nil
+}
+
+// findNIC returns nil if no NIC has mac, or if a new one has interrupted the listing.
+func findNIC(mac net.HardwareAddr) netlink.Link {
+	links, err := netlink.LinkList()
+	if err != nil {
+		return nil
+	}
+	for _, link := range links {
+		// A VLAN has its NIC's address, and so has a virtual function that a paravirtual NIC leads.
+		if bytes.Equal(link.Attrs().HardwareAddr, mac) && link.Type() != "vlan" && link.Attrs().MasterIndex == 0 {
+			return link
+		}
+	}
+	return nil
+}
+
+// configure may be repeated, as it is when the agent starts again.
+func configure(link netlink.Link, params bootargs.Params) error {
+	loopback := &netlink.Device{LinkAttrs: netlink.LinkAttrs{Name: "lo"}}
+	if err := errors.Join(netlink.LinkSetUp(loopback), netlink.LinkSetUp(link)); err != nil {
+		return fmt.Errorf("bringing it up, which fails if its firmware is missing: %w", err)
+	}
+	if params.VLAN != 0 {
+		var err error
+		if link, err = addVLAN(link, params.VLAN); err != nil {
+			return fmt.Errorf("adding VLAN %d: %w", params.VLAN, err)
+		}
+	}
+	own := params.Address.Addr()
+	address := &netlink.Addr{
+		IPNet: &net.IPNet{IP: own.AsSlice(), Mask: net.CIDRMask(params.Address.Bits(), own.BitLen())},
+	}
+	if err := netlink.AddrReplace(link, address); err != nil {
+		return fmt.Errorf("setting the address %s: %w", params.Address, err)
+	}
+	if !params.Gateway.IsValid() {
+		return nil
+	}
+	// On-link, because some hosting networks put the gateway outside the subnet.
+	route := &netlink.Route{LinkIndex: link.Attrs().Index, Gw: params.Gateway.AsSlice(), Flags: unix.RTNH_F_ONLINK}
+	if err := netlink.RouteReplace(route); err != nil {
+		return fmt.Errorf("setting the gateway %s: %w", params.Gateway, err)
+	}
+	return nil
+}
+
+func addVLAN(nic netlink.Link, id int) (netlink.Link, error) {
+	attrs := netlink.NewLinkAttrs()
+	attrs.Name, attrs.ParentIndex = fmt.Sprintf("vlan%d", id), nic.Attrs().Index
+	if err := netlink.LinkAdd(&netlink.Vlan{LinkAttrs: attrs, VlanId: id}); err != nil && !errors.Is(err, unix.EEXIST) {
+		return nil, err
+	}
+	vlan, err := netlink.LinkByName(attrs.Name)
+	if err != nil {
+		return nil, err
+	}
+	return vlan, netlink.LinkSetUp(vlan)
+}
+
+func resolvConf(servers []netip.Addr) []byte {
+	var text []byte
+	for _, server := range servers {
+		text = fmt.Appendf(text, "nameserver %s\n", server)
+	}
+	return text
+}

@@ -1,0 +1,108 @@
+// Package hookos builds HookOS, the in-memory OS that machines netboot into:
+// Debian's kernel, drivers and firmware, with ingot-agent as the first process.
+// The package guest is the half that runs on the machine.
+package hookos
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"go.uber.org/zap"
+
+	"github.com/ingot/ingot/hookos/internal/base"
+)
+
+// Options says what to build, and where.
+type Options struct {
+	// Agent is the path of ingot-agent.
+	Agent string
+	// CacheDir is Ingot's cache folder. HookOS has a subfolder in it.
+	CacheDir string
+	// Progress, if set, hears of each step as it starts. A cached result has none.
+	Progress func(step string)
+	// Log may be nil.
+	Log *zap.Logger
+}
+
+// KernelArgs returns the kernel arguments that suit HookOS on every machine.
+func KernelArgs() []string {
+	// The kernel writes to a serial console synchronously, so its usual chatter costs seconds.
+	return []string{"console=tty0", "console=ttyS0,115200", "quiet"}
+}
+
+// Ensure returns a folder in the cache that holds vmlinuz-x86_64,
+// initramfs-x86_64 and the iPXE loaders undionly.kpxe, ipxe.efi, snponly.efi
+// (x86-64) and ipxe-arm64.efi, building what is missing. Only the first build
+// needs the network. The folder is not pruned while this process lives.
+func Ensure(ctx context.Context, options Options) (dir string, err error) {
+	dir, err = ensure(ctx, options)
+	if err != nil {
+		return "", fmt.Errorf("building HookOS: %w", err)
+	}
+	return dir, nil
+}
+
+// Cached reports whether Ensure has nothing to build.
+func Cached(options Options) bool {
+	agent, err := readAgent(options.Agent)
+	return err == nil && complete(newCache(options.CacheDir).bootEntry(base.Recipe(), agent))
+}
+
+func ensure(ctx context.Context, options Options) (string, error) {
+	log := cmp.Or(options.Log, zap.NewNop())
+	progress := options.Progress
+	if progress == nil {
+		progress = func(string) {}
+	}
+	agent, err := readAgent(options.Agent)
+	if err != nil {
+		return "", err
+	}
+	cache := newCache(options.CacheDir)
+	unlock, err := cache.lock(ctx, func() { progress("waiting for another build of HookOS") })
+	if err != nil {
+		return "", err
+	}
+	defer unlock()
+
+	debianDir, bootDir := cache.debianEntry(base.Recipe()), cache.bootEntry(base.Recipe(), agent)
+	if !complete(bootDir) {
+		err := cache.fill(debianDir, func(dir string) error { return buildBase(ctx, dir, progress, log) })
+		if err != nil {
+			return "", err
+		}
+		progress("adding the agent to HookOS")
+		if err := cache.fill(bootDir, func(dir string) error { return addAgent(debianDir, agent, dir) }); err != nil {
+			return "", err
+		}
+	}
+	if err := hold(bootDir); err != nil {
+		return "", err
+	}
+	if err := cache.prune(debianDir); err != nil {
+		log.Warn("could not remove old builds of HookOS", zap.Error(err))
+	}
+	return bootDir, nil
+}
+
+func buildBase(ctx context.Context, dir string, progress func(string), log *zap.Logger) error {
+	progress("fetching Debian's kernel, firmware and iPXE (about 150 MB, once)")
+	tree := filepath.Join(dir, "debian")
+	if err := base.Fetch(ctx, tree, log); err != nil {
+		return err
+	}
+	progress("choosing drivers and firmware")
+	// os.Root keeps a link in a package from leading to one of this machine's files.
+	root, err := os.OpenRoot(tree)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	if err := base.Assemble(ctx, root.FS(), dir); err != nil {
+		return err
+	}
+	return os.RemoveAll(tree)
+}

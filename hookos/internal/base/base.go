@@ -1,0 +1,138 @@
+// Package base builds the part of HookOS that comes from Debian, which is all of
+// it but the agent.
+package base
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+
+	"github.com/u-root/u-root/pkg/cpio"
+
+	"github.com/ingot/ingot/hookos/internal/kmod"
+	"github.com/ingot/ingot/internal/debian"
+)
+
+const (
+	// Kernel is the name of the kernel's file.
+	Kernel = "vmlinuz-x86_64"
+	// Initramfs is the name of the archive of modules and firmware. Another
+	// archive may be appended to it.
+	Initramfs = "initramfs-x86_64"
+)
+
+// format changes when this package makes something else of the same packages.
+const format = 1
+
+// sources maps each file that is copied as it is to its place in Debian.
+func sources() map[string]string {
+	return map[string]string{
+		Kernel:           "boot/vmlinuz-*",
+		"undionly.kpxe":  "usr/lib/ipxe/undionly.kpxe",
+		"ipxe.efi":       "usr/lib/ipxe/ipxe-amd64.efi",
+		"snponly.efi":    "usr/lib/ipxe/snponly.efi",
+		"ipxe-arm64.efi": "usr/lib/ipxe/ipxe-arm64.efi",
+	}
+}
+
+// Files returns the names of the files that Assemble writes.
+func Files() []string {
+	return append(slices.Sorted(maps.Keys(sources())), Initramfs)
+}
+
+// Recipe describes all that decides the result, apart from Debian's updates.
+func Recipe() string {
+	return fmt.Sprintln(format, debian.Suite, packages(), sources(), serverModules())
+}
+
+// Assemble writes Files into dir from tree, where Fetch has unpacked Debian.
+func Assemble(ctx context.Context, tree fs.FS, dir string) error {
+	for name, pattern := range sources() {
+		source, err := only(tree, pattern)
+		if err != nil {
+			return err
+		}
+		content, err := fs.ReadFile(tree, source)
+		if err != nil {
+			return err
+		}
+		if err := os.WriteFile(filepath.Join(dir, name), content, 0o644); err != nil {
+			return err
+		}
+	}
+	records, err := driverRecords(ctx, tree)
+	if err != nil {
+		return err
+	}
+	archive, err := os.Create(filepath.Join(dir, Initramfs))
+	if err != nil {
+		return err
+	}
+	// The archive is not compressed as a whole. Its files are, so the kernel only
+	// has to copy them, and they stay small in the machine's memory.
+	writer := cpio.Newc.Writer(archive)
+	return errors.Join(cpio.WriteRecordsAndDirs(writer, records), cpio.WriteTrailer(writer), archive.Close())
+}
+
+func driverRecords(ctx context.Context, tree fs.FS) ([]cpio.Record, error) {
+	moduleDir, err := onlyDir(tree, "usr/lib/modules/*")
+	if err != nil {
+		return nil, err
+	}
+	firmwareDir, err := onlyDir(tree, "usr/lib/firmware")
+	if err != nil {
+		return nil, err
+	}
+	modules, err := chooseModules(ctx, moduleDir, serverModules())
+	if err != nil {
+		return nil, err
+	}
+	firmware, err := chooseFirmware(firmwareDir, modules)
+	if err != nil {
+		return nil, err
+	}
+	records, err := firmwareRecords(ctx, firmwareDir, firmware)
+	if err != nil {
+		return nil, err
+	}
+	files := kmod.IndexFiles(modules)
+	for _, module := range modules {
+		if files[module.Path], err = fs.ReadFile(moduleDir, module.Path); err != nil {
+			return nil, err
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		records = append(records, fileRecord(path.Join(kmod.Dir, name), files[name]))
+	}
+	return records, nil
+}
+
+func fileRecord(name string, content []byte) cpio.Record {
+	return cpio.StaticRecord(content, cpio.Info{Name: cpio.Normalize(name), Mode: cpio.S_IFREG | 0o644})
+}
+
+func only(tree fs.FS, pattern string) (string, error) {
+	matches, err := fs.Glob(tree, pattern)
+	if err != nil {
+		return "", err
+	}
+	if len(matches) != 1 {
+		return "", fmt.Errorf("the packages of Debian %s hold %d files named /%s, and HookOS needs exactly one",
+			debian.Suite, len(matches), pattern)
+	}
+	return matches[0], nil
+}
+
+func onlyDir(tree fs.FS, pattern string) (fs.FS, error) {
+	dir, err := only(tree, pattern)
+	if err != nil {
+		return nil, err
+	}
+	return fs.Sub(tree, dir)
+}

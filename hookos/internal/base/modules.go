@@ -1,0 +1,130 @@
+package base
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"maps"
+	"runtime"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/ingot/ingot/hookos/internal/kmod"
+)
+
+const moduleSuffix = ".ko.xz"
+
+// selection names modules and folders of modules, by their paths under kernel/
+// without a suffix.
+type selection struct{ include, exclude []string }
+
+// serverModules is what it takes to reach a wired network and write a disk.
+// Software RAID and LVM are left out so that nothing claims a disk for the
+// array that it once belonged to.
+func serverModules() selection {
+	return selection{
+		include: []string{
+			// NICs.
+			"drivers/net/ethernet", "drivers/net/mdio", "drivers/net/pcs", "drivers/net/phy", "drivers/net/usb",
+			"net/8021q",
+			// Disks and their controllers. Intel VMD hides NVMe disks behind itself.
+			"drivers/ata", "drivers/block/mtip32xx", "drivers/message/fusion", "drivers/nvme/host/nvme",
+			"drivers/pci/controller", "drivers/scsi",
+			"drivers/mmc/core", "drivers/mmc/host/sdhci-acpi", "drivers/mmc/host/sdhci-pci",
+			"drivers/usb/host", "drivers/usb/storage",
+			// Virtual machines.
+			"drivers/block/virtio_blk", "drivers/char/hw_random/virtio-rng", "drivers/net/virtio_net",
+			"drivers/block/xen-blkfront", "drivers/net/xen-netfront", "drivers/net/hyperv", "drivers/net/vmxnet3",
+			// Filesystems, and what they ask the kernel for only once they run.
+			"fs/ext4", "fs/fat", "fs/xfs",
+			"fs/nls/nls_ascii", "fs/nls/nls_cp437", "fs/nls/nls_utf8",
+			"arch/x86/crypto/crc32c-intel", "crypto/crc32c_generic",
+		},
+		exclude: []string{
+			// iSCSI and FCoE offload finds no disk without a daemon.
+			"drivers/scsi/be2iscsi", "drivers/scsi/bnx2fc", "drivers/scsi/bnx2i", "drivers/scsi/csiostor",
+			"drivers/scsi/cxgbi", "drivers/scsi/fcoe", "drivers/scsi/iscsi_tcp", "drivers/scsi/qedf",
+			"drivers/scsi/qedi", "drivers/scsi/qla4xxx",
+			// Tapes, changers, optical drives, enclosures and pretended disks.
+			"drivers/scsi/ch", "drivers/scsi/scsi_debug", "drivers/scsi/ses", "drivers/scsi/sg",
+			"drivers/scsi/sr_mod", "drivers/scsi/st",
+		},
+	}
+}
+
+func (s selection) wants(file string) bool {
+	file = strings.TrimSuffix(strings.TrimPrefix(file, "kernel/"), moduleSuffix)
+	covers := func(entry string) bool { return file == entry || strings.HasPrefix(file, entry+"/") }
+	return slices.ContainsFunc(s.include, covers) && !slices.ContainsFunc(s.exclude, covers)
+}
+
+// chooseModules returns the wanted modules of a kernel's folder and all that
+// they depend on, in order of path.
+func chooseModules(ctx context.Context, dir fs.FS, wanted selection) ([]kmod.Module, error) {
+	paths := map[string]string{}
+	next := map[string]bool{}
+	err := fs.WalkDir(dir, "kernel", func(file string, _ fs.DirEntry, err error) error {
+		if strings.HasSuffix(file, moduleSuffix) {
+			paths[kmod.Name(file)] = file
+			if wanted.wants(file) {
+				next[file] = true
+			}
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	if len(next) == 0 {
+		return nil, fmt.Errorf("the kernel has no drivers named *%s", moduleSuffix)
+	}
+	var chosen []kmod.Module
+	seen := maps.Clone(next)
+	for len(next) > 0 {
+		modules, err := readModules(ctx, dir, slices.Collect(maps.Keys(next)))
+		if err != nil {
+			return nil, err
+		}
+		chosen = append(chosen, modules...)
+		clear(next)
+		for _, module := range modules {
+			for _, name := range slices.Concat(module.Depends, module.Pre, module.Post) {
+				// A soft dependency may be built in, or an alias: see serverModules.
+				file, found := paths[kmod.Name(name)]
+				if !found && slices.Contains(module.Depends, name) {
+					return nil, fmt.Errorf("kernel module %s needs %s, which the kernel's package lacks", module.Path, name)
+				}
+				if found && !seen[file] {
+					seen[file], next[file] = true, true
+				}
+			}
+		}
+	}
+	slices.SortFunc(chosen, func(a, b kmod.Module) int { return strings.Compare(a.Path, b.Path) })
+	return chosen, nil
+}
+
+func readModules(ctx context.Context, dir fs.FS, files []string) ([]kmod.Module, error) {
+	modules := make([]kmod.Module, len(files))
+	return modules, inParallel(ctx, len(files), func(i int) (err error) {
+		modules[i], err = kmod.ReadModule(dir, files[i])
+		return err
+	})
+}
+
+// inParallel calls work with each number below count, on every core.
+func inParallel(ctx context.Context, count int, work func(i int) error) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for i := range count {
+		group.Go(func() error {
+			if err := ctx.Err(); err != nil {
+				return err
+			}
+			return work(i)
+		})
+	}
+	return group.Wait()
+}

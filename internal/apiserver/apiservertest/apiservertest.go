@@ -1,0 +1,27 @@
+// Package apiservertest gives a test an API server of its own.
+package apiservertest
+
+import (
+	"testing"
+
+	"go.uber.org/zap"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/client-go/rest"
+
+	"github.com/ingot/ingot/internal/apiserver"
+)
+
+// Start serves crds, with no webhooks, until the test ends.
+func Start(t testing.TB, crds ...*apiextensionsv1.CustomResourceDefinition) *rest.Config {
+	t.Helper()
+	server, err := apiserver.Start(t.Context(), apiserver.Options{Dir: t.TempDir(), CRDs: crds, Log: zap.NewNop()})
+	if err != nil {
+		t.Fatalf("starting the API server: %v", err)
+	}
+	t.Cleanup(func() {
+		if err := server.Close(); err != nil {
+			t.Errorf("stopping the API server: %v", err)
+		}
+	})
+	return server.RESTConfig()
+}

@@ -1,0 +1,106 @@
+package apiserver
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"sync"
+	"time"
+
+	"go.etcd.io/etcd/client/v3/kubernetes"
+	"go.etcd.io/etcd/server/v3/embed"
+	"go.etcd.io/etcd/server/v3/etcdserver/api/v3client"
+	"go.etcd.io/etcd/server/v3/storage/wal"
+	"go.uber.org/zap"
+)
+
+// historyKept is how far back a watch or a paged list may start.
+const historyKept = 5 * time.Minute
+
+// shrinkWAL keeps an empty state folder from taking 128 MB: etcd allocates two
+// log segments ahead, and their size is process-wide.
+var shrinkWAL = sync.OnceFunc(func() { wal.SegmentSizeBytes = 8 << 20 })
+
+// etcd is a single member with no socket at all. Its client calls it directly,
+// so no other process can reach it and its folder may have any path.
+type etcd struct {
+	member *embed.Etcd
+	client *kubernetes.Client
+}
+
+func startEtcd(ctx context.Context, dir string, log *zap.Logger) (*etcd, error) {
+	shrinkWAL()
+	log = log.WithOptions(zap.IncreaseLevel(max(log.Level(), zap.WarnLevel)))
+	if _, err := os.Stat(dir); errors.Is(err, fs.ErrNotExist) {
+		if err := initializeEtcd(ctx, dir, log); err != nil {
+			return nil, err
+		}
+	}
+	// A copy of the folder may have lost its modes.
+	if err := os.Chmod(dir, 0o700); err != nil {
+		return nil, err
+	}
+	member, err := startMember(ctx, dir, log)
+	if err != nil {
+		return nil, err
+	}
+	client := &kubernetes.Client{Client: v3client.New(member.Server)}
+	client.Kubernetes = client
+	return &etcd{member: member, client: client}, nil
+}
+
+// initializeEtcd makes dir appear whole or not at all. A member that is killed
+// before it has logged its own membership can never elect a leader.
+func initializeEtcd(ctx context.Context, dir string, log *zap.Logger) error {
+	draft := dir + ".new"
+	if err := os.RemoveAll(draft); err != nil {
+		return err
+	}
+	member, err := startMember(ctx, draft, log)
+	if err != nil {
+		return err
+	}
+	member.Close()
+	return os.Rename(draft, dir)
+}
+
+func startMember(ctx context.Context, dir string, log *zap.Logger) (*embed.Etcd, error) {
+	config := embed.NewConfig()
+	config.Name, config.Dir = "ingot", dir
+	config.InitialCluster = config.InitialClusterFromName(config.Name)
+	config.ListenPeerUrls, config.ListenClientUrls = nil, nil
+	config.ZapLoggerBuilder = embed.NewZapLoggerBuilder(log)
+	// With no peer to hear from, the election timeout only delays the start.
+	config.TickMs, config.ElectionMs = 25, 125
+	// Nor does any peer need the raft log, which is held in memory.
+	config.SnapshotCount, config.SnapshotCatchUpEntries = 500, 10
+	config.MaxSnapFiles, config.MaxWalFiles = 2, 2
+	config.AutoCompactionMode, config.AutoCompactionRetention = embed.CompactorModePeriodic, historyKept.String()
+	config.BootstrapDefragThresholdMegabytes = 32
+	config.WatchProgressNotifyInterval = historyKept / 5
+	config.WarningApplyDuration = time.Second
+
+	member, err := embed.StartEtcd(config)
+	if err != nil {
+		return nil, err
+	}
+	select {
+	case <-member.Server.ReadyNotify():
+		return member, nil
+	case <-member.Server.StopNotify():
+		err = errors.New("etcd stopped while it started; see the log")
+	case <-ctx.Done():
+		err = ctx.Err()
+	}
+	member.Close()
+	return nil, err
+}
+
+func (e *etcd) stopped() <-chan struct{} { return e.member.Server.StopNotify() }
+
+func (e *etcd) close() {
+	// A client without a connection reports only its own cancellation.
+	_ = e.client.Close()
+	e.member.Close()
+}

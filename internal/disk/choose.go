@@ -1,0 +1,174 @@
+package disk
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+)
+
+// appearPatience is for drives that spin up after their controller is ready.
+const appearPatience = 15 * time.Second
+
+// ChooseOptions are the choices that Choose leaves to the user.
+type ChooseOptions struct {
+	// Reimage allows removable media, and a kernel name for one of several
+	// disks though that disk holds data.
+	Reimage bool
+}
+
+// Choose finds the one disk that target names, waiting a little for it to
+// appear. Its errors list the disks found, each with a stable name.
+func Choose(ctx context.Context, target Target, options ChooseOptions) (Disk, error) {
+	return choose(ctx, "/", appearPatience, target, options)
+}
+
+func choose(ctx context.Context, root string, patience time.Duration, target Target, options ChooseOptions) (Disk, error) {
+	deadline := time.Now().Add(patience)
+	for {
+		disks := list(root)
+		matches := matching(disks, target)
+		if len(matches) > 0 && nodeExists(matches[0]) || time.Now().After(deadline) {
+			if err := judge(disks, matches, target, options); err != nil {
+				return Disk{}, fmt.Errorf("%w\n%s", err, inventory(disks))
+			}
+			return matches[0], nil
+		}
+		select {
+		case <-ctx.Done():
+			return Disk{}, fmt.Errorf("waiting for the disk %s: %w", target, context.Cause(ctx))
+		case <-time.After(pollInterval):
+		}
+	}
+}
+
+func nodeExists(d Disk) bool {
+	_, err := os.Stat(d.Path)
+	return err == nil
+}
+
+func matching(disks []Disk, target Target) []Disk {
+	return slices.DeleteFunc(slices.Clone(disks), func(d Disk) bool { return !d.matches(target) })
+}
+
+func (d Disk) matches(target Target) bool {
+	switch target.Kind {
+	case KernelName:
+		return d.name == target.Value
+	case ByID:
+		return slices.Contains(d.ids, target.Value)
+	case ByPath:
+		return slices.Contains(d.paths, target.Value)
+	case BySerial:
+		return d.Serial != "" && strings.EqualFold(d.Serial, target.Value)
+	case ByWWN:
+		return d.wwn != "" && d.wwn == bareWWN(target.Value)
+	default:
+		return !d.removable && !d.virtual && !d.readOnly
+	}
+}
+
+// judge returns nil if the only match may be overwritten.
+func judge(disks, matches []Disk, target Target, options ChooseOptions) error {
+	const fix = "put one of the names below in the disk column of hardware.csv"
+	switch {
+	case len(matches) == 0 && target.Kind == Auto:
+		return errors.New("auto needs a fixed disk that can be written, and this machine has none")
+	case len(matches) == 0:
+		return fmt.Errorf("this machine has no disk %s: %s", target, fix)
+	case len(matches) > 1:
+		return fmt.Errorf("%s could mean any of %d disks: %s", target, len(matches), fix)
+	}
+	d := matches[0]
+	switch {
+	case !nodeExists(d):
+		return fmt.Errorf("%s has no device node: is devtmpfs mounted on /dev?", d)
+	case d.readOnly:
+		return fmt.Errorf("%s is read-only: lift its write protection, or %s", d, fix)
+	case options.Reimage:
+		return nil
+	case d.removable:
+		return fmt.Errorf("%s is removable or on USB: %s, or pass --reimage to erase it all the same", d, fix)
+	case target.Kind != KernelName:
+		return nil
+	}
+	if !slices.ContainsFunc(matching(disks, Target{}), func(other Disk) bool { return other.name != d.name }) {
+		return nil
+	}
+	used, err := d.holdsData()
+	if err != nil {
+		return fmt.Errorf("cannot tell whether %s holds data: %w", d, err)
+	}
+	if used {
+		return fmt.Errorf("%s holds data, and with several disks the name %s can mean another one at each boot: %s, or pass --reimage to erase whichever has that name", d, target, fix)
+	}
+	return nil
+}
+
+// holdsData looks at both ends of the disk, where tables, filesystems and
+// arrays leave their marks. Any byte counts, since encrypted data has no signature.
+func (d Disk) holdsData() (bool, error) {
+	device, err := os.Open(d.Path)
+	if err != nil {
+		return false, err
+	}
+	defer device.Close()
+	end := make([]byte, min(d.Size, 2<<20))
+	for _, offset := range []int64{0, d.Size - int64(len(end))} {
+		if _, err := device.ReadAt(end, offset); err != nil {
+			return false, err
+		}
+		if !isZero(end) {
+			return true, nil
+		}
+	}
+	return false, nil
+}
+
+func inventory(disks []Disk) string {
+	var lines []string
+	for _, d := range disks {
+		if d.virtual {
+			continue
+		}
+		line := "  " + d.String()
+		if d.removable {
+			line += ", removable"
+		}
+		if d.readOnly {
+			line += ", read-only"
+		}
+		if used, err := d.holdsData(); err != nil {
+			line += ", unreadable"
+		} else if used {
+			line += ", holds data"
+		} else {
+			line += ", blank"
+		}
+		lines = append(lines, line+": "+stableName(d, disks))
+	}
+	if len(lines) == 0 {
+		return "No disk was found. Check the cables, and that a RAID controller has a volume or is in HBA (AHCI) mode."
+	}
+	return "Disks found:\n" + strings.Join(lines, "\n")
+}
+
+// stableName returns a name that means d, and no other, at every boot.
+func stableName(d Disk, disks []Disk) string {
+	var names []Target
+	for _, id := range d.ids {
+		names = append(names, Target{ByID, id})
+	}
+	for _, path := range d.paths {
+		names = append(names, Target{ByPath, path})
+	}
+	for _, name := range names {
+		if len(matching(disks, name)) == 1 {
+			return name.String()
+		}
+	}
+	return "it has no stable name"
+}

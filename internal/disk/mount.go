@@ -1,0 +1,113 @@
+package disk
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// bottlerocketRoot is ext4 under dm-verity: a mount that changed a byte of it
+// would keep it from booting.
+const bottlerocketRoot = "5526016a-1a97-4ea4-b39a-b7c8c6ca4502"
+
+// MountRoot mounts the root filesystem of d on dir, for writing. The root is
+// the largest ext2, ext3, ext4, XFS or Btrfs filesystem that has /etc/os-release
+// or /etc/fstab. Others are only ever mounted read-only.
+func MountRoot(d Disk, partitions []Partition, dir string) (root Partition, unmount func() error, err error) {
+	if err := Expose(d, partitions); err != nil {
+		return Partition{}, nil, err
+	}
+	sysfs, err := sysfsFolder(d.Path)
+	if err != nil {
+		return Partition{}, nil, err
+	}
+	nodes := shownPartitions(sysfs)
+	var reasons []string
+	for _, p := range slices.SortedStableFunc(slices.Values(partitions), func(a, b Partition) int { return cmp.Compare(b.Size, a.Size) }) {
+		err := errors.New("it is protected by dm-verity")
+		if p.Type != bottlerocketRoot {
+			err = mountIfRoot(nodes[Partition{Number: p.Number, Start: p.Start, Size: p.Size}], dir)
+		}
+		if err == nil {
+			return p, func() error { return unmountFolder(dir) }, nil
+		}
+		reasons = append(reasons, fmt.Sprintf("partition %d: %v", p.Number, err))
+	}
+	return Partition{}, nil, fmt.Errorf("the image on %s has no root filesystem that Ingot can write to (%s): use an image with its root on a plain partition, such as one from `ingot image build`",
+		d.Path, strings.Join(reasons, "; "))
+}
+
+func mountIfRoot(node, dir string) error {
+	var device *os.File
+	if err := persist(func() (err error) { device, err = os.Open(node); return err }); err != nil {
+		return err
+	}
+	kind := Filesystem(device)
+	device.Close()
+	if kind == "" {
+		return errors.New("not ext4, XFS or Btrfs")
+	}
+	if err := mount(node, dir, kind, unix.MS_RDONLY); err != nil {
+		return err
+	}
+	isRoot := slices.ContainsFunc(RootMarkers(), func(name string) bool {
+		_, err := os.Lstat(filepath.Join(dir, name))
+		return err == nil
+	})
+	if err := unmountFolder(dir); err != nil {
+		return err
+	}
+	if !isRoot {
+		return fmt.Errorf("%s without /etc/os-release", kind)
+	}
+	return mount(node, dir, kind, 0)
+}
+
+// RootMarkers returns the paths of which a root filesystem has at least one.
+func RootMarkers() []string { return []string{"etc/os-release", "etc/fstab"} }
+
+func mount(node, dir, kind string, flags uintptr) error {
+	err := unix.Mount(node, dir, kind, flags|unix.MS_NOATIME|unix.MS_NODEV|unix.MS_NOSUID, "")
+	if errors.Is(err, unix.ENODEV) {
+		return fmt.Errorf("the kernel has no %s driver loaded", kind)
+	} else if err != nil {
+		return fmt.Errorf("mount %s: %w", kind, err)
+	}
+	return nil
+}
+
+func unmountFolder(dir string) error {
+	mounted, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	// Unmounting flushes too, but does not report a write that failed.
+	syncErr := os.NewSyscallError("syncfs", unix.Syncfs(int(mounted.Fd())))
+	mounted.Close()
+	if err := errors.Join(syncErr, persist(func() error { return unix.Unmount(dir, 0) })); err != nil {
+		return fmt.Errorf("unmount %s: %w", dir, err)
+	}
+	return nil
+}
+
+// Filesystem returns the kernel's name for the driver that mounts a partition:
+// "ext4", "xfs" or "btrfs", and "" for anything else.
+func Filesystem(partition io.ReaderAt) string {
+	for _, known := range []struct {
+		name, magic string
+		offset      int64
+	}{{"xfs", "XFSB", 0}, {"btrfs", "_BHRfS_M", 0x10040}, {"ext4", "\x53\xef", 0x438}} {
+		found := make([]byte, len(known.magic))
+		if _, err := partition.ReadAt(found, known.offset); err == nil && string(found) == known.magic {
+			return known.name
+		}
+	}
+	return ""
+}

@@ -1,0 +1,184 @@
+package image
+
+import (
+	"bufio"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"slices"
+	"sort"
+	"strings"
+
+	diskfile "github.com/diskfs/go-diskfs/backend/file"
+	"github.com/diskfs/go-diskfs/filesystem/ext4"
+
+	"github.com/ingot/ingot/internal/disk"
+)
+
+const (
+	maxFileSize = 1 << 20
+	// maxReads ends a walk that a loop of links would make endless.
+	maxReads = 50_000
+)
+
+// ReadFile returns a file of up to 1 MiB from the image's ext4 root filesystem.
+// The error is fs.ErrNotExist if there is no such file, or no such root.
+func (c *Cache) ReadFile(packed Packed, name string) (content []byte, err error) {
+	defer func() {
+		// The ext4 library trusts the filesystem, and ours comes from a user.
+		if p := recover(); p != nil {
+			err = fmt.Errorf("its filesystem is damaged: %v", p)
+		}
+		if err != nil {
+			err = fmt.Errorf("read %s in the image: %w", name, err)
+		}
+	}()
+	file, err := os.Open(packed.Path)
+	if err != nil {
+		// Not wrapped: fs.ErrNotExist would speak of the wrong file.
+		return nil, errors.New(err.Error())
+	}
+	defer file.Close()
+	image, err := newPackedDisk(file)
+	if err != nil {
+		return nil, err
+	}
+	root, err := findRoot(image)
+	if err != nil {
+		return nil, err
+	}
+	relative := strings.TrimPrefix(path.Clean("/"+name), "/")
+	if err := lookUp(root, relative); err != nil {
+		return nil, err
+	}
+	opened, err := root.Open(relative)
+	if err != nil {
+		return nil, err
+	}
+	defer opened.Close()
+	content = make([]byte, maxFileSize+1)
+	// One read, since the library fills what it can, and never ends at a hole.
+	n, err := opened.Read(content)
+	if !errors.Is(err, io.EOF) || n > maxFileSize {
+		return nil, cmp.Or(err, errors.New("it is sparse or larger than 1 MiB"))
+	}
+	return slices.Clone(content[:n]), nil
+}
+
+func findRoot(image *packedDisk) (*ext4.FileSystem, error) {
+	head := make([]byte, min(image.size, disk.TableHeadSize))
+	if _, err := image.ReadAt(head, 0); err != nil {
+		return nil, err
+	}
+	table, err := disk.ReadTable(head)
+	if err != nil {
+		return nil, err
+	}
+	slices.SortStableFunc(table.Partitions, func(a, b disk.Partition) int { return cmp.Compare(b.Size, a.Size) })
+	var failure error
+	for _, p := range table.Partitions {
+		if disk.Filesystem(io.NewSectionReader(image, p.Start, p.Size)) != "ext4" {
+			continue
+		}
+		filesystem, err := ext4.Read(diskfile.New(image, true), p.Size, p.Start, 0)
+		if err != nil {
+			failure = fmt.Errorf("partition %d: %w", p.Number, err)
+			continue
+		}
+		for _, marker := range disk.RootMarkers() {
+			if err := lookUp(filesystem, marker); err == nil {
+				return filesystem, nil
+			} else if !errors.Is(err, fs.ErrNotExist) {
+				failure = fmt.Errorf("partition %d: %w", p.Number, err)
+			}
+		}
+	}
+	return nil, cmp.Or(failure, fmt.Errorf("it has no ext4 root filesystem: %w", fs.ErrNotExist))
+}
+
+// lookUp tells a missing file from a damaged filesystem, which the library's errors do not.
+func lookUp(filesystem *ext4.FileSystem, name string) error {
+	dir := "."
+	for part := range strings.SplitSeq(name, "/") {
+		entries, err := filesystem.ReadDir(dir)
+		if err != nil {
+			return err
+		}
+		if !slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == part }) {
+			return fs.ErrNotExist
+		}
+		dir = path.Join(dir, part)
+	}
+	return nil
+}
+
+// packedDisk reads a packed image at any offset. Of the fs.File that the ext4
+// library asks for, it uses only ReadAt.
+type packedDisk struct {
+	fs.File
+	*index
+	file      io.ReaderAt
+	positions []int64
+	reads     int
+	// decoded keeps a few chunks, since a walk goes back and forth between
+	// the inode table and the folders.
+	decoded map[int][]byte
+}
+
+func newPackedDisk(file *os.File) (*packedDisk, error) {
+	x, err := readIndex(bufio.NewReader(file))
+	if err != nil {
+		return nil, err
+	}
+	d := &packedDisk{File: file, index: x, file: file, decoded: map[int][]byte{}}
+	position := x.length()
+	for _, c := range x.chunks {
+		d.positions = append(d.positions, position)
+		position += int64(c.Stored)
+	}
+	return d, nil
+}
+
+func (d *packedDisk) ReadAt(p []byte, offset int64) (int, error) {
+	if d.reads++; d.reads > maxReads {
+		return 0, errors.New("too many links or folder entries")
+	}
+	end := offset + int64(len(p))
+	if offset < 0 || end > d.size {
+		return 0, io.ErrUnexpectedEOF
+	}
+	clear(p)
+	first := sort.Search(len(d.chunks), func(i int) bool { return d.chunks[i].end() > offset })
+	for i := first; i < len(d.chunks) && d.chunks[i].Offset < end; i++ {
+		data, err := d.chunkData(i)
+		if err != nil {
+			return 0, err
+		}
+		start := d.chunks[i].Offset
+		copy(p[max(start-offset, 0):], data[max(offset-start, 0):])
+	}
+	return len(p), nil
+}
+
+func (d *packedDisk) chunkData(i int) ([]byte, error) {
+	if data, ok := d.decoded[i]; ok {
+		return data, nil
+	}
+	if len(d.decoded) == 8 {
+		clear(d.decoded)
+	}
+	c := d.chunks[i]
+	stored := make([]byte, c.Stored)
+	if _, err := d.file.ReadAt(stored, d.positions[i]); err != nil {
+		return nil, err
+	}
+	data, err := c.decode(stored, make([]byte, c.Size))
+	if err == nil {
+		d.decoded[i] = data
+	}
+	return data, err
+}

@@ -1,0 +1,210 @@
+package image
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/ingot/ingot/internal/disk"
+)
+
+// staleEdge is how much of each end of a disk is cleared first. It covers both
+// GPTs and the marks of md, LVM, ZFS and firmware RAID.
+const staleEdge = 4 << 20
+
+// WriteOptions are the checks that Write makes beyond those of the format.
+type WriteOptions struct {
+	// IndexDigest, if set, admits only the packed image with that Packed.IndexDigest.
+	IndexDigest string
+	// SHA256, if set, is the digest of the source as served, in hexadecimal.
+	SHA256 string
+	// Verify reads the disk back.
+	Verify bool
+	// ScratchDir is where a qcow2 image that is not a plain local file is copied
+	// to. Without it, such an image is refused.
+	ScratchDir string
+	// Progress, if set, is told how many bytes of the disk image are written.
+	Progress func(done, total int64)
+
+	patience patience
+}
+
+// Pending is a disk that holds all of an image but its partition table.
+type Pending struct {
+	Partitions []disk.Partition
+
+	dest      *destination
+	table     *disk.Table
+	verify    bool
+	committed bool
+}
+
+// Write writes the image at source, a path or a URL, to dest, all but its
+// partition table, which is left to Commit. dest is a block device that is not
+// in use, or a file: one that has content stands for a disk of its size, and a
+// new or empty one takes the image's.
+func Write(ctx context.Context, source, dest string, options WriteOptions) (*Pending, error) {
+	if sameFile(source, dest) {
+		return nil, fmt.Errorf("%s is both the image and the destination", dest)
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	d, err := openDestination(dest)
+	if err != nil {
+		return nil, err
+	}
+	pending := &Pending{dest: d, verify: options.Verify}
+	if err := pending.write(ctx, source, options); err != nil {
+		return nil, errors.Join(sourceError(source, err), pending.Close())
+	}
+	d.release()
+	return pending, nil
+}
+
+func sameFile(source, dest string) bool {
+	where, err := locate(source)
+	if err != nil {
+		return false
+	}
+	a, errA := os.Stat(where.path)
+	b, errB := os.Stat(dest)
+	return errA == nil && errB == nil && os.SameFile(a, b)
+}
+
+func (p *Pending) write(ctx context.Context, source string, options WriteOptions) error {
+	r, err := openReader(ctx, source, readOptions{
+		sha256: options.SHA256, indexDigest: options.IndexDigest, scratchDir: options.ScratchDir, patience: options.patience,
+	})
+	if err != nil {
+		return err
+	}
+	defer r.close()
+	d := p.dest
+	p.table, p.Partitions = r.table, r.table.Partitions
+	if d.isDevice && d.sectorSize != r.table.SectorSize {
+		return fmt.Errorf("it is made for a sector size of %d bytes and %s has %d, so it would not boot: use another disk or image, or reformat the drive",
+			r.table.SectorSize, d.file.Name(), d.sectorSize)
+	}
+	if err := d.checkRoom(r.leastSize()); err != nil {
+		return err
+	}
+	if err := d.show(nil); err != nil {
+		return err
+	}
+
+	w := &writer{dest: d, withheld: r.table.Extents(r.table.DiskSize)}
+	if options.Verify {
+		w.written = new(ledger)
+	}
+	if err := w.copy(ctx, r, options.Progress); err != nil {
+		if d.created {
+			return err
+		}
+		return fmt.Errorf("%w (%s is partly written and will not boot)", err, d.file.Name())
+	}
+	return nil
+}
+
+// writer is the sink that puts an image on a disk.
+type writer struct {
+	dest *destination
+	// withheld are the places of the image's own tables, which get zeros.
+	withheld []disk.Extent
+	written  *ledger // nil unless the disk will be read back
+}
+
+func (w *writer) copy(ctx context.Context, r *reader, progress func(done, total int64)) error {
+	d := w.dest
+	edge := min(d.size, staleEdge)
+	// The end goes first: firmware would restore the table from a backup left there.
+	if err := errors.Join(d.zero(d.size-edge, edge), d.zero(0, edge), d.file.Sync()); err != nil {
+		return err
+	}
+	size, err := r.scan(ctx, w, progress)
+	if err != nil {
+		return err
+	}
+	if d.size == 0 {
+		if err := d.file.Truncate(size); err != nil {
+			return err
+		}
+		d.size = size
+	}
+	if err := d.file.Sync(); err != nil {
+		return err
+	}
+	if w.written != nil {
+		return w.written.readBack(ctx, d)
+	}
+	return nil
+}
+
+func (w *writer) data(offset int64, data, _ []byte) error {
+	size := len(data)
+	if err := w.dest.checkRoom(offset + int64(size)); err != nil {
+		return err
+	}
+	data = data[:w.dest.roundUp(int64(size))]
+	clear(data[size:])
+	for _, table := range w.withheld {
+		from, to := max(table.Offset-offset, 0), min(table.Offset+int64(len(table.Data))-offset, int64(len(data)))
+		if from < to {
+			clear(data[from:to])
+		}
+	}
+	if w.written != nil {
+		w.written.addData(offset, data)
+	}
+	_, err := w.dest.file.WriteAt(data, offset)
+	return err
+}
+
+func (w *writer) zeros(offset, length int64) error {
+	if err := w.dest.checkRoom(offset + length); err != nil {
+		return err
+	}
+	length = w.dest.roundUp(length)
+	if w.written != nil {
+		w.written.addZeros(offset, length)
+	}
+	return w.dest.zero(offset, length)
+}
+
+// Commit makes the disk bootable. It flushes, writes the partition table with
+// its backup at the disk's end, and has the kernel show the partitions.
+func (p *Pending) Commit() error {
+	d := p.dest
+	if err := d.file.Sync(); err != nil {
+		return err
+	}
+	var written ledger
+	for _, extent := range p.table.Extents(d.size) {
+		data := alignedBuffer(len(extent.Data))
+		copy(data, extent.Data)
+		written.addData(extent.Offset, data)
+		if _, err := d.file.WriteAt(data, extent.Offset); err != nil {
+			return fmt.Errorf("write the partition table: %w", err)
+		}
+		if err := d.file.Sync(); err != nil {
+			return fmt.Errorf("write the partition table: %w", err)
+		}
+	}
+	if p.verify {
+		if err := written.readBack(context.Background(), d); err != nil {
+			return err
+		}
+	}
+	p.committed = true
+	return d.show(p.Partitions)
+}
+
+// Close lets go of the disk. Without a Commit, it stays unbootable, and a file
+// that Write made is removed.
+func (p *Pending) Close() error {
+	err := p.dest.close()
+	if err == nil && p.dest.created && !p.committed {
+		return os.Remove(p.dest.file.Name())
+	}
+	return err
+}

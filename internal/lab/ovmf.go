@@ -1,0 +1,142 @@
+package lab
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"unicode/utf16"
+)
+
+// GUIDs as they lie in memory.
+const (
+	authenticatedStoreGUID = "\x78\x2c\xf3\xaa\x7b\x94\x9a\x43\xa1\x80\x2e\x14\x4e\xc3\x77\x92"
+	globalVariableGUID     = "\x61\xdf\xe4\x8b\xca\x93\xd2\x11\xaa\x0d\x00\xe0\x98\x03\x2b\x8c"
+)
+
+const (
+	storeHeaderSize = 28
+	variableStart   = 0x55aa
+	variableAdded   = 0x3f
+	variableDeleted = 0x3c
+	stateOffset     = 2
+	// bootAttributes is non-volatile, with access at boot and at run time.
+	bootAttributes = 7
+	optionActive   = 1
+	// netbootEntry is above the numbers that OVMF's templates use.
+	netbootEntry = 0x100
+)
+
+// variableHeader is EDK II's AUTHENTICATED_VARIABLE_HEADER.
+type variableHeader struct {
+	Start      uint16
+	State      uint8
+	_          uint8
+	Attributes uint32
+	_          [28]byte // for signed variables
+	NameSize   uint32
+	DataSize   uint32
+	Vendor     [16]byte
+}
+
+func ovmfFiles(firmware Firmware) (code, variables string) {
+	if firmware == UEFISecureBoot {
+		return "/usr/share/OVMF/OVMF_CODE_4M.secboot.fd", "/usr/share/OVMF/OVMF_VARS_4M.ms.fd"
+	}
+	return "/usr/share/OVMF/OVMF_CODE_4M.fd", "/usr/share/OVMF/OVMF_VARS_4M.fd"
+}
+
+// writeVariables gives m a fresh variable store whose boot order is one way of
+// netbooting. OVMF adds the disks after it, and its other ways after them.
+//
+// QEMU's bootindex can only name the NIC as a whole. That puts HTTP boot over
+// IPv4 and IPv6 ahead of the disk too, and no fw_cfg switch turns those off.
+func writeVariables(path string, m Machine) error {
+	_, template := ovmfFiles(m.Firmware)
+	flash, err := os.ReadFile(template)
+	if err != nil {
+		return err
+	}
+	if !m.DiskOnly {
+		err := errors.Join(
+			setVariable(flash, fmt.Sprintf("Boot%04X", netbootEntry), netbootOption(m)),
+			setVariable(flash, "BootOrder", binary.LittleEndian.AppendUint16(nil, netbootEntry)))
+		if err != nil {
+			return fmt.Errorf("%s: %w", template, err)
+		}
+	}
+	return os.WriteFile(path, flash, 0o600)
+}
+
+// setVariable appends a global variable to the store in flash, and marks its
+// earlier values deleted.
+func setVariable(flash []byte, name string, value []byte) error {
+	start := bytes.Index(flash, []byte(authenticatedStoreGUID))
+	if start < 0 || len(flash) < start+storeHeaderSize {
+		return errors.New("it holds no UEFI variable store")
+	}
+	size := int(binary.LittleEndian.Uint32(flash[start+len(authenticatedStoreGUID):]))
+	free := flash[start+storeHeaderSize : max(start+storeHeaderSize, min(start+size, len(flash)))]
+	wideName, vendor := ucs2(name), [16]byte([]byte(globalVariableGUID))
+	for {
+		var header variableHeader
+		n, err := binary.Decode(free, binary.LittleEndian, &header)
+		if err != nil || header.Start != variableStart {
+			break
+		}
+		if header.Vendor == vendor && bytes.HasPrefix(free[n:], wideName) {
+			free[stateOffset] &= variableDeleted
+		}
+		aligned := (n + int(header.NameSize) + int(header.DataSize) + 3) &^ 3
+		free = free[min(aligned, len(free)):]
+	}
+	n, err := binary.Encode(free, binary.LittleEndian, variableHeader{
+		Start: variableStart, State: variableAdded, Attributes: bootAttributes,
+		NameSize: uint32(len(wideName)), DataSize: uint32(len(value)), Vendor: vendor,
+	})
+	if body := slices.Concat(wideName, value); err != nil || copy(free[n:], body) < len(body) {
+		return errors.New("its UEFI variable store is full")
+	}
+	return nil
+}
+
+// netbootOption returns an EFI_LOAD_OPTION for m's NIC.
+func netbootOption(m Machine) []byte {
+	const ethernet = 1
+	var (
+		pciRoot = pathNode(2, 1, []byte{0xd0, 0x41, 0x03, 0x0a, 0, 0, 0, 0}) // PNP0A03
+		pci     = pathNode(1, 1, []byte{0, nicSlot})
+		mac     = pathNode(3, 11, slices.Concat(m.MAC, make([]byte, 32-macLength), []byte{ethernet}))
+		dhcpv4  = pathNode(3, 12, make([]byte, 23))
+		anyURI  = pathNode(3, 24, nil)
+		end     = pathNode(0x7f, 0xff, nil)
+	)
+	var client []byte
+	switch m.Firmware {
+	case UEFIWithIPXE:
+		// iPXE offers its loader on the NIC itself.
+	case UEFIHTTP:
+		client = slices.Concat(dhcpv4, anyURI)
+	default:
+		client = dhcpv4
+	}
+	path := slices.Concat(pciRoot, pci, mac, client, end)
+	option := binary.LittleEndian.AppendUint32(nil, optionActive)
+	option = binary.LittleEndian.AppendUint16(option, uint16(len(path)))
+	return slices.Concat(option, ucs2("Network"), path)
+}
+
+// pathNode returns one node of a UEFI device path.
+func pathNode(kind, subtype byte, data []byte) []byte {
+	return append(binary.LittleEndian.AppendUint16([]byte{kind, subtype}, uint16(4+len(data))), data...)
+}
+
+func ucs2(text string) []byte {
+	var encoded []byte
+	for _, unit := range utf16.Encode([]rune(text + "\x00")) {
+		encoded = binary.LittleEndian.AppendUint16(encoded, unit)
+	}
+	return encoded
+}

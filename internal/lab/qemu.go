@@ -1,0 +1,100 @@
+package lab
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+	"strings"
+)
+
+const (
+	// nicSlot is fixed because the firmware's boot entry names it.
+	nicSlot = 2
+	// variablesFile is the machine's UEFI variable store, in its own folder.
+	variablesFile = "uefi-variables.fd"
+)
+
+// qemuArgs returns QEMU's arguments for m, whose NIC is plugged into netdev.
+func qemuArgs(dir folder, m Machine, netdev string, kvm bool) []string {
+	args := []string{
+		"-name", m.Name, "-nodefaults", "-no-user-config", "-display", "none",
+		"-m", strconv.Itoa(m.MemoryMiB), "-smp", strconv.Itoa(m.CPUs),
+		"-chardev", "file,id=console,append=on,path=" + escape(dir.consoleLog(m.Name)), "-serial", "chardev:console",
+		"-netdev", netdev + ",id=net", "-device", nicDevice(m),
+		"-device", "virtio-rng-pci",
+	}
+	if kvm {
+		args = append(args, "-accel", "kvm", "-cpu", "host")
+	} else {
+		args = append(args, "-accel", "tcg,thread=multi", "-cpu", "qemu64")
+	}
+	if !m.Clock.IsZero() {
+		args = append(args, "-rtc", "base="+m.Clock.UTC().Format("2006-01-02T15:04:05"))
+	}
+	args = append(args, firmwareArgs(dir, m)...)
+	for i := range m.Disks {
+		args = append(args, diskArgs(dir, m, i)...)
+	}
+	return args
+}
+
+func firmwareArgs(dir folder, m Machine) []string {
+	if m.Firmware == BIOS {
+		// Without graphics SeaBIOS writes to the serial port. Like a server, it
+		// starts over when nothing boots.
+		return []string{"-machine", "q35,graphics=off", "-boot", "strict=on,reboot-timeout=5000"}
+	}
+	code, _ := ovmfFiles(m.Firmware)
+	args := []string{
+		"-drive", "if=pflash,format=raw,readonly=on,file=" + code,
+		"-drive", "if=pflash,format=raw,file=" + escape(dir.state(m.Name, variablesFile)),
+		"-fw_cfg", "name=opt/org.tianocore/IPv6PXESupport,string=n",
+	}
+	if m.Firmware == UEFIHTTP || m.Firmware == UEFIWithIPXE {
+		args = append(args, "-fw_cfg", "name=opt/org.tianocore/IPv4PXESupport,string=n")
+	}
+	if m.Firmware == UEFISecureBoot {
+		return append(args, "-machine", "q35,smm=on", "-global", "driver=cfi.pflash01,property=secure,value=on")
+	}
+	return append(args, "-machine", "q35")
+}
+
+func nicDevice(m Machine) string {
+	device := fmt.Sprintf("%s,netdev=net,addr=%d,mac=%s", escape(m.NIC), nicSlot, m.MAC)
+	switch {
+	case m.DiskOnly || m.Firmware != BIOS && m.Firmware != UEFIWithIPXE:
+		return device + ",romfile="
+	case m.Firmware == BIOS:
+		return device + ",bootindex=0"
+	default:
+		return device
+	}
+}
+
+func diskArgs(dir folder, m Machine, index int) []string {
+	disk, id := m.Disks[index], fmt.Sprintf("disk%d", index)
+	// What the guest wrote survives QEMU's death in the host's page cache, so
+	// ignoring its flushes loses data only if the host goes down.
+	args := []string{"-drive", fmt.Sprintf("if=none,id=%s,format=raw,cache=unsafe,discard=unmap,file=%s", id, escape(dir.diskPath(m, index)))}
+	var device string
+	switch disk.Bus {
+	case Virtio:
+		device = "virtio-blk-pci"
+	case SATA:
+		device = fmt.Sprintf("ide-hd,bus=ide.%d", index)
+	case NVMe:
+		device = "nvme"
+	case USB:
+		args = append(args, "-device", "qemu-xhci,id=usb-"+id)
+		device = "usb-storage,removable=on,bus=usb-" + id + ".0"
+	}
+	device += fmt.Sprintf(",drive=%s,serial=%s", id, escape(cmp.Or(disk.Serial, "lab-"+id)))
+	// Any bootindex makes OVMF discard the order in its variable store.
+	if m.Firmware == BIOS || m.DiskOnly {
+		device += fmt.Sprintf(",bootindex=%d", index+1)
+	}
+	return append(args, "-device", device)
+}
+
+// escape makes text one value in a QEMU option.
+func escape(text string) string { return strings.ReplaceAll(text, ",", ",,") }

@@ -1,0 +1,225 @@
+// Package segment asks an Ethernet segment who serves DHCP on it and who holds
+// some addresses. It sends only DHCP DISCOVERs and ARP probes, all from the
+// interface's own MAC, so it takes no lease and moves nothing in a switch's or a
+// neighbour's tables.
+package segment
+
+import (
+	"bytes"
+	"context"
+	"net"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/insomniacslk/dhcp/dhcpv4"
+	"github.com/mdlayher/arp"
+)
+
+// Times from the first DISCOVER.
+const (
+	// reactionTime is how soon a server answers, or starts checking an address.
+	reactionTime = 250 * time.Millisecond
+	// quietTime ends a survey in which nothing stirred.
+	quietTime = 700 * time.Millisecond
+	// slowTime ends one in which a server seemed to be checking an address.
+	slowTime = 2500 * time.Millisecond
+)
+
+// Question is what to ask a segment.
+type Question struct {
+	Interface *net.Interface
+	// Address is ours, with the length of the segment's subnet.
+	Address netip.Prefix
+	// Clients are the few machines to ask DHCP on behalf of. With none, DHCP is not probed.
+	Clients []net.HardwareAddr
+	// Addresses are those whose holders are wanted.
+	Addresses []netip.Addr
+	// Hurry forgoes the wait for slow servers.
+	Hurry bool
+}
+
+// Answer is what the segment said.
+type Answer struct {
+	Servers []Server
+	// Holders has the MACs that answered for each address.
+	Holders map[netip.Addr][]net.HardwareAddr
+}
+
+// Server is a DHCP server on another host.
+type Server struct {
+	Address netip.Addr
+	// MAC is the relay's for a server behind one.
+	MAC net.HardwareAddr
+	// Leases says that it would give one of the Clients an address.
+	Leases bool
+	// Boots says that it answers PXE firmware, with BootFile if it named one.
+	Boots    bool
+	BootFile string
+	// Inferred says that it was seen preparing an offer, which did not come in time.
+	Inferred bool
+}
+
+// maxListed bounds every list that other hosts' packets can grow.
+const maxListed = 16
+
+// survey is the state of one Ask.
+type survey struct {
+	Question
+	answer Answer
+	wire   *wire
+	checks addressChecks
+	// asked has the client of each DISCOVER.
+	asked map[dhcpv4.TransactionID]net.HardwareAddr
+}
+
+// Ask surveys the segment, in the calling thread's network namespace.
+func Ask(ctx context.Context, question Question) (Answer, error) {
+	w, err := openWire(ctx, question.Interface)
+	if err != nil {
+		return Answer{}, err
+	}
+	defer w.close()
+	s := &survey{
+		Question: question,
+		answer:   Answer{Holders: map[netip.Addr][]net.HardwareAddr{}},
+		wire:     w,
+		checks:   newAddressChecks(question),
+		asked:    map[dhcpv4.TransactionID]net.HardwareAddr{},
+	}
+	if err := s.run(ctx); err != nil {
+		return Answer{}, err
+	}
+	for _, inferred := range s.checks.servers() {
+		if !slices.ContainsFunc(s.answer.Servers, func(known Server) bool {
+			return known.Leases && bytes.Equal(known.MAC, inferred.MAC)
+		}) {
+			server := s.server(inferred.Address, inferred.MAC)
+			server.Leases, server.Inferred = true, true
+		}
+	}
+	return s.answer, nil
+}
+
+func (s *survey) run(ctx context.Context) error {
+	start := time.Now()
+	// One client goes first, since dnsmasq serves nobody for three seconds for
+	// each address that it checks.
+	first := min(1, len(s.Clients))
+	if err := s.send(s.Clients[:first]); err != nil {
+		return err
+	}
+	if err := s.listen(ctx, start.Add(reactionTime), nil); err != nil {
+		return err
+	}
+	s.checks.closeWindow()
+	var rest []net.HardwareAddr
+	if first > 0 && !s.leased() && !s.checks.proven() {
+		// Our own MAC gets past a switch that drops DHCP sent in another's name.
+		rest = append(slices.Clone(s.Clients[first:]), s.Interface.HardwareAddr)
+	}
+	if err := s.send(rest); err != nil {
+		return err
+	}
+	if err := s.listen(ctx, start.Add(quietTime), nil); err != nil || s.Hurry {
+		return err
+	}
+	return s.listen(ctx, start.Add(slowTime), func() bool { return s.leased() || !s.checks.pending() })
+}
+
+// send sends a DISCOVER for each client, and a round of ARP probes.
+func (s *survey) send(clients []net.HardwareAddr) error {
+	for _, client := range clients {
+		var wanted netip.Addr
+		if s.isClient(client) {
+			wanted = s.checks.bait
+		}
+		request, err := discover(client, wanted)
+		if err != nil {
+			return err
+		}
+		s.asked[request.TransactionID] = client
+		if err := s.wire.broadcast(request); err != nil {
+			return err
+		}
+	}
+	for _, address := range s.Addresses {
+		if err := s.wire.probeAddress(address); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// listen takes in what arrives until the deadline, or until done if there is one.
+func (s *survey) listen(ctx context.Context, deadline time.Time, done func() bool) error {
+	expired := time.After(time.Until(deadline))
+	for done == nil || !done() {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-expired:
+			return nil
+		case reply := <-s.wire.replies:
+			s.noteOffer(reply)
+		case packet := <-s.wire.arps:
+			s.noteARP(packet)
+		case host := <-s.wire.refusals:
+			s.checks.acquit(host)
+		}
+	}
+	return nil
+}
+
+func (s *survey) noteOffer(r reply) {
+	client, asked := s.asked[r.TransactionID]
+	if !asked || r.MessageType() != dhcpv4.MessageTypeOffer || len(s.answer.Servers) >= maxListed {
+		return
+	}
+	address, named := netip.AddrFromSlice(r.ServerIdentifier().To4())
+	if !named {
+		address = r.source
+	}
+	server := s.server(address, r.sender)
+	if !s.isClient(client) {
+		return
+	}
+	server.Leases = server.Leases || !r.YourIPAddr.IsUnspecified()
+	if file, boots := bootOffer(r.DHCPv4); boots {
+		server.Boots, server.BootFile = true, file
+	}
+}
+
+func (s *survey) noteARP(packet *arp.Packet) {
+	if slices.Contains(s.Addresses, packet.SenderIP) {
+		holders := s.answer.Holders[packet.SenderIP]
+		if len(holders) < maxListed && !containsMAC(holders, packet.SenderHardwareAddr) {
+			s.answer.Holders[packet.SenderIP] = append(holders, packet.SenderHardwareAddr)
+		}
+	}
+	if len(s.Clients) > 0 && packet.Operation == arp.OperationRequest && s.checks.note(packet) &&
+		s.Address.Contains(packet.SenderIP) {
+		if request, err := discover(s.Clients[0], s.checks.bait); err == nil {
+			s.wire.knock(packet.SenderIP, request)
+		}
+	}
+}
+
+func (s *survey) server(address netip.Addr, mac net.HardwareAddr) *Server {
+	i := slices.IndexFunc(s.answer.Servers, func(known Server) bool { return known.Address == address })
+	if i < 0 {
+		i = len(s.answer.Servers)
+		s.answer.Servers = append(s.answer.Servers, Server{Address: address, MAC: mac})
+	}
+	return &s.answer.Servers[i]
+}
+
+func (s *survey) leased() bool {
+	return slices.ContainsFunc(s.answer.Servers, func(server Server) bool { return server.Leases })
+}
+
+func (s *survey) isClient(mac net.HardwareAddr) bool { return containsMAC(s.Clients, mac) }
+
+func containsMAC(list []net.HardwareAddr, mac net.HardwareAddr) bool {
+	return slices.ContainsFunc(list, func(other net.HardwareAddr) bool { return bytes.Equal(other, mac) })
+}

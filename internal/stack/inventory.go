@@ -1,0 +1,139 @@
+package stack
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+
+	"golang.org/x/sync/errgroup"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	toolscache "k8s.io/client-go/tools/cache"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
+	"github.com/ingot/ingot/hardware"
+	"github.com/ingot/ingot/internal/provider"
+	"github.com/ingot/ingot/internal/timeline"
+)
+
+// RowAnnotation marks Hardware that came from hardware.csv, with a digest of its row.
+const RowAnnotation = "ingot/row-digest"
+
+// importers lets the store put several new objects into one write to its disk.
+const importers = 4
+
+// followHardware keeps the boot index equal to the stored Hardware. The function
+// that it returns waits until the index has first caught up.
+func (s *Stack) followHardware(ctx context.Context, informers cache.Informers) (wait func() error, err error) {
+	informer, err := informers.GetInformer(ctx, &tinkv1.Hardware{})
+	if err != nil {
+		return nil, err
+	}
+	put := func(object any) { s.putInIndex(object.(*tinkv1.Hardware)) }
+	handler, err := informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{
+		AddFunc:    put,
+		UpdateFunc: func(_, object any) { put(object) },
+		DeleteFunc: func(object any) {
+			if name, err := toolscache.DeletionHandlingObjectToName(object); err == nil {
+				s.index.Remove(name.Namespace, name.Name)
+			}
+		},
+	})
+	return func() error {
+		toolscache.WaitForCacheSync(ctx.Done(), handler.HasSynced)
+		return ctx.Err()
+	}, err
+}
+
+func (s *Stack) putInIndex(object *tinkv1.Hardware) {
+	if err := s.index.Put(object, s.options.MayNetboot(object)); err != nil {
+		s.Tracker.Record(timeline.Event{Machine: object.Name, Stage: timeline.DHCP, Kind: timeline.Warning, Detail: err.Error()})
+	}
+}
+
+// RowObject returns the Hardware of a row, with its RowAnnotation.
+func RowObject(machine hardware.Machine) *tinkv1.Hardware {
+	object := machine.Hardware()
+	text, _ := json.Marshal(object) // The kind has no field that can fail.
+	metav1.SetMetaDataAnnotation(&object.ObjectMeta, RowAnnotation, fmt.Sprintf("%.12x", sha256.Sum256(text)))
+	return object
+}
+
+// Import makes the stored Hardware follow hardware.csv. Hardware that a cluster
+// has claimed stays as it is, and so does Hardware that came from elsewhere.
+//
+// When Import returns, the boot services know every row. Storing the new ones
+// takes milliseconds each, and is left to the function that it returns.
+func (s *Stack) Import(ctx context.Context) (storeNew func() error, err error) {
+	var stored tinkv1.HardwareList
+	if err := s.Client.List(ctx, &stored, client.InNamespace(Namespace)); err != nil {
+		return nil, err
+	}
+	rows := make(map[string]*tinkv1.Hardware, len(s.options.Machines))
+	for _, machine := range s.options.Machines {
+		rows[machine.Hostname] = RowObject(machine)
+	}
+	var changed []*tinkv1.Hardware
+	for i := range stored.Items {
+		object := &stored.Items[i]
+		row := rows[object.Name]
+		delete(rows, object.Name)
+		if provider.Claimed(object) || object.Annotations[RowAnnotation] == rowDigest(row) {
+			continue
+		}
+		if err := s.follow(ctx, object, row); err != nil {
+			return nil, fmt.Errorf("bringing Hardware %s in line with hardware.csv: %w", object.Name, err)
+		}
+		if s.index.Remove(object.Namespace, object.Name); row != nil {
+			changed = append(changed, object)
+		}
+	}
+	// Only now, since a row may have taken over another's MAC.
+	for _, object := range changed {
+		s.putInIndex(object)
+	}
+	for _, row := range rows {
+		s.putInIndex(row)
+	}
+	return func() error { return s.createAll(ctx, rows) }, nil
+}
+
+func rowDigest(row *tinkv1.Hardware) string {
+	if row == nil {
+		return ""
+	}
+	return row.Annotations[RowAnnotation]
+}
+
+// follow deletes an object whose row is gone, or updates it. An update keeps the
+// netboot settings: an edit of the file must not send an installed machine back
+// into HookOS.
+func (s *Stack) follow(ctx context.Context, object, row *tinkv1.Hardware) error {
+	if row == nil {
+		return s.Client.Delete(ctx, object)
+	}
+	if len(object.Spec.Interfaces) > 0 {
+		row.Spec.Interfaces[0].Netboot = object.Spec.Interfaces[0].Netboot
+	}
+	row.Spec.UserData, row.Spec.VendorData = object.Spec.UserData, object.Spec.VendorData
+	object.Labels, object.Spec = row.Labels, row.Spec
+	metav1.SetMetaDataAnnotation(&object.ObjectMeta, RowAnnotation, rowDigest(row))
+	return s.Client.Update(ctx, object)
+}
+
+func (s *Stack) createAll(ctx context.Context, rows map[string]*tinkv1.Hardware) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(importers)
+	for name, row := range rows {
+		delete(rows, name)
+		group.Go(func() error {
+			if err := s.Client.Create(ctx, row); client.IgnoreAlreadyExists(err) != nil {
+				return fmt.Errorf("storing Hardware %s: %w", name, err)
+			}
+			return nil
+		})
+	}
+	return group.Wait()
+}

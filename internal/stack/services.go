@@ -1,0 +1,79 @@
+package stack
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/netip"
+
+	"github.com/ingot/ingot/hookos"
+	"github.com/ingot/ingot/internal/bootargs"
+	"github.com/ingot/ingot/internal/boots"
+	"github.com/ingot/ingot/internal/reservation"
+	"github.com/ingot/ingot/workflows"
+)
+
+// AgentPort is the TLS port that agents call. It is Tinkerbell's, which users'
+// firewalls may already allow.
+const AgentPort = 42113
+
+// ServeMachines opens the ports that machines call, and returns once they are
+// served. ready is the answer of /readyz.
+func (s *Stack) ServeMachines(ctx context.Context, ready func() bool) error {
+	bootDir, err := s.bootDir()
+	if err != nil {
+		return err
+	}
+	agentAddress := netip.AddrPortFrom(s.options.Network.Address, AgentPort)
+	agents, err := net.ListenTCP("tcp", net.TCPAddrFromAddrPort(agentAddress))
+	if err != nil {
+		return fmt.Errorf("opening the port for agents: %w", err)
+	}
+	s.Go(ctx, func() error { return s.engine.Serve(ctx, agents) })
+	services, err := boots.Listen(boots.Config{
+		Network: s.options.Network, Index: s.index, Agent: introduction{s.engine, agentAddress},
+		BootDir: bootDir, HookImagesURL: s.options.HookImagesURL, IPXEDir: s.options.Host.IPXEDir,
+		Images: s.Images, Ready: ready, Events: s.Tracker, Log: s.Log.Named("boots"),
+	})
+	if err != nil {
+		return err
+	}
+	s.Go(ctx, func() error { return services.Serve(ctx) })
+	return nil
+}
+
+func (s *Stack) ensureHookOS(ctx context.Context) (string, error) {
+	dir, err := hookos.Ensure(ctx, hookos.Options{
+		Agent: s.options.Host.Agent, CacheDir: s.options.Host.CacheDir, Log: s.Log.Named("hookos"),
+		Progress: func(step string) { s.options.Progress.Say("HookOS: %s", step) },
+	})
+	if err != nil {
+		return "", fmt.Errorf("building HookOS: %w", err)
+	}
+	return dir, nil
+}
+
+func (s *Stack) offerImage(ctx context.Context, source string) (url, indexDigest string, err error) {
+	packed, err := s.Images.Prepare(ctx, source, func(int64, int64) {})
+	if err != nil {
+		return "", "", err
+	}
+	return fmt.Sprintf("http://%s/images/%s", netip.AddrPortFrom(s.options.Network.Address, boots.HTTPPort), packed.Name), packed.IndexDigest, nil
+}
+
+// introduction gives a booting machine what it needs to reach the engine.
+type introduction struct {
+	engine  *workflows.Engine
+	address netip.AddrPort
+}
+
+func (i introduction) KernelArgs(nic reservation.NIC) []string {
+	return bootargs.Params{
+		Server: i.address, Fingerprint: i.engine.Fingerprint(),
+		MAC: nic.MAC, Address: nic.Address, Gateway: nic.Gateway, Nameservers: nic.Nameservers, VLAN: nic.VLAN,
+	}.Args()
+}
+
+func (i introduction) Initrd(mac net.HardwareAddr) ([]byte, error) {
+	return bootargs.NonceInitrd(i.engine.IssueNonce(mac))
+}

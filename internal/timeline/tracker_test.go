@@ -1,0 +1,171 @@
+package timeline
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+var listedMAC = net.HardwareAddr{0x02, 0x00, 0x5e, 0x10, 0x00, 0x0a}
+
+// watch is a running Tracker that expects the machine edge-01.
+type watch struct {
+	*Tracker
+	passedOn []Event
+}
+
+func inBubble(t *testing.T, test func(*testing.T, *watch)) {
+	t.Helper()
+	synctest.Test(t, func(t *testing.T) {
+		w := &watch{Tracker: NewTracker([]Row{{Name: "edge-01", MAC: listedMAC, Line: 2}})}
+		go w.Run(t.Context(), RecorderFunc(func(e Event) { w.passedOn = append(w.passedOn, e) }))
+		w.Expect(at(Power, Offered))
+		test(t, w)
+	})
+}
+
+func at(stage Stage, kind Kind) Event {
+	return Event{Machine: "edge-01", MAC: listedMAC, Stage: stage, Kind: kind, Detail: fmt.Sprint(stage, " ", kind)}
+}
+
+func (w *watch) play(events ...Event) {
+	for _, event := range events {
+		time.Sleep(time.Second)
+		w.Record(event)
+	}
+}
+
+func (w *watch) of(kind Kind) []Event {
+	synctest.Wait()
+	return slices.DeleteFunc(slices.Clone(w.passedOn), func(e Event) bool { return e.Kind != kind })
+}
+
+func fromIPXE(event Event) Event {
+	event.FromIPXE = true
+	return event
+}
+
+// A whole install, and after each event what a silence there must be blamed on.
+var install = []struct {
+	event          Event
+	stage          Stage
+	symptom, cause string
+}{
+	{at(Power, Offered), Power, "has not asked to netboot", "power-on self-test"},
+	{at(DHCP, Offered), DHCP, "did not take it", "snooping"},
+	{at(DHCP, Reached), DHCP, "not for a boot file", "from its disk"},
+	{at(Loader, Offered), Loader, "offered, but never fetched", "firewall"},
+	{at(DHCP, Reached), Loader, "offered, but never fetched", "firewall"},
+	{at(Loader, Reached), Loader, "fetched, but never ran", "Secure Boot"},
+	{at(DHCP, Offered), Loader, "fetched, but never ran", "Secure Boot"},
+	{fromIPXE(at(DHCP, Offered)), Script, "never fetched its script", "TCP 7171"},
+	{at(Script, Reached), Kernel, "not the kernel", "hookImagesURLPath"},
+	{at(Kernel, Reached), Agent, "no agent called", "no driver"},
+	{at(Agent, Reached), Action, "gone silent", "lost power"},
+	{at(Action, Reached), Action, "gone silent", "lost power"},
+	{at(Reboot, Reached), OS, "its OS has not called", "boot order"},
+	{at(DHCP, Offered), OS, "told to boot from the disk", "boot order"},
+	{at(OS, Reached), Kubeadm, "kubeadm has not finished", "ingot logs edge-01"},
+	{Event{Machine: "edge-01", Stage: OS, Kind: Output, Detail: "one\n[kubelet-check] waiting\n"}, Kubeadm, "last seen: [kubelet-check] waiting", "ingot logs"},
+	{at(Kubeadm, Reached), Ready, "not Ready", "6443"},
+}
+
+func TestEachStallIsExplainedOnce(t *testing.T) {
+	for i, step := range install {
+		t.Run(fmt.Sprint(i, step.symptom), func(t *testing.T) {
+			inBubble(t, func(t *testing.T, w *watch) {
+				for _, earlier := range install[:i+1] {
+					w.play(earlier.event)
+				}
+				time.Sleep(20 * time.Second)
+				if early := w.of(Stalled); len(early) > 0 {
+					t.Fatalf("stalled too early: %+v", early)
+				}
+				time.Sleep(time.Hour)
+				stalls := w.of(Stalled)
+				if len(stalls) != 1 {
+					t.Fatalf("got %d stalls, want 1: %+v", len(stalls), stalls)
+				}
+				if got := stalls[0]; got.Stage != step.stage || !strings.Contains(got.Detail, step.symptom) || !strings.Contains(got.Advice[0], step.cause) {
+					t.Errorf("got %+v, want stage %s, %q, and first %q", got, step.stage, step.symptom, step.cause)
+				}
+				if last, ok := w.Diagnosis("edge-01"); !ok || !strings.Contains(last.Detail, "(for 1h0m") {
+					t.Errorf("Diagnosis = %+v, %v", last, ok)
+				}
+			})
+		})
+	}
+}
+
+func TestAGoodInstallNeverStalls(t *testing.T) {
+	inBubble(t, func(t *testing.T, w *watch) {
+		for _, step := range install {
+			w.play(step.event)
+			for i := 0; step.event.Stage == Action && i < 1000; i++ {
+				w.play(at(Action, Progress))
+			}
+		}
+		w.play(at(Ready, Reached))
+		time.Sleep(time.Hour)
+		if stalls := w.of(Stalled); len(stalls) > 0 {
+			t.Errorf("stalls: %+v", stalls)
+		}
+	})
+}
+
+func TestBootLoopsAreNamed(t *testing.T) {
+	for want, test := range map[string]struct{ before, boot []Event }{
+		"without being installed":  {nil, []Event{at(DHCP, Reached), at(Loader, Reached), at(Script, Reached), at(Kernel, Reached)}},
+		"instead of starting from": {[]Event{at(Reboot, Reached)}, []Event{at(DHCP, Offered), at(DHCP, Reached)}},
+	} {
+		inBubble(t, func(t *testing.T, w *watch) {
+			w.play(test.before...)
+			for range 5 {
+				time.Sleep(40 * time.Second)
+				w.play(test.boot...)
+			}
+			if stalls := w.of(Stalled); len(stalls) != 1 || !strings.Contains(stalls[0].Detail, want) {
+				t.Errorf("got %+v, want one stall with %q", stalls, want)
+			}
+		})
+	}
+}
+
+func TestAnUnlistedMACIsComparedWithTheRows(t *testing.T) {
+	for mac, want := range map[string]string{
+		"02:00:5e:10:00:0b": "it differs by one digit from 02:00:5e:10:00:0a (edge-01) on line 2",
+		"02:00:5e:01:00:0a": "it differs by two digits from 02:00:5e:10:00:0a (edge-01) on line 2",
+		"52:54:00:12:34:56": "is not listed, so Ingot does not answer",
+	} {
+		inBubble(t, func(t *testing.T, w *watch) {
+			stranger, _ := net.ParseMAC(mac)
+			for range 5 {
+				w.play(Event{MAC: stranger, Stage: DHCP, Kind: Warning})
+			}
+			if got := w.of(Warning); len(got) != 1 || !strings.HasPrefix(got[0].Detail, mac) || !strings.HasSuffix(got[0].Detail, want) {
+				t.Errorf("got %+v, want one warning that ends in %q", got, want)
+			}
+		})
+	}
+}
+
+func TestAFloodIsDroppedAndCounted(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		tracker := NewTracker(nil)
+		for range 10_000 {
+			tracker.Record(at(Action, Progress))
+		}
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		var last Event
+		tracker.Run(ctx, RecorderFunc(func(e Event) { last = e }))
+		if want := "1808 events came too fast to be shown"; last.Detail != want {
+			t.Errorf("the last event is %+v, want %q", last, want)
+		}
+	})
+}

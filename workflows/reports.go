@@ -1,0 +1,70 @@
+package workflows
+
+import (
+	"context"
+	"regexp"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
+	"github.com/ingot/ingot/internal/timeline"
+	"github.com/ingot/ingot/workflows/internal/protocol"
+)
+
+// printedSecret matches what kubeadm prints for joining a cluster, a bootstrap
+// token and a certificate key, and any private key.
+var printedSecret = regexp.MustCompile(
+	`\b[a-z0-9]{6}\.[a-z0-9]{16}\b|(?:--certificate-key[ =]|certificate key:\s+)[0-9a-f]{64}|(?s:-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END [A-Z ]*PRIVATE KEY-----|$))`)
+
+func withoutSecrets(text string) string { return printedSecret.ReplaceAllString(text, "(hidden)") }
+
+func (e *Engine) output(_ context.Context, s session, in protocol.Output) (nothing, error) {
+	e.record(s, timeline.Event{Stage: timeline.Agent, Kind: timeline.Output, Detail: withoutSecrets(in.Text)})
+	return nothing{}, nil
+}
+
+// firstBoot takes news from the installed OS. The outcome is stored, since a
+// resumed run must know it, and it ends the token's life.
+func (e *Engine) firstBoot(ctx context.Context, s session, in protocol.FirstBoot) (nothing, error) {
+	status := &s.workflow.Status
+	condition := status.Condition(tinkv1.FirstBootSucceeded)
+	if condition != nil && condition.Time != nil {
+		return nothing{}, errUnknownAgent
+	}
+	var events []timeline.Event
+	changed := condition == nil || in.Outcome != ""
+	if condition == nil {
+		status.Conditions = append(status.Conditions, tinkv1.WorkflowCondition{Type: tinkv1.FirstBootSucceeded, Status: metav1.ConditionUnknown})
+		condition = status.Condition(tinkv1.FirstBootSucceeded)
+		events = append(events, timeline.Event{Stage: timeline.OS, Detail: "the installed OS is up"})
+	}
+	if in.Output != "" {
+		events = append(events, timeline.Event{Stage: timeline.OS, Kind: timeline.Output, Detail: withoutSecrets(in.Output)})
+	}
+	if in.Outcome != "" {
+		events = append(events, conclude(condition, in.Outcome, withoutSecrets(in.Message)))
+	}
+	if changed {
+		if err := e.client.Status().Update(ctx, s.workflow); err != nil {
+			return nothing{}, err
+		}
+	}
+	for _, event := range events {
+		e.record(s, event)
+	}
+	return nothing{}, nil
+}
+
+func conclude(condition *tinkv1.WorkflowCondition, outcome protocol.Outcome, message string) timeline.Event {
+	condition.Reason, condition.Message, condition.Time = string(outcome), message, new(metav1.Now())
+	event := timeline.Event{Stage: timeline.Kubeadm, Detail: message}
+	switch outcome {
+	case protocol.Succeeded:
+		condition.Status = metav1.ConditionTrue
+	case protocol.Failed:
+		condition.Status, event.Kind = metav1.ConditionFalse, timeline.Failed
+	default:
+		event.Kind = timeline.Warning
+	}
+	return event
+}
