@@ -3,11 +3,10 @@ package deploy
 
 import (
 	"embed"
-	"fmt"
-	"io/fs"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
-	"sigs.k8s.io/yaml"
+
+	"github.com/ingot/ingot/internal/crdfile"
 )
 
 //go:generate go tool controller-gen object paths=../api/...
@@ -18,19 +17,5 @@ var manifests embed.FS
 
 // CRDs returns the definitions of the kinds that Ingot's controllers act on.
 func CRDs() ([]*apiextensionsv1.CustomResourceDefinition, error) {
-	names, err := fs.Glob(manifests, "crds/*.yaml")
-	if err != nil {
-		return nil, err
-	}
-	crds := make([]*apiextensionsv1.CustomResourceDefinition, len(names))
-	for i, name := range names {
-		manifest, err := manifests.ReadFile(name)
-		if err != nil {
-			return nil, err
-		}
-		if err := yaml.UnmarshalStrict(manifest, &crds[i]); err != nil {
-			return nil, fmt.Errorf("reading %s: %w", name, err)
-		}
-	}
-	return crds, nil
+	return crdfile.ReadAll(manifests)
 }

@@ -83,8 +83,7 @@ func Run(ctx context.Context, options Options, job func(context.Context, *Stack)
 	}
 	s.bootDir = sync.OnceValues(func() (string, error) { return s.ensureHookOS(running) })
 
-	hooks := apiserver.NewWebhooks()
-	store, err := s.openStore(ctx, hooks)
+	store, hooks, err := s.openStore(ctx)
 	if err != nil {
 		stop(nil)
 		return err
@@ -121,16 +120,18 @@ func (s *Stack) Go(ctx context.Context, part func() error) {
 	})
 }
 
-func (s *Stack) openStore(ctx context.Context, hooks *apiserver.Webhooks) (*apiserver.Server, error) {
+func (s *Stack) openStore(ctx context.Context) (*apiserver.Server, *apiserver.Webhooks, error) {
 	ours, oursErr := deploy.CRDs()
 	upstream, upstreamErr := capi.CRDs()
 	if err := errors.Join(oursErr, upstreamErr); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
+	hooks := apiserver.NewWebhooks(upstream...)
 	// The store outlives ctx, so that controllers can finish what they are writing.
-	return apiserver.Start(context.WithoutCancel(ctx), apiserver.Options{
+	store, err := apiserver.Start(context.WithoutCancel(ctx), apiserver.Options{
 		Dir: s.options.StateDir, CRDs: slices.Concat(ours, upstream), Admission: hooks, Log: s.Log.Named("store"),
 	})
+	return store, hooks, err
 }
 
 func (s *Stack) startControllers(ctx context.Context, store *rest.Config, hooks *apiserver.Webhooks) error {
