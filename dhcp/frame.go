@@ -64,14 +64,7 @@ func (s *frameSocket) write(etherType uint16, packet []byte, mac net.HardwareAdd
 		Halen:    ethernetAddressSize,
 	}
 	copy(destination.Addr[:], mac)
-	raw, err := s.SyscallConn()
-	if err != nil {
-		return err
-	}
-	if raw.Control(func(fd uintptr) { err = unix.Sendto(int(fd), packet, unix.MSG_DONTWAIT, destination) }) != nil {
-		return net.ErrClosed
-	}
-	return os.NewSyscallError("sendto", err)
+	return sendNow(s, packet, nil, destination)
 }
 
 func ipHeader(from, to netip.Addr, payloadSize int) []byte {

@@ -105,7 +105,8 @@ func (r responder) respond(packet datagram) (reply, Event) {
 	var out reply
 	if v.message != nil {
 		fit(v.message, request)
-		if out = route(v.message, request, packet.from); r.role == namingBootFiles {
+		out = route(v.message, request, packet.from)
+		if r.role == namingBootFiles && !packet.from.Addr().IsUnspecified() {
 			out = reply{message: v.message, to: packet.from}
 		}
 	}

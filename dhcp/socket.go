@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"os"
 	"syscall"
-	"time"
 
 	"golang.org/x/net/bpf"
 	"golang.org/x/net/ipv4"
@@ -16,10 +16,6 @@ import (
 
 	"github.com/ingot/ingot/internal/sockbuf"
 )
-
-// sendPatience bounds the wait for a send buffer that is full of replies to
-// addresses that do not answer ARP.
-const sendPatience = 100 * time.Millisecond
 
 // socket is one UDP port on one interface.
 type socket interface {
@@ -52,6 +48,19 @@ func (l link) source() []byte {
 	return unix.PktInfo4(&unix.Inet4Pktinfo{Spec_dst: l.address.As4()})
 }
 
+// sendNow fails where a write would wait. A send buffer that is full of replies
+// to addresses that do not answer ARP must not hold up the requests behind them.
+func sendNow(conn syscall.Conn, packet, control []byte, to unix.Sockaddr) error {
+	raw, err := conn.SyscallConn()
+	if err != nil {
+		return err
+	}
+	if raw.Control(func(fd uintptr) { err = unix.Sendmsg(int(fd), packet, control, to, unix.MSG_DONTWAIT) }) != nil {
+		return net.ErrClosed
+	}
+	return os.NewSyscallError("sendmsg", err)
+}
+
 // boundPort holds its port.
 type boundPort struct {
 	*net.UDPConn
@@ -73,11 +82,7 @@ func (p boundPort) read(buffer []byte) ([]byte, netip.AddrPort, error) {
 }
 
 func (p boundPort) write(payload []byte, to netip.AddrPort) error {
-	if err := p.SetWriteDeadline(time.Now().Add(sendPatience)); err != nil {
-		return err
-	}
-	_, _, err := p.WriteMsgUDPAddrPort(payload, p.source, to)
-	return err
+	return sendNow(p, payload, p.source, &unix.SockaddrInet4{Addr: to.Addr().As4(), Port: int(to.Port())})
 }
 
 // tappedPort gets copies of a port's packets through a raw socket, whoever holds it.
@@ -118,15 +123,12 @@ func (p tappedPort) read(buffer []byte) ([]byte, netip.AddrPort, error) {
 		}
 		// Other ports' packets may have come in before the filter was set.
 		if n >= udpHeaderSize && binary.BigEndian.Uint16(buffer[2:]) == p.number {
-			return buffer[udpHeaderSize:n], netip.AddrPortFrom(addrOf(from.IP), binary.BigEndian.Uint16(buffer)), nil
+			sender, _ := netip.AddrFromSlice(from.IP.To4())
+			return buffer[udpHeaderSize:n], netip.AddrPortFrom(sender, binary.BigEndian.Uint16(buffer)), nil
 		}
 	}
 }
 
 func (p tappedPort) write(payload []byte, to netip.AddrPort) error {
-	if err := p.SetWriteDeadline(time.Now().Add(sendPatience)); err != nil {
-		return err
-	}
-	_, _, err := p.WriteMsgIP(appendUDP(nil, p.number, to.Port(), payload), p.source, &net.IPAddr{IP: to.Addr().AsSlice()})
-	return err
+	return sendNow(p, appendUDP(nil, p.number, to.Port(), payload), p.source, &unix.SockaddrInet4{Addr: to.Addr().As4()})
 }

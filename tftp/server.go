@@ -4,6 +4,7 @@ package tftp
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -84,8 +85,8 @@ type Server struct {
 	MaxTransfers int
 }
 
-// Serve answers on conn until ctx ends, and then returns nil. It takes conn
-// over: the caller must not close it.
+// Serve answers on conn, and closes it. It returns nil when ctx ends, or an
+// error if conn is closed before that.
 func (s *Server) Serve(ctx context.Context, conn *net.UDPConn) error {
 	defer conn.Close()
 	raw, err := conn.SyscallConn()
@@ -111,9 +112,18 @@ func (s *Server) Serve(ctx context.Context, conn *net.UDPConn) error {
 	server.SetTimeout(resendAfter)
 	server.SetRetries(resends)
 	server.SetBackoff(func(attempt int) time.Duration { return time.Duration(attempt) * slowDown })
-	// Shutdown lingers for silent clients, but makes Serve return at once.
-	defer context.AfterFunc(ctx, server.Shutdown)()
-	return server.Serve(conn)
+	defer context.AfterFunc(ctx, func() { conn.Close() })()
+	go func() {
+		// The library would go on reading from a closed socket. A write that is
+		// never done waits for just that.
+		_ = raw.Write(func(uintptr) bool { return false })
+		// Shutdown lingers for silent clients, but makes Serve return at once.
+		server.Shutdown()
+	}()
+	if err := server.Serve(conn); ctx.Err() == nil {
+		return fmt.Errorf("serve TFTP on %s: %w", conn.LocalAddr(), cmp.Or(err, net.ErrClosed))
+	}
+	return nil
 }
 
 // blockSizeAt returns the largest block that leaves the interface with address

@@ -87,7 +87,7 @@ func (s *Services) scriptOf(m *machine, from netip.Addr) ([]byte, error) {
 		Kernel: under(base, m.kernelName()),
 		// The nonce comes last, so its fetch shows that the rest has arrived, from wherever.
 		Initrds: []string{under(base, m.initramfsName()), under(ours, nonceName)},
-		Args:    slices.Concat([]string{"console=tty0", "console=ttyS0,115200"}, s.agent.KernelArgs(m.nic), m.osie.KernelParams),
+		Args:    slices.Concat(m.consoleArgs(), s.agent.KernelArgs(m.nic), m.osie.KernelParams),
 		Network: s.moveFor(m, from),
 	}.Script()
 }

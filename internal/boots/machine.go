@@ -116,6 +116,14 @@ func (m *machine) checkOverrides() error {
 func (m *machine) kernelName() string    { return cmp.Or(m.osie.Kernel, "vmlinuz-"+m.arch) }
 func (m *machine) initramfsName() string { return cmp.Or(m.osie.Initrd, "initramfs-"+m.arch) }
 
+// consoleArgs names the screen and the first serial port, which on Arm has another driver.
+func (m *machine) consoleArgs() []string {
+	if m.arch == archArm64 {
+		return []string{"console=tty0", "console=ttyAMA0,115200"}
+	}
+	return []string{"console=tty0", "console=ttyS0,115200"}
+}
+
 // under returns the URL of a file in the folder at base, which ipxe.CheckURL has passed.
 func under(base, name string) string {
 	folder, _ := url.Parse(base)

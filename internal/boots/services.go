@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"net/netip"
@@ -15,7 +14,6 @@ import (
 
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
-	"golang.org/x/net/netutil"
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/time/rate"
 
@@ -23,16 +21,9 @@ import (
 	"github.com/ingot/ingot/internal/reservation"
 	"github.com/ingot/ingot/internal/timeline"
 	"github.com/ingot/ingot/ipxe"
-	"github.com/ingot/ingot/tftp"
 )
 
 const (
-	tftpPort = 69
-
-	maxConnections = 8192
-	maxHeaderBytes = 16 << 10
-	clientPatience = 30 * time.Second
-
 	// logLinesPerSecond is the most of one message that is logged.
 	logLinesPerSecond = 20
 	addressCheckEvery = time.Second
@@ -150,7 +141,7 @@ func (s *Services) bind() error {
 	if listener, err = net.Listen("tcp4", fmt.Sprintf("127.0.0.1:%d", HTTPPort)); err == nil {
 		s.http = append(s.http, listener)
 	}
-	if s.tftp, err = net.ListenUDP("udp4", net.UDPAddrFromAddrPort(netip.AddrPortFrom(s.network.Address, tftpPort))); err != nil {
+	if s.tftp, err = listenTFTP(s.network.Address); err != nil {
 		return fmt.Errorf("serve TFTP: %w", err)
 	}
 	switch s.network.Mode {
@@ -185,37 +176,12 @@ func (s *Services) Serve(ctx context.Context) error {
 		server := &dhcp.Server{Lookup: s.answer, Observe: s.observeDHCP}
 		group.Go(func() error { return server.Serve(ctx, s.dhcp) })
 	}
-	group.Go(func() error {
-		open := func(r tftp.Request) (io.ReadSeekCloser, error) { return s.files.Open(r.Name, r.Client) }
-		return (&tftp.Server{Open: open, Observe: s.observeTFTP}).Serve(ctx, s.tftp)
-	})
+	group.Go(func() error { return s.serveTFTP(ctx) })
 	for _, listener := range s.http {
 		group.Go(func() error { return s.serveHTTP(ctx, listener) })
 	}
 	group.Go(func() error { return s.watchAddress(ctx) })
 	return group.Wait()
-}
-
-func (s *Services) observeTFTP(event tftp.Event) {
-	s.metrics.tftp.WithLabelValues(event.Outcome.String()).Inc()
-	s.log.Debug("TFTP request", zap.Stringer("client", event.Client), zap.String("file", event.Name),
-		zap.Stringer("outcome", event.Outcome), zap.Error(event.Err))
-	if event.Outcome == tftp.Sent {
-		s.files.Sent(event.Name, event.Client)
-	}
-}
-
-func (s *Services) serveHTTP(ctx context.Context, listener net.Listener) error {
-	server := &http.Server{
-		Handler: s.handler, ErrorLog: zap.NewStdLog(s.log),
-		ReadHeaderTimeout: clientPatience, IdleTimeout: clientPatience, MaxHeaderBytes: maxHeaderBytes,
-	}
-	defer server.Close()
-	defer context.AfterFunc(ctx, func() { server.Close() })()
-	if err := server.Serve(netutil.LimitListener(listener, maxConnections)); !errors.Is(err, http.ErrServerClosed) {
-		return fmt.Errorf("serve boot files: %w", err)
-	}
-	return nil
 }
 
 // watchAddress ends the services once they are cut off. Their sockets would
