@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"net/netip"
 	"os/exec"
-	"slices"
 	"strings"
 
 	"github.com/ingot/ingot/internal/debian"
@@ -23,30 +22,49 @@ type Packet struct {
 	Port                uint16
 }
 
+func (p Packet) String() string { return fmt.Sprintf("%s %d", strings.ToUpper(p.Protocol), p.Port) }
+
 // Block is one filter's refusal of some packets.
 type Block struct {
 	// Filter names it as its owner would know it.
 	Filter  string
 	Dropped []Packet
+	// Certain is false if a rule that could not be judged might let them all in.
+	Certain bool
 	// Command opens their ports.
 	Command string
 }
 
-// Check returns the filters of the calling thread's network namespace that would
-// drop any of the packets. Rules that cannot be listed, for want of the program
-// or of the privilege, are not judged.
-func Check(ctx context.Context, packets []Packet) []Block {
+// Rules are the packet filters of a network namespace.
+type Rules struct{ tables []*table }
+
+// Read lists the calling thread's rules. It leaves out those that cannot be
+// listed, for want of the program or of the privilege.
+func Read(ctx context.Context) Rules {
 	tables := parseNftables(list(ctx, "nft", "--json", "list", "ruleset"))
 	// Either kind of iptables may hold rules, whichever the plain name stands for.
 	for _, program := range []string{"iptables-nft", "iptables-legacy"} {
 		tables = append(tables, parseIptables(program, string(list(ctx, program+"-save")))...)
 	}
+	return Rules{tables}
+}
+
+// Blocks returns the filters that would drop any of the packets.
+func (r Rules) Blocks(packets []Packet) []Block {
 	var blocks []Block
-	for _, t := range tables {
+	for _, t := range r.tables {
 		for _, entry := range t.entries {
-			dropped := slices.DeleteFunc(slices.Clone(packets), func(p Packet) bool { return !t.drops(entry, p) })
+			var dropped []Packet
+			anyCertain := false
+			for _, p := range packets {
+				if drops, certain := t.drops(entry, p); drops {
+					dropped, anyCertain = append(dropped, p), anyCertain || certain
+				}
+			}
 			if len(dropped) > 0 {
-				blocks = append(blocks, t.block(entry.chain, dropped))
+				block := t.block(entry.chain, dropped)
+				block.Certain = anyCertain
+				blocks = append(blocks, block)
 			}
 		}
 	}
@@ -70,7 +88,7 @@ func list(ctx context.Context, program string, args ...string) []byte {
 // changes made behind its back.
 func (t *table) block(chain string, dropped []Packet) Block {
 	block := Block{Dropped: dropped}
-	device := shellWord(dropped[0].Interface)
+	device := ShellWord(dropped[0].Interface)
 	var commands []string
 	perProtocol := func(command func(protocol, ports string) string) {
 		for _, protocol := range []string{"udp", "tcp"} {
@@ -107,7 +125,7 @@ func (t *table) block(chain string, dropped []Packet) Block {
 	default:
 		block.Filter = fmt.Sprintf("nftables (table %s %s, chain %s)", t.family, t.name, chain)
 		perProtocol(func(protocol, ports string) string {
-			return "nft " + shellWord(fmt.Sprintf("insert rule %s %s %s iifname %q %s dport { %s } accept",
+			return "nft " + ShellWord(fmt.Sprintf("insert rule %s %s %s iifname %q %s dport { %s } accept",
 				t.family, t.name, chain, dropped[0].Interface, protocol, ports))
 		})
 	}
@@ -115,8 +133,9 @@ func (t *table) block(chain string, dropped []Packet) Block {
 	return block
 }
 
-func shellWord(text string) string {
-	if strings.Trim(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-") == "" {
+// ShellWord quotes text for a command that the user will paste.
+func ShellWord(text string) string {
+	if strings.Trim(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-/") == "" {
 		return text
 	}
 	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"

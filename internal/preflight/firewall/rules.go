@@ -8,7 +8,8 @@ import (
 )
 
 // table is what nftables and iptables have in common. A rule that asks about
-// something outside this model, such as a mark or the time of day, never matches.
+// something outside this model, such as a mark or the time of day, never matches,
+// but casts doubt on a later drop.
 type table struct {
 	family, name string
 	// iptables is the program that manages the table, or empty for nft.
@@ -45,7 +46,8 @@ const (
 // is not atomic.
 const maxSteps = 200_000
 
-func (t *table) drops(e entry, p Packet) bool {
+func (t *table) drops(e entry, p Packet) (drops, certain bool) {
+	certain = true
 	stack := [][]rule{t.chains[e.chain]}
 	for steps := 0; len(stack) > 0 && steps < maxSteps; steps++ {
 		top := len(stack) - 1
@@ -55,12 +57,16 @@ func (t *table) drops(e entry, p Packet) bool {
 		}
 		r := stack[top][0]
 		stack[top] = stack[top][1:]
-		if slices.ContainsFunc(r.conditions, func(c condition) bool { return !c.holds(p) }) {
+		if slices.ContainsFunc(r.conditions, func(c condition) bool { return c.property != unknown && !c.holds(p) }) {
+			continue
+		}
+		if slices.ContainsFunc(r.conditions, func(c condition) bool { return c.property == unknown }) {
+			certain = certain && !t.mightSpare(r)
 			continue
 		}
 		switch r.verdict {
 		case accept, drop:
-			return r.verdict == drop
+			return r.verdict == drop, certain
 		case leave:
 			stack = stack[:top]
 		case jump:
@@ -69,7 +75,12 @@ func (t *table) drops(e entry, p Packet) bool {
 			stack[top] = t.chains[r.target]
 		}
 	}
-	return len(stack) == 0 && e.dropsByDefault
+	return len(stack) == 0 && e.dropsByDefault, certain
+}
+
+// mightSpare reports whether a rule can keep a packet from the rules after it.
+func (t *table) mightSpare(r rule) bool {
+	return r.verdict != proceed && r.verdict != drop && (r.verdict != jump || len(t.chains[r.target]) > 0)
 }
 
 // property is something about a packet that a rule can ask.

@@ -16,16 +16,16 @@ const (
 	maxConfigBytes = 8 << 20
 )
 
-// Ignores reports whether the holder is a dnsmasq that is set up to share its
-// DHCP ports and to leave an interface alone. Its sockets cannot show that:
-// dnsmasq binds them to a device only when it serves exactly one.
-func (p Process) Ignores(device string, addresses []netip.Addr) bool {
+// Ignores reports whether the holder is a dnsmasq that is set up to leave an
+// interface alone, and whether it lets others bind its DHCP ports. Its sockets
+// cannot show that: dnsmasq binds them to a device only when it serves exactly one.
+func (p Process) Ignores(device string, addresses []netip.Addr) (ignores, shares bool) {
 	if p.Program != "dnsmasq" || len(p.Args) == 0 {
-		return false
+		return false, false
 	}
 	config := dnsmasqConfig{process: fmt.Sprintf("/proc/%d", p.PID), options: map[string][]string{}}
 	config.readArgs(p.Args[1:])
-	return config.ignores(device, addresses)
+	return config.ignores(device, addresses), config.options["bind-interfaces"] != nil || config.options["bind-dynamic"] != nil
 }
 
 type dnsmasqConfig struct {
@@ -46,7 +46,7 @@ func (c *dnsmasqConfig) ignores(device string, addresses []netip.Addr) bool {
 	}
 	listens := slices.ContainsFunc(addresses, func(a netip.Addr) bool { return slices.Contains(c.options["listen-address"], a.String()) })
 	switch {
-	case c.incomplete, c.options["bind-interfaces"] == nil && c.options["bind-dynamic"] == nil:
+	case c.incomplete:
 		return false
 	case names("no-dhcp-interface"), names("no-dhcpv4-interface"):
 		return true

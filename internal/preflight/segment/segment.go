@@ -7,6 +7,7 @@ package segment
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"net"
 	"net/netip"
 	"slices"
@@ -35,8 +36,6 @@ type Question struct {
 	Clients []net.HardwareAddr
 	// Addresses are those whose holders are wanted.
 	Addresses []netip.Addr
-	// Hurry forgoes the wait for slow servers.
-	Hurry bool
 }
 
 // Answer is what the segment said.
@@ -59,6 +58,8 @@ type Server struct {
 	// Inferred says that it was seen preparing an offer, which did not come in time.
 	Inferred bool
 }
+
+func (s Server) String() string { return fmt.Sprintf("%s (MAC %s)", s.Address, s.MAC) }
 
 // maxListed bounds every list that other hosts' packets can grow.
 const maxListed = 16
@@ -121,7 +122,7 @@ func (s *survey) run(ctx context.Context) error {
 	if err := s.send(rest); err != nil {
 		return err
 	}
-	if err := s.listen(ctx, start.Add(quietTime), nil); err != nil || s.Hurry {
+	if err := s.listen(ctx, start.Add(quietTime), nil); err != nil {
 		return err
 	}
 	return s.listen(ctx, start.Add(slowTime), func() bool { return s.leased() || !s.checks.pending() })

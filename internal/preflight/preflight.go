@@ -1,0 +1,79 @@
+// Package preflight checks this host and its network before any machine is
+// touched, and chooses where and how the boot services run. It changes nothing.
+package preflight
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/netip"
+	"sync"
+	"time"
+
+	"github.com/ingot/ingot/hardware"
+	"github.com/ingot/ingot/internal/boots"
+	"github.com/ingot/ingot/internal/finding"
+	"github.com/ingot/ingot/internal/preflight/firewall"
+)
+
+// firewallPatience bounds the listing of a huge rule set.
+const firewallPatience = 2500 * time.Millisecond
+
+// Request is what is known before the checks.
+type Request struct {
+	// Machines may be empty.
+	Machines []hardware.Machine
+	// Interface, Address and Mode are zero when the choice is Ingot's.
+	Interface string
+	Address   netip.Addr
+	Mode      boots.Mode
+	// TCPPorts are needed besides boots.HTTPPort.
+	TCPPorts []uint16
+	// Endpoint, if valid, must be free or held by one of OwnMACs.
+	Endpoint   netip.Addr
+	EndpointAt finding.Place
+	OwnMACs    []net.HardwareAddr
+}
+
+// Plan says where and how to serve. It is of use only if no finding is an error.
+type Plan struct {
+	Network boots.Network
+	// Why tells the user, in one line, what was chosen and for what reason.
+	Why string
+}
+
+// Network runs every check of the network that it can, within three seconds.
+func Network(ctx context.Context, request Request) (Plan, finding.List) {
+	mayProbe, findings := checkPrivileges(request.Mode)
+	place, placeFindings := choosePlace(request)
+	findings.Add(placeFindings...)
+	if place == nil {
+		findings.Add(findHolders(request).check(nil, request.Mode, request.Mode)...)
+		return Plan{}, findings
+	}
+
+	var (
+		reading sync.WaitGroup
+		held    heldPorts
+		rules   firewall.Rules
+	)
+	reading.Go(func() { held = findHolders(request) })
+	reading.Go(func() {
+		ctx, cancel := context.WithTimeout(ctx, firewallPatience)
+		defer cancel()
+		rules = firewall.Read(ctx)
+	})
+	neighbours, surveyFindings := survey(ctx, request, place, mayProbe)
+	reading.Wait()
+
+	mode, why := neighbours.chooseMode(request.Mode)
+	findings.Add(held.check(place, request.Mode, mode)...)
+	findings.Add(surveyFindings...)
+	findings.Add(neighbours.checkServers(mode, held.servesDHCP(place))...)
+	findings.Add(neighbours.checkEndpoint(request)...)
+	findings.Add(checkFirewall(rules, place, neededPorts(request, mode))...)
+	return Plan{
+		Network: boots.Network{Interface: place.Name, Address: place.address.Addr(), Mode: mode},
+		Why:     fmt.Sprintf("serving on %s as %s, %s; DHCP mode %s, %s", place.Name, place.address.Addr(), place.why, mode, why),
+	}, findings
+}
