@@ -1,10 +1,13 @@
-// Ingot-agent is the first and only program of HookOS. It runs a machine's workflow.
+// Ingot-agent is the first and only program of HookOS. It runs a machine's
+// workflow, and then reports once on the first boot of the OS that it installed.
 package main
 
 import (
 	"context"
 	"fmt"
 	"os"
+	"os/signal"
+	"syscall"
 
 	"github.com/ingot/ingot/hookos/guest"
 	"github.com/ingot/ingot/workflows/agent"
@@ -20,9 +23,22 @@ Keep it in the same folder as ingot, which builds it into HookOS. To start, run:
 `
 
 func main() {
+	if len(os.Args) == 2 && os.Args[1] == agent.FirstBootCommand {
+		os.Exit(reportFirstBoot())
+	}
 	guest.Main(func(ctx context.Context, boot guest.Boot) error {
 		return agent.Run(ctx, agent.Config{Params: boot.Params, Nonce: boot.Nonce, Host: boot.Host, Log: boot.Log})
 	})
 	fmt.Fprint(os.Stderr, explanation)
 	os.Exit(exitUsage)
+}
+
+func reportFirstBoot() (status int) {
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
+	defer stop()
+	if err := agent.ReportFirstBoot(ctx, "/"); err != nil {
+		fmt.Fprintln(os.Stderr, "ingot-agent:", err)
+		return 1
+	}
+	return 0
 }

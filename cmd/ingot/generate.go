@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -19,10 +18,11 @@ import (
 )
 
 func newGenerateCommand() *cobra.Command {
-	return newGroup("generate", "Print a cluster file, Hardware objects or the install template",
+	return newGroup("generate", "Make a cluster file, Hardware objects, the install template or a support bundle",
 		newGenerateClusterConfigCommand(),
 		newGenerateHardwareCommand(),
 		newGenerateTemplateCommand(),
+		newSupportBundleCommand(),
 	)
 }
 
@@ -110,14 +110,11 @@ func newGenerateHardwareCommand() *cobra.Command {
 			if output == "" || output == "-" {
 				return generate.Hardware(cmd.OutOrStdout(), machines)
 			}
-			if err := os.MkdirAll(filepath.Dir(output), 0o755); err != nil {
+			if err := generate.HardwareFile(output, csvPath, machines); err != nil {
 				return err
 			}
-			file, err := os.OpenFile(output, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-			if err != nil {
-				return err
-			}
-			return errors.Join(generate.Hardware(file, machines), file.Close())
+			fmt.Fprintf(cmd.ErrOrStderr(), "Wrote %s to the file %s.\n", finding.Plural(len(machines), "machine"), output)
+			return nil
 		},
 	}
 	cmd.Flags().StringVarP(&csvPath, "hardware-csv", "z", "", "the list of machines")

@@ -1,5 +1,102 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
 
-func newLabCommand() *cobra.Command { return &cobra.Command{Use: "lab"} }
+	"github.com/spf13/cobra"
+
+	"github.com/ingot/ingot/internal/lab"
+	"github.com/ingot/ingot/internal/lab/labcluster"
+)
+
+func newLabCommand() *cobra.Command {
+	var dir string
+	cmd := newGroup("lab", "Try Ingot on virtual machines, on a network of their own",
+		newLabUpCommand(&dir), newLabExecCommand(&dir),
+		&cobra.Command{
+			Use:   "down",
+			Short: "Stop the lab, and delete its machines and its cluster",
+			Args:  cobra.NoArgs,
+			RunE:  func(*cobra.Command, []string) error { return lab.Down(dir) },
+		},
+		&cobra.Command{
+			Use:    "supervise DIR",
+			Short:  "Hold a lab's network and machines; `lab up` starts this",
+			Hidden: true,
+			Args:   cobra.ExactArgs(1),
+			RunE:   func(cmd *cobra.Command, args []string) error { return lab.Supervise(cmd.Context(), args[0]) },
+		},
+	)
+	cmd.PersistentFlags().StringVar(&dir, "dir", "lab", "the lab's `FOLDER`")
+	return cmd
+}
+
+func newLabUpCommand(dir *string) *cobra.Command {
+	var (
+		nodes          int
+		firmware, arch string
+	)
+	cmd := &cobra.Command{
+		Use:   "up",
+		Short: "Netboot a blank virtual machine into a Ready cluster",
+		Long: `Netboot a blank virtual machine into a Ready cluster, with the same "create cluster"
+as on a real server. The lab's network has no link to this host's, so it cannot answer
+DHCP on your LAN. Run it again to resume, or to start a lab that has stopped.`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			options := labcluster.Options{Dir: *dir, Firmware: lab.Firmware(firmware), Progress: cmd.ErrOrStderr()}
+			switch {
+			case nodes != 1:
+				return usagef("--nodes %d: Ingot makes clusters of one node so far", nodes)
+			case arch != "amd64":
+				return usagef("--arch %s: the lab has only amd64 machines so far", arch)
+			case options.Firmware != lab.UEFI && options.Firmware != lab.BIOS:
+				return usagef("--firmware %q is not a firmware: use uefi or bios", firmware)
+			}
+			var selfErr, agentErr, cacheErr error
+			options.Ingot, selfErr = os.Executable()
+			options.Agent, agentErr = agentPath()
+			options.CacheDir, cacheErr = cacheDir()
+			if err := errors.Join(selfErr, agentErr, cacheErr); err != nil {
+				return err
+			}
+			kubeconfig, err := labcluster.Up(cmd.Context(), options)
+			if err != nil {
+				return err
+			}
+			_, err = fmt.Fprintf(cmd.OutOrStdout(), "kubectl --kubeconfig %s get nodes\n", kubeconfig)
+			return err
+		},
+	}
+	cmd.Flags().IntVar(&nodes, "nodes", 1, "the number of machines")
+	cmd.Flags().StringVar(&firmware, "firmware", string(lab.UEFI), "the machines' firmware: uefi or bios")
+	cmd.Flags().StringVar(&arch, "arch", "amd64", "the machines' architecture")
+	return cmd
+}
+
+func newLabExecCommand(dir *string) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "exec PROGRAM [ARGUMENT...]",
+		Short:   "Run a program on the lab's network, in the lab's folder",
+		Example: "  ingot lab exec kubectl --kubeconfig lab/state/kubeconfig get workflows",
+		Args:    cobra.MinimumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			l, err := lab.Open(cmd.Context(), *dir)
+			if err != nil {
+				return fmt.Errorf("%w; `ingot lab up` starts one", err)
+			}
+			defer l.Close()
+			program := l.Command(cmd.Context(), args[0], args[1:]...)
+			program.Stdin, program.Stdout, program.Stderr = cmd.InOrStdin(), cmd.OutOrStdout(), cmd.ErrOrStderr()
+			if err = program.Run(); errors.As(err, new(*exec.ExitError)) {
+				return errReported
+			}
+			return err
+		},
+	}
+	cmd.Flags().SetInterspersed(false)
+	return cmd
+}

@@ -1,19 +1,31 @@
 package main
 
 import (
+	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
 )
 
-func newRootCommand() *cobra.Command {
+func newRootCommand(program string) *cobra.Command {
 	root := newGroup("ingot", "Turn bare-metal servers into Kubernetes clusters",
+		newCreateCommand(),
 		newValidateCommand(),
+		newDoctorCommand("doctor"),
+		newStatusCommand(),
+		newLogsCommand(),
+		newServeCommand(),
 		newGenerateCommand(),
 		newImageCommand(),
 		newHookOSCommand(),
 		newLabCommand(),
+		newExperimentalCommand(),
 	)
+	// eksctl passes `eksctl anywhere ...` on to the program of this name.
+	if filepath.Base(program) == "eksctl-anywhere" {
+		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "eksctl anywhere"}
+	}
+	root.PersistentFlags().IntP(verbosityFlag, "v", 0, "from `LEVEL` 3, the state folder's log gets details")
 	root.SilenceErrors = true
 	root.SilenceUsage = true
 	return root

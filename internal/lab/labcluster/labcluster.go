@@ -1,0 +1,126 @@
+// Package labcluster plays the user of a lab: it writes the two input files, runs
+// `ingot create cluster`, and powers the machine on when Ingot is ready for it.
+package labcluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/netip"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/ingot/ingot/hookos"
+	"github.com/ingot/ingot/internal/boots"
+	"github.com/ingot/ingot/internal/lab"
+	"github.com/ingot/ingot/internal/nodeimage"
+	"github.com/ingot/ingot/internal/ui"
+)
+
+const nodeName = "node-1"
+
+// Options says which lab to bring up, and with what.
+type Options struct {
+	Dir      string
+	Firmware lab.Firmware
+	// Ingot and Agent are the paths of the two programs.
+	Ingot, Agent string
+	CacheDir     string
+	Progress     io.Writer
+}
+
+// Up makes the lab, or takes up the one in the folder. It returns once the
+// cluster is Ready, with the path of a kubeconfig that works from the host.
+func Up(ctx context.Context, options Options) (kubeconfig string, err error) {
+	spec, err := lab.Describe(options.Dir)
+	isNew := errors.Is(err, lab.ErrNoLab)
+	if isNew {
+		spec, err = lab.Spec{
+			Machines: []lab.Machine{{Name: nodeName, Firmware: options.Firmware}},
+			Owned:    []string{HardwareFile, ClusterFile, Name, kubeconfigFile},
+		}, nil
+	}
+	if err != nil {
+		return "", err
+	}
+	if firmware := spec.Machines[0].Firmware; firmware != options.Firmware {
+		return "", fmt.Errorf("the lab in %s has %s firmware: pass --firmware %[2]s, or run `ingot lab down` first", options.Dir, firmware)
+	}
+	if err := lab.Require(spec); err != nil {
+		return "", err
+	}
+	image, err := fillCache(ctx, options)
+	if err != nil {
+		return "", err
+	}
+	var l *lab.Lab
+	if isNew {
+		l, err = lab.Start(ctx, options.Dir, options.Ingot, spec)
+	} else {
+		l, err = lab.Resume(ctx, options.Dir, options.Ingot)
+	}
+	if err != nil {
+		return "", err
+	}
+	defer l.Close()
+	if err := WriteInputs(l.Dir(), l.Spec().Machines[0], image); err != nil {
+		return "", err
+	}
+	if err := create(ctx, l, options); err != nil {
+		return "", fmt.Errorf("%w\nThe lab is still up, and the machine's console is in %s. `ingot lab up` resumes, and `ingot lab down` deletes it", err, l.ConsoleLog(nodeName))
+	}
+	if _, err := WriteKubeconfig(ctx, l); err != nil {
+		return "", err
+	}
+	return filepath.Join(options.Dir, kubeconfigFile), nil
+}
+
+// fillCache builds what needs the internet, which the lab's network cannot reach.
+func fillCache(ctx context.Context, options Options) (image string, err error) {
+	progress := ui.NewProgress(options.Progress, time.Now())
+	defer progress.Close()
+	builds, ctx := errgroup.WithContext(ctx)
+	builds.Go(func() error {
+		_, err := hookos.Ensure(ctx, hookos.Options{
+			Agent: options.Agent, CacheDir: options.CacheDir, Progress: func(step string) { progress.Say("HookOS: %s", step) },
+		})
+		return err
+	})
+	builds.Go(func() (err error) {
+		image, err = nodeimage.Cached(ctx, nodeimage.Options{
+			ForEmulation: !lab.KVMWorks(), CacheDir: options.CacheDir, Progress: func(step string) { progress.Say("node image: %s", step) },
+		})
+		return err
+	})
+	err = builds.Wait()
+	return image, err
+}
+
+func create(ctx context.Context, l *lab.Lab, options Options) error {
+	running, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	args := []string{"create", "cluster", "-f", ClusterFile, "--hardware-csv", HardwareFile}
+	fmt.Fprintf(options.Progress, "The lab is up, and powers its machine on by itself. In %s it now runs: ingot create cluster -f %s --hardware-csv %s\n",
+		options.Dir, ClusterFile, HardwareFile)
+	ingot := l.Command(running, options.Ingot, args...)
+	ingot.Stderr = options.Progress
+	// Ctrl-C must reach it once, through ctx: a second signal would end it at once.
+	ingot.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	go func() {
+		err := l.WaitHTTP(running, fmt.Sprintf("http://%s/readyz", netip.AddrPortFrom(lab.AdminAddress(), boots.HTTPPort)))
+		if err == nil {
+			err = l.PowerOn(running, nodeName)
+		}
+		if err != nil {
+			stop(err)
+		}
+	}()
+	if err := ingot.Run(); err != nil {
+		return errors.Join(context.Cause(running), fmt.Errorf("create cluster ended with %w", err))
+	}
+	return nil
+}
