@@ -42,7 +42,7 @@ func (f *servingFlags) addTo(cmd *cobra.Command) {
 
 // parse also reads the two variables that EKS Anywhere takes for its flags.
 func (f *servingFlags) parse(cmd *cobra.Command) (s serving, err error) {
-	s.hardwareCSV, s.interfaceName = cmp.Or(f.hardwareCSV, os.Getenv("TINKERBELL_HARDWARE_CSV")), f.interfaceName
+	s.hardwareCSV, s.interfaceName = cmp.Or(f.hardwareCSV, os.Getenv("HARDWARE_CSV")), f.interfaceName
 	if s.mode, err = boots.ParseMode(f.mode); err != nil {
 		return s, usagef("--dhcp-mode: %w", err)
 	}
