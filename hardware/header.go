@@ -135,7 +135,7 @@ func (t *table) nameColumns(headings []string, line int) {
 		}
 		switch meant := meantColumn(heading, absent); {
 		case meant == "":
-			t.findings.Add(at("column", heading).Warning("is not one that Ingot reads, so it is ignored", ""))
+			t.findings.Add(at("column", heading).Warning("is not one that Ingot reads, so it is ignored", "keep it for your own notes, or delete it"))
 		case slices.Contains(requiredColumns, meant):
 			t.findings.Add(at("column", heading).Error("is not one that Ingot reads, and "+meant+" is missing", "rename it to "+meant))
 			// Its cells can be checked in this run too.

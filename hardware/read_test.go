@@ -94,6 +94,7 @@ func TestEachFaultGetsOneFinding(t *testing.T) {
 	for _, test := range []struct{ text, want string }{
 		{" \n", "h.csv: error: is empty"},
 		{lines(first), "has no header row"},
+		{"apiVersion: v1\n", "is YAML"},
 		{lines(header), "h.csv:1: error: no machine is listed"},
 		{lines(second, header, first), "h.csv:1: error: this looks like a machine's row"},
 		{lines(header+",MAC", first), "mac: is the name of columns 5 and 14"},
@@ -101,7 +102,7 @@ func TestEachFaultGetsOneFinding(t *testing.T) {
 		{lines(strings.Replace(header, "nameservers", "DNS", 1), first), "rename it to nameservers"},
 		{lines(strings.Replace(header, "vlan_id", "vlan", 1), first), "if you meant vlan_id"},
 		{lines(strings.Replace(header, "disk", "", 1), first), "disk: the header has no such column"},
-		{lines(strings.Replace(header, "arch", "rack", 1), first), "warning: column \"rack\": is not one that Ingot reads, so it is ignored\n\x00"},
+		{lines(strings.Replace(header, "arch", "rack", 1), first), "warning: column \"rack\": is not one that Ingot reads, so it is ignored\n    fix: keep it"},
 		{lines(header, first, "Total: 1"), ":3: error: only one cell"},
 		{lines(header, first, "edge-02,192.0.2.202,admin"), "a cell is missing"},
 		{lines(header, first, second+",x"), "there is an extra cell"},
@@ -152,9 +153,8 @@ func TestEachFaultGetsOneFinding(t *testing.T) {
 		{row(colBMCPassword, "file:no/such"), "no/such cannot be read"},
 	} {
 		_, findings := parse("h.csv", test.text)
-		// A NUL in want stands for the report's end.
 		findings = slices.DeleteFunc(findings, func(f Finding) bool { return f.Value == "notes" })
-		if got := report(findings); len(findings) != 1 || !strings.Contains(got+"\x00", test.want) {
+		if got := report(findings); len(findings) != 1 || !strings.Contains(got, test.want) {
 			t.Errorf("%sgot:\n%swant one finding with %q", test.text, got, test.want)
 		}
 	}

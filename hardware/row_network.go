@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	macFix     = "give the address of the network port that netboots, such as 3c:ec:ef:12:34:56"
+	macFix     = "give the MAC address of the network port that the machine boots from, such as 3c:ec:ef:12:34:56; its label or the firmware setup shows it"
 	addressFix = "give the address that the machine is to have: four numbers from 0 to 255, such as 192.168.1.11"
 	netmaskFix = "give a mask such as 255.255.255.0, or a prefix length such as 24"
 	gatewayFix = "give the address of the router on the machine's subnet"
@@ -124,7 +124,7 @@ func (r row) nameservers() []netip.Addr {
 			r.fail(colNameservers, item, "is not a server's IP address", fix)
 			return nil
 		case server.IsLoopback():
-			r.fail(colNameservers, item, "is a loopback address: the admin machine's own DNS stub, which no other machine can reach", "give the upstream resolver, which `resolvectl dns` shows")
+			r.fail(colNameservers, item, "is a loopback address: it is this computer's own DNS stub, which the machine cannot reach", "give your network's DNS server: the upstream resolver that `resolvectl dns` shows")
 			return nil
 		case !slices.Contains(servers, server):
 			servers = append(servers, server)

@@ -48,6 +48,9 @@ func (t *table) read(text string) bool {
 		problem := "has no header row that is separated by commas, semicolons or tabs"
 		if tidy(text) == "" {
 			problem = "is empty"
+		} else if strings.Contains(text, "apiVersion:") {
+			t.findings.Add(t.at(0).Error("is YAML, and the list of machines must be CSV", "give the cluster file with -f, and hardware.csv with --hardware-csv"))
+			return false
 		}
 		t.findings.Add(t.at(0).Error(problem, "start it with the line "+strings.Join(requiredColumns, ",")))
 		return false

@@ -48,7 +48,7 @@ func (r *reader) addDocument(y *yaml.Node) {
 		return
 	}
 	if !root.is(yaml.MappingNode) {
-		r.findings.Add(r.at(y.Line).Error("this document is not a Kubernetes object", "check that it is the cluster file, which `ingot generate clusterconfig NAME` writes"))
+		r.findings.Add(r.at(y.Line).Error("this is not a cluster file's YAML, which has lines such as \"kind: Cluster\"", "check that -f names the cluster file, which `ingot generate clusterconfig NAME` writes"))
 		return
 	}
 	// The fields of other kinds are not ours to judge.
@@ -62,7 +62,7 @@ func (r *reader) addDocument(y *yaml.Node) {
 	if !slices.Contains(ownKinds, kind) {
 		meant, near := finding.Nearest(kind, slices.Concat(ownKinds, companionKinds))
 		if !slices.Contains(ownKinds, meant) {
-			fix := ""
+			fix := ignoredFix
 			if near && meant != kind {
 				fix = "did you mean " + meant + "?"
 			}
@@ -78,7 +78,12 @@ func (r *reader) addDocument(y *yaml.Node) {
 	if version := top.get("apiVersion"); version.text() != apiVersion {
 		version.fail("is not that of EKS Anywhere's "+kind, "write apiVersion: "+apiVersion)
 	}
-	metadata := top.get("metadata").object(nil, metadataFields...)
+	// Every document repeats the Cluster's namespace, and one warning is enough.
+	var unused []unusedField
+	if kind == kindCluster {
+		unused = unusedInMetadata
+	}
+	metadata := top.get("metadata").object(unused, metadataFields...)
 	d := &document{kind: kind, kindAt: kindAt, nameAt: metadata.get("name"), spec: top.get("spec")}
 	d.name = d.nameAt.requiredText("name the " + kind)
 	for _, earlier := range r.documents {
@@ -91,14 +96,31 @@ func (r *reader) addDocument(y *yaml.Node) {
 }
 
 // follow returns the name in a {kind, name} reference, and the document that it
-// names. That is nil if there is none.
-func (r *reader) follow(reference node, kind string, ifAbsent finding.Severity) (nameAt node, target *document) {
-	fields := reference.object(nil, "kind", "name")
+// names or, failing that, was probably meant to name. That is nil if there is none.
+func (r *reader) follow(reference node, kind string) (nameAt node, target *document) {
+	nameAt = reference.referenceName(kind)
+	name := nameAt.requiredText("give the name of a " + kind + " in this file")
+	if name == "" {
+		return nameAt, nil
+	}
+	target, fix := r.find(kind, name)
+	if fix != "" && !r.unreadable {
+		nameAt.fail("names no "+kind+" in this file", fix)
+	}
+	return nameAt, target
+}
+
+func (n node) referenceName(kind string) node {
+	fields := n.object(nil, "kind", "name")
 	if given := fields.get("kind").text(); given != "" && given != kind {
 		fields.get("kind").fail("is not a kind that bare metal uses here", "write kind: "+kind)
 	}
-	nameAt = fields.get("name")
-	name := nameAt.requiredText("give the name of a " + kind + " in this file")
+	return fields.get("name")
+}
+
+// find returns the document with a name. If there is none it returns a fix, and
+// the document with the nearest name, so that its faults are found in this run too.
+func (r *reader) find(kind, name string) (target *document, fix string) {
 	var names []string
 	for _, d := range r.documents {
 		if d.kind != kind {
@@ -106,22 +128,21 @@ func (r *reader) follow(reference node, kind string, ifAbsent finding.Severity) 
 		}
 		if d.name == name {
 			d.referenced = true
-			return nameAt, d
+			return d, ""
 		}
-		if len(names) < maxSuggestions {
+		if d.name != "" && len(names) < maxSuggestions {
 			names = append(names, d.name)
 		}
 	}
-	if name != "" && !r.cutShort {
-		fix := "add one with that name, below a line of ---"
-		if meant, near := finding.Nearest(name, names); near {
-			fix = "did you mean " + meant + "?"
-		} else if len(names) > 0 {
-			fix += ", or use one of " + strings.Join(names, ", ")
-		}
-		nameAt.report(nameAt.place().Finding(ifAbsent, "names no "+kind+" in this file", fix))
+	if meant, near := finding.Nearest(name, names); near {
+		target, _ = r.find(kind, meant)
+		return target, "did you mean " + meant + "?"
 	}
-	return nameAt, nil
+	fix = "add one with that name, below a line of ---"
+	if len(names) > 0 {
+		fix += ", or use one of " + strings.Join(names, ", ")
+	}
+	return nil, fix
 }
 
 func (r *reader) reportUnreferenced() {

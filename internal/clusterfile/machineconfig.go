@@ -34,18 +34,7 @@ func readMachineConfig(n node, shared image) *NodeGroup {
 	}
 	g.OSImageURL, g.At.OSImageURL, g.NoImage = chosen.source, chosen.at, chosen.source == "" && !chosen.faulty
 
-	reference := spec.get("templateRef")
-	g.At.Template = reference.place()
-	// Generated files have "templateRef: {}", and people blank the name.
-	quiet := reference
-	quiet.muted = true
-	if name := quiet.object(nil, "kind", "name").get("name"); !name.blank() {
-		name, _ = n.follow(reference, kindTemplate, finding.Warning)
-		g.Template, g.At.Template = name.text(), name.place()
-	} else {
-		reference.object(nil, "kind", "name")
-	}
-
+	g.Template, g.At.Template = spec.get("templateRef").template()
 	g.Users, g.At.Users = spec.get("users").users(), spec.get("users").placeShowing("")
 	ntp := spec.get("hostOSConfiguration").object(unusedInHostOS, "ntpConfiguration").get("ntpConfiguration")
 	for _, item := range ntp.object(nil, "servers").get("servers").items() {
@@ -56,6 +45,23 @@ func readMachineConfig(n node, shared image) *NodeGroup {
 		}
 	}
 	return g
+}
+
+// template returns the name of a TinkerbellTemplateConfig in this file. EKS
+// Anywhere's own examples name none, or one that is not there, to get the default.
+func (n node) template() (string, finding.Place) {
+	nameAt := n.referenceName(kindTemplate)
+	name := nameAt.text()
+	if name == "" {
+		return "", n.place()
+	}
+	if _, fix := n.find(kindTemplate, name); fix != "" {
+		if !n.unreadable {
+			n.report(nameAt.place().Warning("names no "+kindTemplate+" in this file, so the default install steps are used", fix))
+		}
+		return "", n.place()
+	}
+	return name, nameAt.place()
 }
 
 func (n node) osFamily() string {
@@ -82,6 +88,9 @@ func isHost(text string, allowAddress bool) bool {
 
 func (n node) users() []User {
 	var users []User
+	if n.blank() {
+		n.report(n.placeShowing("").Warning("lists no user, and Ingot generates no SSH key, so nobody can log in to these nodes", "add a user with a name, and with the line in ~/.ssh/id_ed25519.pub under sshAuthorizedKeys"))
+	}
 	lines := map[string]int{}
 	for _, item := range n.items() {
 		fields := item.object(nil, "name", "sshAuthorizedKeys")
@@ -118,7 +127,7 @@ func (n node) users() []User {
 
 // sshKey returns a key's type and data. The comment is free text, so it is dropped.
 func (n node) sshKey() string {
-	const fix = "paste a whole public key: the one line in a file such as ~/.ssh/id_ed25519.pub"
+	const fix = "paste a whole public key: the one line in a file such as ~/.ssh/id_ed25519.pub, which `ssh-keygen -t ed25519` makes"
 	text := n.text()
 	key, _, options, _, err := ssh.ParseAuthorizedKey([]byte(text))
 	at := n.placeShowing("")

@@ -34,7 +34,7 @@ func (c *Cluster) readNetwork(n node) {
 	c.PodCIDR, c.At.PodCIDR = network.get("pods").cidr(DefaultPodCIDR)
 	c.ServiceCIDR, c.At.ServiceCIDR = network.get("services").cidr(DefaultServiceCIDR)
 	if c.ServiceCIDR.Bits() > smallestServiceRange {
-		n.report(c.At.ServiceCIDR.Error("is too small to hold the cluster's own Services", "use a range such as "+DefaultServiceCIDR))
+		n.report(c.At.ServiceCIDR.Error("has too few addresses for the cluster's own Services", "use a range such as "+DefaultServiceCIDR))
 		c.ServiceCIDR = netip.Prefix{}
 	}
 	if c.PodCIDR.Overlaps(c.ServiceCIDR) {
@@ -74,7 +74,7 @@ func (n node) cidr(fallback string) (netip.Prefix, finding.Place) {
 }
 
 func (c *Cluster) readCNI(network object) {
-	const fix = "ask for cilium, or delete this for the built-in bridge network"
+	const fix = "delete it, and Ingot sets up its built-in network between pods"
 	config := network.get("cniConfig").object(nil, "cilium", "kindnetd")
 	c.CNI, c.At.CNI = CNIBridge, config.place()
 	old := network.get("cni")

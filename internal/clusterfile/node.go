@@ -62,7 +62,13 @@ func (n node) placeShowing(value string) finding.Place {
 	return finding.Place{File: n.path, Line: n.line, Field: n.field, Value: value}
 }
 
-func (n node) fail(problem, fix string) { n.report(n.place().Error(problem, fix)) }
+func (n node) fail(problem, fix string) {
+	at := n.place()
+	if strings.ContainsAny(at.Value, "“”‘’„") {
+		fix = `replace the curly quotes, which a word processor makes, with plain ones (")`
+	}
+	n.report(at.Error(problem, fix))
+}
 
 func (n node) report(f finding.Finding) {
 	if !n.muted {
@@ -108,7 +114,7 @@ func (n node) number(fallback, lowest, highest int) (int, bool) {
 	}
 	value, err := strconv.Atoi(n.text())
 	if err != nil || value < lowest || value > highest {
-		n.fail("is not a number that it can be", fmt.Sprintf("give a whole number from %d to %d", lowest, highest))
+		n.fail("is not a number that this field allows", fmt.Sprintf("give a whole number from %d to %d", lowest, highest))
 		return 0, false
 	}
 	return value, true
@@ -177,7 +183,9 @@ func (n node) object(unused []unusedField, names ...string) object {
 	o := object{n, map[string]node{}}
 	names = slices.Clone(names)
 	for _, u := range unused {
-		names = append(names, u.name)
+		if !slices.Contains(names, u.name) {
+			names = append(names, u.name)
+		}
 	}
 	var unknown []entry
 	for _, e := range entries {

@@ -3,9 +3,7 @@ package clusterfile
 import (
 	"errors"
 	"fmt"
-	"io"
 	"regexp"
-	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -21,16 +19,18 @@ const (
 	// maxValues and maxExpandedBytes count an alias as what it stands for.
 	maxValues        = 100_000
 	maxExpandedBytes = 8 << 20
+	maxDocuments     = 1000
 	maxWorkerGroups  = 100
 	// maxConditions bounds the work of matching one machine against every selector.
 	maxConditions = 500
 )
 
 var (
-	yamlErrorLine = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
-	tabIndent     = regexp.MustCompile(`(?m)^ *\t[ \t]*[^\s#]`)
-	markdownFence = regexp.MustCompile("(?m)^```.*$")
-	pastedIndent  = regexp.MustCompile(`(?m)^[ -]*\x{a0}|^[ -]*\w+:\x{a0}`)
+	errTooDeep = fmt.Errorf("nests deeper than the limit of %d levels", maxDepth)
+
+	// notContent is a Markdown fence, or a directive, which splitting would part from its document.
+	notContent   = regexp.MustCompile("(?m)^(```|%YAML ).*$")
+	pastedIndent = regexp.MustCompile(`(?m)^[ -]*\x{a0}|^[ -]*\w+:\x{a0}`)
 )
 
 // reader holds what the reading of one file shares.
@@ -39,10 +39,10 @@ type reader struct {
 	findings finding.List
 
 	documents []*document
-	// cutShort says that a syntax error hides the rest of the file.
-	cutShort bool
+	// unreadable says that a syntax error hides a document.
+	unreadable bool
 
-	values, expandedBytes, conditions int
+	values, expandedBytes, conditions, searchedBytes int
 }
 
 // ReadFile reads a cluster file and reports all its faults. The Cluster is nil
@@ -60,22 +60,25 @@ func parse(path, text string) (*Cluster, finding.List) {
 	if line := firstLine(pastedIndent, text); line != 0 {
 		return nil, finding.List{r.at(line).Error("this line has a no-break space, as text copied from a web page does, and YAML does not take it for a space", "replace every no-break space in the file with a plain one")}
 	}
-	decoder := yaml.NewDecoder(strings.NewReader(markdownFence.ReplaceAllString(text, "")))
-	for {
-		var root yaml.Node
-		if err := decoder.Decode(&root); errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
-			r.findings.Add(r.syntaxFault(err, text))
-			r.cutShort = true
-			break
+	parts := splitDocuments(notContent.ReplaceAllString(text, ""))
+	if len(parts) > maxDocuments {
+		return nil, finding.List{r.at(0).Error("has more than the limit of 1,000 documents", "keep only the objects of one cluster in it")}
+	}
+	linesAbove := 0
+	for _, part := range parts {
+		roots, err := decode(part)
+		if err != nil {
+			r.findings.Add(r.syntaxFault(err, part, linesAbove))
+			r.unreadable = true
 		}
-		if err := r.measure(&root, 0); err != nil {
-			return nil, finding.List{r.at(root.Line).Error(err.Error(), "check that it is the right file, and that no alias refers to itself")}
+		for _, root := range roots {
+			shiftLines(root, linesAbove)
+			if err := r.measure(root, 1); err != nil {
+				return nil, finding.List{r.at(root.Line).Error(err.Error(), "check that it is the right file, and that no alias refers to itself")}
+			}
+			r.addDocument(root)
 		}
-		for _, content := range root.Content {
-			r.addDocument(content)
-		}
+		linesAbove += strings.Count(part, "\n")
 	}
 	cluster := r.cluster()
 	if cluster != nil {
@@ -94,29 +97,13 @@ func firstLine(pattern *regexp.Regexp, text string) int {
 	return 1 + strings.Count(text[:match[0]], "\n")
 }
 
-func (r *reader) syntaxFault(err error, text string) finding.Finding {
-	// A tab is lawful inside a block of text, so it is blamed only for an error about a character.
-	if line := firstLine(tabIndent, text); line != 0 && strings.Contains(err.Error(), "character") {
-		return r.at(line).Error("this line is indented with a tab, which YAML forbids", "indent with spaces")
-	}
-	// The library gives the line only in its message, and leaves out the first.
-	line, problem := 1, err.Error()
-	if match := yamlErrorLine.FindStringSubmatch(problem); match != nil {
-		problem = problem[len(match[0]):]
-		if n, err := strconv.Atoi(match[1]); err == nil {
-			line = n
-		}
-	}
-	return r.at(line).Error("is not valid YAML here or in the block that follows: "+problem, "check the indentation, the quotes and brackets, and that a space follows each colon")
-}
-
 // measure walks a document as if its aliases were written out, and stops at the first limit.
 func (r *reader) measure(y *yaml.Node, depth int) error {
 	r.values++
 	r.expandedBytes += len(y.Value)
 	switch {
 	case depth > maxDepth:
-		return fmt.Errorf("nests deeper than the limit of %d levels", maxDepth)
+		return errTooDeep
 	case r.values > maxValues:
 		return errors.New("has more than the limit of 100,000 keys and values once its aliases are expanded")
 	case r.expandedBytes > maxExpandedBytes:

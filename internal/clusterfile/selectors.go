@@ -25,7 +25,11 @@ func (n node) labels(allow func(entry) bool) map[string]string {
 	for _, e := range n.entries() {
 		value := e.text()
 		if validation.IsQualifiedName(e.key) != nil || validation.IsValidLabelValue(value) != nil {
-			e.fail("is not a Kubernetes label", labelRule)
+			fix := labelRule
+			if strings.ContainsAny(e.key, ":=") {
+				fix = "write the key, a colon, a space and the value, as in type: cp"
+			}
+			e.fail("is not a Kubernetes label", fix)
 		} else if allow == nil || allow(e) {
 			if set == nil {
 				set = map[string]string{}
@@ -45,7 +49,7 @@ func (n node) nodeLabels() map[string]string {
 			slices.Contains(kubeletOwnLabels, e.key) {
 			return true
 		}
-		e.fail("is in a namespace of Kubernetes' own, and the kubelet refuses to start with it", "use a prefix of your own, or add the label later with `kubectl label node`")
+		e.fail("has a prefix that Kubernetes keeps for itself, and a node with it would not start", "use a prefix of your own, or add the label later with `kubectl label node`")
 		return false
 	})
 }

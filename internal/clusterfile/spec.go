@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ingot/ingot/internal/finding"
 	"github.com/ingot/ingot/internal/ipv4"
 )
 
@@ -50,7 +49,7 @@ func (r *reader) cluster() *Cluster {
 	c.readNetwork(spec.get("clusterNetwork"))
 	manager := spec.get("managementCluster").object(nil, "name").get("name")
 	c.At.ManagementCluster = manager.place()
-	if name := manager.text(); name != d.name && d.name != "" {
+	if name := manager.text(); name != c.Name && c.Name != "" {
 		c.ManagementCluster = name
 	}
 	if etcd := spec.get("externalEtcdConfiguration"); !etcd.blank() {
@@ -79,7 +78,7 @@ func (c *Cluster) readVersion(n node) {
 
 // readDatacenter returns the image that the datacenter gives all groups.
 func (c *Cluster) readDatacenter(reference node) image {
-	nameAt, d := reference.follow(reference, kindDatacenter, finding.Error)
+	nameAt, d := reference.follow(reference, kindDatacenter)
 	if d == nil {
 		c.At.TinkerbellIP, c.At.HookImagesURL = nameAt.place(), nameAt.place()
 		return image{faulty: true}
@@ -106,12 +105,12 @@ func (n node) hostAddress(text, fix string) netip.Addr {
 }
 
 func (c *Cluster) readControlPlane(n node, shared image) {
-	const endpointFix = "give a free IPv4 address on the control plane's subnet; the API will be on its port 6443"
+	const endpointFix = "give the cluster an IPv4 address of its own: on the same subnet as the machine's ip_address, and used by nothing else"
 	fields := n.object(unusedInControlPlane, "count", "endpoint", "machineGroupRef", "labels", "certSans")
 	c.ControlPlane.NodeGroup = fields.group(controlPlaneName, shared)
 	count := fields.get("count")
 	if nodes, ok := count.number(1, 1, maxCount); ok && nodes%2 == 0 {
-		count.fail("is even, and etcd needs a majority", "use 1, 3 or 5")
+		count.fail("is even, and control plane nodes decide by majority", "use 1, 3 or 5")
 	} else if ok {
 		c.ControlPlane.Count = nodes
 	}
@@ -162,11 +161,14 @@ func (c *Cluster) readWorkers(n node, shared image) {
 // group reads what the control plane and the worker groups have in common.
 func (o object) group(name string, shared image) NodeGroup {
 	var group NodeGroup
-	if _, d := o.follow(o.get("machineGroupRef"), kindMachine, finding.Error); d != nil {
+	if nameAt, d := o.follow(o.get("machineGroupRef"), kindMachine); d != nil {
 		if d.machines == nil {
 			d.machines = readMachineConfig(d.spec, shared)
 		}
-		group = *d.machines
+		// A guess must not take part in the counting of machines.
+		if d.name == nameAt.text() {
+			group = *d.machines
+		}
 	}
 	group.Name, group.Labels, group.At.Count = name, o.get("labels").nodeLabels(), o.get("count").place()
 	return group

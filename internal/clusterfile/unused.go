@@ -6,6 +6,8 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
+const ignoredFix = "delete it, if the cluster may do without"
+
 // unusedField is a field of EKS Anywhere's that Ingot does not act on.
 type unusedField struct {
 	name string
@@ -16,21 +18,22 @@ type unusedField struct {
 }
 
 func (u unusedField) report(n node) {
-	if n.blank() {
+	// cniExclusive is the one switch that is on unless the file turns it off.
+	if n.blank() && (u.name != "cniExclusive" || n.yaml == nil) {
 		return
 	}
 	// The value may be a token or hold a login.
 	at := n.placeShowing("")
 	if u.protects != nil && u.protects(n) {
-		n.report(at.Error("Ingot does not act on this, so "+u.without+", which is less safe than the file asks", "delete it, if the cluster may do without"))
+		n.report(at.Error("Ingot does not act on this, so "+u.without+", which is less safe than the file asks", ignoredFix))
 		return
 	}
-	n.report(at.Warning("Ingot does not act on this, so "+u.without, ""))
+	n.report(at.Warning("Ingot does not act on this, so "+u.without, ignoredFix))
 }
 
 func always(node) bool { return true }
 
-var securitySetting = regexp.MustCompile(`(?i)auth|oidc|audit|encrypt|admission|tls|seccomp|protectKernel|certificate|client-?ca|profiling|debugging`)
+var securitySetting = regexp.MustCompile(`(?i)auth|oidc|audit|encrypt|admission|tls|seccomp|protectKernel|certificate|client-?ca|profiling|debugging|policyEnforcement|firewall`)
 
 // setsSecurity reports whether a block of flags or settings has one that guards the cluster.
 func setsSecurity(n node) bool {
@@ -45,9 +48,17 @@ func setsSecurity(n node) bool {
 	return false
 }
 
+// deniesTraffic takes a misspelt policyEnforcementMode for the strict one.
+func deniesTraffic(n node) bool { return n.yaml.Value != "default" && n.yaml.Value != "never" }
+
 const noRemediation = "an unhealthy machine is never reinstalled by itself"
 
 var (
+	unusedInMetadata = []unusedField{
+		{"namespace", "the cluster's objects are kept in eksa-system", nil},
+		{"labels", "the cluster's objects do not get these labels", nil},
+		{"annotations", "they change nothing", nil},
+	}
 	unusedInCluster = []unusedField{
 		{"identityProviderRefs", "users could sign in with client certificates only", always},
 		{"etcdEncryption", "Secrets would be stored unencrypted", always},
@@ -65,7 +76,7 @@ var (
 		{"dns", "the kubelet uses the node's own resolv.conf", nil},
 	}
 	unusedInCilium = []unusedField{
-		{"policyEnforcementMode", "pods' traffic is not denied by default", func(n node) bool { return n.text() == "always" }},
+		{"policyEnforcementMode", "pods' traffic is not denied by default", deniesTraffic},
 		{"egressMasqueradeInterfaces", "the setting is ignored", nil},
 		{"routingMode", "the setting is ignored", nil},
 		{"ipv4NativeRoutingCIDR", "the setting is ignored", nil},

@@ -15,9 +15,9 @@ const NoImageFix = "run `ingot image build -o node.img.zst` beside this file, an
 
 var (
 	hasScheme = regexp.MustCompile(`^[a-zA-Z][a-zA-Z0-9+.-]*:/`)
-	// These work on text that does not parse as a URL, too.
-	urlLogin = regexp.MustCompile(`(?s)^([a-zA-Z]+:/+).*@`)
-	urlQuery = regexp.MustCompile(`(?s)\?.*`)
+	webScheme = regexp.MustCompile(`(?i)^https?://`)
+	// hasLogin matches a URL with a login, even if its scheme is left out.
+	hasLogin = regexp.MustCompile(`(?s)^[^/]*:.*@`)
 	// plainURL has nothing that iPXE would expand or split.
 	plainURL = regexp.MustCompile(`^[\w.~:/@%+=,\[\]-]+$`)
 )
@@ -30,9 +30,18 @@ type image struct {
 	faulty bool
 }
 
-// urlPlace quotes a URL without its login and query, which may be secrets.
+// urlPlace quotes a URL without its login and query, which may be secrets. It
+// works on text that does not parse as a URL, too.
 func (n node) urlPlace() finding.Place {
-	return n.placeShowing(urlQuery.ReplaceAllString(urlLogin.ReplaceAllString(n.place().Value, "$1"), ""))
+	text := n.place().Value
+	shown, query, _ := strings.Cut(text, "?")
+	switch at := strings.LastIndex(shown, "@"); {
+	case strings.Contains(query, "@"):
+		shown = "" // Either a password holds "?", or a query holds "@".
+	case at >= 0 && hasLogin.MatchString(text):
+		shown = webScheme.FindString(text) + shown[at+1:]
+	}
+	return n.placeShowing(shown)
 }
 
 func isWebURL(text string) bool {
@@ -63,6 +72,8 @@ func (n node) image() image {
 		// Others tell a URL from a path by its lower-case scheme.
 		scheme, rest, _ := strings.Cut(text, ":")
 		return image{source: strings.ToLower(scheme) + ":" + rest, at: at}
+	case hasLogin.MatchString(text):
+		return fault("looks like a URL, but does not start with http:// or https://", fix)
 	case !filepath.IsAbs(text):
 		text = filepath.Join(filepath.Dir(n.path), text)
 	}

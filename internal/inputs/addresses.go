@@ -14,21 +14,23 @@ import (
 func (c *checker) checkAddresses() {
 	cluster := c.Cluster
 	endpoint := cluster.ControlPlane.Endpoint
-	// With no match there is another error, and a lone machine is surely the one meant.
 	controlPlane, nodes := c.pools[0].chosen(), c.usable()
-	if len(nodes) == 0 && len(c.Machines) == 1 {
-		nodes = []*hardware.Machine{&c.Machines[0]}
-		controlPlane = nodes
+	// With no match there is another error, but on one subnet any machine will do for these checks.
+	if len(controlPlane) == 0 && len(c.Machines) > 0 && !slices.ContainsFunc(c.Machines, func(m hardware.Machine) bool {
+		return m.Address.Masked() != c.Machines[0].Address.Masked()
+	}) {
+		controlPlane = []*hardware.Machine{&c.Machines[0]}
+		nodes = append(nodes, controlPlane...)
 	}
 
 	if m := outside(controlPlane, endpoint); m != nil {
 		subnet := m.Address.Masked()
 		c.findings.Add(cluster.At.Endpoint.Error(fmt.Sprintf("is outside the subnet %s of the control plane machine at %s", subnet, c.where(m)),
-			fmt.Sprintf("choose a free address in %s, outside any DHCP pool", subnet)))
+			fmt.Sprintf("choose a free address in %s: one that no device has, and that your router's DHCP does not hand out", subnet)))
 	}
 	if m := outside(controlPlane, cluster.TinkerbellIP); m != nil {
 		subnet := m.Address.Masked()
-		c.findings.Add(cluster.At.TinkerbellIP.Warning(fmt.Sprintf("is outside the subnet %s of the machine at %s, so netboot requests would not reach it", subnet, c.where(m)),
+		c.findings.Add(cluster.At.TinkerbellIP.Warning(fmt.Sprintf("is outside the subnet %s of the machine at %s, so that machine's requests to boot from the network would not reach it", subnet, c.where(m)),
 			fmt.Sprintf("choose a free address in the same subnet, %s, or set up a DHCP relay", subnet)))
 	}
 	c.checkFree(endpoint, cluster.At.Endpoint)
@@ -45,7 +47,7 @@ func (c *checker) checkAddresses() {
 	}
 	if cluster.PodCIDR.IsValid() && cluster.NodeCIDRMaskSize != 0 {
 		if room := 1 << (cluster.NodeCIDRMaskSize - cluster.PodCIDR.Bits()); total > room {
-			c.findings.Add(cluster.At.PodCIDR.Error(fmt.Sprintf("has a /%d for %d nodes, and the cluster has %d", cluster.NodeCIDRMaskSize, room, total), "use a larger range"))
+			c.findings.Add(cluster.At.PodCIDR.Error(fmt.Sprintf("has room for %s at a /%d each, and the cluster has %d", finding.Plural(room, "node"), cluster.NodeCIDRMaskSize, total), "use a larger range: a smaller number after the slash"))
 		}
 	}
 }
@@ -77,7 +79,7 @@ func (c *checker) checkFree(address netip.Addr, at finding.Place) {
 		case m.BMC != nil && m.BMC.Host == text:
 			use = "bmc_ip"
 		case ipv4.Reserved(m.Address, address):
-			use = "subnet's first or last address"
+			use = "first or last address in the subnet"
 		default:
 			continue
 		}
@@ -88,7 +90,7 @@ func (c *checker) checkFree(address netip.Addr, at finding.Place) {
 
 // checkRange finds what the nodes could no longer reach once the cluster routes a range to itself.
 func (c *checker) checkRange(inner netip.Prefix, at finding.Place, nodes []*hardware.Machine) {
-	const fix = "choose a private range that your network does not use"
+	const fix = "this range is used only inside the cluster: choose a private one that your network does not use"
 	for _, m := range nodes {
 		if inner.Overlaps(m.Address) {
 			c.findings.Add(at.Error(fmt.Sprintf("overlaps the subnet %s that ip_address and netmask give at %s", m.Address.Masked(), c.where(m)), fix+c.example(nodes)))

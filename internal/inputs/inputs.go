@@ -45,7 +45,6 @@ func Load(clusterPath, csvPath string, options Options) (*Inputs, finding.List) 
 	if csvPath != "" {
 		c.Machines, c.findings = hardware.ReadFile(csvPath)
 		countable = c.allRowsRead()
-		c.checkBMCs()
 	}
 	if clusterPath != "" {
 		var findings finding.List

@@ -2,6 +2,7 @@ package inputs
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -34,7 +35,7 @@ func (c *checker) checkSupport() {
 		beyond(cluster.At.KubernetesVersion, "is newer than `create cluster` can install", versions)
 	}
 	if cluster.CNI == clusterfile.CNICilium {
-		beyond(cluster.At.CNI, "`create cluster` cannot install Cilium yet", "pass --cni bridge for the built-in network, which enforces no NetworkPolicy")
+		beyond(cluster.At.CNI, "`create cluster` cannot yet install Cilium as the network between pods", "pass --cni bridge to use the built-in network, which lets every pod reach every other (it enforces no NetworkPolicy)")
 	}
 	if cluster.ManagementCluster != "" {
 		beyond(cluster.At.ManagementCluster, "asks for a cluster that another manages, which `create cluster` cannot make yet", "delete managementCluster, or give the cluster's own name")
@@ -56,9 +57,10 @@ func (c *checker) checkSupport() {
 			beyond(p.At.OSFamily, "Bottlerocket for bare metal ended at Kubernetes 1.28, and `create cluster` cannot install it", versions+", on debian, ubuntu or redhat")
 		}
 		if p.NoImage {
-			beyond(p.At.OSImageURL, "is missing, and `create cluster` needs a node image", clusterfile.NoImageFix)
+			beyond(p.At.OSImageURL, "is missing, and `create cluster` needs a node image: the operating system that it writes to the disk", clusterfile.NoImageFix)
 		}
 	}
+	c.checkBMCs()
 	for _, m := range c.pools[0].chosen() {
 		if m.Arch == hardware.ArchAArch64 {
 			at := finding.Place{File: c.csvPath, Line: m.Line, Field: "arch", Value: m.Arch}
@@ -67,11 +69,11 @@ func (c *checker) checkSupport() {
 	}
 }
 
+// checkBMCs warns once, however many rows have one.
 func (c *checker) checkBMCs() {
-	for _, m := range c.Machines {
-		if c.options.Creating && m.BMC != nil {
-			at := finding.Place{File: c.csvPath, Line: m.Line, Field: "bmc_ip"}
-			c.findings.Add(at.Warning("Ingot will not drive this BMC", "power the machine on by hand when Ingot asks, with network boot first in its boot order"))
-		}
+	if i := slices.IndexFunc(c.Machines, func(m hardware.Machine) bool { return m.BMC != nil }); i >= 0 {
+		at := finding.Place{File: c.csvPath, Line: c.Machines[i].Line, Field: "bmc_ip"}
+		c.findings.Add(at.Warning("`create cluster` cannot switch machines on through their BMCs (management controllers) yet",
+			"power the machine on by hand when Ingot asks, with network boot first in its boot order"))
 	}
 }
