@@ -13,6 +13,7 @@ import (
 
 	"github.com/ingot/ingot/hardware"
 	"github.com/ingot/ingot/internal/finding"
+	"github.com/ingot/ingot/internal/preflight/shell"
 )
 
 // place is an address of this host, on its interface.
@@ -104,7 +105,7 @@ func allowedPlaces(all []*place, request Request) ([]*place, finding.List) {
 		allowed, owner = only(all, func(p *place) bool { return p.Name == name }), name
 		if len(allowed) == 0 {
 			return nil, finding.List{at.Error("has no IPv4 address",
-				fmt.Sprintf("give it a free one on the machines' subnet with `sudo ip address add ADDRESS/PREFIX dev %s`, or name one of: %s", name, describe(usable)))}
+				fmt.Sprintf("give it a free one on the machines' subnet with `sudo ip address add ADDRESS/PREFIX dev %s`, or name one of: %s", shell.Word(name), describe(usable)))}
 		}
 		usable = allowed
 	}
@@ -164,7 +165,7 @@ func pick(candidates []*place, machines []hardware.Machine, request Request) (*p
 func (p *place) check() (findings finding.List) {
 	switch {
 	case !p.has(net.FlagUp):
-		findings.Add(interfaceCheck.Error(p.String()+" is down", fmt.Sprintf("run `sudo ip link set %s up`", p.Name)))
+		findings.Add(interfaceCheck.Error(p.String()+" is down", fmt.Sprintf("run `sudo ip link set %s up`", shell.Word(p.Name))))
 	case !p.has(net.FlagRunning) && !p.isBridge():
 		findings.Add(interfaceCheck.Warning(p.String()+" has no link", "check its cable, unless that leads straight to a machine that is off"))
 	}
@@ -185,7 +186,7 @@ func (p *place) check() (findings finding.List) {
 		}
 		findings.Add(finding.Place{Field: "route"}.Finding(severity,
 			fmt.Sprintf("this host has no route to machine %s (%s)", first.Hostname, first.Address),
-			fmt.Sprintf("run `sudo ip route add %s via ROUTER dev %s`", first.Address.Masked(), p.Name)))
+			fmt.Sprintf("run `sudo ip route add %s via ROUTER dev %s`", first.Address.Masked(), shell.Word(p.Name))))
 	}
 	return findings
 }

@@ -8,7 +8,7 @@ import (
 
 	"github.com/ingot/ingot/internal/boots"
 	"github.com/ingot/ingot/internal/finding"
-	"github.com/ingot/ingot/internal/preflight/firewall"
+	"github.com/ingot/ingot/internal/preflight/shell"
 )
 
 // checkPrivileges tries what the services will do. The user id and the
@@ -20,7 +20,7 @@ func checkPrivileges(mode boots.Mode) (mayProbe bool, findings finding.List) {
 		program = "ingot"
 	}
 	at := finding.Place{Field: "privileges"}
-	fix := "run Ingot with sudo, or once run `sudo setcap cap_net_bind_service,cap_net_raw+ep " + firewall.ShellWord(program) + "`"
+	fix := "run Ingot with sudo, or once run `sudo setcap cap_net_bind_service,cap_net_raw+ep " + shell.Word(program) + "`"
 	mayProbe = mayOpenRawSockets()
 	switch {
 	case !mayBindLowPorts():

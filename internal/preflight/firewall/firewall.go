@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/ingot/ingot/internal/debian"
+	"github.com/ingot/ingot/internal/preflight/shell"
 )
 
 // Packet is the first packet of an exchange, on its way in.
@@ -88,7 +89,7 @@ func list(ctx context.Context, program string, args ...string) []byte {
 // changes made behind its back.
 func (t *table) block(chain string, dropped []Packet) Block {
 	block := Block{Dropped: dropped}
-	device := ShellWord(dropped[0].Interface)
+	device := shell.Word(dropped[0].Interface)
 	var commands []string
 	perProtocol := func(command func(protocol, ports string) string) {
 		for _, protocol := range []string{"udp", "tcp"} {
@@ -125,18 +126,10 @@ func (t *table) block(chain string, dropped []Packet) Block {
 	default:
 		block.Filter = fmt.Sprintf("nftables (table %s %s, chain %s)", t.family, t.name, chain)
 		perProtocol(func(protocol, ports string) string {
-			return "nft " + ShellWord(fmt.Sprintf("insert rule %s %s %s iifname %q %s dport { %s } accept",
+			return "nft " + shell.Word(fmt.Sprintf("insert rule %s %s %s iifname %q %s dport { %s } accept",
 				t.family, t.name, chain, dropped[0].Interface, protocol, ports))
 		})
 	}
 	block.Command = strings.Join(commands, " && ")
 	return block
-}
-
-// ShellWord quotes text for a command that the user will paste.
-func ShellWord(text string) string {
-	if strings.Trim(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-/") == "" {
-		return text
-	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }

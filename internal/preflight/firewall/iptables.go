@@ -34,16 +34,18 @@ func parseIptables(program, listing string) []*table {
 
 func iptablesRule(words []string) rule {
 	var r rule
-	for len(words) >= 2 {
+	for len(words) > 1 {
 		negated := words[0] == "!"
 		if negated {
 			words = words[1:]
-			if len(words) < 2 {
-				break
-			}
 		}
-		option, value := words[0], words[1]
-		words = words[2:]
+		// An option's values run up to the next option, but a comment can look like one.
+		option, end := words[0], 1
+		for end < len(words) && (option == "--comment" && end == 1 || words[end] != "!" && !strings.HasPrefix(words[end], "-")) {
+			end++
+		}
+		value := strings.Join(words[1:end], " ")
+		words = words[end:]
 		switch option {
 		case "-j":
 			// Any other target is a chain, or acts like an empty one, as LOG does.
@@ -62,13 +64,10 @@ func iptablesRule(words []string) rule {
 				continue
 			}
 		case "--tcp-flags":
-			if len(words) > 0 {
-				// Of the flags under the mask, an opening packet has only SYN.
-				mask := strings.Split(value, ",")
-				value, words = words[0], words[1:]
-				if value != "SYN" || !slices.Contains(mask, "SYN") {
-					value = ""
-				}
+			// Of the flags under the mask, an opening packet has only SYN.
+			mask, set, _ := strings.Cut(value, " ")
+			if value = ""; set == "SYN" && strings.Contains(mask, "SYN") || set == "NONE" && !strings.Contains(mask, "SYN") {
+				value = "syn"
 			}
 		}
 		r.conditions = append(r.conditions, iptablesCondition(option, value, negated))

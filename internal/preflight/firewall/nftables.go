@@ -121,7 +121,7 @@ func (sets nftSets) rules(statements []map[string]json.RawMessage) []rule {
 			case "limit", "quota", "ct count", "meter", "xt":
 				// A netboot stays under any limit, and "over" asks for the opposite.
 				if kind != "limit" || parts.Inv {
-					return nil
+					conditions = append(conditions, condition{property: unknown})
 				}
 			case "vmap":
 				return sets.verdictMap(conditions, parts.Key, parts.Data)
@@ -215,6 +215,9 @@ func (e nftExpression) property() property {
 	case "ip protocol":
 		return protocol
 	}
+	if slices.Contains([]string{"ip6", "icmp", "icmpv6", "igmp", "esp", "ah", "sctp", "dccp"}, e.Payload.Protocol) {
+		return absent
+	}
 	switch e.Meta.Key {
 	case "iif", "iifname":
 		return inInterface
@@ -228,6 +231,8 @@ func (e nftExpression) property() property {
 	switch {
 	case e.Ct.Key == "state":
 		return connectionState
+	case e.Ct.Key == "status":
+		return connectionStatus
 	case e.Fib.Result == "type" && slices.Equal(e.Fib.Flags, []string{"daddr"}):
 		return destinationType
 	case len(e.And) > 0 && e.And[0].property() == tcpFlags:

@@ -88,6 +88,8 @@ type property int
 
 const (
 	unknown property = iota
+	// absent is a property that our packets lack, such as an ICMP type.
+	absent
 	inInterface
 	family
 	protocol
@@ -100,6 +102,7 @@ const (
 	destinationType
 	packetType
 	connectionState
+	connectionStatus
 )
 
 // condition holds if a property lies in one of its spans.
@@ -146,6 +149,8 @@ func (p Packet) matcher(asked property) func(span) bool {
 		return oneOf("host", "unicast")
 	case asked == connectionState:
 		return oneOf("new")
+	case asked == connectionStatus:
+		return oneOf()
 	}
 	return nil
 }

@@ -2,12 +2,16 @@ package holders
 
 import (
 	"fmt"
+	"maps"
 	"net/netip"
 	"os"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
+
+	"github.com/prometheus/procfs"
 )
 
 // Bounds on a configuration that we read, which may include itself.
@@ -23,14 +27,30 @@ func (p Process) Ignores(device string, addresses []netip.Addr) (ignores, shares
 	if p.Program != "dnsmasq" || len(p.Args) == 0 {
 		return false, false
 	}
-	config := dnsmasqConfig{process: fmt.Sprintf("/proc/%d", p.PID), options: map[string][]string{}}
+	config := dnsmasqConfig{process: fmt.Sprintf("/proc/%d", p.PID), started: startOf(p.PID), options: map[string][]string{}}
 	config.readArgs(p.Args[1:])
 	return config.ignores(device, addresses), config.options["bind-interfaces"] != nil || config.options["bind-dynamic"] != nil
+}
+
+// startOf returns a time just after a process started, or zero if it has ended.
+func startOf(pid int) time.Time {
+	process, err := procfs.NewProc(pid)
+	if err != nil {
+		return time.Time{}
+	}
+	stat, err := process.Stat()
+	if err != nil {
+		return time.Time{}
+	}
+	seconds, _ := stat.StartTime()
+	// Both this and the kernel's time of boot are rounded down.
+	return time.Unix(int64(seconds)+2, 0)
 }
 
 type dnsmasqConfig struct {
 	// process is its folder in /proc, through which we see the files that it sees.
 	process string
+	started time.Time
 	options map[string][]string
 	files   int
 	// incomplete says that a part could not be read, so that nothing is certain.
@@ -46,7 +66,7 @@ func (c *dnsmasqConfig) ignores(device string, addresses []netip.Addr) bool {
 	}
 	listens := slices.ContainsFunc(addresses, func(a netip.Addr) bool { return slices.Contains(c.options["listen-address"], a.String()) })
 	switch {
-	case c.incomplete:
+	case c.incomplete, names("bridge-interface"):
 		return false
 	case names("no-dhcp-interface"), names("no-dhcpv4-interface"):
 		return true
@@ -58,19 +78,30 @@ func (c *dnsmasqConfig) ignores(device string, addresses []netip.Addr) bool {
 	return !names("interface") && len(c.options["interface"])+len(c.options["listen-address"]) > 0
 }
 
+// readArgs follows getopt_long, which allows -zi for -z -i, and --listen for
+// --listen-address.
 func (c *dnsmasqConfig) readArgs(args []string) {
+	const switches = "159bdefhknoqvwyzDEKLNRZ"
 	short := map[string]string{
-		"-i": "interface", "-I": "except-interface", "-2": "no-dhcp-interface", "-a": "listen-address",
-		"-C": "conf-file", "-7": "conf-dir",
+		"i": "interface", "I": "except-interface", "2": "no-dhcp-interface", "a": "listen-address",
+		"C": "conf-file", "7": "conf-dir",
 	}
+	long := slices.AppendSeq([]string{"bind-interfaces", "bind-dynamic", "bridge-interface", "no-dhcpv4-interface", "conf-script"}, maps.Values(short))
 	for i, arg := range args {
 		var name, value string
-		if long, found := strings.CutPrefix(arg, "--"); found {
-			name, value, _ = strings.Cut(long, "=")
-		} else if arg == "-z" {
-			name = "bind-interfaces"
-		} else if len(arg) >= 2 {
-			name, value = short[arg[:2]], arg[2:]
+		if option, found := strings.CutPrefix(arg, "--"); found && option != "" {
+			name, value, _ = strings.Cut(option, "=")
+			if known := slices.IndexFunc(long, func(full string) bool { return strings.HasPrefix(full, name) }); known >= 0 {
+				name = long[known]
+			}
+		} else if letters, found := strings.CutPrefix(arg, "-"); found {
+			rest := strings.TrimLeft(letters, switches)
+			if strings.Contains(strings.TrimSuffix(letters, rest), "z") {
+				c.set("bind-interfaces", "")
+			}
+			if rest != "" {
+				name, value = short[rest[:1]], rest[1:]
+			}
 		}
 		if value == "" && i+1 < len(args) && !strings.HasPrefix(args[i+1], "-") {
 			value = args[i+1]
@@ -138,7 +169,8 @@ func (c *dnsmasqConfig) readFile(name string, optional bool) {
 		return
 	}
 	text, err := os.ReadFile(c.resolve(name))
-	c.incomplete = c.incomplete || err != nil
+	// dnsmasq reads its files only once, so a later edit is not in force.
+	c.incomplete = c.incomplete || err != nil || info.ModTime().After(c.started)
 	c.readText(string(text))
 }
 

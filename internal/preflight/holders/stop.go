@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+
+	"github.com/ingot/ingot/internal/preflight/shell"
 )
 
 // These managers restart their dnsmasq, and stopping their unit would not end
@@ -42,9 +44,9 @@ func (h Holder) HowToStop() string {
 	case h.Program == "systemd":
 		return fmt.Sprintf("stop the socket unit that `systemctl list-sockets | grep :%d` names with `sudo systemctl stop UNIT`", first.Number)
 	case h.Unit != "" && h.UserUnit:
-		return fmt.Sprintf("stop it, as user %s, with `systemctl --user stop %s`", h.User, h.Unit)
+		return fmt.Sprintf("stop it, as user %s, with `systemctl --user stop %s`", h.User, shell.Word(h.Unit))
 	case h.Unit != "" && !h.sharesUnit():
-		return fmt.Sprintf("stop it with `sudo systemctl stop %s`", h.Unit)
+		return fmt.Sprintf("stop it with `sudo systemctl stop %s`", shell.Word(h.Unit))
 	case h.isIngot():
 		return fmt.Sprintf("let it finish, or stop it with Ctrl-C or `sudo kill %d`", h.PID)
 	case h.PID != 0:

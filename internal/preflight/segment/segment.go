@@ -21,8 +21,8 @@ import (
 const (
 	// reactionTime is how soon a server answers, or starts checking an address.
 	reactionTime = 250 * time.Millisecond
-	// quietTime ends a survey in which nothing stirred.
-	quietTime = 700 * time.Millisecond
+	// quietTime ends a survey in which nothing stirred. Some servers take a second.
+	quietTime = 1200 * time.Millisecond
 	// slowTime ends one in which a server seemed to be checking an address.
 	slowTime = 2500 * time.Millisecond
 )
