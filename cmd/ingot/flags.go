@@ -61,7 +61,9 @@ func (f *servingFlags) parse(cmd *cobra.Command) (s serving, err error) {
 // outputFlag is the -o of a command that lists things.
 type outputFlag struct{ json bool }
 
-func (o *outputFlag) addTo(cmd *cobra.Command) { cmd.Flags().VarP(o, "output", "o", "the format: text or json") }
+func (o *outputFlag) addTo(cmd *cobra.Command) {
+	cmd.Flags().VarP(o, "output", "o", "the format: text or json")
+}
 
 func (o *outputFlag) Type() string { return "FORMAT" }
 

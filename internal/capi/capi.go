@@ -17,8 +17,11 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
+	oldbootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta1" //nolint:staticcheck // See Start.
 	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
+	oldcontrolplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta1" //nolint:staticcheck // See Start.
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
+	oldclusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta1" //nolint:staticcheck // See Start.
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/controllers/clustercache"
 	"sigs.k8s.io/cluster-api/feature"
@@ -82,7 +85,10 @@ type wiring struct {
 // kinds can be written. The group that it returns ends when they have all stopped.
 func Start(ctx context.Context, store *rest.Config, hooks *apiserver.Webhooks, log *zap.Logger) (*errgroup.Group, error) {
 	scheme := runtime.NewScheme()
-	if err := errors.Join(setFeatures(), clientgoscheme.AddToScheme(scheme), apiextensionsv1.AddToScheme(scheme), AddToScheme(scheme)); err != nil {
+	kinds := runtime.NewSchemeBuilder(clientgoscheme.AddToScheme, apiextensionsv1.AddToScheme, AddToScheme,
+		// Nothing serves these, but the webhooks do not start without them.
+		oldclusterv1.AddToScheme, oldbootstrapv1.AddToScheme, oldcontrolplanev1.AddToScheme)
+	if err := errors.Join(setFeatures(), kinds.AddToScheme(scheme)); err != nil {
 		return nil, err
 	}
 	var managers []manager.Manager

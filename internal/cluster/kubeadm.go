@@ -74,6 +74,8 @@ func kubeadmConfig(file *clusterfile.Cluster, manifest layer.Manifest) bootstrap
 		spec.InitConfiguration.Timeouts = bootstrapv1.Timeouts{
 			ControlPlaneComponentHealthCheckSeconds: &seconds, KubeletHealthCheckSeconds: &seconds, KubernetesAPICallSeconds: &seconds,
 		}
+		// Cluster API insists that the two agree.
+		spec.JoinConfiguration.Timeouts = spec.InitConfiguration.Timeouts
 	}
 
 	// Cluster API pastes these into a Jinja template of YAML as they are.

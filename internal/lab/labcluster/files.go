@@ -2,12 +2,15 @@ package labcluster
 
 import (
 	"context"
+	"crypto/ed25519"
+	"encoding/pem"
 	"errors"
 	"fmt"
 	"net/netip"
 	"os"
 	"path/filepath"
 
+	"golang.org/x/crypto/ssh"
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/ingot/ingot/internal/lab"
@@ -20,6 +23,7 @@ const (
 	HardwareFile   = "hardware.csv"
 	ClusterFile    = "cluster.yaml"
 	kubeconfigFile = "kubeconfig"
+	sshKeyFile     = "ssh-key"
 )
 
 // The last bytes of addresses on the machine's subnet.
@@ -67,12 +71,15 @@ metadata:
   name: %[1]s-cp
 spec:
   hardwareSelector: {type: cp}
-`
+  users:
+  - name: lab
+    sshAuthorizedKeys:
+    - %[6]s`
 
 var firstDisk = map[lab.Bus]string{lab.Virtio: "/dev/vda", lab.SATA: "/dev/sda", lab.USB: "/dev/sda", lab.NVMe: "/dev/nvme0n1"}
 
-// WriteInputs writes the two files that install image on machine's first disk.
-// It keeps a file that exists, since the user may have changed it.
+// WriteInputs writes the two files that install image on machine's first disk,
+// and the key of its user. It keeps a file that exists: the user may have changed it.
 func WriteInputs(dir string, machine lab.Machine, image string) error {
 	gateway, vlan := lab.AdminAddress(), ""
 	if machine.Routed {
@@ -81,19 +88,37 @@ func WriteInputs(dir string, machine lab.Machine, image string) error {
 	if machine.VLAN != 0 {
 		vlan = fmt.Sprint(machine.VLAN)
 	}
+	public, private, err := newSSHKey()
+	if err != nil {
+		return err
+	}
 	return errors.Join(
+		writeNew(filepath.Join(dir, sshKeyFile), private),
 		writeNew(filepath.Join(dir, HardwareFile), fmt.Sprintf(hardwareText,
 			machine.Name, machine.MAC, neighbour(gateway, nodeHost), gateway, firstDisk[machine.Disks[0].Bus], vlan)),
 		writeNew(filepath.Join(dir, ClusterFile), fmt.Sprintf(clusterText,
-			Name, nodeimage.DefaultVersion, neighbour(gateway, endpointHost), neighbour(gateway, tinkerbellHost), image)),
+			Name, nodeimage.DefaultVersion, neighbour(gateway, endpointHost), neighbour(gateway, tinkerbellHost), image, public)),
 	)
+}
+
+func newSSHKey() (public, private string, err error) {
+	_, key, err := ed25519.GenerateKey(nil)
+	if err != nil {
+		return "", "", err
+	}
+	signer, signerErr := ssh.NewSignerFromKey(key)
+	block, blockErr := ssh.MarshalPrivateKey(key, "")
+	if err := errors.Join(signerErr, blockErr); err != nil {
+		return "", "", err
+	}
+	return string(ssh.MarshalAuthorizedKey(signer.PublicKey())), string(pem.EncodeToMemory(block)), nil
 }
 
 func writeNew(path, text string) error {
 	if _, err := os.Stat(path); err == nil {
 		return nil
 	}
-	return os.WriteFile(path, []byte(text), 0o644)
+	return os.WriteFile(path, []byte(text), 0o600)
 }
 
 func neighbour(address netip.Addr, host byte) netip.Addr {

@@ -41,7 +41,7 @@ func Up(ctx context.Context, options Options) (kubeconfig string, err error) {
 	if isNew {
 		spec, err = lab.Spec{
 			Machines: []lab.Machine{{Name: nodeName, Firmware: options.Firmware}},
-			Owned:    []string{HardwareFile, ClusterFile, Name, kubeconfigFile},
+			Owned:    []string{HardwareFile, ClusterFile, Name, kubeconfigFile, sshKeyFile},
 		}, nil
 	}
 	if err != nil {
