@@ -46,7 +46,8 @@ func NewCache(cacheDir string) *Cache {
 }
 
 // Prepare returns the packed form of the image at source, packing it unless
-// the cache has it and the source is unchanged. Concurrent calls share the work.
+// the cache has it and the source is unchanged. If the source can no longer be
+// opened, it returns what it last did. Concurrent calls share the work.
 // progress, which may be nil, is called from the caller's goroutine.
 func (c *Cache) Prepare(ctx context.Context, source string, progress func(done, total int64)) (Packed, error) {
 	j := c.join(ctx, source)

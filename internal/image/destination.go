@@ -6,6 +6,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/dustin/go-humanize"
@@ -24,7 +25,8 @@ type destination struct {
 	size int64
 	// sectorSize is 1 for a file, which takes any image and any write.
 	sectorSize int64
-	created    bool
+	// created and wasEmpty say what a failure must leave of a file.
+	created, wasEmpty bool
 }
 
 func openDestination(path string) (*destination, error) {
@@ -32,7 +34,7 @@ func openDestination(path string) (*destination, error) {
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		// A misspelt device must not become a file in /dev.
-		if strings.HasPrefix(path, "/dev/") && !strings.HasPrefix(path, "/dev/shm/") {
+		if full, _ := filepath.Abs(path); strings.HasPrefix(full, "/dev/") && !strings.HasPrefix(full, "/dev/shm/") {
 			return nil, fmt.Errorf("there is no disk %s: `lsblk -d` lists the disks", path)
 		}
 		file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o666)
@@ -41,7 +43,7 @@ func openDestination(path string) (*destination, error) {
 		return nil, err
 	case info.Mode().IsRegular():
 		file, err := os.OpenFile(path, os.O_RDWR, 0)
-		return &destination{file: file, sectorSize: 1, size: info.Size()}, err
+		return &destination{file: file, sectorSize: 1, size: info.Size(), wasEmpty: info.Size() == 0}, err
 	case info.Mode().Type() != fs.ModeDevice:
 		return nil, fmt.Errorf("%s is neither a disk nor a regular file", path)
 	}

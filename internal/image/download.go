@@ -9,6 +9,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"strings"
 	"time"
 )
 
@@ -28,6 +29,8 @@ const (
 	retriesAtStart  = 1
 	retriesUnderWay = 6
 )
+
+const maxRedirects = 10
 
 // finalError is a failure that another attempt would only repeat.
 type finalError struct{ error }
@@ -176,7 +179,8 @@ func (c *connection) request(ctx context.Context, method string, u *url.URL, off
 	}
 	// HTTP/2 would send the retry down the same stalled connection.
 	request.Close = true
-	response, err := http.DefaultClient.Do(request) //nolint:bodyclose // close does it
+	client := http.Client{CheckRedirect: followRedirect}
+	response, err := client.Do(request) //nolint:bodyclose // close does it
 	if errors.As(err, new(*tls.CertificateVerificationError)) {
 		return finalError{fmt.Errorf("%w: add the server's CA to this machine, or name it in SSL_CERT_FILE", withoutURL(err))}
 	} else if err != nil {
@@ -207,6 +211,15 @@ func (c *connection) request(ctx context.Context, method string, u *url.URL, off
 	}
 }
 
+func followRedirect(next *http.Request, via []*http.Request) error {
+	if len(via) >= maxRedirects {
+		return finalError{fmt.Errorf("stopped after %d redirects", maxRedirects)}
+	}
+	// It would show the first URL's query to the next server.
+	next.Header.Del("Referer")
+	return nil
+}
+
 func (c *connection) Read(p []byte) (int, error) {
 	c.watchdog.Reset(c.stall)
 	defer c.watchdog.Stop()
@@ -220,6 +233,9 @@ func (c *connection) close() {
 
 // withoutURL drops the URL that net/http puts in its errors, query and all.
 func withoutURL(err error) error {
+	if strings.Contains(err.Error(), "failed to parse Location header") {
+		return errors.New("the server redirects to an invalid URL")
+	}
 	if urlErr, ok := errors.AsType[*url.Error](err); ok {
 		return urlErr.Err
 	}

@@ -41,14 +41,39 @@ func decompress(r *bufio.Reader) (io.ReadCloser, string, error) {
 		}
 		return decoder.IOReadCloser(), "zstd", nil
 	case has("\xfd7zXZ\x00"):
-		decoder, err := xz.NewReader(r)
-		return io.NopCloser(decoder), "xz", err
+		padding := bytes.NewReader(make([]byte, xzPadding))
+		decoder, err := xz.NewReader(io.MultiReader(r, padding))
+		whole := wholeXZ{decoder, padding}
+		return io.NopCloser(whole), "xz", whole.blame(err)
 	case has("BZh"):
 		return io.NopCloser(bzip2.NewReader(r)), "bzip2", nil
 	case has("\x04\x22\x4d\x18"), has("\x02\x21\x4c\x18"):
 		return io.NopCloser(lz4.NewReader(r)), "lz4", nil
 	}
 	return io.NopCloser(r), "", nil
+}
+
+// xzPadding is the size of the longest block header.
+const xzPadding = 1024
+
+// wholeXZ makes up for the library's taking the end of its input, within a
+// block header, for the end of the data. It is given zeros after the input:
+// they may follow a whole stream, and are an error anywhere else.
+type wholeXZ struct {
+	decoder *xz.Reader
+	padding *bytes.Reader
+}
+
+func (w wholeXZ) Read(p []byte) (int, error) {
+	n, err := w.decoder.Read(p)
+	return n, w.blame(err)
+}
+
+func (w wholeXZ) blame(err error) error {
+	if err != nil && err != io.EOF && w.padding.Len() < xzPadding { //nolint:errorlint // a wrapped EOF is a failure
+		return io.ErrUnexpectedEOF
+	}
+	return err
 }
 
 // decodingError says what a decoder's failure means.

@@ -98,6 +98,9 @@ func (r *reader) startQcow2(file *os.File) error {
 	if err := image.Readable(); err != nil {
 		return fmt.Errorf("it is qcow2 of a kind that Ingot cannot read (%w): convert it with `qemu-img convert -O raw`", err)
 	}
+	if v3 := image.HeaderFieldsV3; v3 != nil && v3.IncompatibleFeatures&(1<<qcow2.IncompatibleFeaturesCorruptBit) != 0 {
+		return r.explain(errors.New("QEMU has marked it as corrupt"))
+	}
 	r.size = image.Size()
 	r.content = io.NewSectionReader(wholeReads{image}, 0, r.size)
 	return nil

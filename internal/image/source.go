@@ -22,11 +22,18 @@ func Redact(source string) string {
 	if !isURL {
 		return source
 	}
-	if u, err := url.Parse(source); err == nil && !strings.Contains(u.Fragment, "@") {
-		return (&url.URL{Scheme: u.Scheme, Host: u.Host, Path: u.Path}).String()
+	// A parser is no help: a password with a bare "/", "?" or "#" in it passes
+	// for a path or a query. So all before the last "@" may be secret.
+	if at := strings.LastIndex(rest, "@"); at >= 0 {
+		switch before := rest[:at]; {
+		case strings.ContainsAny(before, "?#"):
+			rest = "..." // what follows may be the rest of a query
+		case strings.Contains(before, "/"):
+			rest = "..." + rest[at:]
+		default:
+			rest = rest[at+1:]
+		}
 	}
-	// A password with a bare "/", "?" or "#" in it is what breaks most URLs.
-	rest = rest[strings.LastIndex(rest, "@")+1:]
 	if end := strings.IndexAny(rest, "?#"); end >= 0 {
 		rest = rest[:end]
 	}

@@ -59,10 +59,15 @@ func (c *Cache) prepare(ctx context.Context, source string, progress func(done, 
 	}
 	key := where.key()
 	// A signed URL may refuse HEAD; the GET below then tells the revision.
-	if rev, err := where.peek(ctx, c.patience); err == nil {
-		if packed, err := c.hold(ctx, key, c.entryName(key, rev)); err == nil {
-			return packed, nil
+	peeked, peekErr := where.peek(ctx, c.patience)
+	cached := func() (Packed, error) {
+		if peekErr != nil {
+			return Packed{}, peekErr
 		}
+		return c.hold(ctx, key, c.entryName(key, peeked))
+	}
+	if packed, err := cached(); err == nil {
+		return packed, nil
 	}
 
 	if err := os.MkdirAll(c.dir, 0o700); err != nil {
@@ -74,9 +79,17 @@ func (c *Cache) prepare(ctx context.Context, source string, progress func(done, 
 		return Packed{}, fmt.Errorf("lock the cache %s: %w", c.dir, err)
 	}
 	defer lock.Close()
+	// Whoever had the lock may have packed it.
+	if packed, err := cached(); err == nil {
+		return packed, nil
+	}
 
 	from, err := where.open(ctx, c.patience)
 	if err != nil {
+		// A signed URL can expire, or a server go away, before a machine is powered on.
+		if last := c.latest(key); last != nil && last.inPlace() {
+			return last.Packed, nil
+		}
 		return Packed{}, err
 	}
 	name := c.entryName(key, from.revision)
@@ -98,6 +111,16 @@ func (c *Cache) prepare(ctx context.Context, source string, progress func(done, 
 		}
 	}
 	return c.hold(ctx, key, name)
+}
+
+// latest returns the entry that this Cache last gave for a source, or nil.
+func (c *Cache) latest(key string) *entry {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if held := c.held[key]; len(held) > 0 {
+		return held[0]
+	}
+	return nil
 }
 
 // hold makes an entry ready to be served, if it is there and sound.

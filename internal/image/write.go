@@ -98,7 +98,7 @@ func (p *Pending) write(ctx context.Context, source string, options WriteOptions
 		w.written = new(ledger)
 	}
 	if err := w.copy(ctx, r, options.Progress); err != nil {
-		if d.created {
+		if d.created || d.wasEmpty {
 			return err
 		}
 		return fmt.Errorf("%w (%s is partly written and will not boot)", err, d.file.Name())
@@ -171,40 +171,56 @@ func (w *writer) zeros(offset, length int64) error {
 	return w.dest.zero(offset, length)
 }
 
-// Commit makes the disk bootable. It flushes, writes the partition table with
-// its backup at the disk's end, and has the kernel show the partitions.
+// Commit makes the disk bootable. It has the kernel show the partitions, flushes,
+// and writes the partition table with its backup at the disk's end. If it
+// fails, it takes back what it wrote of the table.
 func (p *Pending) Commit() error {
 	d := p.dest
-	if err := d.file.Sync(); err != nil {
+	if err := errors.Join(d.show(p.Partitions), d.file.Sync()); err != nil {
 		return err
 	}
+	table := p.table.Extents(d.size)
+	if err := p.writeTable(table); err != nil {
+		for _, extent := range table {
+			err = errors.Join(err, d.zero(extent.Offset, int64(len(extent.Data))))
+		}
+		return fmt.Errorf("write the partition table: %w", errors.Join(err, d.file.Sync()))
+	}
+	p.committed = true
+	return nil
+}
+
+func (p *Pending) writeTable(table []disk.Extent) error {
 	var written ledger
-	for _, extent := range p.table.Extents(d.size) {
+	for _, extent := range table {
 		data := alignedBuffer(len(extent.Data))
 		copy(data, extent.Data)
 		written.addData(extent.Offset, data)
-		if _, err := d.file.WriteAt(data, extent.Offset); err != nil {
-			return fmt.Errorf("write the partition table: %w", err)
+		if _, err := p.dest.file.WriteAt(data, extent.Offset); err != nil {
+			return err
 		}
-		if err := d.file.Sync(); err != nil {
-			return fmt.Errorf("write the partition table: %w", err)
-		}
-	}
-	if p.verify {
-		if err := written.readBack(context.Background(), d); err != nil {
+		if err := p.dest.file.Sync(); err != nil {
 			return err
 		}
 	}
-	p.committed = true
-	return d.show(p.Partitions)
+	if !p.verify {
+		return nil
+	}
+	return written.readBack(context.Background(), p.dest)
 }
 
-// Close lets go of the disk. Without a Commit, it stays unbootable, and a file
-// that Write made is removed.
+// Close lets go of the disk. Without a Commit, it stays unbootable; a file that
+// Write made is removed, and one that was empty is empty again.
 func (p *Pending) Close() error {
-	err := p.dest.close()
-	if err == nil && p.dest.created && !p.committed {
-		return os.Remove(p.dest.file.Name())
+	d := p.dest
+	switch err := d.close(); {
+	case err != nil || p.committed:
+		return err
+	case d.created:
+		return os.Remove(d.file.Name())
+	case d.wasEmpty:
+		// The next Write would take what is in it for a small disk.
+		return os.Truncate(d.file.Name(), 0)
 	}
-	return err
+	return nil
 }

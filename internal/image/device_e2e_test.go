@@ -1,0 +1,118 @@
+//go:build e2e
+
+package image
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/ingot/ingot/internal/disk"
+)
+
+func loopDevice(t *testing.T, file string, options ...string) string {
+	t.Helper()
+	device := strings.TrimSpace(string(run(t, nil, "losetup", append(options, "--find", "--show", "--partscan", file)...)))
+	t.Cleanup(func() { run(t, nil, "losetup", "--detach", device) })
+	return device
+}
+
+// kernelView lists the number, first sector and length of each partition.
+func kernelView(t *testing.T, device string) string {
+	var view []string
+	dirs, _ := filepath.Glob("/sys/block/" + filepath.Base(device) + "/loop*p*")
+	for _, dir := range dirs {
+		for _, attribute := range []string{"partition", "start", "size"} {
+			view = append(view, strings.TrimSpace(string(load(t, filepath.Join(dir, attribute)))))
+		}
+	}
+	return strings.Join(view, " ")
+}
+
+func TestWriteToADevice(t *testing.T) {
+	// A loop device on ramfs cannot zero a range by itself, as many disks cannot.
+	ramfs := t.TempDir()
+	must(t, unix.Mount("ramfs", ramfs, "ramfs", 0, ""))
+	t.Cleanup(func() { must(t, unix.Unmount(ramfs, unix.MNT_DETACH)) })
+	for _, dir := range []string{t.TempDir(), ramfs} {
+		for _, format := range []string{"gzip -1", "packed"} {
+			file := filepath.Join(dir, format)
+			must(t, os.WriteFile(file, usedDisk(t), 0o600))
+			device := loopDevice(t, file)
+			must(t, disk.Expose(disk.Disk{Path: device}, []disk.Partition{{Number: 7, Start: mib, Size: 9 * mib}}))
+			encoded := encode(t, gptImage(t), format)
+
+			wantError(t, install(t, serve(t, unsized(encoded[:len(encoded)-1])), device, WriteOptions{}), "truncated")
+			wantUnbootable(t, file)
+			if got := kernelView(t, device); got != "" {
+				t.Errorf("after a failure the kernel shows %q", got)
+			}
+
+			must(t, os.WriteFile(device, usedDisk(t), 0o600))
+			must(t, install(t, serve(t, content(encoded)), device, WriteOptions{Verify: true}))
+			wantInstalled(t, file)
+			if got, want := kernelView(t, device), "1 8192 14336 15 2048 6144"; got != want {
+				t.Errorf("the kernel shows %q, want %q", got, want)
+			}
+		}
+	}
+}
+
+func TestAnImageMayEndWithinASector(t *testing.T) {
+	for _, content := range [][]byte{noise(1, 5*mib+1), make([]byte, 5*mib+1)} {
+		file, image := save(t, usedDisk(t)), mbrImage(content)
+		must(t, install(t, save(t, image), loopDevice(t, file), WriteOptions{Verify: true}))
+		if !bytes.HasPrefix(load(t, file), append(image, make([]byte, 511)...)) {
+			t.Error("the disk does not start with the image and zeros")
+		}
+	}
+}
+
+func TestSectorsOf4096Bytes(t *testing.T) {
+	source, file := save(t, noise(1, 8*mib)), save(t, usedDisk(t))
+	run(t, nil, "sgdisk", "-n", "1:256:+4M", loopDevice(t, source, "--sector-size=4096"))
+	device := loopDevice(t, file, "--sector-size=4096")
+	wantError(t, install(t, save(t, gptImage(t)), device, WriteOptions{}), "sector size of 512")
+	wantUntouched(t, file, usedDisk(t))
+	must(t, install(t, source, device, WriteOptions{Verify: true}))
+	if report := run(t, nil, "sgdisk", "-v", "-p", device); !bytes.Contains(report, []byte("No problems found")) || !bytes.Contains(report, []byte("4.0 MiB")) {
+		t.Errorf("sgdisk says:\n%s", report)
+	}
+}
+
+// This is the agent's order of work.
+func TestSeedBeforeTheTableAndRefuseADiskInUse(t *testing.T) {
+	root, source := t.TempDir(), save(t, gptImage(t))
+	must(t, errors.Join(os.Mkdir(root+"/etc", 0o755), os.WriteFile(root+"/etc/fstab", nil, 0o600)))
+	run(t, nil, "mke2fs", "-qF", "-t", "ext4", "-E", fmt.Sprint("offset=", 4*mib), "-d", root, source, "7M")
+	file, dir := save(t, usedDisk(t)), t.TempDir()
+	device := loopDevice(t, file)
+
+	pending, err := Write(t.Context(), source, device, WriteOptions{Progress: func(_, _ int64) {
+		wantError(t, install(t, source, device, WriteOptions{}), "in use")
+	}})
+	must(t, err)
+	defer pending.Close()
+	_, unmount, err := disk.MountRoot(disk.Disk{Path: device}, pending.Partitions, dir)
+	must(t, err)
+	wantError(t, install(t, source, device, WriteOptions{}), "is mounted or in use")
+	must(t, errors.Join(os.WriteFile(dir+"/seed", []byte("planted"), 0o600), unmount()))
+	wantUnbootable(t, file)
+	must(t, pending.Commit())
+
+	before := load(t, file)
+	wantError(t, install(t, source, device+"p1", WriteOptions{}), "is a partition")
+	wantError(t, install(t, source, loopDevice(t, file, "--read-only"), WriteOptions{}), "read-only")
+	wantUntouched(t, file, before)
+	partition := fmt.Sprint(file, "?offset=", 4*mib)
+	run(t, nil, "e2fsck", "-fn", partition)
+	if got := run(t, nil, "debugfs", "-R", "cat seed", partition); string(got) != "planted" {
+		t.Errorf("debugfs reads the seed as %q", got)
+	}
+}
