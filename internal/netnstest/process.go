@@ -128,3 +128,11 @@ func eventually(done func() bool) bool {
 	}
 	return true
 }
+
+// Await waits until done returns true. what completes "timed out waiting for".
+func Await(t testing.TB, what string, done func() bool) {
+	t.Helper()
+	if !eventually(done) {
+		t.Fatalf("timed out waiting for %s", what)
+	}
+}
