@@ -23,6 +23,13 @@ func loopDevice(t *testing.T, file string, options ...string) string {
 	return device
 }
 
+func mounted(t *testing.T, kind, options string) string {
+	dir := t.TempDir()
+	must(t, unix.Mount(kind, dir, kind, 0, options))
+	t.Cleanup(func() { must(t, unix.Unmount(dir, unix.MNT_DETACH)) })
+	return dir
+}
+
 // kernelView lists the number, first sector and length of each partition.
 func kernelView(t *testing.T, device string) string {
 	var view []string
@@ -37,10 +44,7 @@ func kernelView(t *testing.T, device string) string {
 
 func TestWriteToADevice(t *testing.T) {
 	// A loop device on ramfs cannot zero a range by itself, as many disks cannot.
-	ramfs := t.TempDir()
-	must(t, unix.Mount("ramfs", ramfs, "ramfs", 0, ""))
-	t.Cleanup(func() { must(t, unix.Unmount(ramfs, unix.MNT_DETACH)) })
-	for _, dir := range []string{t.TempDir(), ramfs} {
+	for _, dir := range []string{t.TempDir(), mounted(t, "ramfs", "")} {
 		for _, format := range []string{"gzip -1", "packed"} {
 			file := filepath.Join(dir, format)
 			must(t, os.WriteFile(file, usedDisk(t), 0o600))
@@ -60,6 +64,26 @@ func TestWriteToADevice(t *testing.T) {
 			if got, want := kernelView(t, device), "1 8192 14336 15 2048 6144"; got != want {
 				t.Errorf("the kernel shows %q, want %q", got, want)
 			}
+		}
+	}
+}
+
+func TestAFileThatCannotHaveHolesGetsZeros(t *testing.T) {
+	file := filepath.Join(mounted(t, "ramfs", ""), "disk")
+	must(t, os.WriteFile(file, usedDisk(t), 0o600))
+	must(t, install(t, save(t, gptImage(t)), file, WriteOptions{}))
+	wantInstalled(t, file)
+}
+
+func TestAFullFilesystemIsNotBlamedOnTheImage(t *testing.T) {
+	dir := mounted(t, "tmpfs", "size=200k")
+	for _, format := range []string{"raw", "qcow2"} {
+		source := serve(t, content(encode(t, gptImage(t), format)))
+		_, err := Pack(t.Context(), source, dir+"/packed", nil)
+		wantError(t, err, "no space left")
+		wantError(t, install(t, source, dir+"/new", WriteOptions{ScratchDir: dir}), "no space left")
+		if files, _ := os.ReadDir(dir); len(files) != 0 {
+			t.Errorf("%s: %v is left behind", format, files)
 		}
 	}
 }
