@@ -20,7 +20,9 @@ bound) ip address replace "$ip/$mask" dev "$interface" ;;
 renew) ;;
 *) exit ;;
 esac
-env
+for name in ip mask router dns ntpsrv hostname domain lease serverid staticroutes siaddr boot_file; do
+	echo "$name=$(printenv $name)"
+done
 echo "done: $1"
 `
 
