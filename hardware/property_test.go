@@ -76,6 +76,16 @@ func TestMisplacedPasswordsAreNotEchoed(t *testing.T) {
 	}
 }
 
+// In these rows, what has taken the password's place passes for one.
+func TestSlidCellsAreNotEchoed(t *testing.T) {
+	const front, rest = "bmc_ip,bmc_username,bmc_password,hostname,mac,ip_address,netmask,gateway,nameservers,labels,disk", ",192.0.2.11,24,192.0.2.1,192.0.2.1,type=cp,/dev/sda"
+	for _, start := range []string{"zq!,192.0.2.201,admin,edge-01,02:00:5e:10:00:0a", "192.0.2.201,admin,edge-01,02:00:5e:10:00:0a,zq!"} {
+		if _, findings := parse("h.csv", lines(front, start+rest)); !findings.HasErrors() || strings.Contains(report(findings), "zq") {
+			t.Errorf("%s: got\n%s", start, report(findings))
+		}
+	}
+}
+
 func FuzzParse(f *testing.F) {
 	f.Add(lines(header, first, second))
 	f.Add(lines("title", strings.ReplaceAll(header, ",", ";"), `a;b;"c`, `d";" e ";f;g;h;i;j;k;l`))

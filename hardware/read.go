@@ -49,7 +49,7 @@ type cells struct {
 }
 
 func parse(path, text string) ([]Machine, Findings) {
-	t := &table{path: path}
+	t := &table{path: path, overlong: map[int]bool{}}
 	if !t.read(text) {
 		return nil, t.findings
 	}

@@ -68,25 +68,35 @@ func (r row) mayQuote(column string) bool {
 	if shapes[column].MatchString(cell) && (column != colVLAN || noLogin || r.passwordInPlace()) {
 		return true
 	}
-	// Half of a password that holds the separator lands next door.
+	// Half of a password that holds the separator lands next door, and makes the row longer.
 	distance := slices.Index(r.table.layout, column) - slices.Index(r.table.layout, colBMCPassword)
-	return distance != 1 && distance != -1 && r.passwordInPlace() && r.othersInShape(column)
+	return distance != 1 && distance != -1 && !r.table.overlong[r.line] && r.passwordInPlace() && r.othersInShape(column)
 }
 
+// passwordInPlace reports whether neither cell of the login holds another column's
+// value. A user name that has slid along passes for a password, but leaves such a value behind.
 func (r row) passwordInPlace() bool {
+	user, password := r.cells.BMCUsername, r.cells.BMCPassword
+	return user != "" && password != "" && !hasAShape(user) && !hasAShape(password)
+}
+
+func hasAShape(cell string) bool {
 	for _, shape := range shapes {
-		if shape.MatchString(r.cells.BMCPassword) {
-			return false
+		if shape.MatchString(cell) {
+			return true
 		}
 	}
-	return r.cells.BMCPassword != ""
+	return false
 }
 
 func (r row) othersInShape(except string) bool {
 	for i, column := range r.table.columns {
 		shape, cell := shapes[column], r.record[i]
 		switch {
-		case column == except || shape == nil:
+		case column == except:
+		case column == colHostname && hasAShape(cell):
+			return false
+		case shape == nil:
 		case cell == "" && (column == colLabels || !slices.Contains(requiredColumns, column)):
 		case column == colBMCAddress && numberedName.MatchString(cell):
 		case !shape.MatchString(cell):

@@ -37,6 +37,8 @@ type table struct {
 	// records have one cell for each of columns, and start on lines.
 	records [][]string
 	lines   []int
+	// overlong has the lines that end in empty cells beyond the header's.
+	overlong map[int]bool
 }
 
 func (t *table) at(line int) finding.Place { return finding.Place{File: t.path, Line: line} }
@@ -153,6 +155,9 @@ func (t *table) add(record []string, line int, split func(cell int) (before, fro
 			at := finding.Place{File: t.path, Line: line, Field: colBMCPassword}
 			t.findings.Add(at.Warning("the spaces around it are dropped", "delete them, or put the cell in double quotes if they are part of the password"))
 		}
+	}
+	if len(record) > len(t.layout) {
+		t.overlong[line] = true
 	}
 	t.records, t.lines = append(t.records, kept), append(t.lines, line)
 }

@@ -88,8 +88,8 @@ func newGenerateClusterConfigCommand() *cobra.Command {
 			return err
 		},
 	}
-	cmd.Flags().StringVarP(&provider, "provider", "p", "tinkerbell", "the provider; tinkerbell is the only one")
-	cmd.Flags().StringVarP(&csvPath, "hardware-csv", "z", "", "the list of machines, from which the selector and the addresses are filled in")
+	cmd.Flags().StringVarP(&provider, "provider", "p", "tinkerbell", "the provider's `NAME`; tinkerbell is the only one")
+	cmd.Flags().StringVarP(&csvPath, "hardware-csv", "z", os.Getenv("HARDWARE_CSV"), "the list of machines, a CSV `FILE` from which the selector and the addresses are filled in")
 	return cmd
 }
 
@@ -117,8 +117,8 @@ func newGenerateHardwareCommand() *cobra.Command {
 			return nil
 		},
 	}
-	cmd.Flags().StringVarP(&csvPath, "hardware-csv", "z", "", "the list of machines")
-	cmd.Flags().StringVarP(&output, "output", "o", "", "the file to write, in place of standard output")
+	cmd.Flags().StringVarP(&csvPath, "hardware-csv", "z", os.Getenv("HARDWARE_CSV"), "the list of machines, a CSV `FILE`")
+	cmd.Flags().StringVarP(&output, "output", "o", "", "the `FILE` to write, in place of standard output")
 	var rpcFlags []string
 	for _, name := range []string{
 		"consumer-url", "http-content-type", "http-method", "timestamp-header", "static-headers", "sig-header-name",
@@ -153,7 +153,7 @@ func newGenerateTemplateCommand() *cobra.Command {
 			return err
 		},
 	}
-	cmd.Flags().StringVarP(&clusterPath, "filename", "f", "", "the cluster file")
+	cmd.Flags().StringVarP(&clusterPath, "filename", "f", "", "the cluster file, a YAML `FILE`")
 	acceptUpstreamFlags(cmd, "the template does not need it", []string{"tinkerbell-bootstrap-ip", "bundles-override"})
 	return cmd
 }

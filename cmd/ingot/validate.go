@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"os"
 
 	"github.com/spf13/cobra"
 
@@ -11,7 +12,8 @@ import (
 )
 
 func newValidateCommand() *cobra.Command {
-	var clusterPath, csvPath, cniName, output string
+	var clusterPath, csvPath, cniName string
+	var output outputFlag
 	cmd := &cobra.Command{
 		Use:   "validate [-f cluster.yaml] [--hardware-csv hardware.csv]",
 		Short: "Report every fault in the input files, without touching the network",
@@ -23,11 +25,9 @@ func newValidateCommand() *cobra.Command {
 				return usageError{err}
 			case clusterPath == "" && csvPath == "":
 				return usagef("nothing to check: give -f cluster.yaml, --hardware-csv hardware.csv, or both")
-			case output != "text" && output != "json":
-				return usagef("--output %q is not a format: use text or json", output)
 			}
 			loaded, findings := inputs.Load(clusterPath, csvPath, inputs.Options{CNI: cni})
-			if output == "json" {
+			if output.json {
 				err = findings.WriteJSON(cmd.OutOrStdout())
 			} else if err = findings.WriteText(cmd.ErrOrStderr()); err == nil && !findings.HasErrors() {
 				_, err = fmt.Fprintln(cmd.OutOrStdout(), describeValidInputs(loaded))
@@ -39,10 +39,10 @@ func newValidateCommand() *cobra.Command {
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringVarP(&clusterPath, "filename", "f", "", "the cluster file")
-	flags.StringVarP(&csvPath, "hardware-csv", "z", "", "the list of machines")
-	flags.StringVar(&cniName, "cni", "", "the pod network, in place of the file's: bridge or cilium")
-	flags.StringVarP(&output, "output", "o", "text", "the report's format: text or json")
+	flags.StringVarP(&clusterPath, "filename", "f", "", "the cluster file, a YAML `FILE`")
+	flags.StringVarP(&csvPath, "hardware-csv", "z", os.Getenv("HARDWARE_CSV"), "the list of machines, a CSV `FILE`")
+	flags.StringVar(&cniName, "cni", "", "the `NAME` of the network between pods, in place of the file's: bridge or cilium")
+	output.addTo(cmd)
 	return cmd
 }
 

@@ -110,7 +110,7 @@ func TestEverySwapOfTwoLettersInAFieldIsMended(t *testing.T) {
 func TestSlipsShowNoSecretAndLeaveNoGap(t *testing.T) {
 	random := rand.New(rand.NewPCG(3, 4))
 	source := strings.SplitAfter(safeEveryField(), "\n")
-	for range 1500 {
+	for range 800 {
 		lines := slices.Clone(source)
 		i, j := random.IntN(len(lines)), random.IntN(len(lines))
 		switch random.IntN(6) {

@@ -56,7 +56,7 @@ func ClusterConfig(w io.Writer, options ClusterOptions) (notes []string, err err
 		Pods: clusterfile.DefaultPodCIDR, Services: clusterfile.DefaultServiceCIDR,
 	}
 	if len(options.Machines) == 0 {
-		d.note("edit spec.controlPlaneConfiguration.endpoint.host: a free address on the machine's subnet, for the Kubernetes API")
+		d.note("edit spec.controlPlaneConfiguration.endpoint.host: an unused address on the machine's subnet, at which you will reach the cluster")
 		d.note("edit spec.hardwareSelector: a label of the machine in hardware.csv, such as {type: cp}")
 		d.note("with --hardware-csv, both are filled in for you")
 	} else {
@@ -89,7 +89,7 @@ func (d *draft) chooseMachine(machines []hardware.Machine) hardware.Machine {
 	// A label that says "control plane" wins; otherwise the first labelled row's rarest.
 	var best label
 	bestLine := 0
-	for _, m := range machines {
+	for _, m := range installable(machines) {
 		for _, key := range slices.Sorted(maps.Keys(m.Labels)) {
 			l := label{key, m.Labels[key]}
 			switch {
@@ -111,6 +111,14 @@ func (d *draft) chooseMachine(machines []hardware.Machine) hardware.Machine {
 		d.note("the cluster has one node, so it leaves out %s", finding.Plural(others, "other machine"))
 	}
 	return chosen
+}
+
+// installable returns the x86_64 machines, or all if there is none.
+func installable(machines []hardware.Machine) []hardware.Machine {
+	if x86 := slices.DeleteFunc(slices.Clone(machines), func(m hardware.Machine) bool { return m.Arch != hardware.ArchX86_64 }); len(x86) > 0 {
+		return x86
+	}
+	return machines
 }
 
 func meansControlPlane(value string) bool {
@@ -147,7 +155,7 @@ func (d *draft) chooseAddresses(node hardware.Machine, machines []hardware.Machi
 	if d.Endpoint, d.TinkerbellIP = next(), next(); d.Endpoint == "" {
 		d.note("edit spec.controlPlaneConfiguration.endpoint.host: it needs a free address, and %s has none", node.Address.Masked())
 	} else {
-		d.note("the API endpoint %s is a guess: make sure that no other host and no DHCP pool has it", d.Endpoint)
+		d.note("the cluster's own address (endpoint.host) %s is a guess: make sure that no device has it, and that your router's DHCP does not hand it out", d.Endpoint)
 	}
 }
 
