@@ -28,6 +28,9 @@ type neighbours struct {
 	at *place
 	// unasked is why DHCP was not probed, if it was not.
 	unasked string
+	// unsure are hosts that may be servers. They do not sway the mode, since
+	// proxy mode with no server leaves machines with no address.
+	unsure []segment.Server
 }
 
 // onlyRelayed reports whether every machine is behind a router.
@@ -65,6 +68,8 @@ func survey(ctx context.Context, request Request, at *place, mayProbe bool) (nei
 			fmt.Sprintf("cannot look for other DHCP servers or taken addresses on %s: %v", at.Name, err),
 			"if the network has a DHCP server, add --dhcp-mode proxy")}
 	}
+	n.unsure = only(n.Servers, func(s segment.Server) bool { return s.Unsure })
+	n.Servers = only(n.Servers, func(s segment.Server) bool { return !s.Unsure })
 	return n, nil
 }
 
@@ -100,7 +105,7 @@ func (n neighbours) chooseMode(asked boots.Mode) (mode boots.Mode, why string) {
 	case len(n.Servers) > 0:
 		return boots.Reservation, fmt.Sprintf("because the DHCP server at %s offers the machines no address", join(n.Servers))
 	}
-	return boots.Reservation, "because no other DHCP server answered"
+	return boots.Reservation, "because no DHCP server on another host answered"
 }
 
 func (n neighbours) checkServers(mode boots.Mode, servedLocally bool) (findings finding.List) {
@@ -120,7 +125,10 @@ func (n neighbours) checkServers(mode boots.Mode, servedLocally bool) (findings 
 				"turn off netbooting on that server, or have it ignore the machines' MACs"))
 		}
 	}
-	if mode == boots.Proxy && n.unasked == "" && len(n.leasing()) == 0 && !servedLocally {
+	if mode == boots.Reservation && len(n.unsure) > 0 {
+		findings.Add(serversCheck.Warning(join(n.unsure)+" may be a DHCP server that is slow to answer", "if it is, use --dhcp-mode proxy"))
+	}
+	if mode == boots.Proxy && n.unasked == "" && len(n.leasing())+len(n.unsure) == 0 && !servedLocally {
 		findings.Add(serversCheck.Warning(
 			fmt.Sprintf("no server on %s offered the machines an address, and in proxy mode Ingot gives none", n.at.Name),
 			"start the network's DHCP server, or use --dhcp-mode reservation"))

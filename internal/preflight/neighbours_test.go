@@ -30,13 +30,13 @@ func TestChoiceOfMode(t *testing.T) {
 		why         string
 		findings    []string
 	}{
-		"alone":                  {want: boots.Reservation, why: "no other DHCP server"},
+		"alone":                  {want: boots.Reservation, why: "no DHCP server"},
 		"pool":                   {dnsmasq: pool + "--no-ping", want: boots.Proxy, why: router},
 		"pool that pings first":  {dnsmasq: pool, want: boots.Proxy, why: router},
 		"low pool that pings":    {dnsmasq: "--dhcp-range=192.0.2.20,192.0.2.40", want: boots.Proxy, why: router},
 		"pool, no machines":      {dnsmasq: pool, noMachines: true, want: boots.Proxy, why: router},
 		"second machine known":   {dnsmasq: static + "--dhcp-host=02:00:00:00:00:02,192.0.2.12", want: boots.Proxy, why: router},
-		"only strangers known":   {dnsmasq: static + "--dhcp-host=02:00:00:00:00:77,192.0.2.77", want: boots.Reservation, why: "no other DHCP server"},
+		"only strangers known":   {dnsmasq: static + "--dhcp-host=02:00:00:00:00:77,192.0.2.77", want: boots.Reservation, why: "no DHCP server"},
 		"our machines ignored":   {dnsmasq: pool + "--no-ping --dhcp-host=02:00:00:00:00:01,ignore --dhcp-host=02:00:00:00:00:02,ignore", want: boots.Reservation, why: router + " offers the machines no address"},
 		"ignored, and it pings":  {dnsmasq: pool + "--dhcp-host=02:00:00:00:00:01,ignore --dhcp-host=02:00:00:00:00:02,ignore", want: boots.Reservation},
 		"another proxy":          {dnsmasq: "--dhcp-range=192.0.2.0,proxy --pxe-service=X86-64_EFI,boot,boot", want: boots.Reservation, findings: []string{"warning: … " + router + " also offers the machines a netboot"}},

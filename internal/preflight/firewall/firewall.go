@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/netip"
 	"os/exec"
+	"slices"
 	"strings"
 
 	"github.com/ingot/ingot/internal/debian"
@@ -43,11 +44,17 @@ type Rules struct{ tables []*table }
 // listed, for want of the program or of the privilege.
 func Read(ctx context.Context) Rules {
 	tables := parseNftables(list(ctx, "nft", "--json", "list", "ruleset"))
-	// Either kind of iptables may hold rules, whichever the plain name stands for.
-	for _, program := range []string{"iptables-nft", "iptables-legacy"} {
-		tables = append(tables, parseIptables(program, string(list(ctx, program+"-save")))...)
+	// A table of iptables-nft is in both listings, and nft's hides its matches.
+	for _, t := range parseIptables("iptables-nft", string(list(ctx, "iptables-nft-save"))) {
+		if i := slices.IndexFunc(tables, func(twin *table) bool { return twin.family == "ip" && twin.name == t.name }); i >= 0 {
+			if tables[i].usesSets {
+				continue
+			}
+			tables[i].entries = slices.DeleteFunc(tables[i].entries, func(e entry) bool { return t.chains[e.chain] != nil })
+		}
+		tables = append(tables, t)
 	}
-	return Rules{tables}
+	return Rules{append(tables, parseIptables("iptables-legacy", string(list(ctx, "iptables-legacy-save")))...)}
 }
 
 // Blocks returns the filters that would drop any of the packets.

@@ -56,6 +56,7 @@ func TestVerdictsAndRemedies(t *testing.T) {
 		"raw table":      {"iptables-nft -t raw -A PREROUTING -i eth+ -p udp -m multiport ! --dports 53,67 -j DROP", "table raw", "UDP 69"},
 		"SYN":            {"iptables-nft -A INPUT -p tcp --syn -j REJECT", "iptables", "TCP 7171"},
 		"all flags":      {setup: "iptables-nft -A INPUT -p tcp --tcp-flags ALL NONE -j DROP; iptables-nft -A INPUT -p tcp ! --syn -m state --state NEW -j DROP"},
+		"policy only":    {"iptables-nft -P INPUT DROP", "iptables (table filter", all},
 		"ufw":            {"iptables-nft-restore testdata/ufw.rules", "ufw", all},
 		"firewalld":      {"nft -f testdata/firewalld.nft", "firewalld", all},
 	} {
@@ -68,7 +69,7 @@ func TestVerdictsAndRemedies(t *testing.T) {
 				t.Fatalf("the kernel dropped %q, want %q", got, test.dropped)
 			}
 			if test.dropped == "" {
-				if slices.ContainsFunc(found, func(b Block) bool { return b.Certain || name != "no ACK" }) {
+				if found != nil {
 					t.Errorf("got %+v, want no block", found)
 				}
 				return

@@ -3,6 +3,7 @@ package firewall
 import (
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 )
@@ -11,6 +12,7 @@ import (
 type nftObject struct {
 	Family, Table, Name, Chain string
 	Hook, Policy               string
+	Flags                      nftExpression
 	Elem                       []nftExpression
 	Expr                       []map[string]json.RawMessage
 }
@@ -61,13 +63,13 @@ type nftSets map[string][]nftExpression
 // parseNftables reads what nft --json list ruleset prints.
 func parseNftables(listing []byte) []*table {
 	var ruleset struct {
-		Nftables []struct{ Set, Map, Chain, Rule *nftObject }
+		Nftables []struct{ Table, Set, Map, Chain, Rule *nftObject }
 	}
 	if json.Unmarshal(listing, &ruleset) != nil {
 		return nil
 	}
 	var tables []*table
-	sets := map[*table]nftSets{}
+	sets, dormant := map[*table]nftSets{}, map[*table]bool{}
 	tableOf := func(o *nftObject) *table {
 		i := slices.IndexFunc(tables, func(t *table) bool { return t.family == o.Family && t.name == o.Table })
 		if i < 0 {
@@ -78,28 +80,41 @@ func parseNftables(listing []byte) []*table {
 		return tables[i]
 	}
 	for _, item := range ruleset.Nftables {
+		if t := item.Table; t != nil {
+			t.Table = t.Name
+			dormant[tableOf(t)] = t.dormant()
+		}
 		for _, set := range []*nftObject{item.Set, item.Map} {
 			if set != nil {
 				sets[tableOf(set)]["@"+set.Name] = set.Elem
 			}
 		}
-		if c := item.Chain; c != nil && (c.Hook == "input" || c.Hook == "prerouting") && (c.Family == "ip" || c.Family == "inet") && !madeByIptables(c) {
-			t := tableOf(c)
-			t.entries = append(t.entries, entry{chain: c.Name, dropsByDefault: c.Policy == "drop"})
+		if c := item.Chain; c != nil && (c.Hook == "input" || c.Hook == "prerouting") && (c.Family == "ip" || c.Family == "inet") {
+			if t := tableOf(c); !dormant[t] {
+				t.entries = append(t.entries, entry{chain: c.Name, dropsByDefault: c.Policy == "drop"})
+			}
 		}
 		if r := item.Rule; r != nil {
 			t := tableOf(r)
 			t.chains[r.Chain] = append(t.chains[r.Chain], sets[t].rules(r.Expr)...)
+			t.usesSets = t.usesSets || slices.ContainsFunc(r.Expr, usesSet)
 		}
 	}
 	return tables
 }
 
-// madeByIptables reports whether a chain is iptables-nft's, whose matches nft
-// lists without their contents.
-func madeByIptables(chain *nftObject) bool {
-	return chain.Family == "ip" && (chain.Name == "INPUT" || chain.Name == "PREROUTING") &&
-		slices.Contains([]string{"filter", "raw", "mangle", "nat", "security"}, chain.Table)
+var setMark = regexp.MustCompile(`"set":|"@`)
+
+func usesSet(statement map[string]json.RawMessage) bool {
+	return statement["vmap"] != nil || setMark.Match(statement["match"])
+}
+
+// dormant reports whether a table is switched off. Some versions of nft print
+// garbage for a lone flag, so a flag that is not known counts too.
+func (o *nftObject) dormant() bool {
+	return slices.ContainsFunc(append(o.Flags.list, o.Flags), func(flag nftExpression) bool {
+		return !slices.Contains([]string{"", "owner", "persist"}, flag.word)
+	})
 }
 
 // rules translates one rule, into several if it ends in a verdict map.
@@ -159,11 +174,11 @@ func (sets nftSets) verdictMap(before []condition, key, data nftExpression) []ru
 }
 
 func (sets nftSets) condition(operator string, left, right nftExpression) condition {
-	c := condition{property: left.property(), negated: operator == "!="}
+	c := condition{property: left.property(), negated: operator == "!=" || operator == "!"}
 	for _, member := range sets.members(right) {
 		c.spans = append(c.spans, member.span())
 	}
-	if c.property == tcpFlags && operator != "in" && len(right.list) > 1 {
+	if c.property == tcpFlags && operator != "in" && operator != "!" && len(right.list) > 1 {
 		c.spans = nil // Several flags at once, which an opening packet never has.
 	}
 	bound, _ := strconv.Atoi(right.word)

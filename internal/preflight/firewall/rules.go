@@ -14,6 +14,8 @@ type table struct {
 	family, name string
 	// iptables is the program that manages the table, or empty for nft.
 	iptables string
+	// usesSets shows that nft wrote rules in it, which iptables would misread.
+	usesSets bool
 	chains   map[string][]rule
 	// entries are the chains that the kernel gives incoming packets to.
 	entries []entry

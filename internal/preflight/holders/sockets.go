@@ -90,7 +90,8 @@ func decodeSocket(protocol string, message []byte, ports []Port) (socket Socket,
 		socket.Address = netip.AddrFrom4([4]byte(header.ID.Address[:]))
 	}
 	wanted = socket.Address.Is4() || socket.Address.IsUnspecified()
-	attributes, _ := nl.ParseRouteAttr(message[size:]) // Both are optional.
+	// Both attributes are optional. The parser panics on a tail that is not padded.
+	attributes, _ := nl.ParseRouteAttr(message[size : len(message)&^3])
 	for _, a := range attributes {
 		switch {
 		case a.Attr.Type == attributeV6Only && slices.Equal(a.Value, []byte{1}):

@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/insomniacslk/dhcp/dhcpv4"
 	"github.com/mdlayher/arp"
 )
 
@@ -17,7 +18,8 @@ import (
 // server whose pool lacks the bait checks an address of its own choosing, which
 // looks like any host's ARP request. That counts only if it came right after
 // the DISCOVER, went unanswered, was that host's only unanswered request, and
-// the host does not refuse packets to port 67.
+// the host takes packets to port 67 while it refuses those to a closed port. A
+// host that refuses neither has a firewall, and stays a mere possibility.
 type addressChecks struct {
 	bait netip.Addr
 	// expected are addresses that hosts have other reasons to look for.
@@ -33,8 +35,13 @@ type suspect struct {
 	first    netip.Addr
 	requests map[netip.Addr]int
 	tookBait bool
-	refused  bool
+	// refused has the ports at which a knock was turned away.
+	refused map[uint16]bool
 }
+
+func (s *suspect) acquitted() bool { return s.refused[dhcpv4.ServerPort] }
+
+func (s *suspect) likely() bool { return s.tookBait || s.refused[closedPort] && !s.acquitted() }
 
 func newAddressChecks(q Question) addressChecks {
 	expected := append(slices.Clone(q.Addresses), q.Address.Addr())
@@ -57,6 +64,14 @@ func chooseBait(ours netip.Prefix, taken []netip.Addr) netip.Addr {
 	return netip.Addr{}
 }
 
+// noteSender gives up a bait that is in use, since any host may look for that.
+func (c *addressChecks) noteSender(address netip.Addr) {
+	if address == c.bait {
+		c.bait, c.expected = netip.Addr{}, append(c.expected, address)
+		c.suspects = slices.DeleteFunc(c.suspects, func(s *suspect) bool { return s.tookBait })
+	}
+}
+
 // closeWindow says that requests from now on are too late to be a reaction.
 func (c *addressChecks) closeWindow() { c.windowClosed = true }
 
@@ -74,7 +89,7 @@ func (c *addressChecks) note(request *arp.Packet) (unproven bool) {
 		}
 		i, unproven = len(c.suspects), target != c.bait
 		c.suspects = append(c.suspects, &suspect{
-			address: asker, mac: request.SenderHardwareAddr, first: target, requests: map[netip.Addr]int{},
+			address: asker, mac: request.SenderHardwareAddr, first: target, requests: map[netip.Addr]int{}, refused: map[uint16]bool{},
 		})
 	}
 	s := c.suspects[i]
@@ -85,12 +100,15 @@ func (c *addressChecks) note(request *arp.Packet) (unproven bool) {
 	return unproven
 }
 
-// acquit records that nothing listens on a host's port 67.
-func (c *addressChecks) acquit(host netip.Addr) {
+func (c *addressChecks) noteRefusal(from netip.AddrPort) {
 	for _, s := range c.suspects {
-		s.refused = s.refused || s.address == host
+		if s.address == from.Addr() {
+			s.refused[from.Port()] = true
+		}
 	}
 }
+
+func (c *addressChecks) likely() bool { return slices.ContainsFunc(c.suspects, (*suspect).likely) }
 
 func (c *addressChecks) proven() bool {
 	return slices.ContainsFunc(c.suspects, func(s *suspect) bool { return s.tookBait })
@@ -98,7 +116,7 @@ func (c *addressChecks) proven() bool {
 
 // pending reports whether an offer may still come.
 func (c *addressChecks) pending() bool {
-	return slices.ContainsFunc(c.suspects, func(s *suspect) bool { return !s.refused })
+	return slices.ContainsFunc(c.suspects, func(s *suspect) bool { return !s.acquitted() })
 }
 
 func (c *addressChecks) servers() []Server {
@@ -111,8 +129,8 @@ func (c *addressChecks) servers() []Server {
 				unanswered++
 			}
 		}
-		if s.tookBait || !s.refused && unanswered == 1 && s.requests[s.first] > 1 && len(s.requests) < maxListed {
-			servers = append(servers, Server{Address: s.address, MAC: s.mac})
+		if s.tookBait || !s.acquitted() && unanswered == 1 && s.requests[s.first] > 1 && len(s.requests) < maxListed {
+			servers = append(servers, Server{Address: s.address, MAC: s.mac, Leases: s.likely(), Unsure: !s.likely()})
 		}
 	}
 	return servers

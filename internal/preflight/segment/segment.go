@@ -1,7 +1,6 @@
 // Package segment asks an Ethernet segment who serves DHCP on it and who holds
-// some addresses. It sends only DHCP DISCOVERs and ARP probes, all from the
-// interface's own MAC, so it takes no lease and moves nothing in a switch's or a
-// neighbour's tables.
+// some addresses. It sends DHCP DISCOVERs, ARP probes and a few empty datagrams,
+// all from the interface's own MAC, so it takes no lease and claims no address.
 package segment
 
 import (
@@ -55,11 +54,14 @@ type Server struct {
 	// Boots says that it answers PXE firmware, with BootFile if it named one.
 	Boots    bool
 	BootFile string
-	// Inferred says that it was seen preparing an offer, which did not come in time.
-	Inferred bool
+	// Unsure says that it only acted like a server that prepares an offer.
+	Unsure bool
 }
 
 func (s Server) String() string { return fmt.Sprintf("%s (MAC %s)", s.Address, s.MAC) }
+
+// closedPort is traceroute's, on which nothing listens.
+const closedPort = 33434
 
 // maxListed bounds every list that other hosts' packets can grow.
 const maxListed = 16
@@ -92,11 +94,11 @@ func Ask(ctx context.Context, question Question) (Answer, error) {
 		return Answer{}, err
 	}
 	for _, inferred := range s.checks.servers() {
-		if !slices.ContainsFunc(s.answer.Servers, func(known Server) bool {
-			return known.Leases && bytes.Equal(known.MAC, inferred.MAC)
-		}) {
-			server := s.server(inferred.Address, inferred.MAC)
-			server.Leases, server.Inferred = true, true
+		switch i := slices.IndexFunc(s.answer.Servers, func(known Server) bool { return bytes.Equal(known.MAC, inferred.MAC) }); {
+		case i < 0:
+			s.answer.Servers = append(s.answer.Servers, inferred)
+		case inferred.Leases:
+			s.answer.Servers[i].Leases = true
 		}
 	}
 	return s.answer, nil
@@ -104,28 +106,35 @@ func Ask(ctx context.Context, question Question) (Answer, error) {
 
 func (s *survey) run(ctx context.Context) error {
 	start := time.Now()
-	// One client goes first, since dnsmasq serves nobody for three seconds for
-	// each address that it checks.
 	first := min(1, len(s.Clients))
-	if err := s.send(s.Clients[:first]); err != nil {
-		return err
+	var own []net.HardwareAddr
+	if first > 0 {
+		// Our own MAC shows a server that ignores the clients.
+		own = []net.HardwareAddr{s.Interface.HardwareAddr}
 	}
-	if err := s.listen(ctx, start.Add(reactionTime), nil); err != nil {
-		return err
+	if first > 0 && s.checks.bait.IsValid() {
+		if err := s.wire.probeAddress(s.checks.bait); err != nil {
+			return err
+		}
 	}
-	s.checks.closeWindow()
-	var rest []net.HardwareAddr
-	if first > 0 && !s.leased() && !s.checks.proven() {
-		// Our own MAC gets past a switch that drops DHCP sent in another's name.
-		rest = append(slices.Clone(s.Clients[first:]), s.Interface.HardwareAddr)
+	for _, round := range []struct {
+		clients []net.HardwareAddr
+		end     time.Duration
+	}{{s.Clients[:first], reactionTime}, {s.Clients[first:], quietTime - reactionTime}, {own, quietTime}} {
+		// Ask no more than needed, since dnsmasq serves nobody for three seconds
+		// for each address that it checks.
+		if s.leased() || s.checks.likely() {
+			round.clients = nil
+		}
+		if err := s.send(round.clients); err != nil {
+			return err
+		}
+		if err := s.listen(ctx, start.Add(round.end), nil); err != nil {
+			return err
+		}
+		s.checks.closeWindow()
 	}
-	if err := s.send(rest); err != nil {
-		return err
-	}
-	if err := s.listen(ctx, start.Add(quietTime), nil); err != nil {
-		return err
-	}
-	return s.listen(ctx, start.Add(slowTime), func() bool { return s.leased() || !s.checks.pending() })
+	return s.listen(ctx, start.Add(slowTime), func() bool { return s.leased() || s.checks.proven() || !s.checks.pending() })
 }
 
 // send sends a DISCOVER for each client, and a round of ARP probes.
@@ -165,8 +174,8 @@ func (s *survey) listen(ctx context.Context, deadline time.Time, done func() boo
 			s.noteOffer(reply)
 		case packet := <-s.wire.arps:
 			s.noteARP(packet)
-		case host := <-s.wire.refusals:
-			s.checks.acquit(host)
+		case port := <-s.wire.refusals:
+			s.checks.noteRefusal(port)
 		}
 	}
 	return nil
@@ -192,6 +201,7 @@ func (s *survey) noteOffer(r reply) {
 }
 
 func (s *survey) noteARP(packet *arp.Packet) {
+	s.checks.noteSender(packet.SenderIP)
 	if slices.Contains(s.Addresses, packet.SenderIP) {
 		holders := s.answer.Holders[packet.SenderIP]
 		if len(holders) < maxListed && !containsMAC(holders, packet.SenderHardwareAddr) {
@@ -200,9 +210,8 @@ func (s *survey) noteARP(packet *arp.Packet) {
 	}
 	if len(s.Clients) > 0 && packet.Operation == arp.OperationRequest && s.checks.note(packet) &&
 		s.Address.Contains(packet.SenderIP) {
-		if request, err := discover(s.Clients[0], s.checks.bait); err == nil {
-			s.wire.knock(packet.SenderIP, request)
-		}
+		s.wire.knock(netip.AddrPortFrom(packet.SenderIP, dhcpv4.ServerPort))
+		s.wire.knock(netip.AddrPortFrom(packet.SenderIP, closedPort))
 	}
 }
 

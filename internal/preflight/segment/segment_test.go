@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net"
 	"net/netip"
+	"slices"
 	"testing"
 	"time"
 
@@ -42,13 +43,18 @@ func ask(ctx context.Context, host *netnstest.Namespace) (answer Answer, err err
 // still busy with the first.
 func TestServerThatPingsIsFoundEveryTime(t *testing.T) {
 	t.Parallel()
-	host, other := newPair(t)
-	other.Dnsmasq("--dhcp-range=192.0.2.120,192.0.2.200")
-	for run := range 3 {
-		answer, err := ask(t.Context(), host)
-		if err != nil || len(answer.Servers) != 1 || !answer.Servers[0].Leases {
-			t.Errorf("run %d: got %+v, %v, want one server that leases", run+1, answer, err)
-		}
+	for name, pool := range map[string]string{"with the bait": "192.0.2.120,192.0.2.200", "without": "192.0.2.20,192.0.2.40"} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			host, other := newPair(t)
+			other.Dnsmasq("--dhcp-range=" + pool)
+			for run := range 3 {
+				answer, err := ask(t.Context(), host)
+				if err != nil || len(answer.Servers) != 1 || !answer.Servers[0].Leases {
+					t.Errorf("run %d: got %+v, %v, want one server that leases", run+1, answer, err)
+				}
+			}
+		})
 	}
 }
 
@@ -82,8 +88,34 @@ func TestHostThatLooksForAnAbsentNeighbourIsNoServer(t *testing.T) {
 		defer conn.Close()
 		// Its ARP requests start just as a server's would.
 		time.AfterFunc(reactionTime/2, func() { _, _ = conn.Write([]byte("x")) })
-		if answer, err := ask(t.Context(), host); err != nil || len(answer.Servers) > 0 {
+		if answer, err := ask(t.Context(), host); err != nil || slices.ContainsFunc(answer.Servers, func(s Server) bool { return s.Leases || !silent }) {
 			t.Errorf("with a silent port 67 (%t): got %+v, %v, want no server", silent, answer, err)
+		}
+	}
+}
+
+func TestBaitThatIsInUse(t *testing.T) {
+	t.Parallel()
+	bait := chooseBait(ours, nil).String()
+	for _, serves := range []bool{false, true} {
+		host, other, lan := netnstest.New(t), netnstest.New(t), netnstest.NewSwitch(t)
+		lan.Plug(netnstest.Port{In: host, Name: "eth0", Address: ours.String()})
+		lan.Plug(netnstest.Port{In: other, Name: "eth0", Address: "192.0.2.1/24"})
+		lan.Plug(netnstest.Port{In: netnstest.New(t), Name: "eth0", Address: bait + "/24"})
+		if serves {
+			other.Dnsmasq("--dhcp-range=192.0.2.120,192.0.2.200")
+		}
+		var conn net.Conn
+		var err error
+		other.Do(func() { conn, err = net.Dial("udp4", bait+":9") })
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer conn.Close()
+		time.AfterFunc(reactionTime/2, func() { _, _ = conn.Write([]byte("x")) })
+		answer, err := ask(t.Context(), host)
+		if found := len(answer.Servers) == 1 && answer.Servers[0].Leases; err != nil || found != serves {
+			t.Errorf("with a server (%t): got %+v, %v", serves, answer, err)
 		}
 	}
 }

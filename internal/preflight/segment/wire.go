@@ -26,7 +26,7 @@ type wire struct {
 
 	replies  chan reply
 	arps     chan *arp.Packet
-	refusals chan netip.Addr
+	refusals chan netip.AddrPort
 
 	ctx     context.Context
 	cancel  context.CancelFunc
@@ -76,7 +76,7 @@ func openWire(ctx context.Context, device *net.Interface) (*wire, error) {
 	}
 	w := &wire{
 		device: device, ip: &senderConn{Conn: ip}, arp: arpConn,
-		replies: make(chan reply), refusals: make(chan netip.Addr),
+		replies: make(chan reply), refusals: make(chan netip.AddrPort),
 		// Answers to a round of probes arrive while it is still being sent.
 		arps: make(chan *arp.Packet, 1024),
 	}
@@ -153,21 +153,21 @@ func (w *wire) probeAddress(address netip.Addr) error {
 	return nil
 }
 
-// knock sends a request straight to a neighbour's port 67, and reports on
+// knock sends an empty datagram to a neighbour's port, and reports on
 // refusals if the port is closed. Any other outcome proves nothing.
-func (w *wire) knock(host netip.Addr, request *dhcpv4.DHCPv4) {
-	conn, err := net.DialUDP("udp4", nil, net.UDPAddrFromAddrPort(netip.AddrPortFrom(host, dhcpv4.ServerPort)))
+func (w *wire) knock(port netip.AddrPort) {
+	conn, err := net.DialUDP("udp4", nil, net.UDPAddrFromAddrPort(port))
 	if err != nil {
 		return
 	}
 	context.AfterFunc(w.ctx, func() { conn.Close() })
 	w.readers.Go(func() {
-		_, err := conn.Write(request.ToBytes())
+		_, err := conn.Write(nil)
 		if err == nil {
 			_, err = conn.Read(make([]byte, 1))
 		}
 		if errors.Is(err, unix.ECONNREFUSED) {
-			deliver(w.ctx, w.refusals, host)
+			deliver(w.ctx, w.refusals, port)
 		}
 	})
 }
