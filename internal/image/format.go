@@ -83,6 +83,8 @@ func decodingError(format string, err error) error {
 		return fmt.Errorf("the %s data is truncated: fetch or copy the image again", format)
 	case errors.Is(err, zstd.ErrWindowSizeExceeded), errors.Is(err, zstd.ErrDecoderSizeExceeded):
 		return errors.New("the zstd data is corrupt, or needs a window of over 128 MiB: compress it with --long=27 or less")
+	case strings.Contains(err.Error(), "xz: unsupported filter"):
+		return errors.New("the xz data has a filter, such as --x86, that Ingot cannot read: unpack it with `xz -d`")
 	}
 	return fmt.Errorf("the %s data is corrupt (%w): fetch or copy the image again", format, err)
 }

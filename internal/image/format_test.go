@@ -95,6 +95,22 @@ func TestNoCutOrChangedByteGoesUnnoticed(t *testing.T) {
 	}
 }
 
+// qcow2 has no checksum, so a change may pass. It must not crash or hang the library.
+func TestAChangedQcow2HeaderGivesAnErrorOrADisk(t *testing.T) {
+	t.Parallel()
+	encoded, scratchDir := encode(t, mbrImage(noise(1, 512)), "qcow2 -c -o cluster_size=512"), t.TempDir()
+	const headerSize = 112
+	for i := range headerSize {
+		for _, mask := range []byte{0x01, 0xf8} {
+			changed := bytes.Clone(encoded)
+			changed[i] ^= mask
+			if got, err := decodeAll(t, changed, blockSize, scratchDir); err == nil && len(got) < 1024 {
+				t.Errorf("byte %d changed by %#x: got a disk of %d bytes", i, mask, len(got))
+			}
+		}
+	}
+}
+
 func TestAnyMixOfDataAndZerosSurvivesPacking(t *testing.T) {
 	t.Parallel()
 	random := rand.New(rand.NewPCG(1, 2))
@@ -141,6 +157,8 @@ func TestWhatIsNoDiskImageIsNamedBeforeTheDiskChanges(t *testing.T) {
 		{changed(image, 1024, "x"), "GPT is damaged"},
 		{changed(image, 0x8000, "\x01CD001"), "an ISO"},
 		{run(t, nil, "tar", "-czf", "-", save(t, image)), "tar or zip"},
+		{encode(t, page, "xz --x86 --lzma2=preset=0"), "xz -d"},
+		{encode(t, image, "zstd --long=28"), "--long=27"},
 		{made("mke2fs", "-qF"), "single filesystem"},
 		{made("qemu-img", "create", "-f", "vmdk"), "qemu-img convert"},
 		{made("qemu-img", "create", "-f", "qcow2", "-u", "-F", "raw", "-b", "base.img"), "backing file"},

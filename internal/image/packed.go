@@ -12,7 +12,7 @@ import (
 
 // encodeChunk compresses data into buffer, which has room for maxStoredSize.
 func encodeChunk(offset int64, data, buffer []byte) (chunk, []byte) {
-	stored := s2.Encode(buffer, data)
+	stored := s2.Encode(buffer, data) //nolint:staticcheck // S2 is part of format 1, and its successor is another module
 	return chunk{Offset: offset, Size: uint32(len(data)), Stored: uint32(len(stored)), Hash: blake2b.Sum256(stored)}, stored
 }
 

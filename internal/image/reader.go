@@ -214,7 +214,7 @@ func (s *servedReader) Read(p []byte) (int, error) {
 	if s.digest != nil {
 		s.digest.Write(p[:n])
 	}
-	if err != io.EOF { //nolint:errorlint // a wrapped EOF is a failure
+	if err != io.EOF { // a wrapped EOF is a failure
 		s.err = err
 	}
 	return n, err
@@ -237,7 +237,7 @@ func fill(r io.Reader, p []byte) (int, error) {
 	for filled < len(p) {
 		n, err := r.Read(p[filled:])
 		filled += n
-		if err == io.EOF { //nolint:errorlint // a wrapped EOF is a failure
+		if err == io.EOF { // a wrapped EOF is a failure
 			break
 		} else if err != nil {
 			return filled, err
