@@ -77,7 +77,7 @@ func TestEachFaultGetsOneFinding(t *testing.T) {
 		{edit(t, "192.168.0.0/16", "10.100.0.0/16"), "overlaps spec.clusterNetwork.pods.cidrBlocks 10.100.0.0/16"},
 		{edit(t, "10.96.0.0/12", "10.96.0.0/30"), "too few addresses"},
 		{inNetwork("cniConfig: {kindnetd: {}}"), "is not a pod network for bare metal"},
-		{inNetwork("cniConfig: {cilium: {policyEnforcementMode: alwyas}}"), "less safe"},
+		{inNetwork("cniConfig: {cilium: {policyEnforcementMode: alwa}}"), "less safe"},
 		{inNetwork("cniConfig: {cilium: {policyEnforcementMode: default}}"), "warning"},
 		{inNetwork("cniConfig: {cilium: {helmValues: {encryption: {enabled: true}}}}"), "less safe"},
 		{workers("name: a", "name: a"), "is also the name of the group"},
