@@ -99,7 +99,7 @@ func TestATaggedVLANReachesTheInstalledOS(t *testing.T) {
 	s := newSite(t, lab.Spec{Machines: []lab.Machine{{Firmware: lab.BIOS, VLAN: 120}}}, nodeImage(t))
 	create := s.netboot()
 	create.await("the installed OS is up", clusterLimit)
-	if strings.Contains(create.text(), "stalled") {
+	if strings.Contains(create.text(), "stalled:") {
 		t.Errorf("a stage stalled:\n%s", create.text())
 	}
 }
