@@ -27,6 +27,8 @@ const (
 	// udpOverhead and blockHeader are the rest of that frame's 1500 bytes.
 	udpOverhead = 28
 	blockHeader = 4
+	// minDatagram is what every IPv4 host takes.
+	minDatagram = 576
 
 	defaultMaxTransfers = 4096
 	readAhead           = 16 << 10
@@ -108,6 +110,9 @@ func (s *Server) Serve(ctx context.Context, conn *net.UDPConn) error {
 		}
 		return tell(event.Outcome)
 	}, nil)
+	// The library's own reckoning forgets the block's header, and gives only 512
+	// bytes to a request that came before it began to read.
+	server.SetBlockSizeNegotiation(false)
 	server.SetBlockSize(blockSizeAt(conn.LocalAddr().(*net.UDPAddr).IP))
 	server.SetTimeout(resendAfter)
 	server.SetRetries(resends)
@@ -127,14 +132,14 @@ func (s *Server) Serve(ctx context.Context, conn *net.UDPConn) error {
 }
 
 // blockSizeAt returns the largest block that leaves the interface with address
-// whole. The library's own reckoning forgets the block's header.
+// whole.
 func blockSizeAt(address net.IP) int {
 	interfaces, _ := net.Interfaces()
 	for _, candidate := range interfaces {
 		addrs, _ := candidate.Addrs()
 		for _, addr := range addrs {
 			if subnet, ok := addr.(*net.IPNet); ok && subnet.IP.Equal(address) {
-				return min(maxBlock, candidate.MTU-udpOverhead-blockHeader)
+				return min(maxBlock, max(candidate.MTU, minDatagram)-udpOverhead-blockHeader)
 			}
 		}
 	}

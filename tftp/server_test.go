@@ -165,6 +165,17 @@ func TestServeEndsWhenItsSocketDies(t *testing.T) {
 	}
 }
 
+func TestRequestThatCameBeforeServeGetsLargeBlocks(t *testing.T) {
+	conn := netnstest.Own(t).ListenUDP(loopback)
+	c := running{t: t, address: conn.LocalAddr().(*net.UDPAddr).AddrPort()}.read("f", "blksize", "1468")
+	// Other tests check what Serve returns.
+	go func() { _ = holding(map[string][]byte{"f": {1}}).Serve(t.Context(), conn) }()
+	if got := c.options()["blksize"]; got != "1468" {
+		t.Errorf("got blksize %s, want 1468", got)
+	}
+	c.abort(8)
+}
+
 func FuzzServe(f *testing.F) {
 	f.Add(requestFor(opRead, "f", "netascii", "blksize", "512", "tsize", "0"))
 	f.Add(requestFor(opRead, "f", "octet", "tsize", "0", "blksize", strings.Repeat("0", 485)+"512"))
