@@ -80,7 +80,7 @@ func (c *creation) prepareImage(ctx context.Context) error {
 			}
 		})
 		if err != nil {
-			return packed, fmt.Errorf("preparing the image %s: %w", image.Redact(source), err)
+			return packed, fmt.Errorf("preparing the image: %w", err)
 		}
 		c.stack.Tracker.Record(timeline.Event{Detail: "the image is ready to be served"})
 		return packed, nil

@@ -5,9 +5,14 @@ mkdir -p $archives
 # add PROGRAM PATH puts a program into the next image, with the libraries it needs.
 add() {
 	install -D "$1" "$stage$2"
-	for library in $(ldd "$1" 2>/dev/null | grep -o '/[^ ]*'); do
+	# ldd calls a program static that needs no library but does need the loader.
+	for library in /lib64/ld-linux-x86-64.so.2 $(ldd "$1" 2>/dev/null | grep -o '/[^ ]*'); do
 		install -D "$library" "$stage$library"
 	done
+	chroot $stage "$2" --help >/dev/null 2>&1 || [ $? -lt 126 ] || {
+		echo "$1 does not start in its container image" >&2
+		exit 1
+	}
 }
 
 # assemble NAME [CONFIG] makes an image of what was added, in the format of

@@ -16,6 +16,9 @@ systemctl mask grub-common.service
 
 if [ "$FOR_EMULATION" = true ]; then
 	overlay emulation
+	# An emulated CPU writes a disk slowly, and these are for devices that it lacks.
+	(cd /usr/lib/modules/*/kernel && rm -rf sound drivers/gpu drivers/iio drivers/infiniband drivers/media drivers/net/wireless drivers/staging)
+	depmod "$(ls /usr/lib/modules)"
 	sed -i 's/errors=/noatime,noinit_itable,&/' /etc/fstab
 	for unit in containerd kubelet cloud-init-main; do
 		install -D -m 644 $recipe/files/emulation.conf /etc/systemd/system/$unit.service.d/emulation.conf
