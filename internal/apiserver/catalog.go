@@ -51,7 +51,7 @@ func (c *catalog) follow(ctx context.Context, kind servedKind) error {
 		return nil
 	}
 	c.forget(kind.kind)
-	indexers := cache.Indexers{byOwner: ownerUIDs, cache.NamespaceIndex: cache.MetaNamespaceIndexFunc}
+	indexers := cache.Indexers{byOwner: ownerUIDs}
 	informer := metadatainformer.NewFilteredMetadataInformer(c.client, kind.resource, metav1.NamespaceAll, 0, indexers, nil).Informer()
 	if err := informer.SetTransform(keepOwnership); err != nil {
 		return err
@@ -107,25 +107,36 @@ func (c *catalog) all() []*kindWatch {
 	return slices.Collect(maps.Values(c.watches))
 }
 
-func (c *catalog) synced() bool {
-	return !slices.ContainsFunc(c.all(), func(w *kindWatch) bool { return !w.informer.HasSynced() })
-}
-
-func (c *catalog) dependents(owner types.UID) []objectID { return c.find(byOwner, string(owner)) }
-
-func (c *catalog) contents(namespace string) []objectID {
-	return c.find(cache.NamespaceIndex, namespace)
-}
-
-func (c *catalog) find(index, value string) []objectID {
+func (c *catalog) dependents(owner types.UID) []objectID {
 	var found []objectID
 	for _, watch := range c.all() {
-		items, _ := watch.informer.GetIndexer().ByIndex(index, value) // Fails only for an unknown index.
+		items, _ := watch.informer.GetIndexer().ByIndex(byOwner, string(owner)) // Fails only for an unknown index.
 		for _, item := range items {
 			found = append(found, objectID{watch.servedKind, cache.MetaObjectToName(item.(metav1.Object))})
 		}
 	}
 	return found
+}
+
+// search asks the server itself, and so misses nothing that the watches have
+// yet to hear of. With no namespace, it looks everywhere.
+func (c *catalog) search(ctx context.Context, namespace string, wanted func(metav1.Object) bool) ([]objectID, error) {
+	var found []objectID
+	for _, watch := range c.all() {
+		if namespace != metav1.NamespaceAll && !watch.namespaced {
+			continue
+		}
+		list, err := c.client.Resource(watch.resource).Namespace(namespace).List(ctx, metav1.ListOptions{})
+		if err != nil {
+			return nil, err
+		}
+		for i := range list.Items {
+			if object := &list.Items[i]; wanted(object) {
+				found = append(found, objectID{watch.servedKind, cache.MetaObjectToName(object)})
+			}
+		}
+	}
+	return found, nil
 }
 
 func ownerUIDs(item any) ([]string, error) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -183,25 +184,32 @@ func awaitsDependents(object metav1.Object) bool {
 // finalize does the work behind one of the finalizers that are the collector's, and removes it.
 func (c *collector) finalize(ctx context.Context, id objectID, object *metav1.PartialObjectMetadata) error {
 	for i, finalizer := range object.Finalizers {
-		var remaining []objectID
+		namespace, waitsFor := id.Namespace, func(other metav1.Object) bool {
+			return slices.ContainsFunc(other.GetOwnerReferences(), func(owner metav1.OwnerReference) bool { return owner.UID == object.UID })
+		}
 		var settle func(objectID) error
 		switch {
 		case finalizer == metav1.FinalizerOrphanDependents:
-			remaining, settle = c.catalog.dependents(object.UID), func(other objectID) error { return c.orphan(ctx, other, object.UID) }
+			settle = func(other objectID) error { return c.orphan(ctx, other, object.UID) }
 		case finalizer == metav1.FinalizerDeleteDependents:
-			remaining, settle = c.catalog.dependents(object.UID), func(other objectID) error { return c.collect(ctx, other) }
+			settle = func(other objectID) error { return c.collect(ctx, other) }
 		case finalizer == contentsFinalizer && id.resource == namespaceKind().resource:
-			remaining, settle = c.catalog.contents(id.Name), func(other objectID) error { return c.at(other).Delete(ctx, other.Name, metav1.DeleteOptions{}) }
+			namespace, waitsFor = id.Name, func(metav1.Object) bool { return true }
+			settle = func(other objectID) error { return c.at(other).Delete(ctx, other.Name, metav1.DeleteOptions{}) }
 		default:
 			continue
+		}
+		remaining, err := c.catalog.search(ctx, namespace, waitsFor)
+		if err != nil {
+			// A kind that has just gone is no reason to forget object.
+			return fmt.Errorf("%w: %s", errPending, err.Error())
 		}
 		for _, other := range remaining {
 			if err := settle(other); err != nil && !apierrors.IsNotFound(err) {
 				return err
 			}
 		}
-		// The first look always waits, to let the catalog hear of recent writes.
-		if len(remaining) > 0 || !c.catalog.synced() || c.queue.NumRequeues(id) == 0 {
+		if len(remaining) > 0 {
 			return errPending
 		}
 		return c.patch(ctx, id, object, "finalizers", slices.Delete(object.Finalizers, i, i+1))

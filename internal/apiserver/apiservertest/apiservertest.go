@@ -3,6 +3,7 @@ package apiservertest
 
 import (
 	"testing"
+	"time"
 
 	"go.uber.org/zap"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -24,4 +25,17 @@ func Start(t testing.TB, crds ...*apiextensionsv1.CustomResourceDefinition) *res
 		}
 	})
 	return server.RESTConfig()
+}
+
+// Eventually repeats check until it passes. After a minute, it ends the test
+// with the last failure.
+func Eventually(t testing.TB, check func() error) {
+	t.Helper()
+	deadline := time.Now().Add(time.Minute)
+	for err := check(); err != nil; err = check() {
+		if time.Now().After(deadline) {
+			t.Fatalf("still, after a minute: %v", err)
+		}
+		time.Sleep(50 * time.Millisecond)
+	}
 }
