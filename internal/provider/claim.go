@@ -4,8 +4,10 @@ import (
 	"context"
 	"fmt"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
@@ -35,8 +37,8 @@ func (p *provider) claim(ctx context.Context, cluster *clusterv1.Cluster, machin
 	if machine.Spec.ProviderID != "" {
 		return nil, progress{"HardwareLost", fmt.Sprintf("Hardware %s is gone, or has lost its owner labels", machine.Spec.HardwareName)}, nil
 	}
-	if rival, err := p.controlPlaneRival(ctx, cluster, machine); rival != "" || err != nil {
-		return nil, progress{"SingleNode", fmt.Sprintf("the cluster has one control plane machine, and that is %s", rival)}, err
+	if refusal, err := p.takeOnlySeat(ctx, cluster, machine); refusal != "" || err != nil {
+		return nil, progress{"SingleNode", refusal}, err
 	}
 	rank, err := newRanking(machine.Spec.HardwareAffinity)
 	if err != nil {
@@ -78,24 +80,31 @@ func (p *provider) ownedHardware(ctx context.Context, machine *infrav1.Tinkerbel
 	return &owned.Items[0], nil
 }
 
-// controlPlaneRival names the machine that already is the one control plane
-// machine of a single-node cluster, if machine would be a second.
-func (p *provider) controlPlaneRival(ctx context.Context, cluster *clusterv1.Cluster, machine *infrav1.TinkerbellMachine) (string, error) {
+// takeOnlySeat makes machine the one control plane machine of a single-node
+// cluster, or tells why it cannot be. Other machines need no seat.
+func (p *provider) takeOnlySeat(ctx context.Context, cluster *clusterv1.Cluster, machine *infrav1.TinkerbellMachine) (refusal string, err error) {
 	if !metav1.HasAnnotation(cluster.ObjectMeta, SingleNodeAnnotation) || !metav1.HasLabel(machine.ObjectMeta, clusterv1.MachineControlPlaneLabel) {
 		return "", nil
 	}
-	var siblings infrav1.TinkerbellMachineList
-	err := p.live.List(ctx, &siblings, client.InNamespace(machine.Namespace),
-		client.MatchingLabels{clusterv1.ClusterNameLabel: cluster.Name}, client.HasLabels{clusterv1.MachineControlPlaneLabel})
-	if err != nil {
-		return "", err
-	}
-	for i := range siblings.Items {
-		if owned, err := p.ownedHardware(ctx, &siblings.Items[i]); owned != nil || err != nil {
-			return siblings.Items[i].Name, err
+	if holder := cluster.Annotations[seatAnnotation]; holder != "" && holder != machine.Name {
+		err := p.live.Get(ctx, client.ObjectKey{Namespace: machine.Namespace, Name: holder}, &infrav1.TinkerbellMachine{})
+		if !apierrors.IsNotFound(err) {
+			return "the cluster has one control plane machine, and that is " + holder, err
 		}
 	}
-	return "", nil
+	// The stand-in for a deleted Machine would erase the only copy of the cluster's data.
+	if ptr.Deref(cluster.Status.Initialization.ControlPlaneInitialized, false) {
+		return "the cluster already runs on its one control plane machine; to install anew, delete the Cluster", nil
+	}
+	return "", p.change(ctx, cluster, func() { metav1.SetMetaDataAnnotation(&cluster.ObjectMeta, seatAnnotation, machine.Name) })
+}
+
+// freeSurplus frees what a machine owns besides the Hardware in its spec. Two
+// providers that serve it at the same moment can each claim one.
+func (p *provider) freeSurplus(ctx context.Context, machine *infrav1.TinkerbellMachine) error {
+	return p.freeOwned(ctx, p.client, machine, func(hardware *tinkv1.Hardware) bool {
+		return hardware.Name != machine.Spec.HardwareName && !Installed(hardware)
+	})
 }
 
 // release frees a deleted machine's Hardware. Its disk stays as it is.
@@ -106,20 +115,34 @@ func (p *provider) release(ctx context.Context, machine *infrav1.TinkerbellMachi
 			return err
 		}
 	}
-	hardware, err := p.ownedHardware(ctx, machine)
-	if hardware != nil {
-		err = p.change(ctx, hardware, func() {
+	if err := p.freeOwned(ctx, p.live, machine, func(*tinkv1.Hardware) bool { return true }); err != nil {
+		return err
+	}
+	return client.IgnoreNotFound(p.change(ctx, machine, func() { controllerutil.RemoveFinalizer(machine, finalizer) }))
+}
+
+func (p *provider) freeOwned(ctx context.Context, from client.Reader, machine *infrav1.TinkerbellMachine, unwanted func(*tinkv1.Hardware) bool) error {
+	var owned tinkv1.HardwareList
+	if err := from.List(ctx, &owned, client.InNamespace(machine.Namespace), client.MatchingLabels(ownerLabels(machine))); err != nil {
+		return err
+	}
+	for i := range owned.Items {
+		hardware := &owned.Items[i]
+		if !unwanted(hardware) {
+			continue
+		}
+		err := p.change(ctx, hardware, func() {
 			delete(hardware.Labels, tinkv1.OwnerNameLabel)
 			delete(hardware.Labels, tinkv1.OwnerNamespaceLabel)
 			delete(hardware.Annotations, tinkv1.ProvisionedAnnotation)
 			controllerutil.RemoveFinalizer(hardware, finalizer)
 			hardware.Spec.UserData = nil // It holds the cluster's keys.
 		})
+		if err != nil {
+			return fmt.Errorf("freeing Hardware %s: %w", hardware.Name, err)
+		}
 	}
-	if err != nil {
-		return err
-	}
-	return client.IgnoreNotFound(p.change(ctx, machine, func() { controllerutil.RemoveFinalizer(machine, finalizer) }))
+	return nil
 }
 
 // bootNIC returns the interface that an install goes through, or nil if it

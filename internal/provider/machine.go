@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -38,9 +39,10 @@ func (p *provider) reconcileMachine(ctx context.Context, request reconcile.Reque
 	}
 	// Deletion waits for neither the Cluster nor the Machine, so both may be missing.
 	cluster := &clusterv1.Cluster{}
-	err := p.client.Get(ctx, client.ObjectKey{Namespace: machine.Namespace, Name: machine.Labels[clusterv1.ClusterNameLabel]}, cluster)
-	if client.IgnoreNotFound(err) != nil {
-		return reconcile.Result{}, err
+	if name := machine.Labels[clusterv1.ClusterNameLabel]; name != "" {
+		if err := p.live.Get(ctx, client.ObjectKey{Namespace: machine.Namespace, Name: name}, cluster); client.IgnoreNotFound(err) != nil {
+			return reconcile.Result{}, err
+		}
 	}
 	if !machine.DeletionTimestamp.IsZero() && !annotations.IsPaused(cluster, machine) {
 		return reconcile.Result{}, p.release(ctx, machine)
@@ -70,6 +72,10 @@ func (p *provider) reconcileMachine(ctx context.Context, request reconcile.Reque
 func (p *provider) provision(ctx context.Context, cluster *clusterv1.Cluster, owner *clusterv1.Machine,
 	machine *infrav1.TinkerbellMachine, status *infrav1.TinkerbellMachineStatus,
 ) (progress, error) {
+	// Such a machine would otherwise take, and erase, what its siblings release.
+	if !status.Initialization.Provisioned && (cluster.DeletionTimestamp != nil || owner.DeletionTimestamp != nil) {
+		return progress{reason: clusterv1.DeletingReason}, nil
+	}
 	if !ptr.Deref(cluster.Status.Initialization.InfrastructureProvisioned, false) {
 		return progress{reason: clusterv1.WaitingForClusterInfrastructureReadyReason}, nil
 	}
@@ -93,13 +99,17 @@ func (p *provider) provision(ctx context.Context, cluster *clusterv1.Cluster, ow
 	if err != nil {
 		return progress{}, err
 	}
+	if err := p.freeSurplus(ctx, machine); err != nil {
+		return progress{}, err
+	}
 	nic := bootNIC(hardware)
 	if nic == nil {
 		return progress{"HardwareIncomplete", fmt.Sprintf("Hardware %s needs a MAC and an address on its first interface", hardware.Name)}, nil
 	}
 	status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: nic.IP.Address}}
-	if Installed(hardware) {
-		return provisioned, nil
+	// Either record is enough, so that an edit of the Hardware cannot erase a node.
+	if Installed(hardware) || status.Initialization.Provisioned {
+		return provisioned, p.markInstalled(ctx, hardware)
 	}
 	return p.install(ctx, owner, machine, hardware)
 }
@@ -113,13 +123,17 @@ func (p *provider) install(ctx context.Context, owner *clusterv1.Machine, machin
 	}
 	switch workflow.Status.State {
 	case tinkv1.WorkflowStateSuccess:
-		return provisioned, p.change(ctx, hardware, func() {
-			metav1.SetMetaDataAnnotation(&hardware.ObjectMeta, tinkv1.ProvisionedAnnotation, "true")
-		})
+		return provisioned, p.markInstalled(ctx, hardware)
 	case tinkv1.WorkflowStateFailed, tinkv1.WorkflowStateTimeout:
 		return progress{ReasonInstallFailed, FailureOf(workflow)}, nil
 	}
 	return progress{reason: "Installing"}, nil
+}
+
+func (p *provider) markInstalled(ctx context.Context, hardware *tinkv1.Hardware) error {
+	return p.change(ctx, hardware, func() {
+		metav1.SetMetaDataAnnotation(&hardware.ObjectMeta, tinkv1.ProvisionedAnnotation, "true")
+	})
 }
 
 func (p *provider) orderInstall(ctx context.Context, owner *clusterv1.Machine, machine *infrav1.TinkerbellMachine, hardware *tinkv1.Hardware) error {
@@ -139,10 +153,15 @@ func (p *provider) orderInstall(ctx context.Context, owner *clusterv1.Machine, m
 		HardwareMap: map[string]string{"device_1": bootNIC(hardware).MAC},
 		BootOptions: tinkv1.BootOptions{ToggleAllowNetboot: true},
 	}
-	if err := p.client.Create(ctx, template); client.IgnoreAlreadyExists(err) != nil {
+	err := p.client.Create(ctx, template)
+	if apierrors.IsAlreadyExists(err) {
+		// A second try takes up what was mended since the first.
+		err = p.client.Patch(ctx, template, client.Merge)
+	}
+	if err != nil {
 		return err
 	}
-	return p.client.Create(ctx, workflow)
+	return client.IgnoreAlreadyExists(p.client.Create(ctx, workflow))
 }
 
 // installObjects returns the machine's Template and Workflow, without their specs.

@@ -5,14 +5,17 @@ package provider
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/workqueue"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/util"
 	"sigs.k8s.io/cluster-api/util/annotations"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -25,6 +28,10 @@ import (
 // Without it, any change to the control plane makes Cluster API ask for a
 // second one, whose disk would be erased.
 const SingleNodeAnnotation = "ingot/single-control-plane-machine"
+
+// seatAnnotation on such a Cluster names that machine. Like a claim, it is
+// written only to the version of the Cluster that was seen to lack one.
+const seatAnnotation = "ingot/control-plane-machine"
 
 type provider struct {
 	// client reads from the manager's cache. Whatever leads to an install is
@@ -48,6 +55,7 @@ func Setup(mgr manager.Manager) error {
 				util.MachineToInfrastructureMapFunc(infrav1.GroupVersion.WithKind("TinkerbellMachine")))).
 			Watches(&clusterv1.Cluster{}, handler.EnqueueRequestsFromMapFunc(p.machinesOfCluster)).
 			Watches(&tinkv1.Hardware{}, handler.EnqueueRequestsFromMapFunc(p.machinesAwaiting)).
+			Watches(&infrav1.TinkerbellMachine{}, handler.Funcs{DeleteFunc: p.wakeSuccessors}).
 			Complete(reconcile.Func(p.reconcileMachine)),
 	)
 }
@@ -70,8 +78,17 @@ func (p *provider) machinesOfCluster(ctx context.Context, cluster client.Object)
 // its owner, and those that have none yet.
 func (p *provider) machinesAwaiting(ctx context.Context, hardware client.Object) []reconcile.Request {
 	return p.machinesWhere(ctx, hardware.GetNamespace(), func(machine *infrav1.TinkerbellMachine) bool {
-		return machine.Spec.HardwareName == "" || machine.Spec.HardwareName == hardware.GetName()
+		return machine.Spec.HardwareName == "" || machine.Spec.HardwareName == hardware.GetName() ||
+			machine.Name == hardware.GetLabels()[tinkv1.OwnerNameLabel]
 	})
+}
+
+// wakeSuccessors lets waiting machines try for the seat that a deleted one may have held.
+func (p *provider) wakeSuccessors(ctx context.Context, deleted event.DeleteEvent, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) {
+	waiting := func(machine *infrav1.TinkerbellMachine) bool { return machine.Spec.HardwareName == "" }
+	for _, request := range p.machinesWhere(ctx, deleted.Object.GetNamespace(), waiting) {
+		queue.Add(request)
+	}
 }
 
 func (p *provider) machinesWhere(ctx context.Context, namespace string, wanted func(*infrav1.TinkerbellMachine) bool) []reconcile.Request {
@@ -100,7 +117,8 @@ func (p progress) applyTo(status *infrav1.InfrastructureStatus, generation int64
 	}
 	meta.SetStatusCondition(&status.Conditions, metav1.Condition{
 		Type: clusterv1.ReadyCondition, Status: conditionStatus(p == provisioned),
-		Reason: p.reason, Message: p.message, ObservedGeneration: generation,
+		// The store refuses a status whose message is very long.
+		Reason: p.reason, Message: fmt.Sprintf("%.4096s", p.message), ObservedGeneration: generation,
 	})
 }
 

@@ -1,0 +1,152 @@
+package provider_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	infrav1 "github.com/ingot/ingot/api/infrastructure/v1beta1"
+	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
+	"github.com/ingot/ingot/internal/provider"
+)
+
+func TestProvider(t *testing.T) {
+	c := startProviders(t)
+	for name, test := range map[string]func(*site){
+		"orders an install":                 ordersInstall,
+		"tries a failed install again":      triesAgain,
+		"never installs twice":              neverInstallsTwice,
+		"releases":                          releases,
+		"leaves a paused cluster alone":     leavesPausedAlone,
+		"provisions a cluster":              provisionsCluster,
+		"never shares Hardware":             neverShares,
+		"frees a surplus claim":             freesSurplus,
+		"follows affinity":                  followsAffinity,
+		"keeps to a single node":            keepsToSingleNode,
+		"claims nothing for a dying parent": claimsNothingWhileDeleting,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(newSite(t, c))
+		})
+	}
+}
+
+func ordersInstall(s *site) {
+	machine := s.machine("m", nil)
+	s.awaitReason(machine, "NoHardware")
+	hardware := s.hardware("h", nil)
+	workflow, template := s.awaitWorkflow(machine), &tinkv1.Template{ObjectMeta: s.meta("m")}
+	must(s.T, s.get(template))
+	must(s.T, s.get(hardware))
+	id := "tinkerbell://" + s.namespace + "/h"
+	for _, field := range []struct{ name, got, want string }{
+		{"providerID", machine.Spec.ProviderID, id},
+		{"address", machine.Status.Addresses[0].Address, "192.0.2.10"},
+		{"userData", *hardware.Spec.UserData, "keys for " + id},
+		{"template", *template.Spec.Data, "the template"},
+		{"templateRef", workflow.Spec.TemplateRef, "m"},
+		{"hardwareRef", workflow.Spec.HardwareRef, "h"},
+		{"device_1", workflow.Spec.HardwareMap["device_1"], testMAC},
+	} {
+		if field.got != field.want {
+			s.Errorf("%s is %q, want %q", field.name, field.got, field.want)
+		}
+	}
+	if machine.Status.Initialization.Provisioned || provider.Installed(hardware) {
+		s.Error("the machine counts as installed before its Workflow has run")
+	}
+}
+
+func triesAgain(s *site) {
+	s.hardware("h", nil)
+	machine := s.machine("m", nil)
+	failed := s.awaitWorkflow(machine)
+	// The message is longer than a condition's may be.
+	s.patchStatus(failed, fmt.Sprintf(`{"state": "FAILED", "tasks": [{"id": "t", "name": "t", "agentID": "a", "actions": [
+		{"id": "1", "name": "find", "state": "SUCCESS"}, {"id": "2", "name": "write", "state": "FAILED", "message": %q}]}]}`,
+		"disk full"+strings.Repeat("!", 40000)))
+	s.awaitReason(machine, provider.ReasonInstallFailed)
+	if message := ready(machine.Status.InfrastructureStatus).Message; !strings.HasPrefix(message, "write: disk full") {
+		s.Errorf("the message is %.50q, want the failed action's", message)
+	}
+
+	s.patch(machine, `{"spec": {"templateOverride": "mended"}}`)
+	s.delete(failed)
+	if again := s.awaitWorkflow(machine); again.UID == failed.UID {
+		s.Error("there is no new Workflow")
+	}
+	template := &tinkv1.Template{ObjectMeta: s.meta("m")}
+	if must(s.T, s.get(template)); *template.Spec.Data != "mended" {
+		s.Errorf("the second try has the template %q, want the mended one", *template.Spec.Data)
+	}
+}
+
+func (s *site) install(machine *infrav1.TinkerbellMachine) *tinkv1.Workflow {
+	workflow := s.awaitWorkflow(machine)
+	s.patchStatus(workflow, `{"state": "SUCCESS"}`)
+	s.awaitReason(machine, "Provisioned")
+	return workflow
+}
+
+func neverInstallsTwice(s *site) {
+	hardware, machine := s.hardware("h", nil), s.machine("m", nil)
+	s.delete(s.install(machine))
+
+	// Each of the two records of the install restores the other.
+	s.patch(hardware, `{"metadata": {"annotations": null}}`)
+	s.await(hardware, "the mark of the install", func() bool { return provider.Installed(hardware) })
+	s.patchStatus(machine, `null`)
+	s.awaitReason(machine, "Provisioned")
+
+	spare := s.hardware("spare", nil)
+	s.patch(hardware, `{"metadata": {"labels": null}}`)
+	s.awaitReason(machine, "HardwareLost")
+	s.expectUntouched(hardware)
+	s.expectUntouched(spare)
+}
+
+func releases(s *site) {
+	hardware, machine := s.hardware("h", map[string]string{"rack": "1"}), s.machine("m", nil)
+	s.install(machine)
+	s.delete(machine)
+	s.awaitGone(machine)
+	s.awaitGone(&tinkv1.Template{ObjectMeta: s.meta("m")})
+	s.expectUntouched(hardware)
+	if hardware.Spec.UserData != nil || len(hardware.Labels) != 1 || len(hardware.Annotations)+len(hardware.Finalizers) > 0 {
+		s.Errorf("the Hardware is left as %+v, want only its own label", hardware)
+	}
+	s.awaitWorkflow(s.machine("next", nil))
+}
+
+func leavesPausedAlone(s *site) {
+	s.pause(true)
+	hardware, machine := s.hardware("h", nil), s.machine("m", nil)
+	s.awaitPause(machine)
+	s.expectUntouched(hardware)
+	s.pause(false)
+	s.awaitWorkflow(machine)
+
+	s.pause(true)
+	s.delete(machine)
+	s.awaitPause(machine)
+	if must(s.T, s.get(hardware)); !provider.Claimed(hardware) {
+		s.Error("the Hardware was released during the pause")
+	}
+	s.pause(false)
+	s.awaitGone(machine)
+}
+
+func provisionsCluster(s *site) {
+	infra := &infrav1.TinkerbellCluster{ObjectMeta: s.meta("cluster")}
+	must(s.T, controllerutil.SetControllerReference(s.cluster, infra, s.client.Scheme()))
+	s.create(infra)
+	s.await(infra, "NoEndpoint", func() bool { return ready(infra.Status).Reason == "NoEndpoint" && !infra.Status.Ready })
+	s.patch(infra, `{"spec": {"controlPlaneEndpoint": {"host": "192.0.2.1"}}}`)
+	s.await(infra, "Provisioned", func() bool {
+		return infra.Status.Initialization.Provisioned && ready(infra.Status).Status == metav1.ConditionTrue
+	})
+}
