@@ -3,6 +3,7 @@ package workflows
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"net"
@@ -135,7 +136,7 @@ func (e *Engine) result(ctx context.Context, s session, in protocol.Result) (not
 	if _, action := s.turn(); action != nil && action.ID == in.ActionID && action.State == tinkv1.WorkflowStateRunning {
 		event := timeline.Event{Stage: timeline.Action, Kind: timeline.Failed, Detail: action.Name + ": " + in.Message}
 		reboots := protocol.Builtin(action.Image) == protocol.ActionReboot
-		endAction(status, outcome, in.Message, time.Now())
+		endAction(status, outcome, protocol.Clip(presentable(in.Message)), time.Now())
 		if err := e.client.Status().Update(ctx, s.workflow); err != nil {
 			return nothing{}, err
 		}
@@ -180,6 +181,10 @@ func (e *Engine) image(ctx context.Context, s session, _ nothing) (protocol.Imag
 		return protocol.Image{}, refusef("the action sets no IMG_URL")
 	}
 	url, indexDigest, err := e.options.Images(ctx, env["IMG_URL"])
+	if errors.Is(err, context.Canceled) {
+		// Ingot is stopping. That must not fail a Workflow which the next run resumes.
+		return protocol.Image{}, err
+	}
 	if err != nil {
 		return protocol.Image{}, refusef("%v", err)
 	}
@@ -205,5 +210,6 @@ func (e *Engine) seed(ctx context.Context, s session, _ nothing) (protocol.Seed,
 
 func (e *Engine) record(s session, event timeline.Event) {
 	event.Machine, event.MAC = cmp.Or(s.workflow.Spec.HardwareRef, s.mac.String()), s.mac
+	event.Detail = presentable(event.Detail)
 	e.options.Events.Record(event)
 }

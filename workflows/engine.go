@@ -79,12 +79,12 @@ func (e *Engine) IssueNonce(mac net.HardwareAddr) string { return e.nonces.issue
 // Serve answers agents on listener until ctx ends or the listener fails.
 func (e *Engine) Serve(ctx context.Context, listener net.Listener) error {
 	server := &http.Server{
-		Handler:           e.routes(),
-		TLSConfig:         &tls.Config{Certificates: []tls.Certificate{e.identity.certificate}, MinVersion: tls.VersionTLS13},
-		ReadHeaderTimeout: 30 * time.Second,
-		IdleTimeout:       2 * time.Minute,
-		MaxHeaderBytes:    8 << 10,
-		ErrorLog:          zap.NewStdLog(e.options.Log),
+		Handler:        e.routes(),
+		TLSConfig:      &tls.Config{Certificates: []tls.Certificate{e.identity.certificate}, MinVersion: tls.VersionTLS13},
+		ReadTimeout:    30 * time.Second,
+		IdleTimeout:    2 * time.Minute,
+		MaxHeaderBytes: 8 << 10,
+		ErrorLog:       zap.NewStdLog(e.options.Log),
 	}
 	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
 	err := server.ServeTLS(listener, "", "")

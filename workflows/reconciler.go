@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
+	"github.com/ingot/ingot/workflows/internal/protocol"
 )
 
 // missingRetry is how often a Workflow looks again for a Template or Hardware
@@ -58,7 +59,7 @@ func (e *Engine) prepare(ctx context.Context, workflow *tinkv1.Workflow) (reconc
 	if err != nil {
 		workflow.Status = tinkv1.WorkflowStatus{
 			State: tinkv1.WorkflowStateFailed, TemplateRendering: "failed",
-			Conditions: renderCondition(metav1.ConditionFalse, "Error", err.Error()),
+			Conditions: renderCondition(metav1.ConditionFalse, "Error", protocol.Clip(err.Error())),
 		}
 		return reconcile.Result{}, e.client.Status().Update(ctx, workflow)
 	}

@@ -1,21 +1,27 @@
 package workflows
 
 import (
-	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net"
 	"strconv"
-	"text/template"
 
-	"github.com/Masterminds/sprig/v3"
 	"go.yaml.in/yaml/v3"
 
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
+	"github.com/ingot/ingot/workflows/internal/bounded"
+	"github.com/ingot/ingot/workflows/internal/protocol"
 )
 
-// maxRendered is Tinkerbell's limit too. It keeps a Workflow within what etcd stores.
-const maxRendered = 256 << 10
+const (
+	// maxStatus leaves room for the actions' results within what etcd stores.
+	maxStatus = 512 << 10
+	// maxTimeout is ten years in seconds, and far from overflowing a time.Duration.
+	maxTimeout = 10 * 365 * 24 * 60 * 60
+)
+
+var errTooLarge = fmt.Errorf("the template's tasks take more than %d KiB to store", maxStatus>>10)
 
 // recipe is a rendered Template. Its maps hold strings, so that an unquoted
 // 0600 keeps its text.
@@ -48,19 +54,23 @@ type hardwareData struct {
 // render runs a Template's text and returns the status of a Workflow that is
 // about to start.
 func render(text string, values map[string]string, hardware *tinkv1.Hardware) (tinkv1.WorkflowStatus, error) {
-	parsed, err := template.New("template").Option("missingkey=error").Funcs(sprig.HermeticTxtFuncMap()).Parse(text)
+	rendered, err := bounded.Execute(text, templateData(values, hardware))
 	if err != nil {
 		return tinkv1.WorkflowStatus{}, err
 	}
-	var rendered boundedBuffer
-	if err := parsed.Execute(&rendered, templateData(values, hardware)); err != nil {
-		return tinkv1.WorkflowStatus{}, err
-	}
 	var r recipe
-	if err := yaml.Unmarshal(rendered.text.Bytes(), &r); err != nil {
+	if err := yaml.Unmarshal(rendered, &r); err != nil {
 		return tinkv1.WorkflowStatus{}, fmt.Errorf("the rendered template: %w", err)
 	}
-	return r.status()
+	// YAML's aliases can make much of little text.
+	if bounded.Size(r) > maxStatus {
+		return tinkv1.WorkflowStatus{}, errTooLarge
+	}
+	status, err := r.status()
+	if stored, _ := json.Marshal(status); len(stored) > maxStatus { // Strings and numbers always marshal.
+		return tinkv1.WorkflowStatus{}, errTooLarge
+	}
+	return status, err
 }
 
 func templateData(values map[string]string, hardware *tinkv1.Hardware) map[string]any {
@@ -83,7 +93,7 @@ func (r recipe) status() (tinkv1.WorkflowStatus, error) {
 		return tinkv1.WorkflowStatus{}, errors.New("the template has no tasks")
 	}
 	status := tinkv1.WorkflowStatus{State: tinkv1.WorkflowStatePending, GlobalTimeout: r.GlobalTimeout}
-	var faults []error
+	faults := []error{checkTimeout("global_timeout", r.GlobalTimeout)}
 	for i, t := range r.Tasks {
 		worker, err := net.ParseMAC(t.Worker)
 		if err != nil {
@@ -100,6 +110,11 @@ func (r recipe) status() (tinkv1.WorkflowStatus, error) {
 			if a.Name == "" || a.Image == "" {
 				faults = append(faults, fmt.Errorf("task %q: action %d needs a name and an image", t.Name, j+1))
 			}
+			// The boot that follows would start the task again, and so on for ever.
+			if protocol.Builtin(a.Image) == protocol.ActionReboot && j < len(t.Actions)-1 {
+				faults = append(faults, fmt.Errorf("task %q: action %q reboots: make it the task's last", t.Name, a.Name))
+			}
+			faults = append(faults, checkTimeout(fmt.Sprintf("task %q: action %q: timeout", t.Name, a.Name), a.Timeout))
 			task.Actions = append(task.Actions, tinkv1.Action{
 				ID: fmt.Sprintf("%s.%d", task.ID, j+1), Name: a.Name, Image: a.Image, Timeout: a.Timeout,
 				Command: a.Command, Volumes: a.Volumes, Pid: a.Pid, Environment: a.Environment,
@@ -112,12 +127,9 @@ func (r recipe) status() (tinkv1.WorkflowStatus, error) {
 	return status, errors.Join(faults...)
 }
 
-// boundedBuffer stops a template as soon as its output passes maxRendered.
-type boundedBuffer struct{ text bytes.Buffer }
-
-func (b *boundedBuffer) Write(p []byte) (int, error) {
-	if b.text.Len()+len(p) > maxRendered {
-		return 0, fmt.Errorf("the template renders to more than %d KiB", maxRendered>>10)
+func checkTimeout(field string, seconds int64) error {
+	if seconds < 0 || seconds > maxTimeout {
+		return fmt.Errorf("%s is %d: give up to %d seconds, or 0 for no limit", field, seconds, maxTimeout)
 	}
-	return b.text.Write(p)
+	return nil
 }

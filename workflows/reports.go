@@ -2,7 +2,6 @@ package workflows
 
 import (
 	"context"
-	"regexp"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -11,15 +10,8 @@ import (
 	"github.com/ingot/ingot/workflows/internal/protocol"
 )
 
-// printedSecret matches what kubeadm prints for joining a cluster, a bootstrap
-// token and a certificate key, and any private key.
-var printedSecret = regexp.MustCompile(
-	`\b[a-z0-9]{6}\.[a-z0-9]{16}\b|(?:--certificate-key[ =]|certificate key:\s+)[0-9a-f]{64}|(?s:-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END [A-Z ]*PRIVATE KEY-----|$))`)
-
-func withoutSecrets(text string) string { return printedSecret.ReplaceAllString(text, "(hidden)") }
-
 func (e *Engine) output(_ context.Context, s session, in protocol.Output) (nothing, error) {
-	e.record(s, timeline.Event{Stage: timeline.Agent, Kind: timeline.Output, Detail: withoutSecrets(in.Text)})
+	e.record(s, timeline.Event{Stage: timeline.Agent, Kind: timeline.Output, Detail: in.Text})
 	return nothing{}, nil
 }
 
@@ -29,6 +21,10 @@ func (e *Engine) firstBoot(ctx context.Context, s session, in protocol.FirstBoot
 	status := &s.workflow.Status
 	condition := status.Condition(tinkv1.FirstBootSucceeded)
 	if condition != nil && condition.Time != nil {
+		if string(in.Outcome) == condition.Reason {
+			// The reporter missed the answer.
+			return nothing{}, nil
+		}
 		return nothing{}, errUnknownAgent
 	}
 	var events []timeline.Event
@@ -39,10 +35,10 @@ func (e *Engine) firstBoot(ctx context.Context, s session, in protocol.FirstBoot
 		events = append(events, timeline.Event{Stage: timeline.OS, Detail: "the installed OS is up"})
 	}
 	if in.Output != "" {
-		events = append(events, timeline.Event{Stage: timeline.OS, Kind: timeline.Output, Detail: withoutSecrets(in.Output)})
+		events = append(events, timeline.Event{Stage: timeline.OS, Kind: timeline.Output, Detail: in.Output})
 	}
 	if in.Outcome != "" {
-		events = append(events, conclude(condition, in.Outcome, withoutSecrets(in.Message)))
+		events = append(events, conclude(condition, in.Outcome, protocol.Clip(presentable(in.Message))))
 	}
 	if changed {
 		if err := e.client.Status().Update(ctx, s.workflow); err != nil {

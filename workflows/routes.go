@@ -59,7 +59,14 @@ func handle[In, Out any](e *Engine, call func(*http.Request, In) (Out, error)) h
 	return func(w http.ResponseWriter, r *http.Request) {
 		var in In
 		if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, protocol.MaxRequest)).Decode(&in); err != nil {
-			http.Error(w, err.Error(), http.StatusBadRequest)
+			status := http.StatusBadRequest
+			if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+				status = http.StatusRequestEntityTooLarge
+			} else if _, broken := errors.AsType[net.Error](err); broken {
+				// A slow network is no reason for the agent to give up.
+				status = http.StatusServiceUnavailable
+			}
+			http.Error(w, err.Error(), status)
 			return
 		}
 		var out Out

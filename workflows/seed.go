@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/netip"
 	"slices"
+	"strings"
 
 	"k8s.io/utils/ptr"
 
@@ -49,15 +50,17 @@ type networkDevice struct {
 }
 
 type route struct {
-	To  string     `json:"to"`
-	Via netip.Addr `json:"via"`
+	To  netip.Prefix `json:"to"`
+	Via netip.Addr   `json:"via"`
+	// OnLink is for a router outside the subnet, as some hosting networks have.
+	OnLink bool `json:"on-link,omitempty"`
 }
 
 // noCloudSeed returns all that the machine needs to start without Ingot. The
 // files are JSON, which is YAML in which no MAC or name is read as a number.
 func noCloudSeed(hardware *tinkv1.Hardware, mac net.HardwareAddr, installID, extraAddress string) (protocol.Seed, error) {
 	i := slices.IndexFunc(hardware.Spec.Interfaces, func(nic tinkv1.Interface) bool {
-		return nic.DHCP != nil && nic.DHCP.MAC == mac.String()
+		return nic.DHCP != nil && strings.EqualFold(nic.DHCP.MAC, mac.String())
 	})
 	if i < 0 {
 		return protocol.Seed{}, fmt.Errorf("no interface has the MAC %s", mac)
@@ -86,10 +89,14 @@ func noCloudSeed(hardware *tinkv1.Hardware, mac net.HardwareAddr, installID, ext
 func staticNetwork(nic reservation.NIC, extraAddress string) (networkConfig, error) {
 	addressed := networkDevice{Addresses: []netip.Prefix{nic.Address}}
 	addressed.Nameservers.Addresses = nic.Nameservers
-	if nic.Gateway.IsValid() {
-		addressed.Routes = []route{{To: "0.0.0.0/0", Via: nic.Gateway}}
+	routes := nic.Routes
+	if nic.Gateway.IsValid() && !slices.ContainsFunc(routes, func(r reservation.Route) bool { return r.To.Bits() == 0 }) {
+		routes = append(routes, reservation.Route{To: netip.PrefixFrom(netip.IPv4Unspecified(), 0), Via: nic.Gateway})
 	}
-	if extraAddress != "" {
+	for _, r := range routes {
+		addressed.Routes = append(addressed.Routes, route{r.To, r.Via, !r.Via.IsUnspecified() && !nic.Address.Contains(r.Via)})
+	}
+	if extraAddress != "" && extraAddress != nic.Address.Addr().String() {
 		extra, err := netip.ParseAddr(extraAddress)
 		if err != nil {
 			return networkConfig{}, fmt.Errorf("EXTRA_ADDRESS: %w", err)

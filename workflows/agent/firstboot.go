@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/ingot/ingot/workflows/internal/protocol"
@@ -49,8 +50,12 @@ func ReportFirstBoot(ctx context.Context, rootDir string) error {
 	patient, cancel := context.WithTimeout(ctx, firstBootPatience)
 	defer cancel()
 	verdict := make(chan protocol.FirstBoot, 1)
-	go func() { verdict <- awaitVerdict(patient, root) }()
+	var watcher sync.WaitGroup
+	watcher.Go(func() { verdict <- awaitVerdict(patient, root) })
 	err = follow(patient, root, credential.Client(), verdict)
+	// The watcher must not write into a folder that is being removed.
+	cancel()
+	watcher.Wait()
 	if ctx.Err() != nil {
 		// The machine is shutting down. The next boot tries again.
 		return nil
@@ -104,9 +109,7 @@ func awaitVerdict(ctx context.Context, root *os.Root) protocol.FirstBoot {
 	}
 	store := func(outcome protocol.Outcome, message string) {
 		verdict = protocol.FirstBoot{Outcome: outcome, Message: message}
-		if text, err := json.Marshal(verdict); err == nil {
-			_ = root.WriteFile(reporterVerdict, text, 0o600) // It matters only after a reboot.
-		}
+		_ = saveVerdict(root, verdict) // It matters only after a reboot.
 	}
 	store(protocol.Interrupted, "the machine restarted during its first boot, and cloud-init does not run kubeadm twice")
 	var result struct{ V1 struct{ Errors []string } }
@@ -117,6 +120,27 @@ func awaitVerdict(ctx context.Context, root *os.Root) protocol.FirstBoot {
 	}
 	store(judge(root, result.V1.Errors))
 	return verdict
+}
+
+// saveVerdict survives a power cut. Without the file, the next boot would find
+// nothing of kubeadm in /run and take that for success.
+func saveVerdict(root *os.Root, verdict protocol.FirstBoot) error {
+	const draft = reporterVerdict + ".new"
+	file, err := root.OpenFile(draft, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(json.NewEncoder(file).Encode(verdict), file.Sync(), file.Close()); err != nil {
+		return err
+	}
+	if err := root.Rename(draft, reporterVerdict); err != nil {
+		return err
+	}
+	dir, err := root.Open(reporterDir)
+	if err != nil {
+		return err
+	}
+	return errors.Join(dir.Sync(), dir.Close())
 }
 
 func judge(root *os.Root, cloudInitErrors []string) (protocol.Outcome, string) {
@@ -148,7 +172,11 @@ func lastOutput(root *os.Root) string {
 		}
 	}
 	text := strings.Join(lines[max(0, len(lines)-quotedLines):], "")
-	return text[max(0, len(text)-protocol.MaxMessage/2):]
+	if excess := len(text) - protocol.MaxMessage/2; excess > 0 {
+		// The server would not know the second half of a secret for one.
+		text = strings.TrimLeftFunc(text[excess:], func(r rune) bool { return r != '\n' })
+	}
+	return strings.Trim(text, "\n")
 }
 
 func readJSON[T any](root *os.Root, name string, into *T) error {

@@ -18,6 +18,10 @@ const maxWaitingLines = 1000
 type outbox struct {
 	mu    sync.Mutex
 	lines []string
+
+	// sending keeps the pieces in order, and guards unsent.
+	sending sync.Mutex
+	unsent  string
 }
 
 func (o *outbox) core() zapcore.Core {
@@ -50,14 +54,20 @@ func (o *outbox) take() string {
 	return text.String()
 }
 
-// send empties the outbox. Lines that do not arrive are still on the console.
+// send empties the outbox. What does not arrive waits for the next call.
 func (o *outbox) send(ctx context.Context, client *protocol.Client) {
+	o.sending.Lock()
+	defer o.sending.Unlock()
 	ctx, cancel := context.WithTimeout(ctx, 5*heartbeat)
 	defer cancel()
-	for text := o.take(); text != ""; text = o.take() {
-		if client.Output(ctx, text) != nil {
+	for {
+		if o.unsent == "" {
+			o.unsent = o.take()
+		}
+		if o.unsent == "" || client.Output(ctx, o.unsent) != nil {
 			return
 		}
+		o.unsent = ""
 	}
 }
 

@@ -88,14 +88,14 @@ func (c *Client) Next(ctx context.Context) (out Step, err error) {
 
 // Progress tries once, since news that is late is of no use.
 func (c *Client) Progress(ctx context.Context, progress Progress) error {
-	progress.Message = clip(progress.Message)
+	progress.Message = Clip(progress.Message)
 	_, err := c.try(ctx, ProgressPath, progress, &struct{}{})
 	return err
 }
 
 // Result returns once the server has stored the result.
 func (c *Client) Result(ctx context.Context, result Result) error {
-	result.Message = clip(result.Message)
+	result.Message = Clip(result.Message)
 	return c.call(ctx, ResultPath, result, &struct{}{})
 }
 
@@ -119,11 +119,12 @@ func (c *Client) Output(ctx context.Context, text string) error {
 
 // FirstBoot returns once the server has taken the news.
 func (c *Client) FirstBoot(ctx context.Context, news FirstBoot) error {
-	news.Message = clip(news.Message)
+	news.Message = Clip(news.Message)
 	return c.call(ctx, FirstBootPath, news, &struct{}{})
 }
 
-func clip(message string) string {
+// Clip cuts a message to MaxMessage.
+func Clip(message string) string {
 	return strings.ToValidUTF8(message[:min(len(message), MaxMessage)], "")
 }
 

@@ -1,0 +1,101 @@
+// Package bounded runs a Go template with Sprig's functions on a budget, so that
+// a runaway loop or value fails one Workflow and not the process that serves all.
+//
+// The budget counts work and not time: a busy machine gives the same answer.
+package bounded
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"slices"
+	"text/template"
+	"text/template/parse"
+)
+
+// MaxText bounds a template and its output. It is Tinkerbell's limit too.
+const MaxText = 256 << 10
+
+// Costs are in bytes, or in work that takes about as long as to make them.
+const (
+	allowance = 32 << 20
+	nodeCost  = 128
+	// templateCost is high because each nested call also takes stack.
+	templateCost = 8 << 10
+)
+
+var errSpent = errors.New("the template loops too often or builds too large a value: check its range, template, until and repeat")
+
+type budget struct{ left int }
+
+func (b *budget) spend(cost int) error {
+	if cost > b.left {
+		return errSpent
+	}
+	b.left -= max(cost, 0)
+	return nil
+}
+
+// Execute returns what text makes of data. A missing key is an error.
+func Execute(text string, data any) ([]byte, error) {
+	if len(text) > MaxText {
+		return nil, fmt.Errorf("the template is longer than %d KiB", MaxText>>10)
+	}
+	b := &budget{left: allowance}
+	parsed, err := template.New("template").Option("missingkey=error").Funcs(b.functions()).Parse(text)
+	if err != nil {
+		return nil, err
+	}
+	for _, defined := range parsed.Templates() {
+		if err := addTolls(defined.Root, templateCost); err != nil {
+			return nil, err
+		}
+	}
+	var rendered output
+	err = parsed.Funcs(b.toll()).Execute(&rendered, data)
+	if errors.Is(err, errSpent) {
+		return nil, errSpent
+	}
+	return rendered.text.Bytes(), err
+}
+
+func (b *budget) toll() template.FuncMap {
+	return template.FuncMap{"toll": func(cost int) (string, error) { return "", b.spend(cost) }}
+}
+
+// addTolls makes each block pay as it is entered. Package template has no other
+// way to stop a loop that prints nothing.
+func addTolls(block *parse.ListNode, cost int) error {
+	if block == nil {
+		return nil
+	}
+	for _, node := range block.Nodes {
+		var branch parse.BranchNode
+		switch node := node.(type) {
+		case *parse.IfNode:
+			branch = node.BranchNode
+		case *parse.RangeNode:
+			branch = node.BranchNode
+		case *parse.WithNode:
+			branch = node.BranchNode
+		}
+		if err := errors.Join(addTolls(branch.List, nodeCost), addTolls(branch.ElseList, nodeCost)); err != nil {
+			return err
+		}
+	}
+	toll, err := template.New("").Funcs(new(budget).toll()).Parse(fmt.Sprintf("{{toll %d}}", cost+nodeCost*len(block.Nodes)))
+	if err == nil {
+		block.Nodes = slices.Concat(toll.Root.Nodes, block.Nodes)
+	}
+	return err
+}
+
+// output stops a template as soon as it has printed more than MaxText.
+type output struct{ text bytes.Buffer }
+
+func (o *output) Write(p []byte) (int, error) {
+	if o.text.Len()+len(p) > MaxText {
+		return 0, fmt.Errorf("the template renders to more than %d KiB", MaxText>>10)
+	}
+	return o.text.Write(p)
+}
