@@ -101,7 +101,7 @@ func TestAnOldBIOSServerIsInstalled(t *testing.T) {
 	}}}, nodeImage(t))
 	create := s.netboot()
 	create.await(saysInstalled, clusterLimit)
-	wantAll(t, create.text(), "setting its clock", "y behind", "/dev/sda", "QEMU HARDDISK", "WD-0042", "16 GiB")
+	wantAll(t, create.text(), "setting its clock", "y behind", "/dev/sda", "QEMU HARDDISK", "WD-0042", "17 GB")
 	wantAll(t, mustRun(t, s.store("get", "workflows")), "SUCCESS")
 
 	// With the network still first, the BIOS goes on to the disk, and the clock has lasted.

@@ -5,7 +5,6 @@ package e2e
 import (
 	"context"
 	"net/netip"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -17,14 +16,6 @@ const otherHost = "other"
 // withDHCPHost adds a second host to the machine's segment.
 func withDHCPHost(machine lab.Machine) lab.Spec {
 	return lab.Spec{Machines: []lab.Machine{machine}, Hosts: []lab.Host{{Name: otherHost, Address: netip.MustParseAddr("192.0.2.2")}}}
-}
-
-// dnsmasqArgs makes a home router's DHCP server, which knows nothing of netboot.
-func (s site) dnsmasqArgs() []string {
-	return []string{
-		"--no-daemon", "--conf-file=/dev/null", "--port=0", "--dhcp-range=192.0.2.150,192.0.2.160",
-		"--dhcp-leasefile=" + filepath.Join(s.Dir(), "leases"),
-	}
 }
 
 func (s site) serveDHCPFromOtherHost() *process {
@@ -76,8 +67,7 @@ func TestProxyModeWorksBesideAServerOnThisHost(t *testing.T) {
 	for name, firmware := range map[string]lab.Firmware{"BIOS": lab.BIOS, "UEFI": lab.UEFI} {
 		t.Run(name, func(t *testing.T) {
 			s := newSite(t, lab.Spec{Machines: []lab.Machine{{Firmware: firmware}}}, smallImage(t))
-			dnsmasq := start(t, s.command("dnsmasq", s.dnsmasqArgs()...))
-			dnsmasq.await("IP range", commandLimit)
+			dnsmasq := s.holdPort67()
 			s.netboot("--dhcp-mode", "proxy").await(saysInstalled, bootLimit)
 			wantAll(t, dnsmasq.text(), "DHCPACK")
 		})

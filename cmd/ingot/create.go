@@ -31,7 +31,7 @@ The kubeconfig and the state go into a folder named after the cluster. If the
 command is cut short, run it again from the same place, and it resumes.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			request, err := flags.request(cmd)
+			request, err := flags.request()
 			switch {
 			case managementCluster != "":
 				return usagef("Ingot cannot create a cluster through a management cluster yet, and needs none: leave out --kubeconfig")
@@ -43,6 +43,9 @@ command is cut short, run it again from the same place, and it resumes.`,
 				return usagef("--control-plane-wait-timeout %s leaves no time: give a length such as 30m, or pass --no-timeouts", timeout)
 			case noTimeouts:
 				timeout = 0
+			}
+			if request.Host, err = flags.host(cmd); err != nil {
+				return err
 			}
 			return createCluster(cmd, request, timeout)
 		},

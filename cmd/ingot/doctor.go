@@ -26,15 +26,15 @@ func (f *clusterFlags) addTo(cmd *cobra.Command) {
 	flags.BoolVar(&f.reimage, "reimage", false, "erase the listed disk even where Ingot would refuse for fear of losing data")
 }
 
-func (f *clusterFlags) request(cmd *cobra.Command) (cluster.Request, error) {
+func (f *clusterFlags) request() (cluster.Request, error) {
 	cni, err := clusterfile.ParseCNI(f.cni)
 	if err != nil {
 		return cluster.Request{}, usageError{err}
 	}
-	s, err := f.parse(cmd)
+	s, err := f.parse()
 	return cluster.Request{
 		ClusterFile: f.file, HardwareFile: s.hardwareCSV, CNI: cni,
-		Interface: s.interfaceName, Address: s.address, Mode: s.mode, Host: s.host,
+		Interface: s.interfaceName, Address: s.address, Mode: s.mode,
 		ImageVersion: f.imageVersion, SkipIPCheck: f.skipIPCheck, Reimage: f.reimage,
 	}, err
 }
@@ -51,7 +51,10 @@ func newDoctorCommand(name string) *cobra.Command {
 fault at once. It changes nothing. "ingot create cluster" runs the same checks first.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			request, err := flags.request(cmd)
+			request, err := flags.request()
+			if err == nil {
+				request.Host, err = flags.host(cmd)
+			}
 			if err != nil {
 				return err
 			}

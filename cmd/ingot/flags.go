@@ -28,7 +28,6 @@ type serving struct {
 	hardwareCSV, interfaceName string
 	address                    netip.Addr
 	mode                       boots.Mode
-	host                       stack.Host
 }
 
 func (f *servingFlags) addTo(cmd *cobra.Command) {
@@ -41,7 +40,7 @@ func (f *servingFlags) addTo(cmd *cobra.Command) {
 }
 
 // parse also reads the two variables that EKS Anywhere takes for its flags.
-func (f *servingFlags) parse(cmd *cobra.Command) (s serving, err error) {
+func (f *servingFlags) parse() (s serving, err error) {
 	s.hardwareCSV, s.interfaceName = cmp.Or(f.hardwareCSV, os.Getenv("HARDWARE_CSV")), f.interfaceName
 	if s.mode, err = boots.ParseMode(f.mode); err != nil {
 		return s, usagef("--dhcp-mode: %w", err)
@@ -51,11 +50,15 @@ func (f *servingFlags) parse(cmd *cobra.Command) (s serving, err error) {
 			return s, usagef("--tinkerbell-bootstrap-ip %q is not an IPv4 address: give one of this host's, as `ip -4 address` lists them", text)
 		}
 	}
+	return s, nil
+}
+
+func (f *servingFlags) host(cmd *cobra.Command) (stack.Host, error) {
 	verbosity, verbosityErr := cmd.Flags().GetInt(verbosityFlag)
 	cache, cacheErr := cacheDir()
 	agent, agentErr := agentPath()
-	s.host = stack.Host{Agent: agent, CacheDir: cache, IPXEDir: f.ipxeDir, Debug: verbosity >= debugVerbosity}
-	return s, errors.Join(verbosityErr, cacheErr, agentErr)
+	host := stack.Host{Agent: agent, CacheDir: cache, IPXEDir: f.ipxeDir, Debug: verbosity >= debugVerbosity}
+	return host, errors.Join(verbosityErr, cacheErr, agentErr)
 }
 
 // outputFlag is the -o of a command that lists things.

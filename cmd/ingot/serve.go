@@ -32,12 +32,15 @@ Listed machines netboot into HookOS, and wait there for a Workflow. No disk is
 touched without one. The state folder holds a kubeconfig for kubectl.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			s, err := flags.parse(cmd)
+			s, err := flags.parse()
 			if err != nil {
 				return err
 			}
 			if hook, err := url.Parse(options.HookImagesURL); options.HookImagesURL != "" && (err != nil || hook.Host == "" || hook.Scheme != "http" && hook.Scheme != "https") {
 				return usagef("--hook-images-url needs an http or https URL, such as http://192.0.2.5/hookos")
+			}
+			if options.Host, err = flags.host(cmd); err != nil {
+				return err
 			}
 			return serve(cmd, s, options)
 		},
@@ -58,14 +61,14 @@ func serve(cmd *cobra.Command, s serving, options stack.Options) error {
 		Machines: options.Machines, Interface: s.interfaceName, Address: s.address, Mode: s.mode, TCPPorts: []uint16{stack.AgentPort},
 	})
 	findings.Add(hostFindings...)
-	findings.Add(s.host.Check(options.StateDir)...)
+	findings.Add(options.Host.Check(options.StateDir)...)
 	if err := showFindings(cmd, findings); err != nil {
 		return err
 	}
 	progress := ui.NewProgress(cmd.ErrOrStderr(), begun)
 	defer progress.Close()
 	progress.Say("%s", plan.Why)
-	options.Host, options.Network, options.Progress = s.host, plan.Network, progress
+	options.Network, options.Progress = plan.Network, progress
 	err := stack.Run(cmd.Context(), options, func(ctx context.Context, running *stack.Stack) error {
 		// With no file, the machines of an earlier run stay.
 		if s.hardwareCSV != "" {

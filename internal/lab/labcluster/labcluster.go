@@ -3,6 +3,7 @@
 package labcluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -120,7 +121,7 @@ func create(ctx context.Context, l *lab.Lab, options Options) error {
 		}
 	}()
 	if err := ingot.Run(); err != nil {
-		return errors.Join(context.Cause(running), fmt.Errorf("create cluster ended with %w", err))
+		return fmt.Errorf("the lab has no cluster yet: %w", cmp.Or(context.Cause(running), err))
 	}
 	return nil
 }
