@@ -87,9 +87,10 @@ func TestAFailingKubeadmEndsTheWaitWithItsOwnWords(t *testing.T) {
 }
 
 func TestAnAgentThatGoesSilentIsReportedAndTheInstallStartsAgain(t *testing.T) {
-	s := newSite(t, lab.Spec{Machines: []lab.Machine{{Firmware: lab.BIOS}}}, nodeImage(t))
+	// With a second disk, the half-written one could pass for somebody's data.
+	s := newSite(t, lab.Spec{Machines: []lab.Machine{{Firmware: lab.BIOS, Disks: []lab.Disk{{}, {}}}}}, nodeImage(t))
 	create := s.netboot()
-	create.await("the target is", bootLimit)
+	create.await("write the image: ", bootLimit)
 	s.powerOff()
 	create.await("action   stalled: the agent has gone silent", commandLimit)
 	s.powerOn()

@@ -100,6 +100,11 @@ func (e *Engine) next(ctx context.Context, s session, _ nothing) (protocol.Step,
 		ID: action.ID, Name: action.Name, Image: action.Image,
 		Timeout: time.Duration(action.Timeout) * time.Second, Environment: environment(task, action),
 	}}
+	if protocol.Builtin(action.Image) == protocol.ActionImage {
+		if err := e.recallDisk(ctx, s.workflow, step.Action.Environment); err != nil {
+			return protocol.Step{}, err
+		}
+	}
 	if action.State == tinkv1.WorkflowStatePending {
 		startAction(&s.workflow.Status, time.Now())
 		if err := e.client.Status().Update(ctx, s.workflow); err != nil {
@@ -172,7 +177,7 @@ func (s session) running(builtin string) (map[string]string, error) {
 	return environment(task, action), nil
 }
 
-func (e *Engine) image(ctx context.Context, s session, _ nothing) (protocol.Image, error) {
+func (e *Engine) image(ctx context.Context, s session, in protocol.ImageRequest) (protocol.Image, error) {
 	env, err := s.running(protocol.ActionImage)
 	if err != nil {
 		return protocol.Image{}, err
@@ -188,7 +193,7 @@ func (e *Engine) image(ctx context.Context, s session, _ nothing) (protocol.Imag
 	if err != nil {
 		return protocol.Image{}, refusef("%v", err)
 	}
-	return protocol.Image{URL: url, IndexDigest: indexDigest}, nil
+	return protocol.Image{URL: url, IndexDigest: indexDigest}, e.rememberDisk(ctx, s.workflow, env[destDisk], in.Disk)
 }
 
 func (e *Engine) seed(ctx context.Context, s session, _ nothing) (protocol.Seed, error) {

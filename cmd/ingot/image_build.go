@@ -19,7 +19,7 @@ x86-64 servers with BIOS or UEFI. It needs mmdebstrap, but no KVM or Docker.
 
 Kubernetes comes from conda-forge if micromamba is on the PATH, and otherwise
 from the Kubernetes project's own downloads and registry.`,
-		Example: "  ingot image build -o node.raw.zst --kubernetes-version " + nodeimage.DefaultVersion,
+		Example: "  ingot image build -o node.img.zst --kubernetes-version " + nodeimage.DefaultVersion,
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := options.Validate(); err != nil {

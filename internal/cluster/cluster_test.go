@@ -1,9 +1,18 @@
 package cluster
 
 import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"strconv"
 	"strings"
+	"syscall"
 	"testing"
+	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
 	"github.com/ingot/ingot/internal/clusterfile"
 )
 
@@ -12,16 +21,70 @@ func TestWhatASecondRunDoes(t *testing.T) {
 		earlier            earlierRun
 		plain, withReimage decision
 	}{
-		"cut short":                   {earlierRun{}, resume, resume},
-		"cut short after the install": {earlierRun{installed: true}, resume, resume},
+		"cut short":                   {earlierRun{}, resume, startAgain},
+		"cut short, with the flag":    {earlierRun{hadReimage: true}, startAgain, resume},
+		"the OS never called":         {earlierRun{installed: true, hadReimage: true}, resume, startAgain},
+		"kubeadm is at work":          {earlierRun{installed: true, booted: true}, resume, startAgain},
+		"the same, with the flag":     {earlierRun{installed: true, booted: true, hadReimage: true}, resume, resume},
 		"finished":                    {earlierRun{installed: true, alive: true}, resume, resume},
 		"files mended before install": {earlierRun{changed: true}, startAgain, startAgain},
 		"files changed after install": {earlierRun{changed: true, installed: true}, needReimage, startAgain},
-		"kubeadm failed":              {earlierRun{installed: true, broken: true}, needReimage, startAgain},
+		"kubeadm failed":              {earlierRun{installed: true, booted: true, broken: true, hadReimage: true}, needReimage, startAgain},
 		"a working cluster, changed":  {earlierRun{changed: true, installed: true, alive: true}, resumeUnchanged, resumeUnchanged},
 	} {
 		if plain, withReimage := test.earlier.decide(false), test.earlier.decide(true); plain != test.plain || withReimage != test.withReimage {
 			t.Errorf("%s: got %d, and %d with --reimage; want %d and %d", name, plain, withReimage, test.plain, test.withReimage)
+		}
+	}
+}
+
+func TestWhenTheFirstBootCountsAsOver(t *testing.T) {
+	report := func(status metav1.ConditionStatus, ended *metav1.Time) *node {
+		n := &node{}
+		n.workflow.Status.Conditions = []tinkv1.WorkflowCondition{{Type: tinkv1.FirstBootSucceeded, Status: status, Time: ended}}
+		return n
+	}
+	running, restarted := report(metav1.ConditionUnknown, nil), report(metav1.ConditionUnknown, new(metav1.Now()))
+	for name, test := range map[string]struct {
+		node       *node
+		apiAnswers bool
+		now, later string
+	}{
+		"succeeded":               {report(metav1.ConditionTrue, new(metav1.Now())), false, "over", "over"},
+		"no report, no cluster":   {&node{}, false, "waiting", "waiting"},
+		"no report, a cluster":    {&node{}, true, "over", "over"},
+		"kubeadm is at work":      {running, false, "waiting", "waiting"},
+		"the reporter has gone":   {running, true, "waiting", "over"},
+		"restarted after kubeadm": {restarted, true, "over", "over"},
+		"restarted in kubeadm":    {restarted, false, "waiting", "failed"},
+	} {
+		f, begun := &finish{}, time.Now()
+		at := func(now time.Time) string {
+			over, err := f.firstBootIsOver(test.node, test.apiAnswers, now)
+			if err != nil {
+				return "failed"
+			}
+			return map[bool]string{true: "over", false: "waiting"}[over]
+		}
+		if now, later := at(begun), at(begun.Add(verdictPatience)); now != test.now || later != test.later {
+			t.Errorf("%s: got %s and then %s, want %s and then %s", name, now, later, test.now, test.later)
+		}
+	}
+}
+
+func TestTheUserBehindSudoGetsTheKubeconfig(t *testing.T) {
+	uid := cmp.Or(os.Getuid(), 4321) // Only root can give a file away.
+	t.Setenv("SUDO_UID", strconv.Itoa(uid))
+	t.Setenv("SUDO_GID", strconv.Itoa(os.Getgid()))
+	dir := t.TempDir()
+	file := filepath.Join(dir, "kubeconfig")
+	if err := (&workload{}).writeKubeconfig(file); err != nil {
+		t.Fatal(err)
+	}
+	for _, path := range []string{dir, file} {
+		var stat syscall.Stat_t
+		if err := syscall.Stat(path, &stat); err != nil || int(stat.Uid) != uid {
+			t.Errorf("%s belongs to %d, want %d: %v", path, stat.Uid, uid, err)
 		}
 	}
 }

@@ -49,10 +49,7 @@ func (p *Plan) Create(ctx context.Context, timeout time.Duration, progress *ui.P
 func (c *creation) run(ctx context.Context, timeout time.Duration) error {
 	c.progress.Say("the state is in %s; to look inside: kubectl --kubeconfig %s get hardware,workflows,machines -A",
 		c.StateDir(), filepath.Join(c.StateDir(), "kubeconfig"))
-	if err := c.prepareImage(ctx); err != nil {
-		return err
-	}
-	if err := c.order(ctx); err != nil {
+	if err := c.prepare(ctx); err != nil {
 		return err
 	}
 	var ready atomic.Bool
@@ -68,9 +65,28 @@ func (c *creation) run(ctx context.Context, timeout time.Duration) error {
 	return c.awaitReady(ctx, chosen.hardware.Name, timeout)
 }
 
-// prepareImage packs the image while the machine powers on. It waits only if
-// the Kubernetes version has to be read from the image.
-func (c *creation) prepareImage(ctx context.Context) error {
+// prepare readies the image and the store.
+func (c *creation) prepare(ctx context.Context) error {
+	n, err := c.readNode(ctx)
+	switch {
+	case err != nil:
+		return err
+	case c.imageFault != nil && n.installed():
+		c.progress.Say("resuming the last run, which has no more need of the image")
+		return nil
+	case c.imageFault != nil:
+		return c.imageFault
+	}
+	if err := c.prepareImage(ctx, n.workflow.Status.State == tinkv1.WorkflowStateRunning); err != nil {
+		return err
+	}
+	return c.order(ctx)
+}
+
+// prepareImage packs the image while the machine powers on. It waits only if the
+// Kubernetes version has to be read from the image, or an agent may be in the
+// middle of fetching it.
+func (c *creation) prepareImage(ctx context.Context, underWay bool) error {
 	source := c.Cluster.ControlPlane.OSImageURL
 	prepare := sync.OnceValues(func() (image.Packed, error) {
 		var last atomic.Int64
@@ -89,12 +105,16 @@ func (c *creation) prepareImage(ctx context.Context) error {
 		_, err := prepare()
 		return err
 	})
-	if c.manifest.KubernetesVersion != "" {
+	knowsVersion := c.manifest.KubernetesVersion != ""
+	if knowsVersion && !underWay {
 		return nil
 	}
 	packed, err := prepare()
-	if err == nil {
-		c.manifest.KubernetesVersion, err = versionInside(c.stack.Images, packed, c.Cluster)
+	if err != nil || knowsVersion {
+		return err
 	}
+	c.progress.Say("Ingot did not build this image: unless it holds the control plane's container images under kubeadm's own names, " +
+		"which those built for EKS Anywhere do not, the node needs the internet to pull them")
+	c.manifest.KubernetesVersion, err = versionInside(c.stack.Images, packed, c.Cluster)
 	return err
 }

@@ -4,6 +4,7 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"net/netip"
 	"os"
 	"strings"
@@ -42,6 +43,8 @@ type Plan struct {
 	Network  preflight.Plan
 	// manifest is zero for an image that Ingot did not build.
 	manifest layer.Manifest
+	// imageFault is why the image cannot be used, in a run that may not need it.
+	imageFault error
 }
 
 // Check changes nothing. The Plan is of use only if no finding is an error.
@@ -57,6 +60,8 @@ func Check(ctx context.Context, request Request) (*Plan, finding.List) {
 		imageFindings finding.List
 	)
 	if plan.Cluster != nil {
+		_, err := os.Stat(plan.StateDir())
+		network.Resuming = err == nil
 		narrowToControlPlane(&network, files, request.SkipIPCheck)
 		bypassProxy(plan.Cluster.ControlPlane.Endpoint)
 		checks.Go(func() { plan.manifest, imageFindings = checkImage(ctx, plan.Cluster, request) })
@@ -65,6 +70,11 @@ func Check(ctx context.Context, request Request) (*Plan, finding.List) {
 	var networkFindings finding.List
 	plan.Network, networkFindings = preflight.Network(ctx, network)
 	checks.Wait()
+	if network.Resuming && imageFindings.HasErrors() {
+		// The machine may be installed already. Only the store can tell.
+		plan.imageFault = errors.New("the machine is not installed yet, so it needs the image: mend what the warning above says of it, and run the same command again")
+		imageFindings = imageFindings.AsWarnings()
+	}
 	findings.Add(imageFindings...)
 	findings.Add(networkFindings...)
 	return plan, findings

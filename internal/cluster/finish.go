@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -13,24 +12,24 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
-	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/utils/ptr"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
-	"sigs.k8s.io/cluster-api/util/kubeconfig"
 
 	"github.com/ingot/ingot/internal/timeline"
 )
 
-// callPatience bounds one call to the new cluster.
-const callPatience = 10 * time.Second
+// verdictPatience is how long the first boot's report and the API server may
+// disagree before the API server is believed. The reporter may have given up, or
+// the machine restarted, while Ingot was stopped.
+const verdictPatience = 3 * time.Minute
 
 // finish is the last stretch, from an installed machine to a cluster in use.
 type finish struct {
 	*creation
-	kubeconfig []byte
-	nodes      typedcorev1.NodeInterface
+	*workload
+	// doubtSince is when that disagreement began.
+	doubtSince time.Time
 	// obstacle is the last one that the user was told of.
 	obstacle string
 }
@@ -41,14 +40,14 @@ func (f *finish) try(ctx context.Context, n *node) (done bool, err error) {
 	if err := f.stack.Client.Get(ctx, key(f.Cluster.Name), &controlPlane); err != nil {
 		return false, err
 	}
-	// The commands after kubeadm still mend add-ons and flush the disk. An OS
-	// that never calls is known only by its API server.
 	answers := ptr.Deref(controlPlane.Status.Initialization.ControlPlaneInitialized, false)
-	if n.firstBootRuns() || !answers && !n.firstBootIs(metav1.ConditionTrue) {
-		return false, nil
-	}
-	if err := f.connect(ctx); err != nil {
+	if over, err := f.firstBootIsOver(n, answers, time.Now()); !over {
 		return false, err
+	}
+	if f.workload == nil {
+		if f.workload, err = f.connect(ctx); err != nil {
+			return false, err
+		}
 	}
 	obstacle := f.nodeObstacle(ctx, n.hardware.Name)
 	if obstacle == "" {
@@ -63,30 +62,32 @@ func (f *finish) try(ctx context.Context, n *node) (done bool, err error) {
 		f.obstacle = obstacle
 		return false, nil
 	}
-	if err := os.WriteFile(f.Kubeconfig(), f.kubeconfig, 0o600); err != nil {
+	if err := f.writeKubeconfig(f.Kubeconfig()); err != nil {
 		return false, fmt.Errorf("writing the kubeconfig: %w", err)
 	}
 	f.stack.Tracker.Record(n.event(timeline.Ready, timeline.Reached, "the node is Ready, its Machine is Running and the control plane is Available"))
 	return true, nil
 }
 
-func (f *finish) connect(ctx context.Context) (err error) {
-	if f.nodes != nil {
-		return nil
+// firstBootIsOver prefers the machine's own report, because the commands after
+// kubeadm still mend add-ons and flush the disk when the API server answers.
+func (f *finish) firstBootIsOver(n *node, apiAnswers bool, now time.Time) (bool, error) {
+	switch {
+	case n.firstBootIs(metav1.ConditionTrue):
+		return true, nil
+	case n.firstBoot() == nil, apiAnswers != n.firstBootRuns():
+		// The OS never called, or is still at work, or was restarted too late to matter.
+		return apiAnswers, nil
+	case f.doubtSince.IsZero():
+		f.doubtSince = now
 	}
-	if f.kubeconfig, err = kubeconfig.FromSecret(ctx, f.stack.Client, key(f.Cluster.Name)); err != nil {
-		return fmt.Errorf("reading the cluster's kubeconfig from the store: %w", err)
+	if now.Sub(f.doubtSince) < verdictPatience {
+		return false, nil
 	}
-	config, err := clientcmd.RESTConfigFromKubeConfig(f.kubeconfig)
-	if err != nil {
-		return err
+	if !apiAnswers {
+		return false, fmt.Errorf("%s restarted during its first boot, and has no cluster. To install it again, run the same command with --reimage", n.hardware.Name)
 	}
-	config.Timeout = callPatience
-	core, err := typedcorev1.NewForConfig(config)
-	if err == nil {
-		f.nodes = core.Nodes()
-	}
-	return err
+	return true, nil
 }
 
 // nodeObstacle asks the cluster itself, since the store may remember better days.

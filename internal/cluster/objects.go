@@ -27,7 +27,7 @@ func (o objects) parts() []client.Object {
 	return []client.Object{o.Infrastructure, o.MachineTemplate, o.ControlPlane}
 }
 
-func (p *Plan) objects() objects {
+func (p *Plan) objects(reimage bool) objects {
 	file := p.Cluster
 	endpoint := file.ControlPlane.Endpoint
 	meta := func(name string, annotations map[string]string) metav1.ObjectMeta {
@@ -62,7 +62,7 @@ func (p *Plan) objects() objects {
 	o.MachineTemplate.Spec.Template.Spec = infrav1.TinkerbellMachineSpec{
 		HardwareAffinity: file.ControlPlane.Affinity,
 		TemplateOverride: installtemplate.Default(installtemplate.Options{
-			ImageURL: file.ControlPlane.OSImageURL, ExtraAddress: endpoint, Reimage: p.Reimage,
+			ImageURL: file.ControlPlane.OSImageURL, ExtraAddress: endpoint, Reimage: reimage,
 		}),
 	}
 	o.ControlPlane = &controlplanev1.KubeadmControlPlane{

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -18,19 +19,24 @@ import (
 	"github.com/ingot/ingot/internal/stack"
 )
 
-// orderAnnotation on the Cluster is a digest of what the files asked for.
-const orderAnnotation = "ingot/order-digest"
+// The Cluster's annotations: a digest of what the files asked for, and whether
+// --reimage was given.
+const (
+	orderAnnotation   = "ingot/order-digest"
+	reimageAnnotation = "ingot/reimage"
+)
 
 // order puts the machines and the cluster into the store. It renders nothing
 // anew that an earlier run left, unless that run has to be undone.
 func (c *creation) order(ctx context.Context) error {
-	wanted := c.objects()
-	text, err := json.Marshal(wanted)
+	text, err := json.Marshal(c.objects(false))
 	if err != nil {
 		return err
 	}
 	digest := fmt.Sprintf("%.12x", sha256.Sum256(text))
+	wanted := c.objects(c.Reimage)
 	wanted.Cluster.Annotations[orderAnnotation] = digest
+	wanted.Cluster.Annotations[reimageAnnotation] = strconv.FormatBool(c.Reimage)
 	if err := c.settleEarlierRun(ctx, digest); err != nil {
 		return err
 	}
@@ -52,9 +58,12 @@ func (c *creation) order(ctx context.Context) error {
 
 // earlierRun is what a run finds of the one before it.
 type earlierRun struct {
-	// changed is set when the files or flags ask for something else now.
-	changed   bool
-	installed bool
+	// changed is set when the files ask for something else now.
+	changed bool
+	// hadReimage is set when it was given --reimage.
+	hadReimage bool
+	// booted is set when the installed OS has called.
+	installed, booted bool
 	// broken is set when the installed OS will never make a cluster, and alive
 	// when it has made one.
 	broken, alive bool
@@ -73,14 +82,21 @@ const (
 // only when asked to.
 func (e earlierRun) decide(reimage bool) decision {
 	switch {
-	case !e.changed && !e.broken:
-		return resume
-	case e.alive:
+	case e.alive && e.changed:
 		return resumeUnchanged
-	case !e.installed || reimage:
+	case e.alive:
+		return resume
+	case !e.installed && (e.changed || reimage != e.hadReimage):
 		return startAgain
+	case !e.installed:
+		return resume
+	// The very same command goes on with a first boot that is under way.
+	case reimage && (e.changed || e.broken || !e.booted || !e.hadReimage):
+		return startAgain
+	case e.changed || e.broken:
+		return needReimage
 	}
-	return needReimage
+	return resume
 }
 
 func (c *creation) settleEarlierRun(ctx context.Context, digest string) error {
@@ -97,23 +113,25 @@ func (c *creation) settleEarlierRun(ctx context.Context, digest string) error {
 		return err
 	}
 	earlier := earlierRun{
-		changed:   stored.Annotations[orderAnnotation] != digest || !c.stillListed(n),
-		installed: n.installed(),
-		alive:     n.firstBootIs(metav1.ConditionTrue) || ptr.Deref(stored.Status.Initialization.ControlPlaneInitialized, false) && !n.firstBootIs(metav1.ConditionFalse),
+		changed:    stored.Annotations[orderAnnotation] != digest || !c.stillListed(n),
+		hadReimage: stored.Annotations[reimageAnnotation] == "true",
+		installed:  n.installed(),
+		booted:     n.firstBoot() != nil,
+		alive:      c.hasMadeCluster(ctx, stored, n),
 	}
-	earlier.broken = !earlier.alive && n.firstBoot() != nil && !n.firstBootRuns()
+	earlier.broken = !earlier.alive && earlier.booted && !n.firstBootRuns()
 	switch earlier.decide(c.Reimage) {
 	case startAgain:
 		c.progress.Say("undoing the last run, to start again from the files as they are now")
 		return c.undo(ctx)
 	case needReimage:
-		why := "with other files or flags than these"
+		why := "from other files than these; put them back to resume"
 		if earlier.broken {
 			why = "but its first boot failed (`ingot logs " + n.hardware.Name + "` tells why)"
 		}
 		return fmt.Errorf("%s was installed, %s. To erase it and install it again, add --reimage", n.hardware.Name, why)
 	case resumeUnchanged:
-		c.progress.Say("warning: the files or flags have changed since the cluster was made, and the cluster stays as it is; to make it anew, remove the folder %s", c.Cluster.Name)
+		c.progress.Say("warning: the files have changed since the cluster was made, and the cluster stays as it is; to make it anew, switch the machine off and remove the folder %s", c.Cluster.Name)
 	case resume:
 		c.progress.Say("resuming the last run")
 	}
@@ -122,6 +140,21 @@ func (c *creation) settleEarlierRun(ctx context.Context, digest string) error {
 		return client.IgnoreNotFound(c.stack.Client.Delete(ctx, &n.workflow))
 	}
 	return nil
+}
+
+// hasMadeCluster asks the machine too, which may have finished while Ingot was stopped.
+func (c *creation) hasMadeCluster(ctx context.Context, stored *clusterv1.Cluster, n *node) bool {
+	if !n.installed() || n.firstBootIs(metav1.ConditionFalse) {
+		return false
+	}
+	if n.firstBootIs(metav1.ConditionTrue) || ptr.Deref(stored.Status.Initialization.ControlPlaneInitialized, false) {
+		return true
+	}
+	w, err := c.connect(ctx)
+	if err == nil {
+		_, err = w.nodes.Get(ctx, n.hardware.Name, metav1.GetOptions{})
+	}
+	return err == nil
 }
 
 // stillListed tells whether the chosen machine's row is as it was.
@@ -134,7 +167,7 @@ func (c *creation) stillListed(n *node) bool {
 // undo removes the cluster with its keys, and whatever a run that was cut short
 // left of it. The machine is released, and its disk stays as it is.
 func (c *creation) undo(ctx context.Context) error {
-	all := c.objects()
+	all := c.objects(false)
 	return c.awaitControllers(ctx, "remove the last run's cluster", func(ctx context.Context) (bool, error) {
 		for _, object := range append([]client.Object{all.Cluster}, all.parts()...) {
 			if err := c.stack.Client.Delete(ctx, object); !apierrors.IsNotFound(err) {

@@ -1,6 +1,7 @@
 package disk
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -35,7 +36,9 @@ func choose(ctx context.Context, root string, patience time.Duration, target Tar
 			if err := judge(disks, matches, target, options); err != nil {
 				return Disk{}, fmt.Errorf("%w\n%s", err, inventory(disks))
 			}
-			return matches[0], nil
+			chosen := matches[0]
+			chosen.Identity = uniqueName(ByID, chosen.ids, disks)
+			return chosen, nil
 		}
 		select {
 		case <-ctx.Done():
@@ -158,17 +161,15 @@ func inventory(disks []Disk) string {
 
 // stableName returns a name that means d, and no other, at every boot.
 func stableName(d Disk, disks []Disk) string {
-	var names []Target
-	for _, id := range d.ids {
-		names = append(names, Target{ByID, id})
-	}
-	for _, path := range d.paths {
-		names = append(names, Target{ByPath, path})
-	}
-	for _, name := range names {
-		if len(matching(disks, name)) == 1 {
+	return cmp.Or(uniqueName(ByID, d.ids, disks), uniqueName(ByPath, d.paths, disks), "it has no stable name")
+}
+
+// uniqueName returns the first of values that only one disk has, or "".
+func uniqueName(kind Kind, values []string, disks []Disk) string {
+	for _, value := range values {
+		if name := (Target{kind, value}); len(matching(disks, name)) == 1 {
 			return name.String()
 		}
 	}
-	return "it has no stable name"
+	return ""
 }

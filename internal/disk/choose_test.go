@@ -66,6 +66,9 @@ func TestEveryNameFindsItsDisk(t *testing.T) {
 	if want := m.node("sdb") + " (Samsung SSD 870 EVO 500GB, serial S62A02, 8.4 MB)"; err != nil || got.String() != want {
 		t.Errorf("got %v, %v; want %s", got, err, want)
 	}
+	if want := "/dev/disk/by-id/ata-Samsung_SSD_870_EVO_500GB_S62A02"; got.Identity != want {
+		t.Errorf("got the identity %q, want %s", got.Identity, want)
+	}
 	// Neither a port's address, a part of a name nor an eMMC's boot area is a disk.
 	for _, name := range []string{"wwn:5000c500ffffffff", "serial:S62A0", "/dev/mmcblk0boot0", "/dev/nvme0c0n1"} {
 		_, err := m.choose(name, true)

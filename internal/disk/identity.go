@@ -15,6 +15,9 @@ type Disk struct {
 	Path          string
 	Model, Serial string
 	Size          int64
+	// Identity is a name that follows the drive itself, and no other, from boot
+	// to boot. Choose sets it if there is one.
+	Identity string
 
 	name      string // the kernel's
 	wwn       string // as bareWWN spells it

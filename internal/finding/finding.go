@@ -83,6 +83,15 @@ type List []Finding
 // Add appends findings to l.
 func (l *List) Add(findings ...Finding) { *l = append(*l, findings...) }
 
+// AsWarnings returns the same findings, of which none stops the command.
+func (l List) AsWarnings() List {
+	warnings := slices.Clone(l)
+	for i := range warnings {
+		warnings[i].Severity = Warning
+	}
+	return warnings
+}
+
 // HasErrors reports whether any finding should stop the command.
 func (l List) HasErrors() bool {
 	return slices.ContainsFunc(l, func(f Finding) bool { return f.Severity == Error })

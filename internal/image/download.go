@@ -17,10 +17,12 @@ import (
 type patience struct {
 	stall time.Duration // of silence, before the connection is given up
 	pause time.Duration // before the first retry; it doubles
+	// endless leaves it to the context to end the retries.
+	endless bool
 }
 
 func (p patience) orDefault() patience {
-	return cmp.Or(p, patience{stall: 20 * time.Second, pause: 250 * time.Millisecond})
+	return patience{cmp.Or(p.stall, 20*time.Second), cmp.Or(p.pause, 250*time.Millisecond), p.endless}
 }
 
 // Retries in a row that bring no new byte. A wrong URL should fail at once,
@@ -123,10 +125,10 @@ func (d *download) pause(failure error, retries int) error {
 	if d.ctx.Err() != nil {
 		return context.Cause(d.ctx)
 	}
-	if errors.As(failure, new(finalError)) || d.failures >= retries {
+	if errors.As(failure, new(finalError)) || d.failures >= retries && !d.patience.endless {
 		return failure
 	}
-	wait := d.patience.pause << d.failures
+	wait := d.patience.pause << min(d.failures, retriesUnderWay-1)
 	d.failures++
 	select {
 	case <-d.ctx.Done():

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -105,6 +106,19 @@ func TestADownloadThatCannotResumeFails(t *testing.T) {
 		wantError(t, err, "truncated after 6291456 bytes", want)
 		wantUnbootable(t, dest)
 	}
+}
+
+func TestKeepTryingOutlastsALongOutage(t *testing.T) {
+	t.Parallel()
+	whole := content(gptImage(t))
+	handlers := slices.Concat(
+		[]http.HandlerFunc{dropAfter(6*mib, whole)},
+		slices.Repeat([]http.HandlerFunc{status(503)}, 3*retriesUnderWay),
+		[]http.HandlerFunc{whole},
+	)
+	dest := save(t, usedDisk(t))
+	must(t, install(t, serve(t, inTurn(handlers...)), dest, WriteOptions{KeepTrying: true}))
+	wantInstalled(t, dest)
 }
 
 func TestRedact(t *testing.T) {

@@ -24,6 +24,8 @@ type WriteOptions struct {
 	// ScratchDir is where a qcow2 image that is not a plain local file is copied
 	// to. Without it, such an image is refused.
 	ScratchDir string
+	// KeepTrying waits for a server that has gone, for as long as the context lasts.
+	KeepTrying bool
 	// Progress, if set, is told how many bytes of the disk image are written.
 	Progress func(done, total int64)
 
@@ -73,6 +75,7 @@ func sameFile(source, dest string) bool {
 }
 
 func (p *Pending) write(ctx context.Context, source string, options WriteOptions) error {
+	options.patience.endless = options.KeepTrying
 	r, err := openReader(ctx, source, readOptions{
 		sha256: options.SHA256, indexDigest: options.IndexDigest, scratchDir: options.ScratchDir, patience: options.patience,
 	})

@@ -17,13 +17,13 @@ import (
 
 func checkOutput(path string) error {
 	if path == "" {
-		return errors.New("the output has no name: give one such as node.raw.zst")
+		return errors.New("the output has no name: give one such as node.img.zst")
 	}
 	if suffix := filepath.Ext(path); slices.Contains([]string{".bz2", ".zip", ".zstd", ".tgz", ".tar", ".qcow2", ".vmdk", ".iso"}, suffix) {
 		return fmt.Errorf("cannot write %s files: end the name in .zst, .gz, .lz4 or .xz, or in .raw for no compression", suffix)
 	}
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return fmt.Errorf("%s is not a regular file: name a file such as node.raw.zst; `ingot image write` puts it on a device", path)
+		return fmt.Errorf("%s is not a regular file: name a file such as node.img.zst; `ingot image write` puts it on a device", path)
 	}
 	return nil
 }

@@ -141,6 +141,11 @@ func (n neighbours) checkEndpoint(request Request) finding.List {
 	strangers := only(all, func(mac net.HardwareAddr) bool {
 		return !slices.ContainsFunc(request.OwnMACs, func(own net.HardwareAddr) bool { return bytes.Equal(own, mac) })
 	})
+	if len(strangers) < len(all) && !request.Resuming {
+		return finding.List{request.EndpointAt.Error(
+			fmt.Sprintf("is in use by a listed machine (%s), which seems to run a cluster that was not made from this folder", join(all)),
+			"to go on with that cluster, run this where it was made; to erase it, switch the machine off first")}
+	}
 	problem := fmt.Sprintf("is in use: %s answers for it on %s", join(strangers), n.at.Name)
 	switch len(strangers) {
 	case 0:

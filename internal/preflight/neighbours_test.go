@@ -85,11 +85,15 @@ func TestServerOnOurSideOfARelayDoesNotCount(t *testing.T) {
 
 func TestEndpoint(t *testing.T) {
 	const own, stranger = "02:00:00:00:00:01", "02:00:00:00:00:bb"
-	for name, test := range map[string]struct{ holders, want []string }{
-		"free":            {},
-		"our own machine": {holders: []string{own}},
-		"a stranger":      {[]string{stranger}, []string{"error: endpoint … " + stranger + " answers … free address"}},
-		"both":            {[]string{own, stranger}, []string{"warning: endpoint … " + stranger + " answers"}},
+	for name, test := range map[string]struct {
+		holders, want []string
+		resuming      bool
+	}{
+		"free":                    {},
+		"our own machine":         {[]string{own}, nil, true},
+		"a cluster with no state": {[]string{own}, []string{"error: endpoint … " + own + " … seems to run a cluster … switch the machine off"}, false},
+		"a stranger":              {[]string{stranger}, []string{"error: endpoint … " + stranger + " answers … free address"}, false},
+		"both":                    {[]string{own, stranger}, []string{"warning: endpoint … " + stranger + " answers"}, true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -101,6 +105,7 @@ func TestEndpoint(t *testing.T) {
 			listed := machines("192.0.2.11/24")
 			_, findings := networkOf(t, host, Request{
 				Machines: listed, Endpoint: endpoint, EndpointAt: finding.Place{Field: "endpoint"}, OwnMACs: []net.HardwareAddr{listed[0].MAC},
+				Resuming: test.resuming,
 			})
 			expect(t, findings, test.want...)
 		})

@@ -29,10 +29,11 @@ type Request struct {
 	Mode      boots.Mode
 	// TCPPorts are needed besides boots.HTTPPort.
 	TCPPorts []uint16
-	// Endpoint, if valid, must be free or held by one of OwnMACs.
+	// Endpoint, if valid, must be free. When Resuming, one of OwnMACs may hold it.
 	Endpoint   netip.Addr
 	EndpointAt finding.Place
 	OwnMACs    []net.HardwareAddr
+	Resuming   bool
 }
 
 // Plan says where and how to serve. It is of use only if no finding is an error.

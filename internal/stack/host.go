@@ -28,8 +28,12 @@ type Host struct {
 // Check finds what would stop a Stack whose state is under stateParent.
 func (h Host) Check(stateParent string) finding.List {
 	findings := preflight.DiskSpace(stateParent, stateRoom)
-	if !hookos.Cached(hookos.Options{Agent: h.Agent, CacheDir: h.CacheDir}) {
-		findings.Add(preflight.DiskSpace(h.CacheDir, cacheRoom)...)
+	cacheFindings := preflight.DiskSpace(h.CacheDir, cacheRoom)
+	if hookos.Cached(hookos.Options{Agent: h.Agent, CacheDir: h.CacheDir}) {
+		// The image may be packed already too.
+		findings.Add(cacheFindings.AsWarnings()...)
+	} else {
+		findings.Add(cacheFindings...)
 		if err := debian.Require(debian.BootstrapPrograms()...); err != nil {
 			findings.Add(finding.Place{Field: "HookOS"}.Error("it has yet to be built, and cannot be", err.Error()))
 		}

@@ -66,12 +66,14 @@ func (s *step) writeImage(ctx context.Context) error {
 	}
 	s.note(ctx, "the target is %s", chosen)
 
-	source, err := s.client.Image(ctx)
+	source, err := s.client.Image(ctx, protocol.ImageRequest{Disk: chosen.Identity})
 	if err != nil {
 		return err
 	}
 	pending, err := image.Write(ctx, source.URL, chosen.Path, image.WriteOptions{
 		IndexDigest: source.IndexDigest,
+		// Ingot may be stopped and started again meanwhile.
+		KeepTrying: true,
 		Progress: func(done, total int64) {
 			s.done.Store(done)
 			s.total.Store(total)
@@ -152,6 +154,10 @@ func plantSeed(root *os.Root, seed protocol.Seed) error {
 		"etc/cloud/cloud.cfg.d/zz-ingot.cfg": []byte(onlyNoCloud),
 	} {
 		if err := root.MkdirAll(path.Dir(name), 0o755); err != nil {
+			return err
+		}
+		// A file that the image brought would keep its mode, and the seed holds the cluster's keys.
+		if err := root.RemoveAll(name); err != nil {
 			return err
 		}
 		if err := root.WriteFile(name, content, 0o600); err != nil {

@@ -100,8 +100,8 @@ func (c *Client) Result(ctx context.Context, result Result) error {
 }
 
 // Image waits until the running action's image is ready to be fetched.
-func (c *Client) Image(ctx context.Context) (out Image, err error) {
-	err = c.call(ctx, ImagePath, nil, &out)
+func (c *Client) Image(ctx context.Context, request ImageRequest) (out Image, err error) {
+	err = c.call(ctx, ImagePath, request, &out)
 	return out, err
 }
 

@@ -99,6 +99,12 @@ type Result struct {
 	Message  string `json:"message,omitempty"`
 }
 
+// ImageRequest is the agent's last call before it erases a disk.
+type ImageRequest struct {
+	// Disk is a name of that disk which lasts from boot to boot. It may have none.
+	Disk string `json:"disk,omitempty"`
+}
+
 // Image tells where the running action's image is served. The bulk travels in
 // the clear, which is much faster; IndexDigest vouches for every byte of it.
 type Image struct {

@@ -1,0 +1,124 @@
+package hookos
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"testing/fstest"
+
+	"github.com/u-root/u-root/pkg/cpio"
+
+	"github.com/ingot/ingot/hookos/internal/base"
+	"github.com/ingot/ingot/hookos/internal/kmod"
+)
+
+// pci returns the modalias of a device given as lspci -n shows it, with its subsystem.
+func pci(class, id, subsystem string) string {
+	return "pci:" + fmt.Sprintf("v0000%sd0000%ssv0000%ssd0000%sbc%ssc%si%s",
+		id[:4], id[5:], subsystem[:4], subsystem[5:], class[:2], class[2:4], class[4:])
+}
+
+func nic(id string) string { return pci("020000", id, "1028:0001") }
+
+// TestTheRealBuildDrivesCommonServers shares the user's cache, as `make demo` does.
+func TestTheRealBuildDrivesCommonServers(t *testing.T) {
+	files, size := realBuild(t)
+	if size >= 60e6 {
+		t.Errorf("the kernel and initramfs take %d bytes, want under 60 MB", size)
+	}
+	modules, err := fs.Sub(files, strings.TrimPrefix(kmod.Dir, "/"))
+	must(t, err)
+	index, err := kmod.ReadIndex(modules)
+	must(t, err)
+	// firmware starts the names of the files without which the driver does not work fully.
+	for _, test := range []struct{ device, driver, firmware string }{
+		{nic("8086:1521"), "igb", ""},
+		{nic("8086:10D3"), "e1000e", ""},
+		{nic("8086:10FB"), "ixgbe", ""},
+		{nic("8086:1572"), "i40e", ""},
+		{nic("8086:159B"), "ice", "intel/ice/ddp/ice.pkg"},
+		{nic("14E4:165F"), "tg3", "tigon/"},
+		{nic("14E4:1639"), "bnx2", "bnx2/"},
+		{nic("14E4:168E"), "bnx2x", "bnx2x/"},
+		{nic("14E4:16D7"), "bnxt_en", ""},
+		{nic("15B3:1007"), "mlx4_core", ""},
+		{"auxiliary:mlx4_core.eth", "mlx4_en", ""},
+		{nic("15B3:1017"), "mlx5_core", ""},
+		{nic("10EC:8168"), "r8169", "rtl_nic/rtl8168"},
+		{nic("10EC:8125"), "realtek", ""},
+		{pci("010601", "8086:A182", "1028:0001"), "ahci", ""},
+		{pci("010802", "144D:A80A", "144D:0813"), "nvme", ""},
+		{pci("010400", "1000:005D", "1028:1F47"), "megaraid_sas", ""},
+		{pci("010700", "1000:0097", "1028:1F53"), "mpt3sas", ""},
+		{pci("010700", "9005:028F", "103C:0602"), "smartpqi", ""},
+		{pci("010400", "103C:323B", "103C:3354"), "hpsa", ""},
+		{"scsi:t-0x00", "sd_mod", ""},
+		{"fs-ext4", "ext4", ""},
+		{"fs-xfs", "xfs", ""},
+		{"rtnl-link-vlan", "8021q", ""},
+	} {
+		order := index.Order(test.device)
+		if !slices.ContainsFunc(order, func(file string) bool { return kmod.Name(file) == test.driver }) {
+			t.Errorf("%s loads %q, want %s", test.device, order, test.driver)
+		}
+		var loaded, firmware []string
+		for _, file := range order {
+			module, err := kmod.ReadModule(modules, file)
+			must(t, err)
+			for _, dependency := range module.Depends {
+				if !slices.Contains(loaded, dependency) {
+					t.Errorf("%s is loaded without %s", file, dependency)
+				}
+			}
+			loaded, firmware = append(loaded, kmod.Name(file)), append(firmware, module.Firmware...)
+		}
+		if test.firmware == "" {
+			continue
+		}
+		firmware = slices.DeleteFunc(firmware, func(name string) bool { return !strings.HasPrefix(name, test.firmware) })
+		if len(firmware) == 0 {
+			t.Errorf("%s asks for no firmware named %s", test.driver, test.firmware)
+		}
+		for _, name := range firmware {
+			if files["lib/firmware/"+name+".zst"] == nil {
+				t.Errorf("%s lacks its firmware %s", test.driver, name)
+			}
+		}
+	}
+}
+
+// realBuild returns the initramfs's first archive, and the size of all that a machine fetches.
+func realBuild(t *testing.T) (fstest.MapFS, int) {
+	agent := filepath.Join(t.TempDir(), "ingot-agent")
+	build := exec.CommandContext(t.Context(), "go", "build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w", "-o", agent, "../cmd/ingot-agent")
+	build.Env = append(os.Environ(), "CGO_ENABLED=0", "GOARCH=amd64")
+	if output, err := build.CombinedOutput(); err != nil {
+		t.Fatalf("building the agent: %v\n%s", err, output)
+	}
+	userCache, err := os.UserCacheDir()
+	must(t, err)
+	dir, err := Ensure(t.Context(), Options{Agent: agent, CacheDir: filepath.Join(userCache, "ingot")})
+	must(t, err)
+	kernel, err := os.ReadFile(filepath.Join(dir, base.Kernel))
+	must(t, err)
+	initramfs, err := os.ReadFile(filepath.Join(dir, base.Initramfs))
+	must(t, err)
+	files := fstest.MapFS{}
+	must(t, cpio.ForEachRecord(cpio.Newc.Reader(bytes.NewReader(initramfs)), func(record cpio.Record) error {
+		if record.Mode&cpio.S_IFMT != cpio.S_IFREG {
+			return nil
+		}
+		content, err := io.ReadAll(io.NewSectionReader(record, 0, int64(record.FileSize)))
+		files[record.Name] = &fstest.MapFile{Data: content}
+		return err
+	}))
+	t.Logf("kernel %d bytes, initramfs %d bytes with %d files", len(kernel), len(initramfs), len(files))
+	return files, len(kernel) + len(initramfs)
+}

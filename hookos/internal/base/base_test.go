@@ -1,0 +1,101 @@
+package base
+
+import (
+	"bytes"
+	"debug/elf"
+	"encoding/binary"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"testing/fstest"
+
+	"github.com/u-root/u-root/pkg/cpio"
+	"github.com/ulikunitz/xz"
+)
+
+const kernelDir = "usr/lib/modules/6.12/kernel/"
+
+// module returns a compressed ELF file with nothing but a .modinfo section.
+func module(t *testing.T, entries ...string) *fstest.MapFile {
+	const names = "\x00.modinfo\x00"
+	info := strings.Join(entries, "\x00")
+	header := elf.Header64{Ident: [16]byte{0x7f, 'E', 'L', 'F', 2, 1, 1}, Version: 1, Shoff: 64, Shentsize: 64, Shnum: 3, Shstrndx: 1}
+	sections := []elf.Section64{
+		{},
+		{Type: uint32(elf.SHT_STRTAB), Off: 256, Size: uint64(len(names))},
+		{Name: 1, Type: uint32(elf.SHT_PROGBITS), Off: 256 + uint64(len(names)), Size: uint64(len(info))},
+	}
+	var packed bytes.Buffer
+	packer, err := xz.WriterConfig{DictCap: 4096}.NewWriter(&packed)
+	for _, part := range []any{header, sections, []byte(names + info)} {
+		err = errors.Join(err, binary.Write(packer, binary.LittleEndian, part))
+	}
+	if err := errors.Join(err, packer.Close()); err != nil {
+		t.Fatal(err)
+	}
+	return &fstest.MapFile{Data: packed.Bytes()}
+}
+
+func smallDebian(t *testing.T) fstest.MapFS {
+	tree := fstest.MapFS{
+		kernelDir + "drivers/net/ethernet/nic.ko.xz": module(t,
+			"depends=lib-a", "softdep=pre: helper builtin", "firmware=nic/*", "firmware=nic/a.bin", "firmware=unfree.bin"),
+		kernelDir + "lib/lib-a.ko.xz":            module(t, "depends=lib_b"),
+		kernelDir + "lib/lib_b.ko.xz":            module(t, "firmware=link.bin"),
+		kernelDir + "lib/helper.ko.xz":           module(t),
+		kernelDir + "drivers/scsi/st.ko.xz":      module(t),
+		kernelDir + "drivers/scsi/stex.ko.xz":    module(t),
+		kernelDir + "drivers/gpu/radeon.ko.xz":   module(t, "firmware=gpu.bin"),
+		"usr/lib/firmware/link.bin":              {Mode: fs.ModeSymlink, Data: []byte("real.bin")},
+		"usr/lib/firmware/nic/dangling-link.bin": {Mode: fs.ModeSymlink, Data: []byte("absent.bin")},
+	}
+	for _, name := range []string{"nic/a.bin", "nic/folder/b.bin", "gpu.bin", "real.bin"} {
+		tree["usr/lib/firmware/"+name] = &fstest.MapFile{Data: []byte(name)}
+	}
+	for name, pattern := range sources() {
+		tree[strings.ReplaceAll(pattern, "*", "6.12")] = &fstest.MapFile{Data: []byte(name)}
+	}
+	return tree
+}
+
+func TestAssembleTakesWhatServersNeed(t *testing.T) {
+	dir := t.TempDir()
+	if err := Assemble(t.Context(), smallDebian(t), dir); err != nil {
+		t.Fatal(err)
+	}
+	archive, err := os.ReadFile(filepath.Join(dir, Initramfs))
+	if err != nil {
+		t.Fatal(err)
+	}
+	var got []string
+	err = cpio.ForEachRecord(cpio.Newc.Reader(bytes.NewReader(archive)), func(record cpio.Record) error {
+		if record.Mode&cpio.S_IFMT == cpio.S_IFREG {
+			got = append(got, filepath.Base(record.Name))
+		}
+		return nil
+	})
+	want := strings.Fields(`link.bin.zst a.bin.zst nic.ko.xz stex.ko.xz helper.ko.xz lib-a.ko.xz lib_b.ko.xz
+		modules.alias modules.dep modules.softdep`)
+	if err != nil || !slices.Equal(got, want) {
+		t.Errorf("got %q, %v, want %q", got, err, want)
+	}
+}
+
+func TestAssembleNamesWhatIsWrongWithThePackages(t *testing.T) {
+	for want, damage := range map[string]func(fstest.MapFS){
+		"lib-a.ko.xz needs lib_b":          func(tree fstest.MapFS) { delete(tree, kernelDir+"lib/lib_b.ko.xz") },
+		"kernel module kernel/lib/helper":  func(tree fstest.MapFS) { tree[kernelDir+"lib/helper.ko.xz"].Data = []byte("not xz") },
+		"2 files named /boot/vmlinuz-*":    func(tree fstest.MapFS) { tree["boot/vmlinuz-6.13"] = &fstest.MapFile{} },
+		"0 files named /usr/lib/ipxe/snpo": func(tree fstest.MapFS) { delete(tree, "usr/lib/ipxe/snponly.efi") },
+	} {
+		tree := smallDebian(t)
+		damage(tree)
+		if err := Assemble(t.Context(), tree, t.TempDir()); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}

@@ -1,0 +1,107 @@
+package workflows
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
+	"github.com/ingot/ingot/workflows/internal/protocol"
+)
+
+func testNonce(m *machine) {
+	m.order(m.name, oneTask("reboot"))
+	m.rejected("no nonce", m.enroll(m.newClient(), ""))
+	voided, nonce := m.engine.IssueNonce(m.mac), m.engine.IssueNonce(m.mac)
+	m.rejected("a voided nonce", m.enroll(m.newClient(), voided))
+	m.rejected("another machine's nonce", m.enroll(m.newClient(), m.engine.IssueNonce(m.newMachine(m.T).mac)))
+	agent := m.newClient()
+	m.ok(m.enroll(agent, nonce))
+	m.rejected("a spent nonce", m.enroll(m.newClient(), nonce))
+	m.begin(agent, "1.1")
+}
+
+func testTokenScope(m *machine) {
+	other := m.newMachine(m.T)
+	other.order(other.name, oneTask("nocloud-seed"))
+	other.begin(other.boot(), "1.1")
+	m.order(m.name, oneTask("nocloud-seed"))
+	credential := protocol.Credential{Server: m.address, Fingerprint: m.engine.Fingerprint(), Token: "token of " + m.name}
+	agent, nonce := credential.Client(), m.engine.IssueNonce(m.mac)
+	m.ok(m.enroll(agent, nonce))
+	m.rejected("an empty token", errOf(agent.Delegate("").Client().Next(m.ctx)))
+	m.finish(agent, "1.1")
+	m.order(m.name+"-second", oneTask("nocloud-seed"))
+	m.rejected("the nonce for a second workflow", m.enroll(agent, nonce))
+	for _, workflow := range []string{"default/" + other.name, "default/" + m.name + "-second", "default/none", "/", ""} {
+		credential.Workflow = workflow
+		m.rejected("the token for "+workflow, errOf(credential.Client().Seed(m.ctx)))
+	}
+}
+
+func testTwoMachines(m *machine) {
+	other := m.newMachine(m.T)
+	m.order(m.name, fmt.Sprintf(`tasks:
+- {worker: '%[1]s', actions: [{name: a, image: nocloud-seed}]}
+- {worker: '%[2]s', actions: [{name: b, image: nocloud-seed}]}
+- {worker: '%[1]s', actions: [{name: c, image: nocloud-seed}]}`, m.mac, other.mac))
+	owner := m.boot()
+	m.finish(owner, "1.1")
+	guest := other.boot()
+	m.begin(guest, "2.1")
+	m.refused("the seed of another's Hardware", errOf(guest.Seed(m.ctx)), "no interface has the MAC")
+	m.refused("another's result", owner.Result(m.ctx, protocol.Result{ActionID: "2.1"}), "not running")
+	if step, err := owner.Next(m.ctx); err != nil || step != (protocol.Step{}) {
+		m.Errorf("during another's turn got %+v, %v", step, err)
+	}
+	m.finish(guest, "2.1")
+	m.begin(owner, "3.1")
+	m.refused("the seed during another's action", errOf(guest.Seed(m.ctx)), "no nocloud-seed action")
+	m.ok(errOf(owner.Seed(m.ctx)))
+}
+
+// reporter begins a seed action, and returns a client with the seed's token.
+func (m *machine) reporter(agent *protocol.Client) *protocol.Client {
+	m.begin(agent, "1.1")
+	seed, err := agent.Seed(m.ctx)
+	m.ok(err)
+	return agent.Delegate(seed.FirstBootToken).Client()
+}
+
+func testFirstBootToken(m *machine) {
+	m.order(m.name, oneTask("nocloud-seed"))
+	agent := m.boot()
+	reporter := m.reporter(agent)
+	m.rejected("a seed for the reporter", errOf(reporter.Seed(m.ctx)))
+	m.rejected("a first boot from the agent", agent.FirstBoot(m.ctx, protocol.FirstBoot{}))
+	m.finish(agent, "1.1")
+	for _, outcome := range []protocol.Outcome{"", "", protocol.Succeeded, protocol.Succeeded} {
+		m.ok(reporter.FirstBoot(m.ctx, protocol.FirstBoot{Outcome: outcome, Message: "done"}))
+	}
+	m.rejected("a second outcome", reporter.FirstBoot(m.ctx, protocol.FirstBoot{Outcome: protocol.Failed}))
+	m.rejected("output after the outcome", reporter.FirstBoot(m.ctx, protocol.FirstBoot{Output: "more"}))
+	if got := m.status().Condition(tinkv1.FirstBootSucceeded); got.Status != "True" {
+		m.Errorf("got %+v", got)
+	}
+	if got, want := strings.Join(m.story()[2:], "; "), "os reached the installed OS is up; kubeadm reached done"; got != want {
+		m.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func testSecretsHidden(m *machine) {
+	const text = "join --token abcdef.0123456789abcdef"
+	m.order(m.name, oneTask("nocloud-seed"))
+	agent := m.boot()
+	reporter := m.reporter(agent)
+	m.ok(agent.Output(m.ctx, text))
+	m.ok(agent.Progress(m.ctx, protocol.Progress{Message: text}))
+	m.ok(agent.Result(m.ctx, protocol.Result{ActionID: "1.1", Failed: true, Message: text}))
+	m.ok(reporter.FirstBoot(m.ctx, protocol.FirstBoot{Output: text, Outcome: protocol.Failed, Message: text}))
+	stored, err := json.Marshal(m.status())
+	m.ok(err)
+	for kept, times := range map[string]int{strings.Join(m.story(), "\n"): 5, string(stored): 2} {
+		if strings.Contains(kept, "0123456789abcdef") || strings.Count(kept, "join --token (hidden)") != times {
+			m.Errorf("want the token hidden %d times in %s", times, kept)
+		}
+	}
+}
