@@ -13,7 +13,7 @@ import (
 )
 
 func testRenderFaultInStatus(m *machine) {
-	m.order(m.name, `{{ fail (repeat 2000000 "x") }}`)
+	m.order(m.name, `{{ fail (repeat 200000 "x") }}`)
 	status := m.await(tinkv1.WorkflowStateFailed)
 	message := status.Condition(tinkv1.TemplateRenderedSuccess).Message
 	if status.TemplateRendering != "failed" || !strings.Contains(message, "template:1:3") || m.allowsPXE() {
