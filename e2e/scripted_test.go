@@ -3,6 +3,7 @@ package e2e
 import (
 	"context"
 	"encoding/hex"
+	"fmt"
 	"net/netip"
 	"os/exec"
 	"path/filepath"
@@ -121,7 +122,7 @@ func TestAStallIsExplainedWhileTheWaitGoesOn(t *testing.T) {
 
 	second := s.site.create()
 	second.exit(1, commandLimit)
-	wantAll(t, second.text(), "ingot", "holds UDP 69")
+	wantAll(t, second.text(), "another Ingot", fmt.Sprint(s.create.cmd.Process.Pid), "UDP 69")
 	s.create.interrupt()
 	s.create.exit(1, commandLimit)
 	wantAll(t, s.create.text(), "run the same command again")

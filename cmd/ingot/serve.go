@@ -70,8 +70,9 @@ func serve(cmd *cobra.Command, s serving, options stack.Options) error {
 	progress.Say("%s", plan.Why)
 	options.Network, options.Progress = plan.Network, progress
 	err := stack.Run(cmd.Context(), options, func(ctx context.Context, running *stack.Stack) error {
-		// With no file, the machines of an earlier run stay.
+		machines := "the machines in its state"
 		if s.hardwareCSV != "" {
+			machines = finding.Plural(len(options.Machines), "machine") + " from the file"
 			storeNew, err := running.Import(ctx)
 			if err != nil {
 				return err
@@ -81,8 +82,8 @@ func serve(cmd *cobra.Command, s serving, options stack.Options) error {
 		if err := running.ServeMachines(ctx, func() bool { return true }); err != nil {
 			return err
 		}
-		progress.Say("ready, with %s from the file; to look inside: kubectl --kubeconfig %s get hardware,workflows -A",
-			finding.Plural(len(options.Machines), "machine"), filepath.Join(options.StateDir, "kubeconfig"))
+		progress.Say("ready, with %s; to look inside: kubectl --kubeconfig %s get hardware,workflows -A",
+			machines, filepath.Join(options.StateDir, "kubeconfig"))
 		<-ctx.Done()
 		return ctx.Err()
 	})
