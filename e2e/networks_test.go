@@ -5,7 +5,7 @@ package e2e
 import (
 	"context"
 	"net/netip"
-	"strings"
+	"os/exec"
 	"testing"
 
 	"github.com/ingot/ingot/internal/lab"
@@ -29,8 +29,8 @@ func TestEveryFirmwareIsInstalled(t *testing.T) {
 		machine lab.Machine
 		want    string
 	}{
-		"UEFI HTTP boot":           {lab.Machine{Firmware: lab.UEFIHTTP}, "HTTP"},
-		"UEFI with an iPXE ROM":    {lab.Machine{Firmware: lab.UEFIWithIPXE, NIC: "e1000e"}, "script"},
+		"UEFI HTTP boot":           {lab.Machine{Firmware: lab.UEFIHTTP}, "Start HTTP Boot over IPv4"},
+		"UEFI with an iPXE ROM":    {lab.Machine{Firmware: lab.UEFIWithIPXE, NIC: "e1000e"}, "iPXE initialising devices"},
 		"NVMe in a 512 MB machine": {lab.Machine{MemoryMiB: 512, Disks: []lab.Disk{{Bus: lab.NVMe, Serial: "S4EW"}}}, "S4EW"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -38,7 +38,7 @@ func TestEveryFirmwareIsInstalled(t *testing.T) {
 			create := s.netboot()
 			create.await(saysInstalled, bootLimit)
 			s.powerOff()
-			wantAll(t, create.text(), test.want)
+			wantAll(t, create.text()+mustRun(t, exec.Command("cat", s.ConsoleLog(node))), test.want)
 			wantAll(t, s.readInstalled(0, "/var/lib/cloud/seed/nocloud/user-data"), "kubeadm init", "kubernetesVersion: v1.34.2\n")
 		})
 	}
@@ -86,10 +86,9 @@ func TestAMachineBehindARelayIsInstalled(t *testing.T) {
 
 // The switch port drops untagged frames, so each stage that is heard from has the tag.
 func TestATaggedVLANReachesTheInstalledOS(t *testing.T) {
-	s := newSite(t, lab.Spec{Machines: []lab.Machine{{Firmware: lab.BIOS, VLAN: 120}}}, nodeImage(t))
+	s := newSite(t, lab.Spec{Machines: []lab.Machine{{VLAN: 120}}}, nodeImage(t))
 	create := s.netboot()
+	create.await(saysAgentUp, bootLimit)
 	create.await("the installed OS is up", clusterLimit)
-	if strings.Contains(create.text(), "stalled:") {
-		t.Errorf("a stage stalled:\n%s", create.text())
-	}
+	eventually(t, bootLimit, "vlan120", func() *exec.Cmd { return s.command(ingot, "logs", node) })
 }

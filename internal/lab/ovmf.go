@@ -14,6 +14,7 @@ import (
 const (
 	authenticatedStoreGUID = "\x78\x2c\xf3\xaa\x7b\x94\x9a\x43\xa1\x80\x2e\x14\x4e\xc3\x77\x92"
 	globalVariableGUID     = "\x61\xdf\xe4\x8b\xca\x93\xd2\x11\xaa\x0d\x00\xe0\x98\x03\x2b\x8c"
+	vlanConfigGUID         = "\x68\xd7\x23\x9e\xf3\xd2\x66\x43\x9f\xc3\x3a\x7a\xba\x86\x43\x74"
 )
 
 const (
@@ -61,8 +62,12 @@ func writeVariables(path string, m Machine) error {
 	}
 	if !m.DiskOnly {
 		err := errors.Join(
-			setVariable(flash, fmt.Sprintf("Boot%04X", netbootEntry), netbootOption(m)),
-			setVariable(flash, "BootOrder", binary.LittleEndian.AppendUint16(nil, netbootEntry)))
+			setVariable(flash, globalVariableGUID, fmt.Sprintf("Boot%04X", netbootEntry), netbootOption(m)),
+			setVariable(flash, globalVariableGUID, "BootOrder", binary.LittleEndian.AppendUint16(nil, netbootEntry)))
+		if m.VLAN != 0 {
+			// What the firmware's setup stores when a user gives the NIC a tag.
+			err = errors.Join(err, setVariable(flash, vlanConfigGUID, fmt.Sprintf("%X", []byte(m.MAC)), vlanID(m)))
+		}
 		if err != nil {
 			return fmt.Errorf("%s: %w", template, err)
 		}
@@ -70,16 +75,16 @@ func writeVariables(path string, m Machine) error {
 	return os.WriteFile(path, flash, 0o600)
 }
 
-// setVariable appends a global variable to the store in flash, and marks its
+// setVariable appends a variable to the store in flash, and marks its
 // earlier values deleted.
-func setVariable(flash []byte, name string, value []byte) error {
+func setVariable(flash []byte, guid, name string, value []byte) error {
 	start := bytes.Index(flash, []byte(authenticatedStoreGUID))
 	if start < 0 || len(flash) < start+storeHeaderSize {
 		return errors.New("it holds no UEFI variable store")
 	}
 	size := int(binary.LittleEndian.Uint32(flash[start+len(authenticatedStoreGUID):]))
 	free := flash[start+storeHeaderSize : max(start+storeHeaderSize, min(start+size, len(flash)))]
-	wideName, vendor := ucs2(name), [16]byte([]byte(globalVariableGUID))
+	wideName, vendor := ucs2(name), [16]byte([]byte(guid))
 	for {
 		var header variableHeader
 		n, err := binary.Decode(free, binary.LittleEndian, &header)
@@ -122,11 +127,16 @@ func netbootOption(m Machine) []byte {
 	default:
 		client = dhcpv4
 	}
+	if m.VLAN != 0 {
+		client = append(pathNode(3, 20, vlanID(m)), client...)
+	}
 	path := slices.Concat(pciRoot, pci, mac, client, end)
 	option := binary.LittleEndian.AppendUint32(nil, optionActive)
 	option = binary.LittleEndian.AppendUint16(option, uint16(len(path)))
 	return slices.Concat(option, ucs2("Network"), path)
 }
+
+func vlanID(m Machine) []byte { return binary.LittleEndian.AppendUint16(nil, uint16(m.VLAN)) }
 
 // pathNode returns one node of a UEFI device path.
 func pathNode(kind, subtype byte, data []byte) []byte {

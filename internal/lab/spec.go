@@ -86,7 +86,7 @@ type Machine struct {
 	// Routed puts the machine on RoutedSubnet.
 	Routed bool
 	// VLAN makes the machine's switch port pass only frames with this tag. The
-	// rest of the segment is on that VLAN untagged.
+	// rest of the segment is on that VLAN untagged. Only UEFI can netboot so.
 	VLAN int
 }
 
