@@ -30,7 +30,7 @@ func TestEveryFirmwareIsInstalled(t *testing.T) {
 		want    string
 	}{
 		"UEFI HTTP boot":           {lab.Machine{Firmware: lab.UEFIHTTP}, "Start HTTP Boot over IPv4"},
-		"UEFI with an iPXE ROM":    {lab.Machine{Firmware: lab.UEFIWithIPXE, NIC: "e1000e"}, "iPXE initialising devices"},
+		"UEFI with an iPXE ROM":    {lab.Machine{Firmware: lab.UEFIWithIPXE, NIC: "e1000e"}, "Open Source Network Boot Firmware"},
 		"NVMe in a 512 MB machine": {lab.Machine{MemoryMiB: 512, Disks: []lab.Disk{{Bus: lab.NVMe, Serial: "S4EW"}}}, "S4EW"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -87,6 +87,8 @@ func TestAMachineBehindARelayIsInstalled(t *testing.T) {
 // The switch port drops untagged frames, so each stage that is heard from has the tag.
 func TestATaggedVLANReachesTheInstalledOS(t *testing.T) {
 	s := newSite(t, lab.Spec{Machines: []lab.Machine{{VLAN: 120}}}, nodeImage(t))
+	// OVMF's virtio driver has no room for the tag of a full frame.
+	mustRun(t, s.command("ip", "link", "set", lab.Interface, "mtu", "1496"))
 	create := s.netboot()
 	create.await(saysAgentUp, bootLimit)
 	create.await("the installed OS is up", clusterLimit)

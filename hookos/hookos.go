@@ -27,12 +27,6 @@ type Options struct {
 	Log *zap.Logger
 }
 
-// KernelArgs returns the kernel arguments that suit HookOS on every machine.
-func KernelArgs() []string {
-	// The kernel writes to a serial console synchronously, so its usual chatter costs seconds.
-	return []string{"console=tty0", "console=ttyS0,115200", "quiet"}
-}
-
 // Ensure returns a folder in the cache that holds vmlinuz-x86_64,
 // initramfs-x86_64 and the iPXE loaders undionly.kpxe, ipxe.efi, snponly.efi
 // (x86-64) and ipxe-arm64.efi, building what is missing. Only the first build
@@ -66,7 +60,7 @@ func ensure(ctx context.Context, options Options) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	defer unlock()
+	defer func() { _ = unlock() }() // The lock ends with the process at the latest.
 
 	debianDir, bootDir := cache.debianEntry(base.Recipe()), cache.bootEntry(base.Recipe(), agent)
 	if !complete(bootDir) {

@@ -11,8 +11,8 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta/table"
+	"k8s.io/apimachinery/pkg/api/validate/content"
 	"k8s.io/apimachinery/pkg/api/validation"
-	"k8s.io/apimachinery/pkg/api/validation/path"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -140,7 +140,7 @@ func eventKind() builtinKind {
 		object:   &corev1.Event{}, list: &corev1.EventList{},
 		shortNames: []string{"ev"},
 		lifetime:   time.Hour,
-		validName:  path.ValidatePathSegmentName,
+		validName:  func(name string, _ bool) []string { return content.IsPathSegmentName(name) },
 		columns:    []string{"Last Seen", "Type", "Reason", "Object", "Message"},
 		cells: func(object runtime.Object) []any {
 			event := object.(*corev1.Event)

@@ -25,7 +25,7 @@ func TestScripts(t *testing.T) {
 		unwanted               string
 	}{
 		{name: "plain", change: unchanged, unwanted: "ifclose",
-			want: []string{hookOSURL + "vmlinuz-x86_64 initrd=initrd1 initrd=initrd0 console=tty0 console=ttyS0,115200 vlan_id=0 "}},
+			want: []string{hookOSURL + "vmlinuz-x86_64 initrd=initrd1 initrd=initrd0 console=tty0 console=ttyS0,115200 quiet vlan_id=0 "}},
 		{name: "ipxe.url", change: func(n *nic) { n.Netboot.IPXE.URL = "http://192.0.2.9/menu" }, unwanted: "kernel",
 			want: []string{"chain --autofree http://192.0.2.9/menu "}},
 		{name: "ipxe.contents", change: func(n *nic) { n.Netboot.IPXE.Contents = "shell" }, want: []string{"#!ipxe\nshell"}, unwanted: "kernel"},

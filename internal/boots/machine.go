@@ -117,11 +117,12 @@ func (m *machine) kernelName() string    { return cmp.Or(m.osie.Kernel, "vmlinuz
 func (m *machine) initramfsName() string { return cmp.Or(m.osie.Initrd, "initramfs-"+m.arch) }
 
 // consoleArgs names the screen and the first serial port, which on Arm has another driver.
+// The kernel waits for that port, so its usual chatter would cost seconds.
 func (m *machine) consoleArgs() []string {
 	if m.arch == archArm64 {
-		return []string{"console=tty0", "console=ttyAMA0,115200"}
+		return []string{"console=tty0", "console=ttyAMA0,115200", "quiet"}
 	}
-	return []string{"console=tty0", "console=ttyS0,115200"}
+	return []string{"console=tty0", "console=ttyS0,115200", "quiet"}
 }
 
 // under returns the URL of a file in the folder at base, which ipxe.CheckURL has passed.

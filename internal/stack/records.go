@@ -15,7 +15,7 @@ import (
 	"github.com/ingot/ingot/internal/timeline"
 )
 
-// LogFile, in the state folder, takes the chatter of the store and the controllers.
+// LogFile is in the state folder, and takes the chatter of the store and the controllers.
 const LogFile = "ingot.log"
 
 const logMegabytes = 32
