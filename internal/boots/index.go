@@ -7,6 +7,7 @@ import (
 	"net/netip"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
 )
@@ -21,6 +22,7 @@ type Index struct {
 	byObject  map[objectKey][]*machine
 	byMAC     claims[string]
 	byAddress claims[netip.Addr]
+	decisions atomic.Uint64
 }
 
 // claims remembers every machine that has a key, so that removing one of two
@@ -90,9 +92,14 @@ func (x *Index) remove(key objectKey) {
 	delete(x.byObject, key)
 }
 
+// Decisions counts the requests that have been looked up, so that work which can
+// wait may give way to them.
+func (x *Index) Decisions() uint64 { return x.decisions.Load() }
+
 // decide is the one boot decision: every service asks it. It returns nil for a
 // MAC that is not listed.
 func (x *Index) decide(mac net.HardwareAddr) *machine {
+	x.decisions.Add(1)
 	x.mu.RLock()
 	defer x.mu.RUnlock()
 	switch listed := x.byMAC[string(mac)]; len(listed) {

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -21,8 +22,14 @@ import (
 // RowAnnotation marks Hardware that came from hardware.csv, with a digest of its row.
 const RowAnnotation = "ingot/row-digest"
 
-// importers lets the store put several new objects into one write to its disk.
-const importers = 4
+const (
+	// importers lets the store put several new objects into one write to its disk.
+	importers = 4
+	// When machines make more than stormRequests while one row is stored, the next
+	// waits for stormPause: they need the CPU, and do not need the store.
+	stormRequests = 4
+	stormPause    = 250 * time.Millisecond
+)
 
 // followHardware keeps the boot index equal to the stored Hardware. The function
 // that it returns waits until the index has first caught up.
@@ -68,7 +75,7 @@ func RowObject(machine hardware.Machine) *tinkv1.Hardware {
 // takes milliseconds each, and is left to the function that it returns.
 func (s *Stack) Import(ctx context.Context) (storeNew func() error, err error) {
 	var stored tinkv1.HardwareList
-	if err := s.Client.List(ctx, &stored, client.InNamespace(Namespace)); err != nil {
+	if err := s.cached.List(ctx, &stored, client.InNamespace(Namespace), client.UnsafeDisableDeepCopy); err != nil {
 		return nil, err
 	}
 	rows := make(map[string]*tinkv1.Hardware, len(s.options.Machines))
@@ -77,10 +84,18 @@ func (s *Stack) Import(ctx context.Context) (storeNew func() error, err error) {
 	}
 	var changed []*tinkv1.Hardware
 	for i := range stored.Items {
-		object := &stored.Items[i]
-		row := rows[object.Name]
-		delete(rows, object.Name)
-		if provider.Claimed(object) || object.Annotations[RowAnnotation] == rowDigest(row) {
+		cached := &stored.Items[i]
+		row := rows[cached.Name]
+		delete(rows, cached.Name)
+		if cached.Annotations[RowAnnotation] == rowDigest(row) {
+			continue
+		}
+		// The cache may not know yet of a claim that has just been made or released.
+		object := &tinkv1.Hardware{}
+		if err := s.Client.Get(ctx, client.ObjectKeyFromObject(cached), object); err != nil {
+			return nil, err
+		}
+		if provider.Claimed(object) {
 			continue
 		}
 		if err := s.follow(ctx, object, row); err != nil {
@@ -129,8 +144,12 @@ func (s *Stack) createAll(ctx context.Context, rows map[string]*tinkv1.Hardware)
 	for name, row := range rows {
 		delete(rows, name)
 		group.Go(func() error {
+			before := s.index.Decisions()
 			if err := s.Client.Create(ctx, row); client.IgnoreAlreadyExists(err) != nil {
 				return fmt.Errorf("storing Hardware %s: %w", name, err)
+			}
+			if s.index.Decisions()-before > stormRequests {
+				time.Sleep(stormPause)
 			}
 			return nil
 		})

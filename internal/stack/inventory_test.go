@@ -39,7 +39,7 @@ func importRows(t *testing.T, store client.Client, disks map[string]string) {
 		t.Fatal(findings)
 	}
 	s := &Stack{
-		Client: store, Tracker: timeline.NewTracker(nil), index: boots.NewIndex(),
+		Client: store, cached: store, Tracker: timeline.NewTracker(nil), index: boots.NewIndex(),
 		options: Options{Machines: machines, MayNetboot: func(*tinkv1.Hardware) bool { return true }},
 	}
 	storeNew, err := s.Import(t.Context())

@@ -61,6 +61,7 @@ type Stack struct {
 	Log     *zap.Logger
 
 	options Options
+	cached  client.Reader
 	engine  *workflows.Engine
 	index   *boots.Index
 	bootDir func() (string, error)
@@ -146,6 +147,7 @@ func (s *Stack) startControllers(ctx context.Context, store *rest.Config, hooks 
 	if err != nil {
 		return err
 	}
+	s.cached = mgr.GetCache()
 	indexed, err := s.followHardware(ctx, mgr.GetCache())
 	if err := errors.Join(err, provider.Setup(mgr)); err != nil {
 		return err
