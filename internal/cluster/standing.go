@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -93,7 +94,9 @@ func (n *node) standing() timeline.Event {
 	}
 	event := n.event(timeline.Power, timeline.Offered, "")
 	event.Detail = fmt.Sprintf("power on %s (%s) now, or restart it, and have it boot from the network", n.hardware.Name, event.MAC)
-	if disks := n.hardware.Spec.Disks; len(disks) > 0 {
+	if disks := n.hardware.Spec.Disks; len(disks) > 0 && strings.EqualFold(disks[0].Device, "auto") {
+		event.Detail += "; its only disk will be erased"
+	} else if len(disks) > 0 {
 		event.Detail += fmt.Sprintf("; its disk %s will be erased", disks[0].Device)
 	}
 	if n.workflow.Status.State == tinkv1.WorkflowStateRunning {

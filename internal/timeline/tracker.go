@@ -15,6 +15,9 @@ const (
 	// repeatPause is how long an event is not passed on again. Firmware repeats
 	// itself every few seconds.
 	repeatPause = 30 * time.Second
+	// gatherPause lets a storm's events pile up. Waking the writers, and whoever
+	// reads them, for each one costs more than answering the packet.
+	gatherPause = 20 * time.Millisecond
 	// maxRemembered bounds the memory for that, which strangers' MACs also fill.
 	maxRemembered = 50_000
 )
@@ -101,6 +104,9 @@ func (t *Tracker) Run(ctx context.Context, sinks ...Recorder) {
 		case event := <-t.queue:
 			for _, sink := range sinks {
 				sink.Record(event)
+			}
+			if len(t.queue) == 0 {
+				time.Sleep(gatherPause)
 			}
 		case <-ticker.C:
 			t.lookForStalls()
