@@ -106,12 +106,19 @@ func (t *Tracker) Run(ctx context.Context, sinks ...Recorder) {
 				sink.Record(event)
 			}
 			if len(t.queue) == 0 {
-				time.Sleep(gatherPause)
+				gather(ctx)
 			}
 		case <-ticker.C:
 			t.lookForStalls()
 		case <-ctx.Done():
 		}
+	}
+}
+
+func gather(ctx context.Context) {
+	select {
+	case <-time.After(gatherPause):
+	case <-ctx.Done():
 	}
 }
 

@@ -41,6 +41,7 @@ func (w *watch) play(events ...Event) {
 }
 
 func (w *watch) of(kind Kind) []Event {
+	time.Sleep(3 * gatherPause)
 	synctest.Wait()
 	return slices.DeleteFunc(slices.Clone(w.passedOn), func(e Event) bool { return e.Kind != kind })
 }
