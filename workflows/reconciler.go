@@ -7,6 +7,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/retry"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -110,7 +111,7 @@ func togglesNetboot(workflow *tinkv1.Workflow) bool {
 }
 
 func (e *Engine) setAllowPXE(ctx context.Context, workflow *tinkv1.Workflow, allow bool) error {
-	return conflict.Retry(func() error {
+	return conflict.Retry(retry.DefaultRetry, func() error {
 		hardware, err := e.hardwareOf(ctx, workflow)
 		if err != nil {
 			return err

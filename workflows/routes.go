@@ -12,6 +12,7 @@ import (
 	"github.com/go-chi/chi/v5"
 	"go.uber.org/zap"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
@@ -70,7 +71,7 @@ func handle[In, Out any](e *Engine, call func(*http.Request, In) (Out, error)) h
 			return
 		}
 		var out Out
-		err := conflict.Retry(func() (err error) {
+		err := conflict.Retry(retry.DefaultRetry, func() (err error) {
 			out, err = call(r, in)
 			return err
 		})

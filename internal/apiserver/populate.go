@@ -21,6 +21,7 @@ import (
 	"k8s.io/client-go/discovery"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/retry"
 
 	"github.com/ingot/ingot/internal/conflict"
 )
@@ -73,7 +74,7 @@ func populate(ctx context.Context, config *rest.Config, informers externalversio
 	group.SetLimit(2)
 	for _, crd := range crds {
 		group.Go(func() error {
-			err := conflict.Retry(func() error {
+			err := conflict.Retry(retry.DefaultBackoff, func() error {
 				existing, _ := stored.Get(crd.Name) // The only error is that there is none.
 				return define(ctx, client.CustomResourceDefinitions(), crd.DeepCopy(), existing)
 			})

@@ -75,9 +75,14 @@ func (f *finish) firstBootIsOver(n *node, apiAnswers bool, now time.Time) (bool,
 	switch {
 	case n.firstBootIs(metav1.ConditionTrue):
 		return true, nil
-	case n.firstBoot() == nil, apiAnswers != n.firstBootRuns():
-		// The OS never called, or is still at work, or was restarted too late to matter.
+	case n.firstBoot() == nil:
+		// An OS that never calls is known only by its API server.
 		return apiAnswers, nil
+	case n.firstBootRuns() && !apiAnswers:
+		return false, nil
+	case !n.firstBootRuns() && apiAnswers:
+		// The machine restarted too late to matter.
+		return true, nil
 	case f.doubtSince.IsZero():
 		f.doubtSince = now
 	}

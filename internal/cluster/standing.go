@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"net"
-	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -12,6 +11,7 @@ import (
 
 	infrav1 "github.com/ingot/ingot/api/infrastructure/v1beta1"
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
+	"github.com/ingot/ingot/internal/disk"
 	"github.com/ingot/ingot/internal/provider"
 	"github.com/ingot/ingot/internal/stack"
 	"github.com/ingot/ingot/internal/timeline"
@@ -94,10 +94,12 @@ func (n *node) standing() timeline.Event {
 	}
 	event := n.event(timeline.Power, timeline.Offered, "")
 	event.Detail = fmt.Sprintf("power on %s (%s) now, or restart it, and have it boot from the network", n.hardware.Name, event.MAC)
-	if disks := n.hardware.Spec.Disks; len(disks) > 0 && strings.EqualFold(disks[0].Device, "auto") {
-		event.Detail += "; its only disk will be erased"
-	} else if len(disks) > 0 {
-		event.Detail += fmt.Sprintf("; its disk %s will be erased", disks[0].Device)
+	if disks := n.hardware.Spec.Disks; len(disks) > 0 {
+		which := "disk " + disks[0].Device
+		if target, err := disk.ParseTarget(disks[0].Device); err == nil && target.Kind == disk.Auto {
+			which = "only disk"
+		}
+		event.Detail += "; its " + which + " will be erased"
 	}
 	if n.workflow.Status.State == tinkv1.WorkflowStateRunning {
 		event.Detail = "its install was under way, and goes on by itself if the machine is still running. If not, " + event.Detail
