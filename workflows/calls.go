@@ -3,7 +3,6 @@ package workflows
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"net"
@@ -36,6 +35,10 @@ func (e *Engine) enroll(ctx context.Context, in protocol.Enrollment) (protocol.A
 	if !e.nonces.spend(mac, in.Nonce, string(workflow.UID)+tokenDigest) {
 		return protocol.Assignment{}, errUnknownAgent
 	}
+	installs, err := e.knownInstalls(ctx, session{mac, workflow})
+	if err != nil {
+		return protocol.Assignment{}, err
+	}
 	if task, _ := current(&workflow.Status); task.TokenDigest != tokenDigest {
 		restartTask(&workflow.Status, tokenDigest)
 		if err := e.client.Status().Update(ctx, workflow); err != nil {
@@ -43,7 +46,7 @@ func (e *Engine) enroll(ctx context.Context, in protocol.Enrollment) (protocol.A
 		}
 		e.record(session{mac, workflow}, timeline.Event{Stage: timeline.Agent, Detail: "HookOS is up" + describeSkew(time.Since(in.Clock))})
 	}
-	return protocol.Assignment{Workflow: client.ObjectKeyFromObject(workflow).String(), Clock: time.Now()}, nil
+	return protocol.Assignment{Workflow: client.ObjectKeyFromObject(workflow).String(), Clock: time.Now(), Installs: installs}, nil
 }
 
 func (e *Engine) oldestOpenWorkflow(ctx context.Context, mac net.HardwareAddr) (*tinkv1.Workflow, error) {
@@ -84,11 +87,15 @@ func (s session) turn() (*tinkv1.Task, *tinkv1.Action) {
 	return task, action
 }
 
-func environment(task *tinkv1.Task, action *tinkv1.Action) map[string]string {
-	merged := map[string]string{}
-	maps.Copy(merged, task.Environment)
-	maps.Copy(merged, action.Environment)
-	return merged
+// orderOf returns an action as its agent gets it, with what it inherits from its task.
+func orderOf(task *tinkv1.Task, action *tinkv1.Action) protocol.Action {
+	environment := map[string]string{}
+	maps.Copy(environment, task.Environment)
+	maps.Copy(environment, action.Environment)
+	return protocol.Action{
+		ID: action.ID, Name: action.Name, Image: action.Image, Timeout: time.Duration(action.Timeout) * time.Second,
+		Environment: environment, Command: action.Command, Volumes: slices.Concat(task.Volumes, action.Volumes), Pid: action.Pid,
+	}
 }
 
 func (e *Engine) next(ctx context.Context, s session, _ nothing) (protocol.Step, error) {
@@ -96,14 +103,10 @@ func (e *Engine) next(ctx context.Context, s session, _ nothing) (protocol.Step,
 	if action == nil {
 		return protocol.Step{Ended: !isOpen(s.workflow) && !isDisabled(s.workflow)}, nil
 	}
-	step := protocol.Step{Action: &protocol.Action{
-		ID: action.ID, Name: action.Name, Image: action.Image,
-		Timeout: time.Duration(action.Timeout) * time.Second, Environment: environment(task, action),
-	}}
-	if protocol.Builtin(action.Image) == protocol.ActionImage {
-		if err := e.recallDisk(ctx, s.workflow, step.Action.Environment); err != nil {
-			return protocol.Step{}, err
-		}
+	step := protocol.Step{Action: new(orderOf(task, action))}
+	step.Action.Install, step.Action.Finishes = s.installID(task), finishes(task, action)
+	if err := e.recallDisk(ctx, s, step.Action); err != nil {
+		return protocol.Step{}, err
 	}
 	if action.State == tinkv1.WorkflowStatePending {
 		startAction(&s.workflow.Status, time.Now())
@@ -138,10 +141,19 @@ func (e *Engine) result(ctx context.Context, s session, in protocol.Result) (not
 		outcome = tinkv1.WorkflowStateFailed
 	}
 	status := &s.workflow.Status
-	if _, action := s.turn(); action != nil && action.ID == in.ActionID && action.State == tinkv1.WorkflowStateRunning {
+	if task, action := s.turn(); action != nil && action.ID == in.ActionID && action.State == tinkv1.WorkflowStateRunning {
 		event := timeline.Event{Stage: timeline.Action, Kind: timeline.Failed, Detail: action.Name + ": " + in.Message}
-		reboots := protocol.Builtin(action.Image) == protocol.ActionReboot
-		endAction(status, outcome, protocol.Clip(presentable(in.Message)), time.Now())
+		reboots, message := orderOf(task, action).Leaves() || in.AlreadyInstalled, protocol.Clip(presentable(in.Message))
+		if outcome == tinkv1.WorkflowStateSuccess && (in.AlreadyInstalled || finishes(task, action)) {
+			if err := e.rememberInstall(ctx, s, task); err != nil {
+				return nothing{}, err
+			}
+		}
+		if in.AlreadyInstalled {
+			endTask(status, message, time.Now())
+		} else {
+			endAction(status, outcome, message, time.Now())
+		}
 		if err := e.client.Status().Update(ctx, s.workflow); err != nil {
 			return nothing{}, err
 		}
@@ -167,54 +179,19 @@ func (s session) hasStored(actionID string, outcome tinkv1.WorkflowState) bool {
 	})
 }
 
-// running returns the environment of the running action, if that is builtin.
-// An agent gets an image or a seed only at the step that needs it.
-func (s session) running(builtin string) (map[string]string, error) {
-	task, action := s.turn()
-	if action == nil || action.State != tinkv1.WorkflowStateRunning || protocol.Builtin(action.Image) != builtin {
-		return nil, refusef("no %s action of this machine is running", builtin)
+// running returns the running action, if it is one of these built-in ones. An
+// agent gets an image or a seed only at the step that needs it.
+func (s session) running(builtins ...string) (protocol.Action, error) {
+	if task, action := s.turn(); action != nil && action.State == tinkv1.WorkflowStateRunning {
+		if order := orderOf(task, action); slices.Contains(builtins, order.Builtin()) {
+			return order, nil
+		}
 	}
-	return environment(task, action), nil
-}
-
-func (e *Engine) image(ctx context.Context, s session, in protocol.ImageRequest) (protocol.Image, error) {
-	env, err := s.running(protocol.ActionImage)
-	if err != nil {
-		return protocol.Image{}, err
-	}
-	if env["IMG_URL"] == "" {
-		return protocol.Image{}, refusef("the action sets no IMG_URL")
-	}
-	url, indexDigest, err := e.options.Images(ctx, env["IMG_URL"])
-	if errors.Is(err, context.Canceled) {
-		// Ingot is stopping. That must not fail a Workflow which the next run resumes.
-		return protocol.Image{}, err
-	}
-	if err != nil {
-		return protocol.Image{}, refusef("%v", err)
-	}
-	return protocol.Image{URL: url, IndexDigest: indexDigest}, e.rememberDisk(ctx, s.workflow, env[destDisk], in.Disk)
-}
-
-func (e *Engine) seed(ctx context.Context, s session, _ nothing) (protocol.Seed, error) {
-	env, err := s.running(protocol.ActionSeed)
-	if err != nil {
-		return protocol.Seed{}, err
-	}
-	hardware, err := e.hardwareOf(ctx, s.workflow)
-	if client.IgnoreNotFound(err) != nil {
-		return protocol.Seed{}, err
-	}
-	seed, err := noCloudSeed(hardware, s.mac, string(s.workflow.UID), env["EXTRA_ADDRESS"])
-	if err != nil {
-		return protocol.Seed{}, refusef("Hardware %q: %v", s.workflow.Spec.HardwareRef, err)
-	}
-	seed.FirstBootToken = e.identity.firstBootToken(s.workflow.UID, s.mac)
-	return seed, nil
+	return protocol.Action{}, refusef("no %s action of this machine is running", builtins[0])
 }
 
 func (e *Engine) record(s session, event timeline.Event) {
-	event.Machine, event.MAC = cmp.Or(s.workflow.Spec.HardwareRef, s.mac.String()), s.mac
+	event.Machine, event.MAC = e.machineName(s), s.mac
 	event.Detail = presentable(event.Detail)
 	e.options.Events.Record(event)
 }

@@ -7,8 +7,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
 	"github.com/ingot/ingot/internal/disk"
+	"github.com/ingot/ingot/workflows/internal/protocol"
 )
 
 const (
@@ -19,11 +19,11 @@ const (
 	erasedDiskAnnotation = "ingot/erased-disk"
 )
 
-func (e *Engine) rememberDisk(ctx context.Context, workflow *tinkv1.Workflow, name, identity string) error {
-	if !isKind(name, disk.KernelName) || !isKind(identity, disk.ByID) || workflow.Spec.HardwareRef == "" {
+func (e *Engine) rememberDisk(ctx context.Context, s session, name, identity string) error {
+	if !isKind(name, disk.KernelName) || !isKind(identity, disk.ByID) {
 		return nil
 	}
-	hardware, err := e.hardwareOf(ctx, workflow)
+	hardware, err := e.hardwareOfAgent(ctx, s)
 	if err != nil {
 		return client.IgnoreNotFound(err)
 	}
@@ -32,8 +32,12 @@ func (e *Engine) rememberDisk(ctx context.Context, workflow *tinkv1.Workflow, na
 }
 
 // recallDisk makes an action's environment name the drive that was erased before.
-func (e *Engine) recallDisk(ctx context.Context, workflow *tinkv1.Workflow, env map[string]string) error {
-	hardware, err := e.hardwareOf(ctx, workflow)
+func (e *Engine) recallDisk(ctx context.Context, s session, action *protocol.Action) error {
+	if !action.WritesImage() {
+		return nil
+	}
+	env := action.Environment
+	hardware, err := e.hardwareOfAgent(ctx, s)
 	if identity, found := strings.CutPrefix(hardware.Annotations[erasedDiskAnnotation], env[destDisk]+"="); found {
 		env[destDisk] = identity
 	}

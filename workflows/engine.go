@@ -22,17 +22,14 @@ import (
 // openForAgent indexes open Workflows by the MAC of the machine whose turn it is.
 const openForAgent = "openForAgent"
 
-// ImageSource readies an image for machines to fetch. It returns the image's
-// URL, and the digest of the index that vouches for its content.
-type ImageSource func(ctx context.Context, source string) (url, indexDigest string, err error)
-
-// Options configures an Engine. Every field is required.
+// Options configures an Engine. Every field but Supplies is required.
 type Options struct {
 	// KeyFile holds the TLS key that agents pin. It is made if it is missing.
-	KeyFile string
-	Images  ImageSource
-	Events  timeline.Recorder
-	Log     *zap.Logger
+	KeyFile  string
+	Images   ImageSource
+	Supplies Supplies
+	Events   timeline.Recorder
+	Log      *zap.Logger
 }
 
 // Engine runs Workflows.
@@ -59,6 +56,9 @@ func NewEngine(ctx context.Context, mgr manager.Manager, options Options) (*Engi
 		return nil
 	})
 	if err != nil {
+		return nil, err
+	}
+	if err := mgr.GetFieldIndexer().IndexField(ctx, &tinkv1.Hardware{}, hardwareByMAC, macsOf); err != nil {
 		return nil, err
 	}
 	needsController := predicate.NewPredicateFuncs(func(object client.Object) bool {

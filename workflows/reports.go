@@ -2,6 +2,7 @@ package workflows
 
 import (
 	"context"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -30,6 +31,13 @@ func (e *Engine) firstBoot(ctx context.Context, s session, in protocol.FirstBoot
 	var events []timeline.Event
 	changed := condition == nil || in.Outcome != ""
 	if condition == nil {
+		// The machine may have lost power between its last action and the report of it.
+		if task, _ := s.turn(); task != nil && s.installID(task) == s.seededInstall() {
+			if err := e.rememberInstall(ctx, s, task); err != nil {
+				return nothing{}, err
+			}
+			endTask(status, "the installed OS has started", time.Now())
+		}
 		status.Conditions = append(status.Conditions, tinkv1.WorkflowCondition{Type: tinkv1.FirstBootSucceeded, Status: metav1.ConditionUnknown})
 		condition = status.Condition(tinkv1.FirstBootSucceeded)
 		events = append(events, timeline.Event{Stage: timeline.OS, Detail: "the installed OS is up"})

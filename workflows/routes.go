@@ -49,7 +49,7 @@ func (e *Engine) routes() http.Handler {
 	router.Post(protocol.NextPath, authenticated(e, holdsAgentToken, e.next))
 	router.Post(protocol.ProgressPath, authenticated(e, holdsAgentToken, e.progress))
 	router.Post(protocol.ResultPath, authenticated(e, holdsAgentToken, e.result))
-	router.Post(protocol.ImagePath, authenticated(e, holdsAgentToken, e.image))
+	e.supplyRoutes(router)
 	router.Post(protocol.SeedPath, authenticated(e, holdsAgentToken, e.seed))
 	router.Post(protocol.OutputPath, authenticated(e, holdsAgentToken, e.output))
 	router.Post(protocol.FirstBootPath, authenticated(e, e.holdsFirstBootToken, e.firstBoot))

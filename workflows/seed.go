@@ -2,6 +2,7 @@ package workflows
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"strings"
 
 	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
 	"github.com/ingot/ingot/internal/reservation"
@@ -54,6 +56,23 @@ type route struct {
 	Via netip.Addr   `json:"via"`
 	// OnLink is for a router outside the subnet, as some hosting networks have.
 	OnLink bool `json:"on-link,omitempty"`
+}
+
+func (e *Engine) seed(ctx context.Context, s session, _ nothing) (protocol.Seed, error) {
+	action, err := s.running(protocol.ActionSeed)
+	if err != nil {
+		return protocol.Seed{}, err
+	}
+	hardware, err := e.hardwareOfAgent(ctx, s)
+	if client.IgnoreNotFound(err) != nil {
+		return protocol.Seed{}, err
+	}
+	seed, err := noCloudSeed(hardware, s.mac, string(s.workflow.UID), action.Environment["EXTRA_ADDRESS"])
+	if err != nil {
+		return protocol.Seed{}, refusef("Hardware %q: %v", s.workflow.Spec.HardwareRef, err)
+	}
+	seed.FirstBootToken = e.identity.firstBootToken(s.workflow.UID, s.mac)
+	return seed, nil
 }
 
 // noCloudSeed returns all that the machine needs to start without Ingot. The

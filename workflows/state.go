@@ -74,6 +74,14 @@ func endAction(status *tinkv1.WorkflowStatus, outcome tinkv1.WorkflowState, mess
 	status.AgentID = next.AgentID
 }
 
+// endTask takes what is left of the current task for done.
+func endTask(status *tinkv1.WorkflowStatus, proof string, now time.Time) {
+	ending, _ := current(status)
+	for task := ending; task == ending; task, _ = current(status) {
+		endAction(status, tinkv1.WorkflowStateSuccess, proof, now)
+	}
+}
+
 func currentState(task *tinkv1.Task, action *tinkv1.Action) *tinkv1.CurrentState {
 	return &tinkv1.CurrentState{
 		AgentID: task.AgentID, TaskID: task.ID, TaskName: task.Name,

@@ -79,9 +79,9 @@ type NodeGroup struct {
 	// NoImage says that OSImageURL is empty because none was given, not because it was faulty.
 	NoImage bool
 	// Template is the name of the TinkerbellTemplateConfig that templateRef gives.
-	Template   string
-	Users      []User
-	NTPServers []string
+	Template string
+	Users    []User
+	HostOS
 
 	At GroupPlaces
 }

@@ -36,14 +36,7 @@ func readMachineConfig(n node, shared image) *NodeGroup {
 
 	g.Template, g.At.Template = spec.get("templateRef").template()
 	g.Users, g.At.Users = spec.get("users").users(), spec.get("users").placeShowing("")
-	ntp := spec.get("hostOSConfiguration").object(unusedInHostOS, "ntpConfiguration").get("ntpConfiguration")
-	for _, item := range ntp.object(nil, "servers").get("servers").items() {
-		if server := item.text(); isHost(server, true) {
-			g.NTPServers = append(g.NTPServers, strings.ToLower(server))
-		} else {
-			item.fail("is neither an IP address nor a DNS name", "give one time server in each item, with no scheme or port")
-		}
-	}
+	g.HostOS = spec.get("hostOSConfiguration").hostOS(g.OSFamily)
 	return g
 }
 

@@ -98,7 +98,7 @@ func TestEveryUpstreamFieldIsReadOrReportedOnce(t *testing.T) {
 				Name: "control-plane", Count: 3, Labels: map[string]string{"topology.kubernetes.io/zone": "a"},
 				Affinity: &infrav1.HardwareAffinity{Required: []term{{LabelSelector: metav1.LabelSelector{MatchLabels: map[string]string{"type": "cp"}}}}},
 				OSFamily: RedHat, OSImageURL: "http://me:SECRET@192.0.2.5/cp.gz", Template: "mine",
-				Users: []User{{"ec2-user", []string{testKey}}}, NTPServers: []string{"time.example.com"},
+				Users: []User{{"ec2-user", []string{testKey}}}, HostOS: HostOS{NTPServers: []string{"time.example.com"}},
 			},
 		},
 		Workers: []NodeGroup{worker, spare},

@@ -110,8 +110,4 @@ var (
 		{"isoBoot", "the machines must boot from the network", nil},
 		{"hookIsoURL", "the machines must boot from the network", nil},
 	}
-	unusedInHostOS = []unusedField{
-		{"certBundles", "the nodes do not trust these certificates", nil},
-		{"bottlerocketConfiguration", "the settings are ignored", nil},
-	}
 )

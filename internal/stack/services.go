@@ -33,7 +33,7 @@ func (s *Stack) ServeMachines(ctx context.Context, ready func() bool) error {
 	services, err := boots.Listen(boots.Config{
 		Network: s.options.Network, Index: s.index, Agent: introduction{s.engine, agentAddress},
 		BootDir: bootDir, HookImagesURL: s.options.HookImagesURL, IPXEDir: s.options.Host.IPXEDir,
-		Images: s.Images, Ready: ready, Events: s.Tracker, Log: s.Log.Named("boots"),
+		Images: s.supplyHandler(), Ready: ready, Events: s.Tracker, Log: s.Log.Named("boots"),
 	})
 	if err != nil {
 		return err
@@ -51,14 +51,6 @@ func (s *Stack) ensureHookOS(ctx context.Context) (string, error) {
 		return "", fmt.Errorf("building HookOS: %w", err)
 	}
 	return dir, nil
-}
-
-func (s *Stack) offerImage(ctx context.Context, source string) (url, indexDigest string, err error) {
-	packed, err := s.Images.Prepare(ctx, source, func(int64, int64) {})
-	if err != nil {
-		return "", "", err
-	}
-	return fmt.Sprintf("http://%s/images/%s", netip.AddrPortFrom(s.options.Network.Address, boots.HTTPPort), packed.Name), packed.IndexDigest, nil
 }
 
 // introduction gives a booting machine what it needs to reach the engine.

@@ -142,7 +142,7 @@ func (s *Stack) startControllers(ctx context.Context, store *rest.Config, hooks 
 	}
 	s.engine, err = workflows.NewEngine(ctx, mgr, workflows.Options{
 		KeyFile: filepath.Join(s.options.StateDir, "agents.key"),
-		Images:  s.offerImage, Events: s.Tracker, Log: s.Log.Named("workflows"),
+		Images:  s.offerImage, Supplies: s.supplies(), Events: s.Tracker, Log: s.Log.Named("workflows"),
 	})
 	if err != nil {
 		return err

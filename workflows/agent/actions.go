@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -24,11 +25,17 @@ type actions struct {
 	log    *zap.Logger
 	// written is the disk that the last image went to.
 	written *writtenDisk
+	// knownInstalls are those that the admin machine has seen finish on this machine.
+	knownInstalls []string
+	// leave is how an action takes the machine out of HookOS. It is called once
+	// the admin machine has stored that action's success.
+	leave func() error
 }
 
 // step is one running action.
 type step struct {
 	*actions
+	action      protocol.Action
 	env         map[string]string
 	notes       []string
 	done, total atomic.Int64
@@ -40,17 +47,23 @@ func (a *actions) run(ctx context.Context, action protocol.Action) protocol.Resu
 		ctx, cancel = context.WithTimeout(ctx, action.Timeout)
 		defer cancel()
 	}
-	s := &step{actions: a, env: action.Environment}
+	s := &step{actions: a, action: action, env: action.Environment}
 	beating, stopBeating := context.WithCancel(ctx)
 	var beater sync.WaitGroup
 	beater.Go(func() { s.beat(beating) })
-	err := s.perform(ctx, action.Image)
+	err := s.perform(ctx)
+	if err == nil {
+		err = s.markInstall()
+	}
 	stopBeating()
 	beater.Wait()
 
 	switch {
 	case err == nil:
 		return protocol.Result{ActionID: action.ID, Message: strings.Join(s.notes, "; ")}
+	case errors.Is(err, errAlreadyInstalled):
+		a.leave = a.host.Reboot
+		return protocol.Result{ActionID: action.ID, AlreadyInstalled: true, Message: err.Error()}
 	case errors.Is(ctx.Err(), context.DeadlineExceeded):
 		message := fmt.Sprintf("not done within its timeout of %s: %v", action.Timeout, err)
 		return protocol.Result{ActionID: action.ID, Failed: true, TimedOut: true, Message: message}
@@ -58,22 +71,16 @@ func (a *actions) run(ctx context.Context, action protocol.Action) protocol.Resu
 	return protocol.Result{ActionID: action.ID, Failed: true, Message: err.Error()}
 }
 
-func (s *step) perform(ctx context.Context, image string) error {
-	switch protocol.Builtin(image) {
-	case protocol.ActionImage:
-		return s.writeImage(ctx)
-	case protocol.ActionSeed:
-		return s.writeSeed(ctx)
-	case protocol.ActionCommit:
-		return s.commit()
-	case protocol.ActionReboot:
-		if s.written != nil && !s.written.committed {
-			return fmt.Errorf("the disk has no partition table yet: add a %s action before this one", protocol.ActionCommit)
-		}
-		return nil
+// flag reads a variable that is true or false, and false when unset.
+func (s *step) flag(name string) (bool, error) {
+	if s.env[name] == "" {
+		return false, nil
 	}
-	return fmt.Errorf("the agent cannot run the image %s: it has the actions %s, %s, %s and %s",
-		image, protocol.ActionImage, protocol.ActionSeed, protocol.ActionCommit, protocol.ActionReboot)
+	value, err := strconv.ParseBool(s.env[name])
+	if err != nil {
+		return false, fmt.Errorf("%s is %q: write true or false", name, s.env[name])
+	}
+	return value, nil
 }
 
 func (s *step) beat(ctx context.Context) {

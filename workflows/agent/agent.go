@@ -41,9 +41,6 @@ type Config struct {
 	Log    *zap.Logger
 }
 
-// errRebooting ends the agent's work: a workflow has asked for a reboot.
-var errRebooting = errors.New("rebooting")
-
 // Run works until it reboots the machine, or ctx ends. After a workflow that
 // fails or does not reboot, it stays up and waits for another.
 func Run(ctx context.Context, config Config) error {
@@ -56,7 +53,7 @@ func Run(ctx context.Context, config Config) error {
 	}
 	config.Log = zap.New(zapcore.NewTee(config.Log.Core(), output.core()))
 	for {
-		err := enroll(ctx, client, config)
+		assignment, err := enroll(ctx, client, config)
 		if errors.Is(err, protocol.ErrRejected) {
 			// A nonce buys one workflow, and only a netboot brings a new one.
 			config.Log.Warn("rebooting to netboot again", zap.Error(err))
@@ -65,13 +62,14 @@ func Run(ctx context.Context, config Config) error {
 			}
 			return config.Host.Reboot()
 		}
+		actions := &actions{client: client, host: config.Host, log: config.Log, knownInstalls: assignment.Installs}
 		if err == nil {
-			err = runWorkflow(ctx, client, config, output)
+			err = actions.runAll(ctx, output)
 		}
 		switch {
-		case errors.Is(err, errRebooting):
-			config.Log.Info("rebooting")
-			return config.Host.Reboot()
+		case err == nil && actions.leave != nil:
+			config.Log.Info("leaving HookOS")
+			return actions.leave()
 		case ctx.Err() != nil:
 			return ctx.Err()
 		case err != nil:
@@ -85,28 +83,29 @@ func Run(ctx context.Context, config Config) error {
 }
 
 // enroll waits for a workflow, and takes the admin machine's time with it.
-func enroll(ctx context.Context, client *protocol.Client, config Config) error {
+func enroll(ctx context.Context, client *protocol.Client, config Config) (protocol.Assignment, error) {
 	for {
 		assignment, err := client.Enroll(ctx, config.Params.MAC, config.Nonce)
 		if err != nil {
-			return err
+			return assignment, err
 		}
 		if assignment.Workflow != "" {
 			config.Log.Info("enrolled", zap.String("workflow", assignment.Workflow))
 			if err := config.Host.SetClock(assignment.Clock); err != nil {
 				config.Log.Warn("could not set the clock", zap.Error(err))
 			}
-			return nil
+			return assignment, nil
 		}
 		if err := pause(ctx, idlePause); err != nil {
-			return err
+			return assignment, err
 		}
 	}
 }
 
-func runWorkflow(ctx context.Context, client *protocol.Client, config Config, output *outbox) error {
-	actions := &actions{client: client, host: config.Host, log: config.Log}
-	defer actions.close()
+// runAll returns when the workflow has ended, or the machine is to leave HookOS.
+func (a *actions) runAll(ctx context.Context, output *outbox) error {
+	client := a.client
+	defer a.close()
 	defer output.keepSending(ctx, client)()
 	for {
 		step, err := client.Next(ctx)
@@ -119,8 +118,8 @@ func runWorkflow(ctx context.Context, client *protocol.Client, config Config, ou
 			}
 			continue
 		}
-		config.Log.Info(step.Action.Name)
-		result := actions.run(ctx, *step.Action)
+		a.log.Info(step.Action.Name)
+		result := a.run(ctx, *step.Action)
 		if result.Failed {
 			// The admin machine may stop as soon as it hears of the failure.
 			output.send(ctx, client)
@@ -131,9 +130,8 @@ func runWorkflow(ctx context.Context, client *protocol.Client, config Config, ou
 		if result.Failed {
 			return fmt.Errorf("%s: %s", step.Action.Name, result.Message)
 		}
-		// The reboot comes only now, when the admin machine has stored the success.
-		if protocol.Builtin(step.Action.Image) == protocol.ActionReboot {
-			return errRebooting
+		if a.leave != nil {
+			return nil
 		}
 	}
 }

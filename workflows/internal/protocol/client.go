@@ -99,18 +99,6 @@ func (c *Client) Result(ctx context.Context, result Result) error {
 	return c.call(ctx, ResultPath, result, &struct{}{})
 }
 
-// Image waits until the running action's image is ready to be fetched.
-func (c *Client) Image(ctx context.Context, request ImageRequest) (out Image, err error) {
-	err = c.call(ctx, ImagePath, request, &out)
-	return out, err
-}
-
-// Seed returns the running action's seed.
-func (c *Client) Seed(ctx context.Context) (out Seed, err error) {
-	err = c.call(ctx, SeedPath, nil, &out)
-	return out, err
-}
-
 // Output tries once, so that a log never holds up an install.
 func (c *Client) Output(ctx context.Context, text string) error {
 	_, err := c.try(ctx, OutputPath, Output{text}, &struct{}{})

@@ -6,11 +6,7 @@
 // repeated, so a lost answer costs nothing.
 package protocol
 
-import (
-	"path"
-	"strings"
-	"time"
-)
+import "time"
 
 // Routes. All but EnrollPath take the token as a bearer credential, and the
 // workflow in WorkflowHeader.
@@ -19,8 +15,6 @@ const (
 	NextPath     = "/v1/next"
 	ProgressPath = "/v1/progress"
 	ResultPath   = "/v1/result"
-	ImagePath    = "/v1/image"
-	SeedPath     = "/v1/seed"
 	OutputPath   = "/v1/output"
 	// FirstBootPath takes the seed's token instead, which is good for nothing else.
 	FirstBootPath = "/v1/first-boot"
@@ -36,23 +30,6 @@ const (
 	MaxRequest = 128 << 10
 )
 
-// The actions that are built into the agent.
-const (
-	ActionImage  = "image2disk"
-	ActionSeed   = "nocloud-seed"
-	ActionCommit = "commit-partitions"
-	ActionReboot = "reboot"
-)
-
-// Builtin returns the part of an action's image name that picks a built-in
-// action: its last element, without tag or digest. Users' templates name the
-// same action under many registries.
-func Builtin(image string) string {
-	name, _, _ := strings.Cut(image, "@")
-	name, _, _ = strings.Cut(path.Base(name), ":")
-	return name
-}
-
 // Enrollment asks for a workflow.
 type Enrollment struct {
 	MAC   string `json:"mac"`
@@ -67,6 +44,9 @@ type Assignment struct {
 	// Workflow is namespace/name. It is empty while there is no work.
 	Workflow string    `json:"workflow,omitempty"`
 	Clock    time.Time `json:"clock"`
+	// Installs are those on this machine that the server has seen finish. A disk
+	// with any other may be a working node of which the server knows nothing.
+	Installs []string `json:"installs,omitempty"`
 }
 
 // Step answers NextPath. With neither field set, it is another machine's turn.
@@ -82,6 +62,14 @@ type Action struct {
 	Image       string            `json:"image"`
 	Timeout     time.Duration     `json:"timeout,omitempty"`
 	Environment map[string]string `json:"environment,omitempty"`
+	Command     []string          `json:"command,omitempty"`
+	// Volumes has the task's before the action's own.
+	Volumes []string `json:"volumes,omitempty"`
+	Pid     string   `json:"pid,omitempty"`
+	// Install is the id that the action's task leaves on the disk.
+	Install string `json:"install,omitempty"`
+	// Finishes says that nothing follows in the task but the way out of HookOS.
+	Finishes bool `json:"finishes,omitempty"`
 }
 
 // Progress is news from a running action: a message, or a count of bytes.
@@ -97,28 +85,8 @@ type Result struct {
 	Failed   bool   `json:"failed,omitempty"`
 	TimedOut bool   `json:"timedOut,omitempty"`
 	Message  string `json:"message,omitempty"`
-}
-
-// ImageRequest is the agent's last call before it erases a disk.
-type ImageRequest struct {
-	// Disk is a name of that disk which lasts from boot to boot. It may have none.
-	Disk string `json:"disk,omitempty"`
-}
-
-// Image tells where the running action's image is served. The bulk travels in
-// the clear, which is much faster; IndexDigest vouches for every byte of it.
-type Image struct {
-	URL         string `json:"url"`
-	IndexDigest string `json:"indexDigest"`
-}
-
-// Seed holds the files of a cloud-init NoCloud seed.
-type Seed struct {
-	UserData      []byte `json:"userData"`
-	MetaData      []byte `json:"metaData"`
-	NetworkConfig []byte `json:"networkConfig"`
-	// FirstBootToken lets the installed OS tell how its first boot went.
-	FirstBootToken string `json:"firstBootToken"`
+	// AlreadyInstalled says that the disk holds this very task's finished install.
+	AlreadyInstalled bool `json:"alreadyInstalled,omitempty"`
 }
 
 // Output is whole lines that the machine's programs or kernel printed.

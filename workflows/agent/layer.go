@@ -1,0 +1,8 @@
+package agent
+
+import (
+	"context"
+	"errors"
+)
+
+func (s *step) layKubernetes(context.Context) error { return errors.ErrUnsupported }

@@ -1,0 +1,78 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path"
+
+	"github.com/ingot/ingot/internal/disk"
+	"github.com/ingot/ingot/workflows/internal/protocol"
+)
+
+func (s *step) writeSeed(ctx context.Context) error {
+	if s.written == nil {
+		return errNoImage
+	}
+	seed, err := s.client.Seed(ctx)
+	if err != nil {
+		return err
+	}
+	mountPoint, err := os.MkdirTemp("", "root")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(mountPoint)
+	partition, unmount, err := disk.MountRoot(s.written.disk, s.written.pending.Partitions, mountPoint)
+	if err != nil {
+		return err
+	}
+	s.note(ctx, "the root filesystem is on partition %d", partition.Number)
+	return errors.Join(s.plant(ctx, mountPoint, seed), unmount())
+}
+
+func (s *step) plant(ctx context.Context, mountPoint string, seed protocol.Seed) error {
+	// os.Root keeps a link in the image from leading a write out of it.
+	root, err := os.OpenRoot(mountPoint)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	if err := plantSeed(root, seed); err != nil {
+		return err
+	}
+	if err := plantReporter(root, s.client.Delegate(seed.FirstBootToken)); err != nil {
+		s.note(ctx, "the first boot will not be reported: %v", err)
+		return removeReporter(root)
+	}
+	return nil
+}
+
+// onlyNoCloud keeps cloud-init from probing for a cloud's metadata service.
+const onlyNoCloud = "datasource_list: [NoCloud]\nmanage_etc_hosts: localhost\n"
+
+func plantSeed(root *os.Root, seed protocol.Seed) error {
+	if _, err := root.Stat("etc/cloud/cloud.cfg"); err != nil {
+		return fmt.Errorf("the image has no cloud-init, so nothing would start the node; use one from `ingot image build`: %w", err)
+	}
+	for name, content := range map[string][]byte{
+		"var/lib/cloud/seed/nocloud/user-data":      seed.UserData,
+		"var/lib/cloud/seed/nocloud/meta-data":      seed.MetaData,
+		"var/lib/cloud/seed/nocloud/network-config": seed.NetworkConfig,
+		// Of these files the last by name wins, and images bring their own 99-*.
+		"etc/cloud/cloud.cfg.d/zz-ingot.cfg": []byte(onlyNoCloud),
+	} {
+		if err := root.MkdirAll(path.Dir(name), 0o755); err != nil {
+			return err
+		}
+		// A file that the image brought would keep its mode, and the seed holds the cluster's keys.
+		if err := root.RemoveAll(name); err != nil {
+			return err
+		}
+		if err := root.WriteFile(name, content, 0o600); err != nil {
+			return err
+		}
+	}
+	return nil
+}
