@@ -49,7 +49,9 @@ func testTwoMachines(m *machine) {
 	m.finish(owner, "1.1")
 	guest := other.boot()
 	m.begin(guest, "2.1")
-	m.refused("the seed of another's Hardware", errOf(guest.Seed(m.ctx)), "no interface has the MAC")
+	if seed, err := guest.Seed(m.ctx); err != nil || string(seed.UserData) != "keys of "+other.name {
+		m.Errorf("the second machine got the user data %q, %v, want its own", seed.UserData, err)
+	}
 	m.refused("another's result", owner.Result(m.ctx, protocol.Result{ActionID: "2.1"}), "not running")
 	if step, err := owner.Next(m.ctx); err != nil || step != (protocol.Step{}) {
 		m.Errorf("during another's turn got %+v, %v", step, err)
