@@ -37,6 +37,11 @@ func TestTheRealBuildDrivesCommonServers(t *testing.T) {
 	must(t, err)
 	index, err := kmod.ReadIndex(modules)
 	must(t, err)
+	for _, claimer := range []string{"md_mod", "dm_mod"} {
+		if order := index.Order(claimer); len(order) > 0 {
+			t.Errorf("%q could claim a disk for an old array", order)
+		}
+	}
 	// firmware starts the names of the files without which the driver does not work fully.
 	for _, test := range []struct{ device, driver, firmware string }{
 		{nic("8086:1521"), "igb", ""},
@@ -62,6 +67,13 @@ func TestTheRealBuildDrivesCommonServers(t *testing.T) {
 		{"scsi:t-0x00", "sd_mod", ""},
 		{"fs-ext4", "ext4", ""},
 		{"fs-xfs", "xfs", ""},
+		{"fs-btrfs", "btrfs", ""},
+		{"fs-btrfs", "xxhash_generic", ""},
+		{"fs-efivarfs", "efivarfs", ""},
+		{"fs-iso9660", "isofs", ""},
+		{"fs-overlay", "overlay", ""},
+		{"fs-squashfs", "squashfs", ""},
+		{"devname:loop-control", "loop", ""},
 		{"rtnl-link-vlan", "8021q", ""},
 	} {
 		order := index.Order(test.device)

@@ -38,9 +38,13 @@ func serverModules() selection {
 			"drivers/block/virtio_blk", "drivers/char/hw_random/virtio-rng", "drivers/net/virtio_net",
 			"drivers/block/xen-blkfront", "drivers/net/xen-netfront", "drivers/net/hyperv", "drivers/net/vmxnet3",
 			// Filesystems, and what they ask the kernel for only once they run.
-			"fs/ext4", "fs/fat", "fs/xfs",
+			"fs/btrfs", "fs/ext4", "fs/fat", "fs/xfs",
 			"fs/nls/nls_ascii", "fs/nls/nls_cp437", "fs/nls/nls_utf8",
-			"arch/x86/crypto/crc32c-intel", "crypto/crc32c_generic",
+			"arch/x86/crypto/crc32c-intel", "crypto/blake2b_generic", "crypto/crc32c_generic", "crypto/xxhash_generic",
+			// The firmware's boot entries.
+			"fs/efivarfs",
+			// What action containers mount.
+			"drivers/block/loop", "fs/isofs", "fs/overlayfs", "fs/squashfs",
 		},
 		exclude: []string{
 			// iSCSI and FCoE offload finds no disk without a daemon.
