@@ -10,7 +10,7 @@ import (
 )
 
 //go:generate go tool controller-gen object paths=../api/...
-//go:generate go tool controller-gen crd paths=../api/tinkerbell/... paths=../api/infrastructure/... output:crd:dir=crds
+//go:generate go tool controller-gen crd paths=../api/... output:crd:dir=crds
 
 //go:embed crds/*.yaml
 var manifests embed.FS

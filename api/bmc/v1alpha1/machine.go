@@ -3,16 +3,23 @@ package v1alpha1
 import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 )
 
 // Machine is the BMC of one physical machine.
 //
 // +kubebuilder:object:root=true
+// +kubebuilder:subresource:status
+// +kubebuilder:resource:path=machines,categories=tinkerbell
+// +kubebuilder:printcolumn:name=Host,type=string,JSONPath=.spec.connection.host
+// +kubebuilder:printcolumn:name=Power,type=string,JSONPath=.status.powerState
+// +kubebuilder:printcolumn:name=Contactable,type=string,JSONPath=`.status.conditions[?(@.type=="Contactable")].status`
 type Machine struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
-	Spec MachineSpec `json:"spec,omitempty"`
+	Spec   MachineSpec   `json:"spec,omitempty"`
+	Status MachineStatus `json:"status,omitempty,omitzero"`
 }
 
 // MachineSpec describes a BMC.
@@ -23,22 +30,60 @@ type MachineSpec struct {
 // Connection says how to reach a BMC and log in to it.
 type Connection struct {
 	Host string `json:"host"`
-	Port int    `json:"port,omitempty"`
+	// Port is that of IPMI, and 623 if left out.
+	Port int `json:"port,omitempty"`
 	// AuthSecretRef names a Secret with the keys username and password.
-	AuthSecretRef   corev1.SecretReference `json:"authSecretRef,omitempty"`
-	InsecureTLS     bool                   `json:"insecureTLS"`
-	ProviderOptions *ProviderOptions       `json:"providerOptions,omitempty"`
+	AuthSecretRef corev1.SecretReference `json:"authSecretRef,omitempty"`
+	// +optional
+	InsecureTLS     bool             `json:"insecureTLS"`
+	ProviderOptions *ProviderOptions `json:"providerOptions,omitempty"`
 }
 
 // ProviderOptions tunes the protocols with which a BMC is tried.
 type ProviderOptions struct {
-	PreferredOrder []string        `json:"preferredOrder,omitempty"`
-	Redfish        *RedfishOptions `json:"redfish,omitempty"`
+	// PreferredOrder names the protocols to try first: gofish is Redfish, and ipmitool is IPMI.
+	PreferredOrder []string         `json:"preferredOrder,omitempty"`
+	Redfish        *RedfishOptions  `json:"redfish,omitempty"`
+	IPMITool       *IPMIToolOptions `json:"ipmitool,omitempty"`
+	// IntelAMT is stored so that it can be refused with a reason.
+	IntelAMT *runtime.RawExtension `json:"intelAMT,omitempty"`
+	// RPC is stored so that it can be refused with a reason.
+	RPC *runtime.RawExtension `json:"rpc,omitempty"`
+	// HomeAssistant is stored so that it can be refused with a reason.
+	HomeAssistant *runtime.RawExtension `json:"homeassistant,omitempty"`
 }
 
 // RedfishOptions tunes Redfish.
 type RedfishOptions struct {
 	Port int `json:"port,omitempty"`
+	// UseBasicAuth sends the login with each request, in place of opening a session.
+	UseBasicAuth bool `json:"useBasicAuth,omitempty"`
+	// SystemName chooses among several systems of one BMC, by name or id.
+	SystemName string `json:"systemName,omitempty"`
+}
+
+// IPMIToolOptions tunes IPMI.
+type IPMIToolOptions struct {
+	Port int `json:"port,omitempty"`
+	// CipherSuite is a number, such as 3 or 17.
+	CipherSuite string `json:"cipherSuite,omitempty"`
+}
+
+// PowerState says whether a machine runs.
+type PowerState string
+
+// The power states.
+const (
+	On      PowerState = "on"
+	Off     PowerState = "off"
+	Unknown PowerState = "unknown"
+)
+
+// MachineStatus is what the BMC last answered.
+type MachineStatus struct {
+	// +kubebuilder:validation:Enum="on";"off";"unknown"
+	Power      PowerState `json:"powerState,omitempty"`
+	Conditions Conditions `json:"conditions,omitempty"`
 }
 
 // MachineList is a list of Machine objects.

@@ -1,4 +1,4 @@
-// Package v1alpha1 holds the kind that describes a machine's BMC, with
+// Package v1alpha1 holds Machine, Job and Task, which describe and steer BMCs, with
 // Tinkerbell's field names.
 //
 // +kubebuilder:object:generate=true
@@ -18,6 +18,8 @@ var GroupVersion = schema.GroupVersion{Group: "bmc.tinkerbell.org", Version: "v1
 func AddToScheme(scheme *runtime.Scheme) error {
 	scheme.AddKnownTypes(GroupVersion,
 		&Machine{}, &MachineList{},
+		&Job{}, &JobList{},
+		&Task{}, &TaskList{},
 	)
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil
