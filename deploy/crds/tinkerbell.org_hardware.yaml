@@ -4,6 +4,9 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     controller-gen.kubebuilder.io/version: v0.21.0
+  labels:
+    clusterctl.cluster.x-k8s.io: ""
+    clusterctl.cluster.x-k8s.io/move: ""
   name: hardware.tinkerbell.org
 spec:
   group: tinkerbell.org
@@ -58,6 +61,12 @@ spec:
             properties:
               agentID:
                 type: string
+              auto:
+                description: AutoCapabilities is stored, and not acted on.
+                properties:
+                  enrollmentEnabled:
+                    type: boolean
+                type: object
               bmcRef:
                 description: |-
                   TypedLocalObjectReference contains enough information to let you locate the
@@ -160,6 +169,12 @@ spec:
                       description: DisableDHCP makes Ingot ignore this NIC's DHCP
                         requests.
                       type: boolean
+                    isoboot:
+                      description: Isoboot is stored, and not served.
+                      properties:
+                        sourceISO:
+                          type: string
+                      type: object
                     netboot:
                       description: Netboot says whether and what a NIC may boot.
                       properties:
@@ -193,6 +208,24 @@ spec:
                                 type: string
                               type: array
                           type: object
+                        pxelinux:
+                          description: PXELINUX is stored, and not served.
+                          properties:
+                            config:
+                              type: string
+                          type: object
+                        rpi:
+                          description: RPI is stored, and not served.
+                          properties:
+                            configTxt:
+                              type: string
+                            firmwarePath:
+                              type: string
+                            serialNum:
+                              type: string
+                          required:
+                          - serialNum
+                          type: object
                       type: object
                   type: object
                 type: array
@@ -200,6 +233,32 @@ spec:
                 description: HardwareMetadata holds facts about a machine for templates
                   to read.
                 properties:
+                  bonding_mode:
+                    format: int64
+                    type: integer
+                  custom:
+                    description: MetadataCustom holds what a site adds.
+                    properties:
+                      preinstalled_operating_system_version:
+                        description: MetadataInstanceOperatingSystem names an installed
+                          OS.
+                        properties:
+                          distro:
+                            type: string
+                          image_tag:
+                            type: string
+                          os_slug:
+                            type: string
+                          slug:
+                            type: string
+                          version:
+                            type: string
+                        type: object
+                      private_subnets:
+                        items:
+                          type: string
+                        type: array
+                    type: object
                   facility:
                     description: MetadataFacility says where a machine stands and
                       what kind it is.
@@ -218,6 +277,8 @@ spec:
                         type: boolean
                       always_pxe:
                         type: boolean
+                      crypted_root_password:
+                        type: string
                       hostname:
                         type: string
                       id:
@@ -242,6 +303,10 @@ spec:
                               type: boolean
                           type: object
                         type: array
+                      ipxe_script_url:
+                        type: string
+                      network_ready:
+                        type: boolean
                       operating_system:
                         description: MetadataInstanceOperatingSystem names an installed
                           OS.
@@ -257,19 +322,151 @@ spec:
                           version:
                             type: string
                         type: object
+                      rescue:
+                        type: boolean
                       ssh_keys:
                         items:
                           type: string
                         type: array
                       state:
                         type: string
+                      storage:
+                        description: MetadataInstanceStorage is a layout of disks,
+                          which actions read from the metadata service.
+                        properties:
+                          disks:
+                            items:
+                              description: MetadataInstanceStorageDisk is one disk's
+                                partition table.
+                              properties:
+                                device:
+                                  type: string
+                                partitions:
+                                  items:
+                                    description: MetadataInstanceStorageDiskPartition
+                                      is one partition.
+                                    properties:
+                                      label:
+                                        type: string
+                                      number:
+                                        format: int64
+                                        type: integer
+                                      size:
+                                        format: int64
+                                        type: integer
+                                      start:
+                                        format: int64
+                                        type: integer
+                                      type_guid:
+                                        type: string
+                                    type: object
+                                  type: array
+                                wipe_table:
+                                  type: boolean
+                              type: object
+                            type: array
+                          filesystems:
+                            items:
+                              description: MetadataInstanceStorageFilesystem is one
+                                file system.
+                              properties:
+                                mount:
+                                  description: MetadataInstanceStorageMount says where
+                                    a file system lies and what it holds.
+                                  properties:
+                                    create:
+                                      description: MetadataInstanceStorageMountFilesystemOptions
+                                        says how a file system is made.
+                                      properties:
+                                        force:
+                                          type: boolean
+                                        options:
+                                          items:
+                                            type: string
+                                          type: array
+                                      type: object
+                                    device:
+                                      type: string
+                                    files:
+                                      items:
+                                        description: MetadataInstanceStorageFile is
+                                          one file.
+                                        properties:
+                                          contents:
+                                            type: string
+                                          gid:
+                                            format: int64
+                                            type: integer
+                                          mode:
+                                            format: int64
+                                            type: integer
+                                          path:
+                                            type: string
+                                          uid:
+                                            format: int64
+                                            type: integer
+                                        type: object
+                                      type: array
+                                    format:
+                                      type: string
+                                    point:
+                                      type: string
+                                  type: object
+                              type: object
+                            type: array
+                          raid:
+                            items:
+                              description: MetadataInstanceStorageRAID is one software
+                                array.
+                              properties:
+                                devices:
+                                  items:
+                                    type: string
+                                  type: array
+                                level:
+                                  type: string
+                                name:
+                                  type: string
+                                spare:
+                                  format: int64
+                                  type: integer
+                              type: object
+                            type: array
+                        type: object
                       tags:
                         items:
                           type: string
                         type: array
+                      userdata:
+                        type: string
+                    type: object
+                  manufacturer:
+                    description: MetadataManufacturer names a machine's maker.
+                    properties:
+                      id:
+                        type: string
+                      slug:
+                        type: string
                     type: object
                   state:
                     type: string
+                type: object
+              references:
+                additionalProperties:
+                  description: Reference names another object. Ingot lets no template
+                    read it.
+                  properties:
+                    group:
+                      type: string
+                    name:
+                      type: string
+                    namespace:
+                      type: string
+                    resource:
+                      type: string
+                    version:
+                      type: string
+                  type: object
                 type: object
               resources:
                 additionalProperties:
@@ -290,6 +487,11 @@ spec:
           status:
             description: HardwareStatus is a machine's observed state.
             properties:
+              attributes:
+                description: Attributes is an inventory that another program took.
+                  It is kept as it came.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
               state:
                 type: string
             type: object

@@ -18,7 +18,11 @@ spec:
     singular: template
   scope: Namespaced
   versions:
-  - name: v1alpha1
+  - additionalPrinterColumns:
+    - jsonPath: .status.state
+      name: State
+      type: string
+    name: v1alpha1
     schema:
       openAPIV3Schema:
         description: Template is the recipe from which Workflows are made.
@@ -48,6 +52,15 @@ spec:
                   tasks and actions.
                 type: string
             type: object
+          status:
+            description: 'TemplateStatus stays empty: only a Workflow shows whether
+              a Template renders.'
+            properties:
+              state:
+                type: string
+            type: object
         type: object
     served: true
     storage: true
+    subresources:
+      status: {}

@@ -25,6 +25,10 @@ spec:
     - jsonPath: .status.state
       name: State
       type: string
+    - jsonPath: .status.currentState.taskName
+      name: Task
+      priority: 1
+      type: string
     - jsonPath: .status.currentState.actionName
       name: Action
       type: string
@@ -33,6 +37,10 @@ spec:
       type: string
     - jsonPath: .spec.hardwareRef
       name: Hardware
+      type: string
+    - jsonPath: .status.templateRendering
+      name: Template-Rendering
+      priority: 1
       type: string
     name: v1alpha1
     schema:
@@ -64,6 +72,17 @@ spec:
                 description: BootOptions says what Ingot does to the Hardware around
                   a Workflow.
                 properties:
+                  bootMode:
+                    description: BootMode has the Hardware's BMC start the machine.
+                    enum:
+                    - netboot
+                    - isoboot
+                    - iso
+                    - customboot
+                    type: string
+                  isoURL:
+                    description: ISOURL belongs to isoboot, which Ingot does not do.
+                    type: string
                   toggleAllowNetboot:
                     description: ToggleAllowNetboot turns allowPXE on before the actions,
                       and off after they succeed.
@@ -101,6 +120,23 @@ spec:
                         type: boolean
                       toggledTrue:
                         type: boolean
+                    type: object
+                  jobs:
+                    additionalProperties:
+                      description: JobStatus records how far one BMC Job has come.
+                      properties:
+                        complete:
+                          type: boolean
+                        existingJobDeleted:
+                          type: boolean
+                        uid:
+                          description: |-
+                            UID is a type that holds unique ID values, including UUIDs.  Because we
+                            don't ONLY use UUIDs, this is an alias to string.  Being a type captures
+                            intent and helps make sure that UIDs and names do not get conflated.
+                          type: string
+                      type: object
+                    description: Jobs holds the Workflow's BMC Jobs by name.
                     type: object
                 type: object
               conditions:
@@ -188,6 +224,15 @@ spec:
                             type: string
                           name:
                             type: string
+                          namespaces:
+                            description: ActionNamespaces names the namespaces that
+                              an action's container joins.
+                            properties:
+                              network:
+                                type: string
+                              pid:
+                                type: string
+                            type: object
                           pid:
                             type: string
                           state:

@@ -4,6 +4,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 )
 
 // Marks that the infrastructure provider leaves on Hardware.
@@ -16,11 +17,20 @@ const (
 	ProvisionedAnnotation = "v1alpha1.tinkerbell.org/provisioned"
 )
 
+// UserDataAnnotation, set to UserDataAlways on a Hardware, has the metadata
+// service give that machine its user data whenever it asks.
+const (
+	UserDataAnnotation = "ingot/user-data"
+	UserDataAlways     = "always"
+)
+
 // Hardware is one physical machine.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status
 // +kubebuilder:resource:path=hardware,singular=hardware,shortName=hw,categories=tinkerbell
+// +kubebuilder:metadata:labels="clusterctl.cluster.x-k8s.io="
+// +kubebuilder:metadata:labels="clusterctl.cluster.x-k8s.io/move="
 // +kubebuilder:printcolumn:name="State",type=string,JSONPath=".status.state"
 // +kubebuilder:printcolumn:name="MAC",type=string,JSONPath=".spec.interfaces[0].dhcp.mac"
 // +kubebuilder:printcolumn:name="Address",type=string,JSONPath=".spec.interfaces[0].dhcp.ip.address"
@@ -36,19 +46,37 @@ type Hardware struct {
 // HardwareSpec describes a machine's NICs, disks and BMC.
 type HardwareSpec struct {
 	AgentID     string                            `json:"agentID,omitempty"`
+	Auto        AutoCapabilities                  `json:"auto,omitzero,omitempty"`
 	BMCRef      *corev1.TypedLocalObjectReference `json:"bmcRef,omitempty"`
 	Disks       []Disk                            `json:"disks,omitempty"`
 	Interfaces  []Interface                       `json:"interfaces,omitempty"`
 	Metadata    *HardwareMetadata                 `json:"metadata,omitempty"`
+	References  map[string]Reference              `json:"references,omitempty"`
 	Resources   map[string]resource.Quantity      `json:"resources,omitempty"`
 	TinkVersion int64                             `json:"tinkVersion,omitempty"`
 	UserData    *string                           `json:"userData,omitempty"`
 	VendorData  *string                           `json:"vendorData,omitempty"`
 }
 
+// AutoCapabilities is stored, and not acted on.
+type AutoCapabilities struct {
+	EnrollmentEnabled bool `json:"enrollmentEnabled,omitempty"`
+}
+
+// Reference names another object. Ingot lets no template read it.
+type Reference struct {
+	Group     string `json:"group,omitempty"`
+	Version   string `json:"version,omitempty"`
+	Resource  string `json:"resource,omitempty"`
+	Namespace string `json:"namespace,omitempty"`
+	Name      string `json:"name,omitempty"`
+}
+
 // HardwareStatus is a machine's observed state.
 type HardwareStatus struct {
 	State string `json:"state,omitempty"`
+	// Attributes is an inventory that another program took. It is kept as it came.
+	Attributes *runtime.RawExtension `json:"attributes,omitempty"`
 }
 
 // Disk names one disk.
@@ -60,6 +88,7 @@ type Disk struct {
 type Interface struct {
 	DHCP    *DHCP    `json:"dhcp,omitempty"`
 	Netboot *Netboot `json:"netboot,omitempty"`
+	Isoboot *Isoboot `json:"isoboot,omitempty"`
 	// DisableDHCP makes Ingot ignore this NIC's DHCP requests.
 	DisableDHCP bool `json:"disableDhcp,omitempty"`
 }
@@ -101,10 +130,29 @@ type ClasslessStaticRoute struct {
 
 // Netboot says whether and what a NIC may boot.
 type Netboot struct {
-	AllowPXE      *bool `json:"allowPXE,omitempty"`
-	AllowWorkflow *bool `json:"allowWorkflow,omitempty"`
-	IPXE          *IPXE `json:"ipxe,omitempty"`
-	OSIE          *OSIE `json:"osie,omitempty"`
+	AllowPXE      *bool     `json:"allowPXE,omitempty"`
+	AllowWorkflow *bool     `json:"allowWorkflow,omitempty"`
+	IPXE          *IPXE     `json:"ipxe,omitempty"`
+	OSIE          *OSIE     `json:"osie,omitempty"`
+	PXELINUX      *PXELINUX `json:"pxelinux,omitempty"`
+	RPI           *RPI      `json:"rpi,omitempty"`
+}
+
+// PXELINUX is stored, and not served.
+type PXELINUX struct {
+	Config string `json:"config,omitempty"`
+}
+
+// RPI is stored, and not served.
+type RPI struct {
+	SerialNum    string `json:"serialNum"`
+	FirmwarePath string `json:"firmwarePath,omitempty"`
+	ConfigTxt    string `json:"configTxt,omitempty"`
+}
+
+// Isoboot is stored, and not served.
+type Isoboot struct {
+	SourceISO string `json:"sourceISO,omitempty"`
 }
 
 // IPXE replaces the loader or the boot script of one NIC.
@@ -120,52 +168,6 @@ type OSIE struct {
 	Kernel       string   `json:"kernel,omitempty"`
 	Initrd       string   `json:"initrd,omitempty"`
 	KernelParams []string `json:"kernelParams,omitempty"`
-}
-
-// HardwareMetadata holds facts about a machine for templates to read.
-type HardwareMetadata struct {
-	State    string            `json:"state,omitempty"`
-	Facility *MetadataFacility `json:"facility,omitempty"`
-	Instance *MetadataInstance `json:"instance,omitempty"`
-}
-
-// MetadataFacility says where a machine stands and what kind it is.
-type MetadataFacility struct {
-	PlanSlug        string `json:"plan_slug,omitempty"`
-	PlanVersionSlug string `json:"plan_version_slug,omitempty"`
-	FacilityCode    string `json:"facility_code,omitempty"`
-}
-
-// MetadataInstance describes what runs on a machine.
-type MetadataInstance struct {
-	ID              string                           `json:"id,omitempty"`
-	State           string                           `json:"state,omitempty"`
-	Hostname        string                           `json:"hostname,omitempty"`
-	AllowPxe        bool                             `json:"allow_pxe,omitempty"`
-	AlwaysPxe       bool                             `json:"always_pxe,omitempty"`
-	OperatingSystem *MetadataInstanceOperatingSystem `json:"operating_system,omitempty"`
-	Ips             []*MetadataInstanceIP            `json:"ips,omitempty"`
-	Tags            []string                         `json:"tags,omitempty"`
-	SSHKeys         []string                         `json:"ssh_keys,omitempty"`
-}
-
-// MetadataInstanceOperatingSystem names an installed OS.
-type MetadataInstanceOperatingSystem struct {
-	Slug     string `json:"slug,omitempty"`
-	Distro   string `json:"distro,omitempty"`
-	Version  string `json:"version,omitempty"`
-	ImageTag string `json:"image_tag,omitempty"`
-	OsSlug   string `json:"os_slug,omitempty"`
-}
-
-// MetadataInstanceIP is one address of an installed OS.
-type MetadataInstanceIP struct {
-	Address    string `json:"address,omitempty"`
-	Netmask    string `json:"netmask,omitempty"`
-	Gateway    string `json:"gateway,omitempty"`
-	Family     int64  `json:"family,omitempty"`
-	Public     bool   `json:"public,omitempty"`
-	Management bool   `json:"management,omitempty"`
 }
 
 // HardwareList is a list of Hardware objects.

@@ -7,8 +7,12 @@ type WorkflowState string
 
 // The states. A Workflow that is not yet rendered has none.
 const (
-	WorkflowStatePending WorkflowState = "PENDING"
-	WorkflowStateRunning WorkflowState = "RUNNING"
+	// WorkflowStatePreparing lasts while a BMC starts the machine.
+	WorkflowStatePreparing WorkflowState = "PREPARING"
+	WorkflowStatePending   WorkflowState = "PENDING"
+	WorkflowStateRunning   WorkflowState = "RUNNING"
+	// WorkflowStatePost lasts while a BMC does what is to follow the actions.
+	WorkflowStatePost    WorkflowState = "POST"
 	WorkflowStateSuccess WorkflowState = "SUCCESS"
 	WorkflowStateFailed  WorkflowState = "FAILED"
 	WorkflowStateTimeout WorkflowState = "TIMEOUT"
@@ -21,9 +25,11 @@ const (
 // +kubebuilder:resource:shortName=wf,categories=tinkerbell
 // +kubebuilder:printcolumn:name="Template",type=string,JSONPath=".spec.templateRef"
 // +kubebuilder:printcolumn:name="State",type=string,JSONPath=".status.state"
+// +kubebuilder:printcolumn:name="Task",type=string,JSONPath=".status.currentState.taskName",priority=1
 // +kubebuilder:printcolumn:name="Action",type=string,JSONPath=".status.currentState.actionName"
 // +kubebuilder:printcolumn:name="Agent",type=string,JSONPath=".status.agentID"
 // +kubebuilder:printcolumn:name="Hardware",type=string,JSONPath=".spec.hardwareRef"
+// +kubebuilder:printcolumn:name="Template-Rendering",type=string,JSONPath=".status.templateRendering",priority=1
 type Workflow struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
@@ -41,12 +47,6 @@ type WorkflowSpec struct {
 	// Disabled keeps the Workflow from being rendered or run.
 	Disabled    *bool       `json:"disabled,omitempty"`
 	BootOptions BootOptions `json:"bootOptions,omitzero,omitempty"`
-}
-
-// BootOptions says what Ingot does to the Hardware around a Workflow.
-type BootOptions struct {
-	// ToggleAllowNetboot turns allowPXE on before the actions, and off after they succeed.
-	ToggleAllowNetboot bool `json:"toggleAllowNetboot,omitempty"`
 }
 
 // WorkflowStatus holds the rendered tasks and how far they have come.
@@ -75,43 +75,6 @@ type CurrentState struct {
 	State      WorkflowState `json:"state,omitempty"`
 }
 
-// BootOptionsStatus records which boot options have been carried out.
-type BootOptionsStatus struct {
-	AllowNetboot AllowNetbootStatus `json:"allowNetboot,omitzero,omitempty"`
-}
-
-// AllowNetbootStatus records the changes made to allowPXE.
-type AllowNetbootStatus struct {
-	ToggledTrue  bool `json:"toggledTrue,omitempty"`
-	ToggledFalse bool `json:"toggledFalse,omitempty"`
-}
-
-// TemplateRenderedSuccess is the condition whose message tells why a Template did not render.
-const TemplateRenderedSuccess = "TemplateRenderedSuccess"
-
-// FirstBootSucceeded is the condition that tells how the installed OS's first
-// boot went. It appears as Unknown when that OS first calls.
-const FirstBootSucceeded = "FirstBootSucceeded"
-
-// WorkflowCondition is one observation about a Workflow.
-type WorkflowCondition struct {
-	Type    string                 `json:"type"`
-	Status  metav1.ConditionStatus `json:"status"`
-	Reason  string                 `json:"reason,omitempty"`
-	Message string                 `json:"message,omitempty"`
-	Time    *metav1.Time           `json:"time,omitempty"`
-}
-
-// Condition returns the condition of that type, or nil.
-func (s *WorkflowStatus) Condition(conditionType string) *WorkflowCondition {
-	for i := range s.Conditions {
-		if s.Conditions[i].Type == conditionType {
-			return &s.Conditions[i]
-		}
-	}
-	return nil
-}
-
 // Task is a list of actions that one machine runs in order.
 type Task struct {
 	ID          string            `json:"id"`
@@ -134,6 +97,7 @@ type Action struct {
 	Command           []string          `json:"command,omitempty"`
 	Volumes           []string          `json:"volumes,omitempty"`
 	Pid               string            `json:"pid,omitempty"`
+	Namespaces        *ActionNamespaces `json:"namespaces,omitempty"`
 	Environment       map[string]string `json:"environment,omitempty"`
 	State             WorkflowState     `json:"state,omitempty"`
 	ExecutionStart    *metav1.Time      `json:"executionStart,omitempty"`
@@ -141,6 +105,12 @@ type Action struct {
 	ExecutionDuration string            `json:"executionDuration,omitempty"`
 	// Message is what the action found, or why it failed.
 	Message string `json:"message,omitempty"`
+}
+
+// ActionNamespaces names the namespaces that an action's container joins.
+type ActionNamespaces struct {
+	Network string `json:"network,omitempty"`
+	PID     string `json:"pid,omitempty"`
 }
 
 // WorkflowList is a list of Workflow objects.

@@ -1,0 +1,46 @@
+package v1alpha1
+
+import "k8s.io/apimachinery/pkg/types"
+
+// BootOptions says what Ingot does to the Hardware around a Workflow.
+type BootOptions struct {
+	// ToggleAllowNetboot turns allowPXE on before the actions, and off after they succeed.
+	ToggleAllowNetboot bool `json:"toggleAllowNetboot,omitempty"`
+	// BootMode has the Hardware's BMC start the machine.
+	BootMode BootMode `json:"bootMode,omitempty"`
+	// ISOURL belongs to isoboot, which Ingot does not do.
+	ISOURL string `json:"isoURL,omitempty"`
+}
+
+// BootMode is a way to start a machine through its BMC.
+//
+// +kubebuilder:validation:Enum=netboot;isoboot;iso;customboot
+type BootMode string
+
+// The boot modes. A Workflow with either spelling of isoboot fails.
+const (
+	BootModeNetboot    BootMode = "netboot"
+	BootModeCustomboot BootMode = "customboot"
+	BootModeIsoboot    BootMode = "isoboot"
+	BootModeISO        BootMode = "iso"
+)
+
+// BootOptionsStatus records which boot options have been carried out.
+type BootOptionsStatus struct {
+	AllowNetboot AllowNetbootStatus `json:"allowNetboot,omitzero,omitempty"`
+	// Jobs holds the Workflow's BMC Jobs by name.
+	Jobs map[string]JobStatus `json:"jobs,omitempty"`
+}
+
+// JobStatus records how far one BMC Job has come.
+type JobStatus struct {
+	UID                types.UID `json:"uid,omitempty"`
+	Complete           bool      `json:"complete,omitempty"`
+	ExistingJobDeleted bool      `json:"existingJobDeleted,omitempty"`
+}
+
+// AllowNetbootStatus records the changes made to allowPXE.
+type AllowNetbootStatus struct {
+	ToggledTrue  bool `json:"toggledTrue,omitempty"`
+	ToggledFalse bool `json:"toggledFalse,omitempty"`
+}
