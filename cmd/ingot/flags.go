@@ -21,6 +21,7 @@ const (
 // servingFlags belong to every command that answers machines, or checks that it could.
 type servingFlags struct {
 	hardwareCSV, interfaceName, address, mode, ipxeDir string
+	registries                                         registryFlags
 }
 
 // serving is servingFlags as typed values.
@@ -37,6 +38,7 @@ func (f *servingFlags) addTo(cmd *cobra.Command) {
 	flags.StringVar(&f.address, "tinkerbell-bootstrap-ip", "", "the `ADDRESS` of this host that machines are told (default: the interface's)")
 	flags.StringVar(&f.mode, "dhcp-mode", "", "the `MODE`: reservation, proxy or off (default: proxy if another host leases addresses, else reservation)")
 	flags.StringVar(&f.ipxeDir, "ipxe-dir", "", "a `FOLDER` of iPXE loaders to use in place of the stock ones")
+	f.registries.addTo(cmd)
 }
 
 // parse also reads the two variables that EKS Anywhere takes for its flags.
@@ -57,8 +59,9 @@ func (f *servingFlags) host(cmd *cobra.Command) (stack.Host, error) {
 	verbosity, verbosityErr := cmd.Flags().GetInt(verbosityFlag)
 	cache, cacheErr := cacheDir()
 	agent, agentErr := agentPath()
-	host := stack.Host{Agent: agent, CacheDir: cache, IPXEDir: f.ipxeDir, Debug: verbosity >= debugVerbosity}
-	return host, errors.Join(verbosityErr, cacheErr, agentErr)
+	registries, registriesErr := f.registries.load()
+	host := stack.Host{Agent: agent, CacheDir: cache, IPXEDir: f.ipxeDir, Registries: registries, Debug: verbosity >= debugVerbosity}
+	return host, errors.Join(verbosityErr, cacheErr, agentErr, registriesErr)
 }
 
 // outputFlag is the -o of a command that lists things.

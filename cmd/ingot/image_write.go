@@ -13,13 +13,18 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ingot/ingot/internal/image"
+	"github.com/ingot/ingot/internal/registry"
 )
 
-const imageSourceHelp = `SOURCE is a path or an HTTP(S) URL of a whole-disk image: raw, qcow2 or packed,
-and compressed or not with gzip, zstd, xz, bzip2 or lz4. Its name does not matter.`
+const imageSourceHelp = `SOURCE is a path, an HTTP(S) URL or oci://HOST/REPOSITORY:TAG. It holds a whole-disk
+image: raw, qcow2 or packed, and compressed or not with gzip, zstd, xz, bzip2 or lz4.
+Its name does not matter.`
 
 func newImagePackCommand() *cobra.Command {
-	var output string
+	var (
+		output     string
+		registries registryFlags
+	)
 	cmd := &cobra.Command{
 		Use:   "pack SOURCE -o FILE",
 		Short: "Pack an image into hashed chunks without its zeros",
@@ -33,7 +38,11 @@ func newImagePackCommand() *cobra.Command {
 			if output == "" {
 				return usagef("--output needs the name of a file")
 			}
-			packed, err := image.Pack(cmd.Context(), args[0], output, imageProgress(cmd.ErrOrStderr(), "Packing"))
+			config, err := registries.load()
+			if err != nil {
+				return err
+			}
+			packed, err := image.PackWith(cmd.Context(), config.Opener(registry.Access{}), args[0], output, imageProgress(cmd.ErrOrStderr(), "Packing"))
 			if err != nil {
 				return err
 			}
@@ -43,12 +52,16 @@ func newImagePackCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().StringVarP(&output, "output", "o", "", "the `FILE` to write")
+	registries.addTo(cmd)
 	cobra.CheckErr(cmd.MarkFlagRequired("output"))
 	return cmd
 }
 
 func newImageWriteCommand() *cobra.Command {
-	var options image.WriteOptions
+	var (
+		options    image.WriteOptions
+		registries registryFlags
+	)
 	cmd := &cobra.Command{
 		Use:   "write SOURCE DEST",
 		Short: "Write an image to a disk or a file",
@@ -65,6 +78,11 @@ stands for a disk of its size; a new one takes the image's.`,
 			if digest, err := hex.DecodeString(options.SHA256); cmd.Flags().Changed("sha256") && (err != nil || len(digest) != sha256.Size) {
 				return usagef("--sha256 is %q: give 64 hexadecimal digits, as sha256sum prints them", options.SHA256)
 			}
+			config, err := registries.load()
+			if err != nil {
+				return err
+			}
+			options.Opener = config.Opener(registry.Access{})
 			source, dest := args[0], args[1]
 			// Unlike /tmp, this is not kept in memory on any distribution.
 			if info, err := os.Stat("/var/tmp"); err == nil && info.IsDir() && os.Getenv("TMPDIR") == "" {
@@ -90,6 +108,7 @@ stands for a disk of its size; a new one takes the image's.`,
 	}
 	cmd.Flags().StringVar(&options.SHA256, "sha256", "", "the SHA-256 of SOURCE as served, in `HEX`")
 	cmd.Flags().BoolVar(&options.Verify, "verify", false, "read DEST back before making it bootable")
+	registries.addTo(cmd)
 	return cmd
 }
 

@@ -3,6 +3,8 @@ package image
 import (
 	"context"
 	"crypto/rand"
+	"errors"
+	"net"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -21,6 +23,7 @@ type Cache struct {
 	// therefore fetched once in each process.
 	run      string
 	patience patience
+	opener   Opener
 
 	mu   sync.Mutex
 	jobs map[string]*job
@@ -45,13 +48,33 @@ func NewCache(cacheDir string) *Cache {
 	return &Cache{dir: filepath.Join(cacheDir, "packed"), run: rand.Text(), jobs: map[string]*job{}, held: map[string][]*entry{}}
 }
 
+// WithOpener lets Prepare read oci:// sources, and returns c. It goes before any other call.
+func (c *Cache) WithOpener(opener Opener) *Cache {
+	c.opener = opener
+	return c
+}
+
 // Prepare returns the packed form of the image at source, packing it unless
 // the cache has it and the source is unchanged. If the source can no longer be
 // opened, it returns what it last did. Concurrent calls share the work.
 // progress, which may be nil, is called from the caller's goroutine.
 func (c *Cache) Prepare(ctx context.Context, source string, progress func(done, total int64)) (Packed, error) {
-	j := c.join(ctx, source)
-	defer c.leave(source, j)
+	return c.PrepareWith(ctx, c.opener, source, progress)
+}
+
+// PrepareWith is Prepare with an Opener for this call, which may have its own credentials.
+func (c *Cache) PrepareWith(ctx context.Context, opener Opener, source string, progress func(done, total int64)) (Packed, error) {
+	// Each caller asks the registry itself, so that none gains or suffers by another's login.
+	where, err := opener.locate(ctx, source)
+	if err != nil {
+		if last := c.latest(where.key()); last != nil && last.inPlace() && errors.As(err, new(*net.OpError)) {
+			return last.Packed, nil
+		}
+		return Packed{}, sourceError(source, err)
+	}
+	task := source + where.blob.SHA256
+	j := c.join(ctx, task, where)
+	defer c.leave(task, j)
 	report := func(done, total int64) {
 		if progress != nil && total > 0 {
 			progress(done, max(done, total))
@@ -75,24 +98,24 @@ func (c *Cache) Prepare(ctx context.Context, source string, progress func(done, 
 	}
 }
 
-func (c *Cache) join(ctx context.Context, source string) *job {
+func (c *Cache) join(ctx context.Context, task string, where location) *job {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	j := c.jobs[source]
+	j := c.jobs[task]
 	if j == nil {
 		j = &job{finished: make(chan struct{})}
 		ctx, j.cancel = context.WithCancel(context.WithoutCancel(ctx))
-		c.jobs[source] = j
+		c.jobs[task] = j
 		go func() {
 			defer close(j.finished)
-			j.packed, j.err = c.prepare(ctx, source, func(done, total int64) {
+			j.packed, j.err = c.prepare(ctx, where, func(done, total int64) {
 				j.done.Store(done)
 				j.total.Store(total)
 			})
 			c.mu.Lock()
 			defer c.mu.Unlock()
-			if c.jobs[source] == j {
-				delete(c.jobs, source)
+			if c.jobs[task] == j {
+				delete(c.jobs, task)
 			}
 		}()
 	}
@@ -101,12 +124,12 @@ func (c *Cache) join(ctx context.Context, source string) *job {
 }
 
 // leave ends the job after its last waiter, and waits for it to tidy up.
-func (c *Cache) leave(source string, j *job) {
+func (c *Cache) leave(task string, j *job) {
 	c.mu.Lock()
 	j.waiters--
 	last := j.waiters == 0
-	if last && c.jobs[source] == j {
-		delete(c.jobs, source)
+	if last && c.jobs[task] == j {
+		delete(c.jobs, task)
 	}
 	c.mu.Unlock()
 	if last {

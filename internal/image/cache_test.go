@@ -113,7 +113,9 @@ func TestOneCallerGivingUpSparesTheOthers(t *testing.T) {
 		}
 	}()
 	<-asked
-	second := c.join(t.Context(), source)
+	where, err := locate(source)
+	must(t, err)
+	second := c.join(t.Context(), source, where)
 	defer c.leave(source, second)
 	cancel()
 	<-second.finished

@@ -43,17 +43,20 @@ func (e finalError) Unwrap() error { return e.error }
 type download struct {
 	ctx      context.Context
 	url      *url.URL
+	via      http.RoundTripper // nil for the default
 	patience patience
 	revision revision
+	// pinned content has a digest, and may come from servers that tag it differently.
+	pinned   bool
 	offset   int64
 	failures int
 	conn     *connection // nil between connections
 }
 
-func startDownload(ctx context.Context, u *url.URL, patience patience) (*download, error) {
-	d := &download{ctx: ctx, url: u, patience: patience.orDefault()}
+func startDownload(ctx context.Context, u *url.URL, via http.RoundTripper, patience patience) (*download, error) {
+	d := &download{ctx: ctx, url: u, via: via, patience: patience.orDefault()}
 	for {
-		conn, err := connect(ctx, http.MethodGet, u, 0, d.patience.stall)
+		conn, err := connect(ctx, via, http.MethodGet, u, 0, d.patience.stall)
 		if err == nil {
 			d.conn, d.revision, d.failures = conn, conn.revision, 0
 			return d, nil
@@ -65,7 +68,7 @@ func startDownload(ctx context.Context, u *url.URL, patience patience) (*downloa
 }
 
 func peekURL(ctx context.Context, u *url.URL, patience patience) (revision, error) {
-	conn, err := connect(ctx, http.MethodHead, u, 0, patience.orDefault().stall)
+	conn, err := connect(ctx, nil, http.MethodHead, u, 0, patience.orDefault().stall)
 	if err != nil {
 		return revision{}, err
 	}
@@ -101,13 +104,13 @@ func (d *download) Read(p []byte) (int, error) {
 
 func (d *download) readOnce(p []byte) (int, error) {
 	if d.conn == nil {
-		conn, err := connect(d.ctx, http.MethodGet, d.url, d.offset, d.patience.stall)
+		conn, err := connect(d.ctx, d.via, http.MethodGet, d.url, d.offset, d.patience.stall)
 		if err != nil {
 			return 0, err
 		}
 		d.conn = conn
 		sizesDiffer := conn.revision.size >= 0 && d.revision.size >= 0 && conn.revision.size != d.revision.size
-		if sizesDiffer || conn.revision.tag != d.revision.tag {
+		if sizesDiffer || !d.pinned && conn.revision.tag != d.revision.tag {
 			return 0, finalError{errors.New("the file on the server has changed; try again")}
 		}
 		// A server that knows no ranges starts over.
@@ -157,19 +160,19 @@ type connection struct {
 	cancel   context.CancelCauseFunc
 }
 
-func connect(ctx context.Context, method string, u *url.URL, offset int64, stall time.Duration) (*connection, error) {
+func connect(ctx context.Context, via http.RoundTripper, method string, u *url.URL, offset int64, stall time.Duration) (*connection, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	c := &connection{body: http.NoBody, stall: stall, cancel: cancel}
 	c.watchdog = time.AfterFunc(stall, func() { cancel(fmt.Errorf("the server sent nothing for %s", stall)) })
 	defer c.watchdog.Stop()
-	if err := c.request(ctx, method, u, offset); err != nil {
+	if err := c.request(ctx, via, method, u, offset); err != nil {
 		c.close()
 		return nil, err
 	}
 	return c, nil
 }
 
-func (c *connection) request(ctx context.Context, method string, u *url.URL, offset int64) error {
+func (c *connection) request(ctx context.Context, via http.RoundTripper, method string, u *url.URL, offset int64) error {
 	request, err := http.NewRequestWithContext(ctx, method, u.String(), nil)
 	if err != nil {
 		return finalError{withoutURL(err)}
@@ -181,7 +184,7 @@ func (c *connection) request(ctx context.Context, method string, u *url.URL, off
 	}
 	// HTTP/2 would send the retry down the same stalled connection.
 	request.Close = true
-	client := http.Client{CheckRedirect: followRedirect}
+	client := http.Client{Transport: via, CheckRedirect: followRedirect}
 	response, err := client.Do(request) //nolint:bodyclose // close does it
 	if errors.As(err, new(*tls.CertificateVerificationError)) {
 		return finalError{fmt.Errorf("%w: add the server's CA to this machine, or name it in SSL_CERT_FILE", withoutURL(err))}

@@ -172,7 +172,8 @@ func TestWhatIsNoDiskImageIsNamedBeforeTheDiskChanges(t *testing.T) {
 	}
 	wantError(t, install(t, serve(t, content(qcow2)), dest, WriteOptions{}), "cannot be streamed")
 	wantError(t, install(t, t.TempDir(), dest, WriteOptions{}), "a folder")
-	wantError(t, install(t, "oci://registry.invalid/image", dest, WriteOptions{}), "only a path or an http")
+	wantError(t, install(t, "oci://registry.invalid/image", dest, WriteOptions{}), "only on the admin machine")
+	wantError(t, install(t, "ftp://server.invalid/image", dest, WriteOptions{}), "only a path or an http")
 	wantUntouched(t, dest, before)
 }
 

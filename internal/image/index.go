@@ -12,7 +12,7 @@ import (
 )
 
 // A packed image is a header, an entry for each chunk, the hash of those two,
-// and then the chunks in order. What no chunk covers is zeros. docs/disks.md
+// and then the chunks in order. What no chunk covers is zeros. docs/writer.md
 // has the layout.
 //
 // The hash is BLAKE2b because it is the fastest at hand on a CPU without SHA

@@ -34,13 +34,18 @@ func (x *index) describe(path string) Packed {
 // Pack packs the image at source into the file output, which appears whole or
 // not at all. progress may be nil.
 func Pack(ctx context.Context, source, output string, progress func(done, total int64)) (Packed, error) {
+	return PackWith(ctx, nil, source, output, progress)
+}
+
+// PackWith is Pack for a source that may be in a registry.
+func PackWith(ctx context.Context, opener Opener, source, output string, progress func(done, total int64)) (Packed, error) {
 	if info, err := os.Stat(output); err == nil && !info.Mode().IsRegular() {
 		return Packed{}, fmt.Errorf("%s is not a regular file: name a file to pack into", output)
 	}
 	if sameFile(source, output) {
 		return Packed{}, fmt.Errorf("%s is both the image and the output", output)
 	}
-	r, err := openReader(ctx, source, readOptions{scratchDir: filepath.Dir(output)})
+	r, err := openReader(ctx, source, readOptions{opener: opener, scratchDir: filepath.Dir(output)})
 	if err != nil {
 		return Packed{}, sourceError(source, err)
 	}

@@ -22,7 +22,12 @@ const readBufferSize = 64 << 10
 // Head returns up to n first bytes of the disk image at source, decoded. It
 // fails if source cannot be read or is not a disk image.
 func Head(ctx context.Context, source string, n int) ([]byte, error) {
-	r, err := openReader(ctx, source, readOptions{headSize: n, scratchDir: os.TempDir()})
+	return HeadWith(ctx, nil, source, n)
+}
+
+// HeadWith is Head for a source that may be in a registry.
+func HeadWith(ctx context.Context, opener Opener, source string, n int) ([]byte, error) {
+	r, err := openReader(ctx, source, readOptions{opener: opener, headSize: n, scratchDir: os.TempDir()})
 	if err != nil {
 		return nil, sourceError(source, err)
 	}
@@ -31,6 +36,7 @@ func Head(ctx context.Context, source string, n int) ([]byte, error) {
 }
 
 type readOptions struct {
+	opener      Opener
 	headSize    int
 	sha256      string
 	indexDigest string
@@ -57,7 +63,7 @@ type reader struct {
 }
 
 func openReader(ctx context.Context, source string, options readOptions) (*reader, error) {
-	where, err := locate(source)
+	where, err := options.opener.locate(ctx, source)
 	if err != nil {
 		return nil, err
 	}
@@ -79,6 +85,12 @@ func newReader(ctx context.Context, from *origin, options readOptions) (*reader,
 }
 
 func (r *reader) start(from *origin) error {
+	if want := r.options.sha256; from.sha256 != "" {
+		if want != "" && !strings.EqualFold(want, from.sha256) {
+			return fmt.Errorf("wrong digest: the SHA-256 of its layer is %s, not %s", from.sha256, want)
+		}
+		r.options.sha256, r.served.promised = from.sha256, true
+	}
 	if r.options.sha256 != "" && from.file != nil {
 		// A file can be read twice, so its digest is known before the disk changes.
 		whole := &servedReader{ctx: r.served.ctx, from: io.NewSectionReader(from.file, 0, from.size), digest: sha256.New()}
@@ -200,7 +212,9 @@ type servedReader struct {
 	ctx    context.Context
 	from   io.Reader
 	digest hash.Hash // may be nil
-	err    error
+	// promised is set if the digest to match is a registry's, not the user's.
+	promised bool
+	err      error
 }
 
 func (s *servedReader) Read(p []byte) (int, error) {
@@ -224,8 +238,12 @@ func (s *servedReader) checkDigest(want string) error {
 	if _, err := io.Copy(io.Discard, s); err != nil {
 		return err
 	}
+	fix := "the digest must be that of the file as served, before it is decompressed"
+	if s.promised {
+		fix = "the registry's copy is damaged, so push the image again"
+	}
 	if got := hex.EncodeToString(s.digest.Sum(nil)); !strings.EqualFold(got, want) {
-		return fmt.Errorf("wrong digest: its SHA-256 is %s, not %s; the digest must be that of the file as served, before it is decompressed", got, want)
+		return fmt.Errorf("wrong digest: its SHA-256 is %s, not %s; %s", got, want, fix)
 	}
 	return nil
 }

@@ -22,6 +22,9 @@ func Redact(source string) string {
 	if !isURL {
 		return source
 	}
+	if name, digest, pinned := strings.Cut(rest, "@sha256:"); pinned && scheme+"://" == registryScheme && strings.Trim(digest, "0123456789abcdef") == "" {
+		return Redact(registryScheme+name) + "@sha256:" + digest
+	}
 	// A parser is no help: a password with a bare "/", "?" or "#" in it passes
 	// for a path or a query. So all before the last "@" may be secret.
 	if at := strings.LastIndex(rest, "@"); at >= 0 {
@@ -40,10 +43,12 @@ func Redact(source string) string {
 	return scheme + "://" + rest
 }
 
-// location is a URL or, if that is nil, an absolute path.
+// location is a URL, an absolute path, or an oci:// reference with its blob.
 type location struct {
-	url  *url.URL
-	path string
+	url       *url.URL
+	path      string
+	reference string
+	blob      Blob
 }
 
 func locate(source string) (location, error) {
@@ -56,7 +61,7 @@ func locate(source string) (location, error) {
 		case u.Scheme == "http" || u.Scheme == "https":
 			return location{url: u}, nil
 		case u.Scheme != "file" || u.Host != "":
-			return location{}, errors.New("only a path or an http://, https:// or file:/// URL can be read")
+			return location{}, errors.New("only a path or an http://, https://, oci:// or file:/// URL can be read")
 		}
 		source = u.Path
 	}
@@ -75,11 +80,16 @@ type origin struct {
 	io.ReadCloser
 	revision
 	file *os.File // nil unless it is a regular file
+	// sha256 is the digest that a registry promises, or empty.
+	sha256 string
 }
 
 func (l location) open(ctx context.Context, patience patience) (*origin, error) {
+	if l.reference != "" {
+		return l.blob.open(ctx, patience)
+	}
 	if l.url != nil {
-		d, err := startDownload(ctx, l.url, patience)
+		d, err := startDownload(ctx, l.url, nil, patience)
 		if err != nil {
 			return nil, err
 		}
@@ -106,6 +116,9 @@ func (l location) open(ctx context.Context, patience patience) (*origin, error) 
 
 // peek returns the present revision without fetching the content.
 func (l location) peek(ctx context.Context, patience patience) (revision, error) {
+	if l.reference != "" {
+		return l.blob.revision(), nil
+	}
 	if l.url != nil {
 		return peekURL(ctx, l.url, patience)
 	}

@@ -34,7 +34,7 @@ type entry struct {
 
 // key identifies a location without giving away its credentials.
 func (l location) key() string {
-	name := l.path
+	name := cmp.Or(l.reference, l.path)
 	if l.url != nil {
 		u := *l.url
 		u.User = nil
@@ -48,15 +48,15 @@ func shortHash(text string) string {
 	return fmt.Sprintf("%x", sum[:10])
 }
 
-func (c *Cache) entryName(key string, rev revision) string {
+func (c *Cache) entryName(where location, rev revision) string {
+	key := "oci" // a layer is the same under any name
+	if where.reference == "" {
+		key = where.key()
+	}
 	return key + "-" + shortHash(fmt.Sprintln(formatVersion, rev.size, cmp.Or(rev.tag, c.run))) + entrySuffix
 }
 
-func (c *Cache) prepare(ctx context.Context, source string, progress func(done, total int64)) (Packed, error) {
-	where, err := locate(source)
-	if err != nil {
-		return Packed{}, err
-	}
+func (c *Cache) prepare(ctx context.Context, where location, progress func(done, total int64)) (Packed, error) {
 	key := where.key()
 	// A signed URL may refuse HEAD; the GET below then tells the revision.
 	peeked, peekErr := where.peek(ctx, c.patience)
@@ -64,7 +64,7 @@ func (c *Cache) prepare(ctx context.Context, source string, progress func(done, 
 		if peekErr != nil {
 			return Packed{}, peekErr
 		}
-		return c.hold(ctx, key, c.entryName(key, peeked))
+		return c.hold(ctx, key, c.entryName(where, peeked))
 	}
 	if packed, err := cached(); err == nil {
 		return packed, nil
@@ -92,7 +92,7 @@ func (c *Cache) prepare(ctx context.Context, source string, progress func(done, 
 		}
 		return Packed{}, err
 	}
-	name := c.entryName(key, from.revision)
+	name := c.entryName(where, from.revision)
 	if packed, err := c.hold(ctx, key, name); err == nil {
 		return packed, from.Close()
 	}
@@ -125,8 +125,8 @@ func (c *Cache) latest(key string) *entry {
 
 // hold makes an entry ready to be served, if it is there and sound.
 func (c *Cache) hold(ctx context.Context, key, name string) (Packed, error) {
-	e := c.find(name)
-	if e == nil || !e.inPlace() {
+	e := c.latest(key)
+	if e == nil || e.Name != name || !e.inPlace() {
 		var err error
 		if e, err = openEntry(ctx, filepath.Join(c.dir, name)); err != nil {
 			return Packed{}, err

@@ -26,6 +26,8 @@ type WriteOptions struct {
 	ScratchDir string
 	// KeepTrying waits for a server that has gone, for as long as the context lasts.
 	KeepTrying bool
+	// Opener, if set, admits oci:// sources.
+	Opener Opener
 	// Progress, if set, is told how many bytes of the disk image are written.
 	Progress func(done, total int64)
 
@@ -77,7 +79,7 @@ func sameFile(source, dest string) bool {
 func (p *Pending) write(ctx context.Context, source string, options WriteOptions) error {
 	options.patience.endless = options.KeepTrying
 	r, err := openReader(ctx, source, readOptions{
-		sha256: options.SHA256, indexDigest: options.IndexDigest, scratchDir: options.ScratchDir, patience: options.patience,
+		opener: options.Opener, sha256: options.SHA256, indexDigest: options.IndexDigest, scratchDir: options.ScratchDir, patience: options.patience,
 	})
 	if err != nil {
 		return err

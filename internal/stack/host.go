@@ -7,6 +7,7 @@ import (
 	"github.com/ingot/ingot/internal/debian"
 	"github.com/ingot/ingot/internal/finding"
 	"github.com/ingot/ingot/internal/preflight"
+	"github.com/ingot/ingot/internal/registry"
 )
 
 // Room in bytes for the store, which etcd allocates ahead, and for building
@@ -22,7 +23,9 @@ type Host struct {
 	Agent, CacheDir string
 	// IPXEDir may hold loaders to use instead of the stock ones.
 	IPXEDir string
-	Debug   bool
+	// Registries says how to reach the images that are in OCI registries.
+	Registries registry.Config
+	Debug      bool
 }
 
 // Check finds what would stop a Stack whose state is under stateParent.
