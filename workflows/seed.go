@@ -59,7 +59,7 @@ type route struct {
 }
 
 func (e *Engine) seed(ctx context.Context, s session, _ nothing) (protocol.Seed, error) {
-	action, err := s.running(protocol.ActionSeed)
+	action, err := s.running(protocol.ActionSeed, protocol.ActionBottlerocketSeed)
 	if err != nil {
 		return protocol.Seed{}, err
 	}
@@ -67,35 +67,48 @@ func (e *Engine) seed(ctx context.Context, s session, _ nothing) (protocol.Seed,
 	if client.IgnoreNotFound(err) != nil {
 		return protocol.Seed{}, err
 	}
-	seed, err := noCloudSeed(hardware, s.mac, string(s.workflow.UID), action.Environment["EXTRA_ADDRESS"])
+	var seed protocol.Seed
+	if extraAddress := action.Environment["EXTRA_ADDRESS"]; action.Builtin() == protocol.ActionBottlerocketSeed {
+		seed, err = bottlerocketSeed(hardware, s.mac, extraAddress, action.Environment["IFNAME"])
+	} else {
+		seed, err = noCloudSeed(hardware, s.mac, string(s.workflow.UID), extraAddress)
+		seed.FirstBootToken = e.identity.firstBootToken(s.workflow.UID, s.mac)
+	}
 	if err != nil {
 		return protocol.Seed{}, refusef("Hardware %q: %v", s.workflow.Spec.HardwareRef, err)
 	}
-	seed.FirstBootToken = e.identity.firstBootToken(s.workflow.UID, s.mac)
 	return seed, nil
+}
+
+// listedNIC returns the static network and the host name that hardware gives a MAC.
+func listedNIC(hardware *tinkv1.Hardware, mac net.HardwareAddr) (nic reservation.NIC, hostname string, err error) {
+	i := slices.IndexFunc(hardware.Spec.Interfaces, func(nic tinkv1.Interface) bool {
+		return nic.DHCP != nil && strings.EqualFold(nic.DHCP.MAC, mac.String())
+	})
+	if i < 0 {
+		return reservation.NIC{}, "", fmt.Errorf("no interface has the MAC %s", mac)
+	}
+	nic, err = reservation.Parse(hardware.Spec.Interfaces[i].DHCP)
+	if err != nil {
+		return reservation.NIC{}, "", err
+	}
+	if !nic.Address.IsValid() {
+		return reservation.NIC{}, "", fmt.Errorf("the interface %s has no dhcp.ip", mac)
+	}
+	return nic, cmp.Or(hardware.Spec.Interfaces[i].DHCP.Hostname, hardware.Name), nil
 }
 
 // noCloudSeed returns all that the machine needs to start without Ingot. The
 // files are JSON, which is YAML in which no MAC or name is read as a number.
 func noCloudSeed(hardware *tinkv1.Hardware, mac net.HardwareAddr, installID, extraAddress string) (protocol.Seed, error) {
-	i := slices.IndexFunc(hardware.Spec.Interfaces, func(nic tinkv1.Interface) bool {
-		return nic.DHCP != nil && strings.EqualFold(nic.DHCP.MAC, mac.String())
-	})
-	if i < 0 {
-		return protocol.Seed{}, fmt.Errorf("no interface has the MAC %s", mac)
-	}
-	nic, err := reservation.Parse(hardware.Spec.Interfaces[i].DHCP)
+	nic, hostname, err := listedNIC(hardware, mac)
 	if err != nil {
 		return protocol.Seed{}, err
-	}
-	if !nic.Address.IsValid() {
-		return protocol.Seed{}, fmt.Errorf("the interface %s has no dhcp.ip", mac)
 	}
 	network, err := staticNetwork(nic, extraAddress)
 	if err != nil {
 		return protocol.Seed{}, err
 	}
-	hostname := cmp.Or(hardware.Spec.Interfaces[i].DHCP.Hostname, hardware.Name)
 	metaJSON, metaErr := json.MarshalIndent(metaData{installID, hostname, hostname, nic.Address.Addr()}, "", "  ")
 	networkJSON, networkErr := json.MarshalIndent(network, "", "  ")
 	return protocol.Seed{
@@ -105,7 +118,7 @@ func noCloudSeed(hardware *tinkv1.Hardware, mac net.HardwareAddr, installID, ext
 	}, errors.Join(metaErr, networkErr)
 }
 
-func staticNetwork(nic reservation.NIC, extraAddress string) (networkConfig, error) {
+func addressedDevice(nic reservation.NIC, extraAddress string) (networkDevice, error) {
 	addressed := networkDevice{Addresses: []netip.Prefix{nic.Address}}
 	addressed.Nameservers.Addresses = nic.Nameservers
 	routes := nic.Routes
@@ -118,10 +131,18 @@ func staticNetwork(nic reservation.NIC, extraAddress string) (networkConfig, err
 	if extraAddress != "" && extraAddress != nic.Address.Addr().String() {
 		extra, err := netip.ParseAddr(extraAddress)
 		if err != nil {
-			return networkConfig{}, fmt.Errorf("EXTRA_ADDRESS: %w", err)
+			return networkDevice{}, fmt.Errorf("EXTRA_ADDRESS: %w", err)
 		}
 		// With no subnet of its own, it never becomes the source of the node's traffic.
 		addressed.Addresses = append(addressed.Addresses, netip.PrefixFrom(extra, extra.BitLen()))
+	}
+	return addressed, nil
+}
+
+func staticNetwork(nic reservation.NIC, extraAddress string) (networkConfig, error) {
+	addressed, err := addressedDevice(nic, extraAddress)
+	if err != nil {
+		return networkConfig{}, err
 	}
 	config := networkConfig{Version: 2}
 	physical := addressed

@@ -56,13 +56,17 @@ func plantSeed(root *os.Root, seed protocol.Seed) error {
 	if _, err := root.Stat("etc/cloud/cloud.cfg"); err != nil {
 		return fmt.Errorf("the image has no cloud-init, so nothing would start the node; use one from `ingot image build`: %w", err)
 	}
-	for name, content := range map[string][]byte{
+	return writePrivately(root, map[string][]byte{
 		"var/lib/cloud/seed/nocloud/user-data":      seed.UserData,
 		"var/lib/cloud/seed/nocloud/meta-data":      seed.MetaData,
 		"var/lib/cloud/seed/nocloud/network-config": seed.NetworkConfig,
 		// Of these files the last by name wins, and images bring their own 99-*.
 		"etc/cloud/cloud.cfg.d/zz-ingot.cfg": []byte(onlyNoCloud),
-	} {
+	})
+}
+
+func writePrivately(root *os.Root, files map[string][]byte) error {
+	for name, content := range files {
 		if err := root.MkdirAll(path.Dir(name), 0o755); err != nil {
 			return err
 		}

@@ -5,11 +5,13 @@ import "context"
 // SeedPath is the route of Client.Seed.
 const SeedPath = "/v1/seed"
 
-// Seed holds the files of a cloud-init NoCloud seed.
+// Seed holds the files of a cloud-init NoCloud seed or, for ActionBottlerocketSeed,
+// Bottlerocket's user-data.toml, net.toml and bootconfig.data.
 type Seed struct {
 	UserData      []byte `json:"userData"`
 	MetaData      []byte `json:"metaData"`
 	NetworkConfig []byte `json:"networkConfig"`
+	BootConfig    []byte `json:"bootConfig,omitempty"`
 	// FirstBootToken lets the installed OS tell how its first boot went.
 	FirstBootToken string `json:"firstBootToken"`
 }
