@@ -7,18 +7,38 @@ import (
 	"net/netip"
 
 	"github.com/ingot/ingot/internal/boots"
+	"github.com/ingot/ingot/internal/supply/depot"
 	"github.com/ingot/ingot/workflows"
 )
+
+// depotPath is where archives and action images are served, beside the disk images.
+const depotPath = "/supplies/"
 
 func (s *Stack) offerImage(ctx context.Context, source string) (url, indexDigest string, err error) {
 	packed, err := s.Images.Prepare(ctx, source, func(int64, int64) {})
 	if err != nil {
 		return "", "", err
 	}
-	return fmt.Sprintf("http://%s/images/%s", netip.AddrPortFrom(s.options.Network.Address, boots.HTTPPort), packed.Name), packed.IndexDigest, nil
+	return s.imagesURL() + "/" + packed.Name, packed.IndexDigest, nil
 }
 
-func (s *Stack) supplies() workflows.Supplies { return workflows.Supplies{} }
+func (s *Stack) imagesURL() string {
+	return fmt.Sprintf("http://%s/images", netip.AddrPortFrom(s.options.Network.Address, boots.HTTPPort))
+}
+
+func (s *Stack) newDepot() *depot.Depot {
+	return depot.New(s.options.Host.CacheDir, s.imagesURL()+depotPath, s.Log.Named("supplies"))
+}
+
+func (s *Stack) supplies() workflows.Supplies {
+	kept := s.newDepot()
+	return workflows.Supplies{Archive: kept.Archive}
+}
 
 // supplyHandler serves machines what the admin machine has fetched for them.
-func (s *Stack) supplyHandler() http.Handler { return s.Images }
+func (s *Stack) supplyHandler() http.Handler {
+	routes := http.NewServeMux()
+	routes.Handle("/", s.Images)
+	routes.Handle("GET "+depotPath, s.newDepot())
+	return routes
+}

@@ -8,6 +8,7 @@ import (
 // The actions that are built into the agent.
 const (
 	ActionImage            = "image2disk"
+	ActionArchive          = "archive2disk"
 	ActionSeed             = "nocloud-seed"
 	ActionBottlerocketSeed = "bottlerocket-seed"
 	ActionLayer            = "kubernetes-layer"

@@ -1,9 +1,16 @@
 package protocol
 
-import "context"
+import (
+	"context"
 
-// ImagePath is the route of Client.Image.
-const ImagePath = "/v1/image"
+	"github.com/ingot/ingot/internal/supply"
+)
+
+// The routes by which an action gets what the admin machine fetches or knows for it.
+const (
+	ImagePath   = "/v1/image"
+	ArchivePath = "/v1/archive"
+)
 
 // ImageRequest is the agent's last call before it erases a disk.
 type ImageRequest struct {
@@ -21,5 +28,11 @@ type Image struct {
 // Image waits until the running action's image is ready to be fetched.
 func (c *Client) Image(ctx context.Context, request ImageRequest) (out Image, err error) {
 	err = c.call(ctx, ImagePath, request, &out)
+	return out, err
+}
+
+// Archive waits until the running action's ARCHIVE_URL is ready to be fetched.
+func (c *Client) Archive(ctx context.Context) (out supply.File, err error) {
+	err = c.call(ctx, ArchivePath, nil, &out)
 	return out, err
 }

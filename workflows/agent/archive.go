@@ -1,0 +1,24 @@
+package agent
+
+import (
+	"context"
+
+	"github.com/ingot/ingot/internal/supply"
+	"github.com/ingot/ingot/internal/untar"
+)
+
+// unpackArchive unpacks the running action's ARCHIVE_URL into the root filesystem at dir.
+func (s *step) unpackArchive(ctx context.Context, dir string) error {
+	_, err := s.unpack(ctx, s.client.Archive, dir, "/")
+	return err
+}
+
+// unpack asks the admin machine for an archive, and unpacks it into the folder dir of root.
+func (s *step) unpack(ctx context.Context, ask func(context.Context) (supply.File, error), root, dir string) (supply.File, error) {
+	file, err := ask(ctx)
+	if err != nil {
+		return file, err
+	}
+	s.total.Store(file.Size)
+	return file, untar.Unpack(supply.NewReader(ctx, file, ask, s.done.Store), root, dir)
+}
