@@ -1,0 +1,64 @@
+package bottlerocket
+
+import (
+	"slices"
+	"strconv"
+
+	"github.com/google/go-containerregistry/pkg/name"
+
+	"github.com/ingot/ingot/hardware"
+	"github.com/ingot/ingot/internal/clusterfile"
+	"github.com/ingot/ingot/internal/finding"
+)
+
+const (
+	// KubernetesMinor is the last version for which Bottlerocket had an image for bare metal.
+	KubernetesMinor = "1.28"
+	// KubernetesVersion is the last release of KubernetesMinor.
+	KubernetesVersion = "v" + KubernetesMinor + ".15"
+
+	adminLogin = "ec2-user"
+)
+
+// Check reports what a group asks that cannot work on Bottlerocket. machines
+// are the rows of the file at csvPath that the group would use.
+func Check(cluster *clusterfile.Cluster, group clusterfile.NodeGroup, csvPath string, machines []hardware.Machine) (findings finding.List) {
+	if version := cluster.KubernetesVersion; version != "" && version != KubernetesMinor {
+		findings.Add(group.At.OSFamily.Error("Bottlerocket for bare metal ended at Kubernetes "+KubernetesMinor+", and the file asks for "+version,
+			`use debian, ubuntu or redhat, or write kubernetesVersion: "`+KubernetesMinor+`"`))
+	}
+	if cluster.CNI == clusterfile.CNIBridge {
+		findings.Add(group.At.OSFamily.Warning("Bottlerocket cannot take the built-in pod network, so its nodes are not Ready until the cluster has another",
+			"install a pod network, such as Cilium, once the API server answers"))
+	}
+	if slices.ContainsFunc(group.Users, func(user clusterfile.User) bool { return user.Name != adminLogin }) {
+		findings.Add(group.At.Users.Warning("Bottlerocket has one login, "+adminLogin+", which gets the keys of all these users", "name the user "+adminLogin))
+	}
+	for _, m := range machines {
+		// A template of the user's own can give the name.
+		if m.VLAN != 0 && group.Template == "" {
+			at := finding.Place{File: csvPath, Line: m.Line, Field: "vlan_id", Value: strconv.Itoa(m.VLAN)}
+			findings.Add(at.Error("Bottlerocket needs the NIC's name for a VLAN, and this file has only its MAC",
+				"use an untagged switch port, or a template of your own whose bottlerocket-seed action sets IFNAME to a name such as eno1"))
+		}
+	}
+	return findings
+}
+
+// Check reports the images that are missing or malformed, under the names of their flags.
+func (o Options) Check() (findings finding.List) {
+	if o.BootstrapImage == "" {
+		findings.Add(finding.Place{Field: "--bottlerocket-bootstrap-image"}.Error("is missing, and Bottlerocket has no kubeadm without this container",
+			"name EKS Anywhere's bottlerocket-bootstrap image for Kubernetes "+KubernetesMinor))
+	}
+	for _, at := range []finding.Place{
+		{Field: "--bottlerocket-bootstrap-image", Value: o.BootstrapImage},
+		{Field: "--bottlerocket-pause-image", Value: o.PauseImage},
+		{Field: "--bottlerocket-admin-image", Value: o.AdminImage},
+	} {
+		if _, err := name.ParseReference(at.Value, name.StrictValidation); at.Value != "" && err != nil {
+			findings.Add(at.Error("is not the full name of a container image", "write REGISTRY/NAME:TAG, or REGISTRY/NAME@DIGEST"))
+		}
+	}
+	return findings
+}
