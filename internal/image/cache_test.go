@@ -13,6 +13,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+
+	"golang.org/x/sync/errgroup"
 )
 
 func counting(downloads *atomic.Int64, handler http.HandlerFunc) http.HandlerFunc {
@@ -91,6 +93,38 @@ func TestAHundredCallersCauseOneDownload(t *testing.T) {
 		response := httptest.NewRecorder()
 		if caches[0].ServeHTTP(response, httptest.NewRequest(http.MethodGet, path, nil)); response.Code != http.StatusNotFound {
 			t.Errorf("%s: got %d, want 404", path, response.Code)
+		}
+	}
+}
+
+func TestAHundredWritersCauseOneDownload(t *testing.T) {
+	t.Parallel()
+	var downloads atomic.Int64
+	image, old := mbrImage(slices.Concat(noise(1, blockSize), make([]byte, 2*blockSize-512))), noise(2, 4*blockSize)
+	source, c := serve(t, counting(&downloads, content(encode(t, image, "gzip")))), NewCache(t.TempDir())
+	server := httptest.NewServer(c)
+	defer server.Close()
+	var writers errgroup.Group
+	var disks []string
+	for range 100 {
+		disks = append(disks, save(t, old))
+	}
+	for _, dest := range disks {
+		writers.Go(func() error {
+			packed, err := c.Prepare(t.Context(), source, nil)
+			if err != nil {
+				return err
+			}
+			return install(t, server.URL+"/"+packed.Name, dest, WriteOptions{IndexDigest: packed.IndexDigest})
+		})
+	}
+	must(t, writers.Wait())
+	if downloads.Load() != 1 {
+		t.Errorf("got %d downloads, want 1", downloads.Load())
+	}
+	for _, dest := range disks {
+		if !bytes.HasPrefix(load(t, dest), image) {
+			t.Fatalf("%s does not hold the image", dest)
 		}
 	}
 }

@@ -88,6 +88,25 @@ func TestAFullFilesystemIsNotBlamedOnTheImage(t *testing.T) {
 	}
 }
 
+func TestAFullCacheSaysSoAndKeepsNoDamagedEntry(t *testing.T) {
+	small, large := mbrImage(noise(1, 512)), mbrImage(noise(2, 2*mib))
+	// The room ends within the chunks, and within their copy behind the index.
+	for _, size := range []string{"size=1m", "size=3m"} {
+		for _, format := range []string{"gzip -1", "qcow2"} {
+			dir := mounted(t, "tmpfs", size)
+			c, source := NewCache(dir), serve(t, content(encode(t, large, format)))
+			earlier := prepared(t, c, save(t, small))
+			_, err := c.Prepare(t.Context(), source, nil)
+			wantError(t, err, "filled the disk of "+c.dir, "no space left")
+			wantFiles(t, c, earlier)
+			wantServed(t, c, earlier, small)
+
+			must(t, unix.Mount("", dir, "", unix.MS_REMOUNT, "size=8m"))
+			wantServed(t, c, prepared(t, c, source), large)
+		}
+	}
+}
+
 func TestAnImageMayEndWithinASector(t *testing.T) {
 	for _, content := range [][]byte{noise(1, 5*mib+1), make([]byte, 5*mib+1)} {
 		file, image := save(t, usedDisk(t)), mbrImage(content)

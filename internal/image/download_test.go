@@ -124,6 +124,9 @@ func TestKeepTryingOutlastsALongOutage(t *testing.T) {
 func TestRedact(t *testing.T) {
 	for source, want := range map[string]string{
 		"node@2.img?x":                               "node@2.img?x",
+		"oci://host/os@sha256:0a1b":                  "oci://host/os@sha256:0a1b",
+		"oci://user:SECRET@host/os@sha256:0a1b":      "oci://host/os@sha256:0a1b",
+		"oci://user:x@sha256:SECRET@host/os":         "oci://host/os",
 		"https://host:8443/a.img":                    "https://host:8443/a.img",
 		"https://user:SECRET@host/a.img?s=SECRET":    "https://host/a.img",
 		"https://SECRET@host/a.img#SECRET":           "https://host/a.img",

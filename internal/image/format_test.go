@@ -171,6 +171,7 @@ func TestWhatIsNoDiskImageIsNamedBeforeTheDiskChanges(t *testing.T) {
 		wantUntouched(t, dest, before)
 	}
 	wantError(t, install(t, serve(t, content(qcow2)), dest, WriteOptions{}), "cannot be streamed")
+	wantError(t, install(t, serve(t, status(404)), dest, WriteOptions{}), "404 Not Found")
 	wantError(t, install(t, t.TempDir(), dest, WriteOptions{}), "a folder")
 	wantError(t, install(t, "oci://registry.invalid/image", dest, WriteOptions{}), "only on the admin machine")
 	wantError(t, install(t, "ftp://server.invalid/image", dest, WriteOptions{}), "only a path or an http")

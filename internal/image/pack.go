@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -59,11 +60,7 @@ func PackWith(ctx context.Context, opener Opener, source, output string, progres
 
 func (r *reader) pack(ctx context.Context, output string, progress func(done, total int64)) (_ Packed, err error) {
 	dir := filepath.Dir(output)
-	defer func() {
-		if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
-			err = fmt.Errorf("packing it filled the disk of %s (%w): free about as much as the image holds in data", dir, withoutPath(err))
-		}
-	}()
+	defer func() { err = explainFull(dir, err) }()
 	// The index goes first in the file, so that a plain stream can be checked
 	// as it arrives, and its length is known last.
 	scratch, err := scratchFile(dir)
@@ -98,6 +95,14 @@ func (r *reader) pack(ctx context.Context, output string, progress func(done, to
 		return Packed{}, err
 	}
 	return x.describe(output), os.Rename(partial.Name(), output)
+}
+
+// explainFull says what to do if err is a write that found no room in dir.
+func explainFull(dir string, err error) error {
+	if failed, ok := errors.AsType[*fs.PathError](err); ok && (errors.Is(failed, syscall.ENOSPC) || errors.Is(failed, syscall.EDQUOT)) {
+		return fmt.Errorf("it filled the disk of %s (%w): free about as much there as the image holds in data", dir, failed.Err)
+	}
+	return err
 }
 
 // packer is the sink that compresses chunks into a scratch file, as they come.

@@ -195,7 +195,7 @@ func (r *reader) explain(err error) error {
 		return r.served.err
 	}
 	if errors.As(err, new(scratchError)) {
-		return err
+		return explainFull(r.options.scratchDir, err)
 	}
 	return decodingError(r.format, err)
 }

@@ -47,6 +47,10 @@ func Load(flags Flags) (Config, error) {
 		faults = append(faults, c.addMirror(mirror))
 	}
 	for _, host := range flags.Insecure {
+		if strings.Contains(host, "@") {
+			faults = append(faults, errors.New("--insecure-registry takes no credentials: put the login into the file of --registry-auth"))
+			continue
+		}
 		registry, err := name.NewRegistry(host, name.StrictValidation)
 		if err != nil {
 			faults = append(faults, fmt.Errorf("--insecure-registry %q is not a host: give HOST or HOST:PORT, as in an image's name", image.Redact(host)))
