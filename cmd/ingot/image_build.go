@@ -13,9 +13,11 @@ func newImageBuildCommand() *cobra.Command {
 	var options nodeimage.Options
 	cmd := &cobra.Command{
 		Use:   "build -o FILE",
-		Short: "Build a node image: Debian with Kubernetes",
-		Long: `Build a disk image of Debian with Kubernetes and its control plane images, for
-x86-64 servers with BIOS or UEFI. It needs mmdebstrap, but no KVM or Docker.
+		Short: "Build a node image: Debian or Ubuntu with Kubernetes",
+		Long: `Build a disk image of Debian or Ubuntu with Kubernetes and its control plane
+images, for x86-64 servers with BIOS or UEFI. It needs mmdebstrap, but no KVM or
+Docker. With --layer-only it builds Kubernetes alone, as an archive that
+"create cluster --kubernetes-layer" lays on a stock cloud image.
 
 Kubernetes comes from conda-forge if micromamba is on the PATH, and otherwise
 from the Kubernetes project's own downloads and registry.`,
@@ -39,6 +41,10 @@ from the Kubernetes project's own downloads and registry.`,
 	flags := cmd.Flags()
 	flags.StringVarP(&options.Output, "output", "o", "", "the `FILE` to write: raw, or compressed if it ends in .zst, .gz, .lz4 or .xz")
 	flags.StringVar(&options.KubernetesVersion, "kubernetes-version", nodeimage.DefaultVersion, "a minor `VERSION` for its newest patch, or a complete one")
+	flags.StringVar(&options.OS, "os", nodeimage.Debian, "the operating `SYSTEM`: debian or ubuntu")
+	flags.StringArrayVar(&options.Packages, "package", nil, "the `NAME` of one more package to install; may be repeated")
+	flags.StringVar(&options.Mirror, "mirror", "", "the `URL` of a mirror of the system's package archive")
+	flags.BoolVar(&options.LayerOnly, "layer-only", false, "build only the Kubernetes layer; FILE must end in "+nodeimage.LayerSuffix)
 	flags.BoolVar(&options.ForEmulation, "for-emulation", false, "tune for QEMU without KVM; insecure, and not for real servers")
 	cobra.CheckErr(cmd.MarkFlagRequired("output"))
 	return cmd

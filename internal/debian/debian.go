@@ -5,16 +5,10 @@ package debian
 import (
 	"context"
 	"os/exec"
-	"strings"
-	"syscall"
-	"time"
 )
 
 // Suite is the Debian release that Ingot builds from, whatever the host runs.
 const Suite = "trixie"
-
-// cleanupGrace is how long a cancelled mmdebstrap gets to undo its mounts.
-const cleanupGrace = 30 * time.Second
 
 // Components returns the parts of the archive that Ingot takes packages from.
 func Components() []string {
@@ -39,22 +33,7 @@ func FirmwarePackages() []string {
 	}
 }
 
-// Mmdebstrap returns the command that bootstraps Suite for amd64 into target, a
-// folder or a tar file, from mmdebstrap's default mirror.
-//
-// Unless options name a mode, mmdebstrap picks one: a chroot for root, a user
-// namespace for anyone else. In the second case its hooks run under subordinate
-// ids, and reach only files that every user can reach.
+// Mmdebstrap returns the command that bootstraps Stable from mmdebstrap's default mirror.
 func Mmdebstrap(ctx context.Context, target string, options ...string) *exec.Cmd {
-	args := append([]string{
-		"--architectures=amd64",
-		"--components=" + strings.Join(Components(), ","),
-	}, options...)
-	cmd := exec.CommandContext(ctx, "mmdebstrap", append(args, Suite, target)...)
-	// mmdebstrap leaves it to the terminal to signal its workers, so cancelling
-	// has to address them all.
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGTERM) }
-	cmd.WaitDelay = cleanupGrace
-	return cmd
+	return Stable().Mmdebstrap(ctx, target, options...)
 }

@@ -1,5 +1,6 @@
 // Package layer describes the Kubernetes layer of a node image. The description
-// lies at the start of the disk, so that it can be read without fetching the rest.
+// lies at the start of the disk, or of the layer's archive,
+// so that it can be read without fetching the rest.
 package layer
 
 import (
@@ -40,6 +41,20 @@ type Manifest struct {
 	// it starts the cluster or joins it.
 	PreKubeadmCommands  []string `json:"preKubeadmCommands,omitempty"`
 	PostKubeadmCommands []string `json:"postKubeadmCommands,omitempty"`
+	// Preloaded is set if the control plane's images are not under kubeadm's names.
+	Preloaded Preloaded `json:"preloaded,omitzero"`
+}
+
+// Preloaded says where a vendor's control plane images are. The tags of etcd
+// and CoreDNS are in the Manifest.
+type Preloaded struct {
+	// Repository is for kubeadm's imageRepository.
+	Repository string `json:"repository"`
+	// Version is the images' tag, such as v1.34.3-eks-1-34-7. kubeadm finds them
+	// only if it is given this as the Kubernetes version.
+	Version           string `json:"version"`
+	EtcdRepository    string `json:"etcdRepository"`
+	CoreDNSRepository string `json:"coreDNSRepository"`
 }
 
 var completeVersion = regexp.MustCompile(`^v\d+\.\d+\.\d+$`)
@@ -50,7 +65,10 @@ func ReadManifest(head []byte) (Manifest, error) {
 	if err != nil {
 		return Manifest{}, err
 	}
-	content = bytes.TrimRight(content, "\x00")
+	return parseManifest(bytes.TrimRight(content, "\x00"))
+}
+
+func parseManifest(content []byte) (Manifest, error) {
 	// Another format may give the other fields other types.
 	var format struct {
 		Version int `json:"formatVersion"`

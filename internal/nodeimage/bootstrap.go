@@ -14,31 +14,14 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/ingot/ingot/internal/debian"
+	"github.com/ingot/ingot/internal/layer"
 )
 
 //go:embed recipe
 var recipe embed.FS
 
-func packages(forEmulation, assembleImages bool) []string {
-	names := []string{
-		"linux-image-amd64", "grub-pc-bin", "grub-efi-amd64-bin", "mtools", "e2fsprogs", "busybox-static", "zstd",
-		"systemd-sysv", "systemd-repart", "systemd-resolved", "systemd-timesyncd", "udev", "dbus",
-		"cloud-init", "netplan.io", "openssh-server", "sudo", "ca-certificates",
-		"containerd", "containernetworking-plugins", "iproute2", "iptables", "nftables", "conntrack", "ethtool",
-	}
-	if assembleImages {
-		names = append(names, "etcd-server", "catatonit")
-	}
-	if !forEmulation {
-		names = append(names, "intel-microcode", "amd64-microcode", "curl", "iputils-ping", "less")
-		names = append(names, debian.FirmwarePackages()...)
-	}
-	return names
-}
-
-// bootstrap installs Debian and runs the recipe in it, which writes all of disk
-// but what finishDisk adds. It returns etcd's tag, if the recipe made that image.
+// bootstrap installs the system and runs the recipe in it, which writes all of disk
+// but what finish adds. It returns etcd's tag, if the recipe made that image.
 func bootstrap(ctx context.Context, options Options, kubernetes release, work string, disk *os.File) (etcdTag string, err error) {
 	// An ordinary user's recipe runs under other ids, which reach only what
 	// everyone can. The disk, in a private folder, is handed over open instead:
@@ -52,18 +35,18 @@ func bootstrap(ctx context.Context, options Options, kubernetes release, work st
 		return "", err
 	}
 
-	cmd := debian.Mmdebstrap(ctx, os.DevNull,
+	cmd := options.release().Mmdebstrap(ctx, os.DevNull,
 		// Its process and mount namespaces leave nothing behind, for root either.
 		"--mode=unshare",
 		"--variant=apt",
-		"--include="+strings.Join(packages(options.ForEmulation, kubernetes.assembleImages), ","),
+		"--include="+strings.Join(options.packages(kubernetes.assembleImages), ","),
 		"--dpkgopt=force-unsafe-io",
 		"--dpkgopt=path-exclude=/usr/share/man/*",
 		"--dpkgopt=path-exclude=/usr/share/locale/*/*",
 		// The recipe copies the root before mmdebstrap would tidy it.
 		"--skip=chroot/start-stop-daemon,cleanup",
 		`--customize-hook=cd "$1/tmp" && mkdir -p build/layer && tar -xof "$WORK/layer.tar" -C build/layer && tar -xof "$WORK/recipe.tar" -C build`,
-		`--customize-hook=chroot "$1" sh /tmp/build/recipe/build.sh`,
+		`--customize-hook=chroot "$1" sh /tmp/build/recipe/shared/build.sh`,
 		"--customize-hook=download /tmp/etcd-tag etcd-tag",
 	)
 	cmd.Dir = work
@@ -76,6 +59,8 @@ func bootstrap(ctx context.Context, options Options, kubernetes release, work st
 		"TMPDIR="+work,
 		"WORK="+work,
 		"INITRD=No", // The recipe makes the initramfs, once.
+		"PRODUCT="+options.product(),
+		fmt.Sprint("MEMBERS_OFFSET=", layer.ArchiveHeadSize),
 		"ROOT_UUID="+uuid.NewString(),
 		fmt.Sprint("BIOS_OFFSET=", biosOffset),
 		fmt.Sprint("ESP_OFFSET=", espOffset),

@@ -1,5 +1,6 @@
-// Package nodeimage builds a node's disk image: Debian with a Kubernetes layer,
-// bootable under BIOS and UEFI. It needs no KVM, container engine or loop device.
+// Package nodeimage builds a node's disk image: Debian or Ubuntu with a Kubernetes
+// layer, bootable under BIOS and UEFI. It also builds the layer alone, for a stock
+// cloud image. It needs no KVM, container engine or loop device.
 package nodeimage
 
 import (
@@ -38,6 +39,14 @@ type Options struct {
 	Output string
 	// KubernetesVersion is such as 1.34 or 1.34.3. Empty means DefaultVersion.
 	KubernetesVersion string
+	// OS is Debian or Ubuntu. Empty means Debian.
+	OS string
+	// Packages are installed besides those that a node needs.
+	Packages []string
+	// Mirror is the URL of the system's archive, if not the usual one.
+	Mirror string
+	// LayerOnly makes the Kubernetes layer as an archive, and no disk.
+	LayerOnly bool
 	// ForEmulation trades security and drivers for speed on an emulated CPU.
 	ForEmulation bool
 	// CacheDir is Ingot's cache folder. Only Cached uses it.
@@ -48,10 +57,10 @@ type Options struct {
 	Log *zap.Logger
 }
 
-// Validate reports every fault in the version and in the output's name.
+// Validate reports every fault in the options.
 func (o Options) Validate() error {
 	_, versionErr := parseVersion(o.KubernetesVersion)
-	return errors.Join(versionErr, checkOutput(o.Output))
+	return errors.Join(versionErr, checkOutput(o.Output), o.checkProduct())
 }
 
 func (o Options) withDefaults() Options {
@@ -81,7 +90,7 @@ func parseVersion(text string) (string, error) {
 
 // Build writes an image to Output, which it leaves alone unless it succeeds.
 func Build(ctx context.Context, options Options) error {
-	if err := errors.Join(options.Validate(), checkHost()); err != nil {
+	if err := errors.Join(options.Validate(), options.CheckHost()); err != nil {
 		return err
 	}
 	err := build(ctx, options.withDefaults(), chooseSource())
@@ -91,11 +100,12 @@ func Build(ctx context.Context, options Options) error {
 	return err
 }
 
-func checkHost() error {
+// CheckHost says what this machine lacks for the build.
+func (o Options) CheckHost() error {
 	if runtime.GOARCH != "amd64" {
 		return fmt.Errorf("node images are for x86-64, and this machine is %s: build the image on an x86-64 machine", runtime.GOARCH)
 	}
-	programs := debian.BootstrapPrograms()
+	programs := o.release().Needs
 	if os.Geteuid() != 0 {
 		programs = append(programs, debian.Program{Name: "newuidmap", Package: "uidmap"})
 	}
@@ -123,22 +133,34 @@ func build(ctx context.Context, options Options, from source) (err error) {
 	if err != nil {
 		return fmt.Errorf("fetching Kubernetes %s from %s: %w", version, from, err)
 	}
-	options.Progress("Installing Debian " + debian.Suite)
+	options.Progress("Installing " + options.release().Name)
 	etcdTag, err := bootstrap(ctx, options, kubernetes, work, out.disk)
 	if err != nil {
 		return err
 	}
-	if err := finishDisk(out.disk, describe(kubernetes, etcdTag, options.ForEmulation)); err != nil {
+	if err := options.finish(out.disk, options.describe(kubernetes, etcdTag)); err != nil {
 		return err
 	}
 	options.Progress("Writing " + options.Output)
 	return out.commit(ctx)
 }
 
-func describe(kubernetes release, etcdTag string, forEmulation bool) layer.Manifest {
+// finish adds the manifest to what the recipe wrote.
+func (o Options) finish(file *os.File, manifest layer.Manifest) error {
+	if !o.LayerOnly {
+		return finishDisk(file, manifest)
+	}
+	head, err := layer.ArchiveHead(manifest)
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteAt(head, 0)
+	return err
+}
+
+func (o Options) describe(kubernetes release, etcdTag string) layer.Manifest {
 	manifest := layer.Manifest{
 		FormatVersion:     layer.FormatVersion,
-		OSFamily:          "debian",
 		KubernetesVersion: kubernetes.version,
 		Architecture:      "x86_64",
 		EtcdImageTag:      etcdTag,
@@ -150,7 +172,10 @@ func describe(kubernetes release, etcdTag string, forEmulation bool) layer.Manif
 		manifest.PreKubeadmCommands = []string{"/usr/local/sbin/ingot-before-kubeadm"}
 		manifest.PostKubeadmCommands = append(manifest.PostKubeadmCommands, "/usr/local/sbin/ingot-after-kubeadm")
 	}
-	if forEmulation {
+	if !o.LayerOnly {
+		manifest.OSFamily = cmp.Or(o.OS, Debian)
+	}
+	if o.ForEmulation {
 		manifest.ControlPlaneTimeoutSeconds = emulatedTimeoutSeconds
 	}
 	return manifest

@@ -1,4 +1,3 @@
-kernel=$(ls /usr/lib/modules)
 arguments="root=UUID=$ROOT_UUID console=tty0 console=ttyS0,115200n8"
 
 if [ "$FOR_EMULATION" = true ]; then
@@ -7,7 +6,7 @@ if [ "$FOR_EMULATION" = true ]; then
 	# Debian's initramfs runs udev, which costs an emulated CPU many seconds.
 	initramfs=$build/initramfs
 	install -D /usr/bin/busybox $initramfs/bin/busybox
-	install $recipe/files/emulation-init $initramfs/init
+	install $recipe/disk/files/emulation-init $initramfs/init
 	mkdir $initramfs/dev $initramfs/modules $initramfs/proc $initramfs/root
 	modprobe --set-version "$kernel" --show-depends --all crc32c_generic ext4 virtio_pci virtio_blk virtio_scsi sd_mod ahci nvme |
 		awk '$1 == "insmod" && !/intel/ && !seen[$2]++ { printf "%02d %s\n", n++, $2 }' |
@@ -20,7 +19,9 @@ else
 	update-initramfs -c -k "$kernel"
 fi
 
-# Debian keeps these two links on the newest kernel, so an upgrade needs no change here.
+# Kernel packages keep these two links on the newest kernel, so an upgrade needs
+# no change here. Ubuntu's would keep them in /boot.
+echo 'link_in_boot = no' >/etc/kernel-img.conf
 ln -sf "boot/vmlinuz-$kernel" /vmlinuz
 ln -sf "boot/initrd.img-$kernel" /initrd.img
 mkdir -p /boot/grub
@@ -39,7 +40,7 @@ grub_image() {
 
 # put OFFSET copies its input to the disk.
 put() {
-	dd of=$disk bs=1M seek="$1" oflag=seek_bytes conv=notrunc status=none
+	dd of=$output bs=1M seek="$1" oflag=seek_bytes conv=notrunc status=none
 }
 
 put 0 </usr/lib/grub/i386-pc/boot.img

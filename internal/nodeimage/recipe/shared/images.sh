@@ -35,8 +35,6 @@ done
 assemble "$TOOLBOX_IMAGE" '"Cmd":["sh"]'
 
 if [ "$ASSEMBLE_IMAGES" = true ]; then
-	overlay assembled
-	chmod +x /usr/local/sbin/ingot-*
 	for program in kube-apiserver kube-controller-manager kube-scheduler kube-proxy; do
 		add $build/layer/bin/$program /usr/local/bin/$program
 		if [ $program = kube-proxy ]; then
@@ -60,6 +58,7 @@ fi
 # containerd unpacks the images now, so that no node has to.
 cat >$build/containerd.toml <<TOML
 version = 2
+root = "$top/var/lib/containerd"
 state = "$build/containerd"
 disabled_plugins = ["io.containerd.grpc.v1.cri", "io.containerd.internal.v1.opt"]
 grpc.address = "$build/containerd.sock"
@@ -83,3 +82,5 @@ ctr leases create --id collect >/dev/null
 ctr leases delete --sync collect >/dev/null
 kill $containerd
 wait $containerd
+# It holds an id, which no two nodes may share.
+rm -rf $top/var/lib/containerd/io.containerd.grpc.v1.introspection
