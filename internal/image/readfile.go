@@ -27,46 +27,86 @@ const (
 
 // ReadFile returns a file of up to 1 MiB from the image's ext4 root filesystem.
 // The error is fs.ErrNotExist if there is no such file, or no such root.
-func (c *Cache) ReadFile(packed Packed, name string) (content []byte, err error) {
+func (c *Cache) ReadFile(packed Packed, name string) ([]byte, error) {
+	return readFromRoot(packed, name, maxFileSize, false)
+}
+
+// ReadSparse is ReadFile for a file of up to limit bytes whose holes do not
+// matter, such as a database's unused pages. They may read as anything, and a
+// final one is left off.
+func (c *Cache) ReadSparse(packed Packed, name string, limit int) ([]byte, error) {
+	return readFromRoot(packed, name, limit, true)
+}
+
+// HasAny reports whether the image's ext4 root filesystem has one of these files.
+// It fails if there is no such root.
+func (c *Cache) HasAny(packed Packed, names ...string) (found bool, err error) {
+	err = withRoot(packed, func(root *ext4.FileSystem) error {
+		for _, name := range names {
+			if err := lookUp(root, relative(name)); !errors.Is(err, fs.ErrNotExist) {
+				found = err == nil
+				return err
+			}
+		}
+		return nil
+	})
+	return found, err
+}
+
+func relative(name string) string { return strings.TrimPrefix(path.Clean("/"+name), "/") }
+
+func readFromRoot(packed Packed, name string, limit int, sparse bool) (content []byte, err error) {
+	err = withRoot(packed, func(root *ext4.FileSystem) error {
+		if err := lookUp(root, relative(name)); err != nil {
+			return err
+		}
+		opened, err := root.Open(relative(name))
+		if err != nil {
+			return err
+		}
+		defer opened.Close()
+		buffer := make([]byte, limit+1)
+		// One read, since the library fills what it can, and never ends at a hole.
+		switch n, err := opened.Read(buffer); {
+		case err != nil && !errors.Is(err, io.EOF):
+			return err
+		case n > limit:
+			return fmt.Errorf("it is larger than %d bytes", limit)
+		case err == nil && !sparse:
+			return errors.New("it is sparse")
+		default:
+			content = slices.Clone(buffer[:n])
+			return nil
+		}
+	})
+	if err != nil {
+		return nil, fmt.Errorf("read %s in the image: %w", name, err)
+	}
+	return content, nil
+}
+
+func withRoot(packed Packed, use func(*ext4.FileSystem) error) (err error) {
 	defer func() {
 		// The ext4 library trusts the filesystem, and ours comes from a user.
 		if p := recover(); p != nil {
 			err = fmt.Errorf("its filesystem is damaged: %v", p)
 		}
-		if err != nil {
-			err = fmt.Errorf("read %s in the image: %w", name, err)
-		}
 	}()
 	file, err := os.Open(packed.Path)
 	if err != nil {
 		// Not wrapped: fs.ErrNotExist would speak of the wrong file.
-		return nil, errors.New(err.Error())
+		return errors.New(err.Error())
 	}
 	defer file.Close()
 	image, err := newPackedDisk(file)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	root, err := findRoot(image)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	relative := strings.TrimPrefix(path.Clean("/"+name), "/")
-	if err := lookUp(root, relative); err != nil {
-		return nil, err
-	}
-	opened, err := root.Open(relative)
-	if err != nil {
-		return nil, err
-	}
-	defer opened.Close()
-	content = make([]byte, maxFileSize+1)
-	// One read, since the library fills what it can, and never ends at a hole.
-	n, err := opened.Read(content)
-	if !errors.Is(err, io.EOF) || n > maxFileSize {
-		return nil, cmp.Or(err, errors.New("it is sparse or larger than 1 MiB"))
-	}
-	return slices.Clone(content[:n]), nil
+	return use(root)
 }
 
 func findRoot(image *packedDisk) (*ext4.FileSystem, error) {

@@ -90,7 +90,7 @@ func parseVersion(text string) (string, error) {
 
 // Build writes an image to Output, which it leaves alone unless it succeeds.
 func Build(ctx context.Context, options Options) error {
-	if err := errors.Join(options.Validate(), options.CheckHost()); err != nil {
+	if err := errors.Join(options.Validate(), options.checkHost()); err != nil {
 		return err
 	}
 	err := build(ctx, options.withDefaults(), chooseSource())
@@ -100,8 +100,7 @@ func Build(ctx context.Context, options Options) error {
 	return err
 }
 
-// CheckHost says what this machine lacks for the build.
-func (o Options) CheckHost() error {
+func (o Options) checkHost() error {
 	if runtime.GOARCH != "amd64" {
 		return fmt.Errorf("node images are for x86-64, and this machine is %s: build the image on an x86-64 machine", runtime.GOARCH)
 	}

@@ -3,6 +3,106 @@ package agent
 import (
 	"context"
 	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+
+	"github.com/dustin/go-humanize"
+	"golang.org/x/sys/unix"
+
+	"github.com/ingot/ingot/internal/disk"
+	"github.com/ingot/ingot/internal/layer"
+	"github.com/ingot/ingot/workflows/internal/protocol"
 )
 
-func (s *step) layKubernetes(context.Context) error { return errors.ErrUnsupported }
+// layerRoom holds a layer, which is under 1.5 GiB, and a new cluster's data.
+const layerRoom = 2 << 30
+
+func (s *step) layKubernetes(ctx context.Context) error {
+	switch {
+	case s.written == nil:
+		return errNoImage
+	case s.written.committed:
+		return fmt.Errorf("the root cannot grow once the partition table is written: give %s the variable DEFER_PARTITION_TABLE: \"true\", and put %s after this action",
+			protocol.ActionImage, protocol.ActionCommit)
+	}
+	mountPoint, err := os.MkdirTemp("", "root")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(mountPoint)
+	partition, unmount, err := disk.MountRoot(s.written.disk, s.written.pending.Partitions, mountPoint)
+	if err != nil {
+		return err
+	}
+	return errors.Join(s.layOn(ctx, mountPoint, partition), unmount())
+}
+
+func (s *step) layOn(ctx context.Context, mountPoint string, partition disk.Partition) error {
+	root, err := os.OpenRoot(mountPoint)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	if hasKubeadm(root) {
+		return fmt.Errorf("the image already has kubeadm, and a second Kubernetes would clash with it: "+
+			"leave out --kubernetes-layer, or the %s action, and give its version with --image-kubernetes-version", protocol.ActionLayer)
+	}
+	if err := s.makeRoom(ctx, mountPoint, partition); err != nil {
+		return err
+	}
+	if err := s.unpackArchive(ctx, mountPoint); err != nil {
+		return err
+	}
+	if !hasKubeadm(root) {
+		return errors.New("the archive at ARCHIVE_URL holds no kubeadm: use one from `ingot image build --layer-only`")
+	}
+	return s.askForRelabelling(ctx, root)
+}
+
+func hasKubeadm(root *os.Root) bool {
+	return slices.ContainsFunc(layer.KubeadmPaths(), func(name string) bool {
+		_, err := root.Lstat(name)
+		return err == nil
+	})
+}
+
+func (s *step) makeRoom(ctx context.Context, mountPoint string, partition disk.Partition) error {
+	grown, err := s.written.pending.Grow(partition)
+	if err != nil {
+		return err
+	}
+	fix := "use a larger disk"
+	if slices.ContainsFunc(s.written.pending.Partitions, func(p disk.Partition) bool { return p.Start > partition.Start }) {
+		fix = "it cannot grow, since another partition follows it, so use an image with its root last on the disk"
+	}
+	if grown != partition {
+		if err := disk.GrowFilesystem(mountPoint, grown.Size); err != nil {
+			// cloud-init will try with the system's own tools, and there may be room enough until then.
+			s.note(ctx, "the root filesystem could not be grown: %v", err)
+			fix = "use an image with more room, or with an ext4 or XFS root"
+		} else {
+			s.note(ctx, "the root on partition %d has grown to %s", grown.Number, humanize.IBytes(uint64(grown.Size)))
+		}
+	}
+	var stat unix.Statfs_t
+	if err := unix.Statfs(mountPoint, &stat); err != nil {
+		return os.NewSyscallError("statfs", err)
+	}
+	if free := stat.Bavail * uint64(stat.Bsize); free < layerRoom {
+		return fmt.Errorf("the root on partition %d of %s has %s free, and Kubernetes needs %s: %s",
+			partition.Number, s.written.disk.Path, humanize.IBytes(free), humanize.IBytes(layerRoom), fix)
+	}
+	return nil
+}
+
+// askForRelabelling has a system with SELinux label the new files, which only
+// its own policy can do.
+func (s *step) askForRelabelling(ctx context.Context, root *os.Root) error {
+	if _, err := root.Lstat("etc/selinux/config"); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	s.note(ctx, "if SELinux is on, the first boot labels the new files and restarts once")
+	return root.WriteFile(".autorelabel", nil, 0o644)
+}
