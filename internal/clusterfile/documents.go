@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"go.yaml.in/yaml/v3"
 
@@ -40,6 +41,8 @@ type document struct {
 	referenced     bool
 	// machines is what a TinkerbellMachineConfig says, read once however many groups use it.
 	machines *NodeGroup
+	// steps is what a TinkerbellTemplateConfig says, likewise.
+	steps func() *Steps
 }
 
 func (r *reader) addDocument(y *yaml.Node) {
@@ -85,6 +88,7 @@ func (r *reader) addDocument(y *yaml.Node) {
 	}
 	metadata := top.get("metadata").object(unused, metadataFields...)
 	d := &document{kind: kind, kindAt: kindAt, nameAt: metadata.get("name"), spec: top.get("spec")}
+	d.steps = sync.OnceValue(func() *Steps { return readSteps(d.spec) })
 	d.name = d.nameAt.requiredText("name the " + kind)
 	for _, earlier := range r.documents {
 		if earlier.kind == kind && (kind == kindCluster || earlier.name == d.name) {

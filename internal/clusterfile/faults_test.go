@@ -95,7 +95,6 @@ func TestEachFaultGetsOneFinding(t *testing.T) {
 		{inMachine("osImageURL: node.img"), "is also set for the whole datacenter on line 29"},
 		{inMachine("templateRef: {name: edge}"), "warning: spec.templateRef.name \"edge\": names no TinkerbellTemplateConfig in this file, so the default"},
 		{inMachine("hostOSConfiguration: {ntpConfiguration: {servers: [\"a b\"]}}"), "servers[0]"},
-		{plain[:strings.Index(plain, "  users:")], "warning: spec.users: lists no user"},
 		{edit(t, "name: ops", "name: a b"), "is not a login name"},
 		{key("ssh-rsa AAAA..."), `:42: error: spec.users[0].sshAuthorizedKeys[0] "ssh-rsa AAAA...": does not parse`},
 		{key("SECRET"), "does not parse"},

@@ -13,6 +13,16 @@ import (
 	"github.com/ingot/ingot/internal/finding"
 )
 
+// DefaultUser is the login of a machine config that names none, as in EKS Anywhere.
+const DefaultUser = "ec2-user"
+
+// These are within what Cluster API stores.
+const (
+	maxUsers    = 50
+	maxKeys     = 100
+	maxKeyBytes = 2000
+)
+
 var (
 	userName  = regexp.MustCompile(`^[a-z_][a-z0-9_.-]{0,31}$`)
 	publicKey = regexp.MustCompile(`^(ssh|ecdsa|sk)-[^\n]*$`)
@@ -21,7 +31,8 @@ var (
 )
 
 func readMachineConfig(n node, shared image) *NodeGroup {
-	spec := n.object(nil, "hardwareSelector", "hardwareAffinity", "osFamily", "osImageURL", "templateRef", "users", "hostOSConfiguration")
+	spec := n.object(nil, "hardwareSelector", "hardwareAffinity", "osFamily", "osImageURL", "templateRef", "users", "hostOSConfiguration",
+		"files", "preKubeadmCommands", "postKubeadmCommands")
 	g := &NodeGroup{}
 	g.Affinity, g.At.Affinity = spec.affinity()
 	g.OSFamily, g.At.OSFamily = spec.get("osFamily").osFamily(), spec.get("osFamily").place()
@@ -34,27 +45,27 @@ func readMachineConfig(n node, shared image) *NodeGroup {
 	}
 	g.OSImageURL, g.At.OSImageURL, g.NoImage = chosen.source, chosen.at, chosen.source == "" && !chosen.faulty
 
-	g.Template, g.At.Template = spec.get("templateRef").template()
+	g.readTemplate(spec.get("templateRef"))
+	g.readExtras(spec)
 	g.Users, g.At.Users = spec.get("users").users(), spec.get("users").placeShowing("")
 	g.HostOS = spec.get("hostOSConfiguration").hostOS(g.OSFamily)
 	return g
 }
 
-// template returns the name of a TinkerbellTemplateConfig in this file. EKS
-// Anywhere's own examples name none, or one that is not there, to get the default.
-func (n node) template() (string, finding.Place) {
+// readTemplate follows a templateRef. EKS Anywhere's own examples name no
+// template, or one that is not there, to get the default.
+func (g *NodeGroup) readTemplate(n node) {
+	g.At.Template = n.place()
 	nameAt := n.referenceName(kindTemplate)
 	name := nameAt.text()
 	if name == "" {
-		return "", n.place()
+		return
 	}
-	if _, fix := n.find(kindTemplate, name); fix != "" {
-		if !n.unreadable {
-			n.report(nameAt.place().Warning("names no "+kindTemplate+" in this file, so the default install steps are used", fix))
-		}
-		return "", n.place()
+	if d, fix := n.find(kindTemplate, name); fix == "" {
+		g.Template, g.Steps, g.At.Template = name, d.steps(), nameAt.place()
+	} else if !n.unreadable {
+		n.report(nameAt.place().Warning("names no "+kindTemplate+" in this file, so the default install steps are used", fix))
 	}
-	return name, nameAt.place()
 }
 
 func (n node) osFamily() string {
@@ -81,29 +92,25 @@ func isHost(text string, allowAddress bool) bool {
 
 func (n node) users() []User {
 	var users []User
-	if n.blank() {
-		n.report(n.placeShowing("").Warning("lists no user, and Ingot generates no SSH key, so nobody can log in to these nodes", "add a user with a name, and with the line in ~/.ssh/id_ed25519.pub under sshAuthorizedKeys"))
-	}
+	keyCount := 0
 	lines := map[string]int{}
-	for _, item := range n.items() {
+	for _, item := range n.itemsUpTo(maxUsers, "let several people share a login") {
 		fields := item.object(nil, "name", "sshAuthorizedKeys")
 		nameAt, keys := fields.get("name"), fields.get("sshAuthorizedKeys")
 		user := User{Name: nameAt.text()}
 		if user.Name == "" {
-			user.Name = "ec2-user" // As in EKS Anywhere.
+			user.Name = DefaultUser
 		}
-		given := !keys.blank() && len(keys.yaml.Content) == 0
 		for _, key := range keys.items() {
 			if key.blank() {
 				continue
 			}
-			given = true
+			if keyCount++; keyCount == maxKeys+1 {
+				key.failUnseen(fmt.Sprintf("takes this machine config past the limit of %d keys", maxKeys), "deliver the others as a file")
+			}
 			if text := key.sshKey(); text != "" {
 				user.SSHAuthorizedKeys = append(user.SSHAuthorizedKeys, text)
 			}
-		}
-		if !given {
-			keys.report(keys.placeShowing("").Warning("has no key, and Ingot generates none, so nobody can log in as this user", "add the line in ~/.ssh/id_ed25519.pub"))
 		}
 		switch {
 		case !userName.MatchString(user.Name):
@@ -135,6 +142,8 @@ func (n node) sshKey() string {
 		n.report(at.Error("does not parse as an SSH public key", fix))
 	case strings.ContainsAny(text, "\r\n"):
 		n.report(at.Error("has several lines", "give each key an item of its own"))
+	case len(ssh.MarshalAuthorizedKey(key)) > maxKeyBytes:
+		n.report(at.Error("is longer than the limit of 2,000 characters", fix))
 	case len(options) > 0:
 		n.report(at.Error("has options before the key, which Ingot would not pass on", "delete them, if the key may have full access"))
 	default:

@@ -21,16 +21,9 @@ const (
 	smallestServiceRange = 28
 )
 
-// ParseCNI reads the --cni flag. The empty string leaves the choice to the file.
-func ParseCNI(name string) (CNI, error) {
-	if cni := CNI(name); cni == "" || cni == CNIBridge || cni == CNICilium {
-		return cni, nil
-	}
-	return "", fmt.Errorf("--cni %q is not a pod network: use %s or %s", name, CNIBridge, CNICilium)
-}
-
-func (c *Cluster) readNetwork(n node) {
-	network := n.object(unusedInNetwork, "pods", "services", "nodes", "cniConfig", "cni")
+func (c *Cluster) readNetwork(spec object) {
+	n := spec.get("clusterNetwork")
+	network := n.object(nil, "pods", "services", "nodes", "dns", "cniConfig", "cni")
 	c.PodCIDR, c.At.PodCIDR = network.get("pods").cidr(DefaultPodCIDR)
 	c.ServiceCIDR, c.At.ServiceCIDR = network.get("services").cidr(DefaultServiceCIDR)
 	if c.ServiceCIDR.Bits() > smallestServiceRange {
@@ -48,7 +41,8 @@ func (c *Cluster) readNetwork(n node) {
 			c.NodeCIDRMaskSize = mask
 		}
 	}
-	c.readCNI(network)
+	c.ResolvConf = network.get("dns").object(nil, "resolvConf").get("resolvConf").object(nil, "path").get("path").nodePath()
+	c.readAddOns(spec, network)
 }
 
 func (n node) cidr(fallback string) (netip.Prefix, finding.Place) {
@@ -71,25 +65,4 @@ func (n node) cidr(fallback string) (netip.Prefix, finding.Place) {
 		return netip.Prefix{}, block.place()
 	}
 	return prefix.Masked(), block.place()
-}
-
-func (c *Cluster) readCNI(network object) {
-	const fix = "delete it, and Ingot sets up its built-in network between pods"
-	config := network.get("cniConfig").object(nil, "cilium", "kindnetd")
-	c.CNI, c.At.CNI = CNIBridge, config.place()
-	old := network.get("cni")
-	switch old.text() {
-	case "":
-	case "cilium", "cilium-enterprise":
-		c.CNI, c.At.CNI = CNICilium, old.place()
-	default:
-		old.fail("is not a pod network for bare metal", fix)
-	}
-	if cilium, ok := config.fields["cilium"]; ok {
-		cilium.object(unusedInCilium)
-		c.CNI, c.At.CNI = CNICilium, cilium.placeShowing("")
-	}
-	if kindnet, ok := config.fields["kindnetd"]; ok {
-		kindnet.fail("is not a pod network for bare metal", fix)
-	}
 }

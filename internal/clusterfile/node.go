@@ -11,6 +11,9 @@ import (
 	"github.com/ingot/ingot/internal/finding"
 )
 
+// maxListedFields keeps the kubelet's hundred fields out of a finding.
+const maxListedFields = 30
+
 // node is a place in a document, whether or not anything is written there.
 type node struct {
 	*reader
@@ -221,7 +224,11 @@ func (o object) addUnknown(e entry, names []string) {
 		if o.lenient {
 			severity = finding.Warning
 		}
-		o.report(at.Finding(severity, "is not a field here", "check its indentation, or delete it; the fields here are "+strings.Join(names, ", ")))
+		fix := "check its indentation, or delete it"
+		if len(names) <= maxListedFields {
+			fix += "; the fields here are " + strings.Join(names, ", ")
+		}
+		o.report(at.Finding(severity, "is not a field here", fix))
 	}
 	if near && !taken {
 		o.fields[meant] = e.node

@@ -11,6 +11,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	infrav1 "github.com/ingot/ingot/api/infrastructure/v1beta1"
@@ -76,6 +77,7 @@ func TestEveryUpstreamFieldIsReadOrReportedOnce(t *testing.T) {
 	type expressions = []metav1.LabelSelectorRequirement
 	worker := NodeGroup{
 		Name: "md-0", Count: 2, Labels: map[string]string{"tier": "web"}, OSImageURL: "/srv/worker.gz", Users: []User{{Name: "ec2-user"}},
+		Taints: []corev1.Taint{{Key: "web", Effect: "PreferNoSchedule"}}, Kubelet: []byte(`{"tlsMinVersion":"VersionTLS13"}`), Rollout: Rollout{MaxSurge: 1},
 		Affinity: &infrav1.HardwareAffinity{
 			Required: []term{{LabelSelector: metav1.LabelSelector{
 				MatchLabels:      map[string]string{"type": "worker"},
@@ -87,17 +89,28 @@ func TestEveryUpstreamFieldIsReadOrReportedOnce(t *testing.T) {
 		},
 	}
 	spare := worker
-	spare.Name, spare.Count, spare.Labels = "spare", 0, nil
+	spare.Name, spare.Count, spare.Labels, spare.Taints, spare.Kubelet = "spare", 0, nil, []corev1.Taint{}, nil
 	want := &Cluster{
-		Name: "edge", KubernetesVersion: "1.30", ManagementCluster: "hub", CNI: CNICilium, NodeCIDRMaskSize: 26,
+		Name: "edge", KubernetesVersion: "1.30", ManagementCluster: "hub", AddOns: AddOns{CNI: CNICilium}, NodeCIDRMaskSize: 26,
 		PodCIDR: netip.MustParsePrefix("10.244.0.0/16"), ServiceCIDR: netip.MustParsePrefix("10.96.0.0/12"),
 		TinkerbellIP: netip.MustParseAddr("192.0.2.190"), HookImagesURL: "http://192.0.2.5/hook",
+		ResolvConf: "/run/resolv.conf", SkipServiceLoadBalancer: true,
+		Proxy:          &Proxy{HTTP: "http://me:SECRET@192.0.2.3:3128", HTTPS: "http://192.0.2.3:3128", NoProxy: []string{"a"}},
+		RegistryMirror: &RegistryMirror{Host: "192.0.2.4", Port: 443, InsecureSkipVerify: true, Namespaces: []OCINamespace{{"docker.io", "hub"}}},
 		ControlPlane: ControlPlane{
-			Endpoint: netip.MustParseAddr("192.0.2.180"), CertSANs: []string{"api.example.com", "192.0.2.9"},
+			SkipLoadBalancer: true, APIServerExtraArgs: map[string]string{"oidc-client-id": "SECRET"},
+			AuditPolicy: "apiVersion: audit.k8s.io/v1\nkind: Policy\nrules: [{level: None}]",
+			Endpoint:    netip.MustParseAddr("192.0.2.180"), CertSANs: []string{"api.example.com", "192.0.2.9"},
 			NodeGroup: NodeGroup{
 				Name: "control-plane", Count: 3, Labels: map[string]string{"topology.kubernetes.io/zone": "a"},
 				Affinity: &infrav1.HardwareAffinity{Required: []term{{LabelSelector: metav1.LabelSelector{MatchLabels: map[string]string{"type": "cp"}}}}},
 				OSFamily: RedHat, OSImageURL: "http://me:SECRET@192.0.2.5/cp.gz", Template: "mine",
+				Taints: []corev1.Taint{{Key: "only", Value: "control", Effect: "NoSchedule"}}, Kubelet: []byte(`{"maxPods":50}`),
+				Files:              []File{{Path: "/etc/token", Content: []byte("SECRET"), Permissions: "0600", Owner: "ec2-user:adm"}},
+				PreKubeadmCommands: []string{"echo SECRET"}, PostKubeadmCommands: []string{"date"},
+				Steps: &Steps{Version: "0.1", Tasks: []Task{{Worker: "{{.device_1}}", Actions: []Action{
+					{Name: "write a file", Image: "writefile", Environment: map[string]string{"CONTENTS": "---\ntoken: SECRET\n"}},
+				}}}},
 				Users: []User{{"ec2-user", []string{testKey}}}, HostOS: HostOS{NTPServers: []string{"time.example.com"}},
 			},
 		},

@@ -13,6 +13,7 @@ import (
 const (
 	controlPlaneName = "control-plane"
 	maxCount         = 100_000
+	maxCertSANs      = 90
 )
 
 var (
@@ -43,10 +44,14 @@ func (r *reader) cluster() *Cluster {
 		d.nameAt.fail("is not a name that a cluster may have", NameRule)
 	}
 
-	spec := d.spec.object(unusedInCluster, "kubernetesVersion", "clusterNetwork", "controlPlaneConfiguration",
-		"workerNodeGroupConfigurations", "datacenterRef", "managementCluster", "externalEtcdConfiguration")
+	spec := d.spec.object(unusedInCluster, append([]string{"kubernetesVersion", "clusterNetwork", "controlPlaneConfiguration",
+		"workerNodeGroupConfigurations", "datacenterRef", "managementCluster", "externalEtcdConfiguration",
+		"proxyConfiguration", "registryMirrorConfiguration"}, addOnFields...)...)
 	c.readVersion(spec.get("kubernetesVersion"))
-	c.readNetwork(spec.get("clusterNetwork"))
+	c.readNetwork(spec)
+	proxy, mirror := spec.get("proxyConfiguration"), spec.get("registryMirrorConfiguration")
+	c.Proxy, c.At.Proxy = proxy.proxy(), proxy.placeShowing("")
+	c.RegistryMirror, c.At.RegistryMirror = mirror.registryMirror(), mirror.placeShowing("")
 	manager := spec.get("managementCluster").object(nil, "name").get("name")
 	c.At.ManagementCluster = manager.place()
 	if name := manager.text(); name != c.Name && c.Name != "" {
@@ -58,6 +63,7 @@ func (r *reader) cluster() *Cluster {
 	shared := c.readDatacenter(spec.get("datacenterRef"))
 	c.readControlPlane(spec.get("controlPlaneConfiguration"), shared)
 	c.readWorkers(spec.get("workerNodeGroupConfigurations"), shared)
+	c.checkTaints(r, spec.get("workerNodeGroupConfigurations"))
 	return c
 }
 
@@ -83,7 +89,8 @@ func (c *Cluster) readDatacenter(reference node) image {
 		c.At.TinkerbellIP, c.At.HookImagesURL = nameAt.place(), nameAt.place()
 		return image{faulty: true}
 	}
-	spec := d.spec.object(unusedInDatacenter, "tinkerbellIP", "osImageURL", "hookImagesURLPath")
+	spec := d.spec.object(unusedInDatacenter, "tinkerbellIP", "osImageURL", "hookImagesURLPath", "skipLoadBalancerDeployment")
+	c.SkipServiceLoadBalancer = spec.get("skipLoadBalancerDeployment").flag()
 	address := spec.get("tinkerbellIP")
 	c.At.TinkerbellIP = address.place()
 	if text := address.text(); text != "" {
@@ -106,7 +113,8 @@ func (n node) hostAddress(text, fix string) netip.Addr {
 
 func (c *Cluster) readControlPlane(n node, shared image) {
 	const endpointFix = "give the cluster an IPv4 address of its own: on the same subnet as the machine's ip_address, and used by nothing else"
-	fields := n.object(unusedInControlPlane, "count", "endpoint", "machineGroupRef", "labels", "certSans")
+	fields := n.object(unusedInControlPlane, "count", "endpoint", "machineGroupRef", "labels", "certSans", "taints",
+		"kubeletConfiguration", "skipLoadBalancerDeployment", "apiServerExtraArgs", "auditPolicyContent")
 	c.ControlPlane.NodeGroup = fields.group(controlPlaneName, shared)
 	count := fields.get("count")
 	if nodes, ok := count.number(1, 1, maxCount); ok && nodes%2 == 0 {
@@ -117,7 +125,11 @@ func (c *Cluster) readControlPlane(n node, shared image) {
 	host := fields.get("endpoint").object(nil, "host").get("host")
 	c.At.Endpoint = host.place()
 	c.ControlPlane.Endpoint = host.hostAddress(strings.TrimSuffix(host.requiredText(endpointFix), ":6443"), endpointFix)
-	for _, item := range fields.get("certSans").items() {
+	skip := fields.get("skipLoadBalancerDeployment")
+	c.ControlPlane.SkipLoadBalancer, c.At.SkipLoadBalancer = skip.flag(), skip.place()
+	c.ControlPlane.APIServerExtraArgs = fields.get("apiServerExtraArgs").apiServerArgs()
+	c.ControlPlane.AuditPolicy = fields.get("auditPolicyContent").auditPolicy()
+	for _, item := range fields.get("certSans").itemsUpTo(maxCertSANs, "use a name that starts with *.") {
 		if name := item.text(); isHost(strings.TrimPrefix(name, "*."), !strings.HasPrefix(name, "*.")) {
 			c.ControlPlane.CertSANs = append(c.ControlPlane.CertSANs, strings.ToLower(name))
 		} else {
@@ -134,7 +146,7 @@ func (c *Cluster) readWorkers(n node, shared image) {
 	}
 	lines := map[string]int{}
 	for i, item := range items {
-		fields := item.object(unusedInWorkers, "name", "count", "machineGroupRef", "labels")
+		fields := item.object(unusedInWorkers, "name", "count", "machineGroupRef", "labels", "taints", "kubeletConfiguration", "upgradeRolloutStrategy")
 		nameAt, name := fields.get("name"), "md-0"
 		if i > 0 || !nameAt.blank() {
 			name = nameAt.requiredText(fmt.Sprintf("name the group, such as md-%d", i))
@@ -150,6 +162,7 @@ func (c *Cluster) readWorkers(n node, shared image) {
 			lines[name] = nameAt.line
 		}
 		group := fields.group(name, shared)
+		group.Rollout = fields.get("upgradeRolloutStrategy").rollout()
 		minimum, _ := fields.get("autoscalingConfiguration").object(nil, "minCount", "maxCount").get("minCount").number(1, 0, maxCount)
 		if count, ok := fields.get("count").number(minimum, 0, maxCount); ok {
 			group.Count = count
@@ -171,5 +184,8 @@ func (o object) group(name string, shared image) NodeGroup {
 		}
 	}
 	group.Name, group.Labels, group.At.Count = name, o.get("labels").nodeLabels(), o.get("count").place()
+	taints, kubelet := o.get("taints"), o.get("kubeletConfiguration")
+	group.Taints, group.At.Taints = taints.taints(), taints.placeShowing("")
+	group.Kubelet, group.At.Kubelet = kubelet.kubelet(), kubelet.placeShowing("")
 	return group
 }

@@ -48,9 +48,6 @@ func setsSecurity(n node) bool {
 	return false
 }
 
-// deniesTraffic takes a misspelt policyEnforcementMode for the strict one.
-func deniesTraffic(n node) bool { return n.yaml.Value != "default" && n.yaml.Value != "never" }
-
 const noRemediation = "an unhealthy machine is never reinstalled by itself"
 
 var (
@@ -65,48 +62,24 @@ var (
 		{"podIamConfig", "pods get no AWS IAM roles", nil},
 		{"gitOpsRef", "Flux is not installed", nil},
 		{"packages", "no curated package is installed", nil},
-		{"proxyConfiguration", "the nodes use no proxy", nil},
-		{"registryMirrorConfiguration", "the nodes pull images from their own registries", nil},
 		{"machineHealthCheck", noRemediation, nil},
 		{"eksaVersion", "the node image decides the components' versions", nil},
 		{"bundlesRef", "the node image decides the components' versions", nil},
 		{"licenseToken", "the token is not used", nil},
 	}
-	unusedInNetwork = []unusedField{
-		{"dns", "the kubelet uses the node's own resolv.conf", nil},
-	}
-	unusedInCilium = []unusedField{
-		{"policyEnforcementMode", "pods' traffic is not denied by default", deniesTraffic},
-		{"egressMasqueradeInterfaces", "the setting is ignored", nil},
-		{"routingMode", "the setting is ignored", nil},
-		{"ipv4NativeRoutingCIDR", "the setting is ignored", nil},
-		{"ipv6NativeRoutingCIDR", "the setting is ignored", nil},
-		{"cniExclusive", "the setting is ignored", nil},
-		{"helmValues", "these values are not applied", setsSecurity},
-		{"skipUpgrade", "the setting is ignored", nil},
-	}
 	unusedInControlPlane = []unusedField{
-		{"taints", "the nodes do not get these taints", nil},
 		{"upgradeRolloutStrategy", "the setting is ignored", nil},
-		{"skipLoadBalancerDeployment", "the endpoint is still an address that the control plane holds", nil},
 		{"machineHealthCheck", noRemediation, nil},
-		{"kubeletConfiguration", "the kubelet keeps its defaults", setsSecurity},
-		{"apiServerExtraArgs", "the API server does not get these flags", setsSecurity},
-		{"auditPolicyContent", "no audit log would be kept", always},
 		{"skipAdmissionForSystemResources", "admission webhooks see system resources too", nil},
 	}
 	unusedInWorkers = []unusedField{
-		{"taints", "the nodes do not get these taints", nil},
-		{"upgradeRolloutStrategy", "the setting is ignored", nil},
 		{"machineHealthCheck", noRemediation, nil},
-		{"kubeletConfiguration", "the kubelet keeps its defaults", setsSecurity},
 		{"kubernetesVersion", "the group has the cluster's version", nil},
 		{"autoscalingConfiguration", "the group keeps one size", nil},
 		{"failureDomains", "the setting is ignored", nil},
 	}
 	unusedInDatacenter = []unusedField{
-		{"skipLoadBalancerDeployment", "nothing changes: there is no load balancer for Services", nil},
-		{"loadBalancerInterface", "nothing changes: there is no load balancer for Services", nil},
+		{"loadBalancerInterface", "kube-vip uses the NIC that has the default route", nil},
 		{"isoBoot", "the machines must boot from the network", nil},
 		{"hookIsoURL", "the machines must boot from the network", nil},
 	}

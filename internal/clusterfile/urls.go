@@ -7,11 +7,15 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/google/go-containerregistry/pkg/name"
+
 	"github.com/ingot/ingot/internal/finding"
 )
 
 // NoImageFix is the remedy for NodeGroup.NoImage.
 const NoImageFix = "run `ingot image build -o node.img.zst` beside this file, and write osImageURL: node.img.zst"
+
+const ociScheme = "oci://"
 
 var (
 	hasScheme = regexp.MustCompile(`^[a-zA-Z][a-zA-Z0-9+.-]*:/`)
@@ -50,7 +54,7 @@ func isWebURL(text string) bool {
 }
 
 func (n node) image() image {
-	const fix = "give an http or https URL, or the path of a file on this machine"
+	const fix = "give an http, https or oci URL, or the path of a file on this machine"
 	text, at := n.text(), n.urlPlace()
 	fault := func(problem, fix string) image {
 		n.report(at.Error(problem, fix))
@@ -66,6 +70,11 @@ func (n node) image() image {
 		return fault("has a line break or another control character", fix)
 	case strings.ContainsAny(text[:1], "~$<"):
 		return fault("starts with a placeholder, which Ingot does not expand", fix)
+	case strings.HasPrefix(strings.ToLower(text), ociScheme):
+		if _, err := name.ParseReference(text[len(ociScheme):], name.StrictValidation); err != nil {
+			return fault("does not name an image in a registry", "write oci://HOST/REPOSITORY:TAG, with no login")
+		}
+		return image{source: ociScheme + text[len(ociScheme):], at: n.place()}
 	case hasScheme.MatchString(text) && !isWebURL(text):
 		return fault("is not a URL that Ingot can fetch", fix)
 	case hasScheme.MatchString(text):
@@ -74,10 +83,8 @@ func (n node) image() image {
 		return image{source: strings.ToLower(scheme) + ":" + rest, at: at}
 	case hasLogin.MatchString(text):
 		return fault("looks like a URL, but does not start with http:// or https://", fix)
-	case !filepath.IsAbs(text):
-		text = filepath.Join(filepath.Dir(n.path), text)
 	}
-	path, err := filepath.Abs(text)
+	path, err := filepath.Abs(n.beside(text))
 	if err != nil {
 		return fault("cannot be made absolute: "+err.Error(), fix)
 	}

@@ -189,5 +189,5 @@ func (d *draft) findSSHKey(dir string) {
 			return
 		}
 	}
-	d.note("no SSH public key was found; to log in to the node, fill in spec.users")
+	d.note("no SSH public key was found, so `create cluster` will make a pair; to use your own, fill in spec.users")
 }

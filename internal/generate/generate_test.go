@@ -99,8 +99,8 @@ func TestClusterConfigNamesWhatIsLeftToEdit(t *testing.T) {
 	text, notes := writeCluster(t, ClusterOptions{})
 	_, findings := clusterfile.ReadFile("c.yaml")
 	for _, f := range findings {
-		if len(findings) != 3 || !strings.Contains(notes, f.Field) {
-			t.Errorf("%v\nis not one of three findings that the notes foretell:\n%s", f, notes)
+		if len(findings) != 2 || !strings.Contains(notes, f.Field) {
+			t.Errorf("%v\nis not one of two findings that the notes foretell:\n%s", f, notes)
 		}
 	}
 	_, users, _ := strings.Cut(text, "  # users:")

@@ -152,7 +152,7 @@ func TestWhatCreateCannotDoStopsOnlyCreate(t *testing.T) {
 		"Bottlerocket":           {"{type: cp}", "{type: cp}\n  osFamily: bottlerocket"},
 		"needs a node image":     {", osImageURL: node.img", ""},
 		"only x86_64":            {"sda,,", "sda,arm64,"},
-		"template of your own":   {"{type: cp}", "{type: cp}\n  templateRef: {name: t}", "node.img}\n", "node.img}\n" + head + "kind: TinkerbellTemplateConfig\nmetadata: {name: t}\n"},
+		"template of your own":   {"{type: cp}", "{type: cp}\n  templateRef: {name: t}", "node.img}\n", "node.img}\n" + head + "kind: TinkerbellTemplateConfig\nmetadata: {name: t}\nspec: {template: {tasks: [{worker: w, actions: [{name: a, image: reboot}]}]}}\n"},
 	} {
 		change := strings.NewReplacer(changes...).Replace
 		writeFiles(t, change(clusterYAML(controlPlane, group{0, anyOf("w")})), change(hardwareCSV("type=cp", "type=cp", "type=cp", "type=w")))

@@ -16,7 +16,7 @@ spec:
     pods: {cidrBlocks: [10.244.0.0/16]}
     services: {cidrBlocks: [10.96.0.0/12]}
     nodes: {cidrMaskSize: 26}
-    dns: {resolvConf: {path: /run/resolv.conf}} # warning
+    dns: {resolvConf: {path: /run/resolv.conf}}
     cni: cilium
     cniConfig:
       cilium:
@@ -27,37 +27,37 @@ spec:
         ipv6NativeRoutingCIDR: 2001:db8::/32 # warning
         cniExclusive: false # warning
         helmValues: {hubble: {enabled: true}} # warning
-        skipUpgrade: true # warning
+        skipUpgrade: false
   controlPlaneConfiguration:
     count: 3
     endpoint: {host: 192.0.2.180}
     machineGroupRef: {kind: TinkerbellMachineConfig, name: edge-cp}
     labels: {topology.kubernetes.io/zone: a}
     certSans: [API.example.com, 192.0.2.9]
-    taints: [{key: only, value: control, effect: NoSchedule}] # warning
-    skipLoadBalancerDeployment: true # warning
+    taints: [{key: only, value: control, effect: NoSchedule}]
+    skipLoadBalancerDeployment: true
     upgradeRolloutStrategy: {type: RollingUpdate, rollingUpdate: {maxSurge: 1}} # warning
-    kubeletConfiguration: {kind: KubeletConfiguration, maxPods: 50} # warning
-    apiServerExtraArgs: {oidc-client-id: SECRET} # error
-    auditPolicyContent: "kind: Policy" # error
+    kubeletConfiguration: {kind: KubeletConfiguration, maxPods: 50}
+    apiServerExtraArgs: {oidc-client-id: SECRET}
+    auditPolicyContent: "apiVersion: audit.k8s.io/v1\nkind: Policy\nrules: [{level: None}]"
     skipAdmissionForSystemResources: true # warning
     machineHealthCheck: {maxUnhealthy: 100%} # warning
   workerNodeGroupConfigurations:
   - machineGroupRef: {kind: TinkerbellMachineConfig, name: edge}
     labels: {tier: web}
     autoscalingConfiguration: {minCount: 2, maxCount: 5} # warning
-    taints: [{key: web, effect: PreferNoSchedule}] # warning
-    kubeletConfiguration: {tlsMinVersion: VersionTLS13} # error
+    taints: [{key: web, effect: PreferNoSchedule}]
+    kubeletConfiguration: {tlsMinVersion: VersionTLS13}
     kubernetesVersion: 1.29 # warning
     machineHealthCheck: {maxUnhealthy: 40%} # warning
-    upgradeRolloutStrategy: {type: RollingUpdate, rollingUpdate: {maxSurge: 1, maxUnavailable: 0}} # warning
+    upgradeRolloutStrategy: {type: RollingUpdate, rollingUpdate: {maxSurge: 1, maxUnavailable: 0}}
   - name: spare
     count: 0
     taints: []
     machineGroupRef: {kind: TinkerbellMachineConfig, name: edge}
   machineHealthCheck: {nodeStartupTimeout: 20m, unhealthyMachineTimeout: 5m} # warning
-  proxyConfiguration: {httpProxy: "http://me:SECRET@192.0.2.3:3128", httpsProxy: "192.0.2.3:3128", noProxy: [a]} # warning
-  registryMirrorConfiguration: {endpoint: 192.0.2.4, port: 443, authenticate: true} # warning
+  proxyConfiguration: {httpProxy: "http://me:SECRET@192.0.2.3:3128", httpsProxy: "192.0.2.3:3128", noProxy: [a]}
+  registryMirrorConfiguration: {endpoint: 192.0.2.4, port: 443, authenticate: false, insecureSkipVerify: true, ociNamespaces: [{registry: docker.io, namespace: hub}]}
   identityProviderRefs: [{kind: OIDCConfig, name: sso}, {kind: AWSIamConfig, name: iam}] # error
   etcdEncryption: [{providers: [{kms: {name: SECRET}}], resources: [secrets]}] # error
   gitOpsRef: {kind: FluxConfig, name: flux} # warning
@@ -77,7 +77,7 @@ spec:
   tinkerbellIP: 192.0.2.190
   osImageURL: ""
   hookImagesURLPath: http://192.0.2.5/hook
-  skipLoadBalancerDeployment: true # warning
+  skipLoadBalancerDeployment: true
   loadBalancerInterface: eth0 # warning
   isoBoot: true # warning
   hookIsoURL: http://192.0.2.5/hook.iso # warning
@@ -88,6 +88,9 @@ metadata: {name: edge-cp, namespace: lab}
 spec:
   hardwareSelector: {type: cp}
   osFamily: redhat
+  files: [{path: /etc/token, content: SECRET, permissions: "600", owner: "ec2-user:adm"}]
+  preKubeadmCommands: [echo SECRET]
+  postKubeadmCommands: [date]
   osImageURL: http://me:SECRET@192.0.2.5/cp.gz
   templateRef: {kind: TinkerbellTemplateConfig, name: mine}
   users:
@@ -113,7 +116,7 @@ spec:
   templateRef: {kind: TinkerbellTemplateConfig, name: absent} # warning
   users:
   - name: ec2-user
-    sshAuthorizedKeys: [""] # warning
+    sshAuthorizedKeys: [""]
 ---
 apiVersion: anywhere.eks.amazonaws.com/v1alpha1
 kind: TinkerbellTemplateConfig
@@ -125,6 +128,7 @@ spec:
     - worker: "{{.device_1}}"
       actions:
       - name: write a file
+        image: writefile
         environment:
           CONTENTS: |
             ---
