@@ -13,7 +13,7 @@ import (
 const (
 	maxExtraBytes = 512 << 10
 	maxFiles      = 100
-	maxCommands   = 30
+	maxCommands   = 20
 	maxPathBytes  = 255
 )
 

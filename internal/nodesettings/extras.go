@@ -2,6 +2,7 @@ package nodesettings
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/ingot/ingot/internal/clusterfile"
 )
@@ -12,6 +13,9 @@ func (n *node) addExtras(group clusterfile.NodeGroup) {
 	var owners []byte
 	for _, file := range group.Files {
 		n.writeSecret(file.Path, file.Permissions, file.Content, file.Content)
+		if strings.HasPrefix(file.Path, staticPodFolder) {
+			n.allowStaticPods()
+		}
 		if file.Owner != "" {
 			// A path has no quote in it. chown clears the set-user-ID bit.
 			owners = fmt.Appendf(owners, "chown %s '%s'\nchmod %s '%[2]s'\n", file.Owner, file.Path, file.Permissions)

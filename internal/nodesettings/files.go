@@ -4,6 +4,8 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -24,8 +26,6 @@ const (
 
 // storedFile is a file whose content travels in a Secret.
 type storedFile struct {
-	// index is its place in spec.Files.
-	index   int
 	content []byte
 	// identity is the content without its passwords, which could be guessed from a digest.
 	identity []byte
@@ -38,12 +38,19 @@ func (n *node) write(path, permissions string, content []byte) {
 		n.writeSecret(path, permissions, content, content)
 		return
 	}
-	n.spec.Files = append(n.spec.Files, bootstrapv1.File{Path: quotePath(path), Permissions: permissions, Encoding: bootstrapv1.Base64, Content: encoded})
+	n.put(path, permissions, encoded)
 }
 
 func (n *node) writeSecret(path, permissions string, content, identity []byte) {
-	n.stored = append(n.stored, storedFile{len(n.spec.Files), content, identity})
-	n.spec.Files = append(n.spec.Files, bootstrapv1.File{Path: quotePath(path), Permissions: permissions, Encoding: bootstrapv1.Base64})
+	n.put(path, permissions, "")
+	n.stored[quotePath(path)] = storedFile{content, identity}
+}
+
+// put replaces an earlier file, since Cluster API refuses two with one path.
+func (n *node) put(path, permissions, encoded string) {
+	path = quotePath(path)
+	n.spec.Files = append(slices.DeleteFunc(n.spec.Files, func(f bootstrapv1.File) bool { return f.Path == path }),
+		bootstrapv1.File{Path: path, Permissions: permissions, Encoding: bootstrapv1.Base64, Content: encoded})
 }
 
 // seal puts the stored files into a Secret, and makes the spec refer to it.
@@ -52,8 +59,10 @@ func (n *node) seal(cluster string) []*corev1.Secret {
 		return nil
 	}
 	digest := sha256.New()
-	for _, file := range n.stored {
-		digest.Write(fmt.Appendf(nil, "%d %s", len(file.identity), file.identity))
+	paths := slices.Sorted(maps.Keys(n.stored))
+	for _, path := range paths {
+		identity := n.stored[path].identity
+		digest.Write(fmt.Appendf(nil, "%d %s", len(identity), identity))
 	}
 	secret := &corev1.Secret{
 		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"},
@@ -64,10 +73,12 @@ func (n *node) seal(cluster string) []*corev1.Secret {
 		Type: clusterv1.ClusterSecretType,
 		Data: map[string][]byte{},
 	}
-	for i, file := range n.stored {
-		key := fmt.Sprintf("file-%d", i+1)
-		secret.Data[key] = base64.StdEncoding.AppendEncode([]byte{}, file.content)
-		n.spec.Files[file.index].ContentFrom.Secret = bootstrapv1.SecretFileSource{Name: secret.Name, Key: key}
+	for i, file := range n.spec.Files {
+		if place, stored := slices.BinarySearch(paths, file.Path); stored {
+			key := fmt.Sprintf("file-%d", place+1)
+			secret.Data[key] = base64.StdEncoding.AppendEncode([]byte{}, n.stored[file.Path].content)
+			n.spec.Files[i].ContentFrom.Secret = bootstrapv1.SecretFileSource{Name: secret.Name, Key: key}
+		}
 	}
 	return []*corev1.Secret{secret}
 }

@@ -18,8 +18,12 @@ import (
 const KubeVIPImage = "ghcr.io/kube-vip/kube-vip:v1.2.0"
 
 const (
-	kubeVIPPath = "/etc/kubernetes/manifests/kube-vip.yaml"
-	adminConf   = "/etc/kubernetes/admin.conf"
+	// maxImageName keeps the manifest small enough to need no Secret.
+	maxImageName = 1000
+
+	staticPodFolder = "/etc/kubernetes/manifests/"
+	kubeVIPPath     = staticPodFolder + "kube-vip.yaml"
+	adminConf       = "/etc/kubernetes/admin.conf"
 
 	// useSuperAdmin acts on the node that starts the cluster. There admin.conf has no
 	// rights until kubeadm has ended, and kubeadm needs the endpoint for that.
@@ -30,7 +34,7 @@ const (
 // cluster's endpoint. An empty image stands for KubeVIPImage.
 func KubeVIP(spec *bootstrapv1.KubeadmConfigSpec, cluster *clusterfile.Cluster, image string) error {
 	image = cmp.Or(image, KubeVIPImage)
-	if _, err := name.ParseReference(image); err != nil {
+	if _, err := name.ParseReference(image); err != nil || len(image) > maxImageName {
 		return fmt.Errorf("%q is not the name of kube-vip's image: give one such as %s", image, KubeVIPImage)
 	}
 	manifest, err := yaml.Marshal(kubeVIPPod(cluster, image))
@@ -38,14 +42,22 @@ func KubeVIP(spec *bootstrapv1.KubeadmConfigSpec, cluster *clusterfile.Cluster, 
 		return err
 	}
 	*spec = *spec.DeepCopy()
-	n := node{spec: spec}
-	n.write(kubeVIPPath, "0600", manifest)
+	n := node{spec, map[string]storedFile{}}
+	// An extra file may have taken its place.
+	if !slices.ContainsFunc(spec.Files, func(f bootstrapv1.File) bool { return f.Path == kubeVIPPath }) {
+		n.write(kubeVIPPath, "0600", manifest)
+	}
 	n.before(useSuperAdmin)
+	n.allowStaticPods()
+	return nil
+}
+
+// allowStaticPods lets a node join although it has a manifest already.
+func (n *node) allowStaticPods() {
 	const folderNotEmpty = "DirAvailable--etc-kubernetes-manifests"
-	if ignored := &spec.JoinConfiguration.NodeRegistration.IgnorePreflightErrors; !slices.Contains(*ignored, folderNotEmpty) {
+	if ignored := &n.spec.JoinConfiguration.NodeRegistration.IgnorePreflightErrors; !slices.Contains(*ignored, folderNotEmpty) {
 		*ignored = append(*ignored, folderNotEmpty)
 	}
-	return nil
 }
 
 func kubeVIPPod(cluster *clusterfile.Cluster, image string) corev1.Pod {

@@ -24,7 +24,7 @@ import (
 func Apply(spec *bootstrapv1.KubeadmConfigSpec, cluster *clusterfile.Cluster, group clusterfile.NodeGroup, controlPlane bool) ([]*corev1.Secret, error) {
 	// The base's lists may be shared with other groups.
 	*spec = *spec.DeepCopy()
-	n := &node{spec: spec}
+	n := &node{spec, map[string]storedFile{}}
 	n.addUsers(group.Users)
 	n.addNTP(group.NTPServers)
 	n.addKubelet(cluster.ResolvConf, group.Kubelet, controlPlane)
@@ -50,8 +50,8 @@ func Apply(spec *bootstrapv1.KubeadmConfigSpec, cluster *clusterfile.Cluster, gr
 // node is one group's configuration while it is being made.
 type node struct {
 	spec *bootstrapv1.KubeadmConfigSpec
-	// stored are the files that go into the Secret.
-	stored []storedFile
+	// stored are the files that go into the Secret, by their path in spec.
+	stored map[string]storedFile
 }
 
 func (n *node) before(command string) {
