@@ -5,12 +5,11 @@
 package bottlerocket
 
 import (
-	"encoding/json"
+	"encoding/base64"
 	"fmt"
 	"path"
 	"strings"
 
-	"github.com/pelletier/go-toml/v2"
 	corev1 "k8s.io/api/core/v1"
 	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
 	"sigs.k8s.io/yaml"
@@ -26,19 +25,6 @@ const (
 	hostFolder      = "/var/lib/kubeadm/"
 )
 
-// parcelPath marks bootstrap data for Translate. No node gets this file.
-const parcelPath = "/run/ingot/bottlerocket.json"
-
-// parcel takes a group's settings through Cluster API.
-type parcel struct {
-	// The first three hold placeholders until a machine is chosen.
-	Hostname   string `json:"hostname"`
-	NodeIP     string `json:"nodeIP"`
-	ProviderID string `json:"providerID"`
-	// Settings is a document in TOML. As base64, no text of a user's passes for a placeholder.
-	Settings []byte `json:"settings"`
-}
-
 // Options names container images, each with its registry and a tag or digest.
 type Options struct {
 	// BootstrapImage is EKS Anywhere's bottlerocket-bootstrap for the cluster's Kubernetes version.
@@ -50,12 +36,15 @@ type Options struct {
 // Adapt makes a group's finished kubeadm configuration fit for Bottlerocket. The
 // node's name and its kubelet's node-ip and provider-id must be set. What needs
 // cloud-init is dropped: commands, users, NTP, and files that kubeadm does not read.
-func Adapt(spec *bootstrapv1.KubeadmConfigSpec, cluster *clusterfile.Cluster, group clusterfile.NodeGroup, options Options) error {
+//
+// It returns the Secrets to which spec now refers, with no namespace set. They must
+// be stored beside it. A Secret's name changes with its content, passwords excepted.
+func Adapt(spec *bootstrapv1.KubeadmConfigSpec, cluster *clusterfile.Cluster, group clusterfile.NodeGroup, options Options) ([]*corev1.Secret, error) {
 	spec.BootCommands, spec.PreKubeadmCommands, spec.PostKubeadmCommands = nil, nil, nil
 	spec.Users, spec.NTP = nil, bootstrapv1.NTP{}
 	files, err := kubeadmFiles(spec.Files)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	node := spec.JoinConfiguration.NodeRegistration
 	// Only the control plane has an init configuration.
@@ -65,26 +54,15 @@ func Adapt(spec *bootstrapv1.KubeadmConfigSpec, cluster *clusterfile.Cluster, gr
 	}
 	config, err := settingsOf(cluster, group, options)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	content, err := pack(node, config)
-	if err != nil {
-		return err
-	}
-	spec.Files = append(files, bootstrapv1.File{Path: parcelPath, Permissions: "0600", Content: string(content)})
-	return nil
-}
-
-func pack(node bootstrapv1.NodeRegistrationOptions, config document) ([]byte, error) {
-	args := map[string]string{}
-	for _, arg := range node.KubeletExtraArgs {
-		args[arg.Name] = *arg.Value
-	}
-	text, err := toml.Marshal(config)
+	secret, err := pack(cluster.Name, node, config)
 	if err != nil {
 		return nil, err
 	}
-	return json.Marshal(parcel{Hostname: node.Name, NodeIP: args["node-ip"], ProviderID: args["provider-id"], Settings: text})
+	source := bootstrapv1.FileSource{Secret: bootstrapv1.SecretFileSource{Name: secret.Name, Key: parcelKey}}
+	spec.Files = append(files, bootstrapv1.File{Path: parcelPath, Permissions: "0600", ContentFrom: source})
+	return []*corev1.Secret{secret}, nil
 }
 
 func adaptControlPlane(config *bootstrapv1.ClusterConfiguration) {
@@ -118,8 +96,8 @@ func onHost(name string) string {
 // kubeadmFiles returns the files that reach the host. Any other would stay in the container.
 func kubeadmFiles(files []bootstrapv1.File) (kept []bootstrapv1.File, err error) {
 	for _, f := range files {
-		if strings.HasPrefix(f.Path, manifestsFolder) && f.Content != "" && f.Encoding == "" {
-			if f.Content, err = podOnHost(f.Content); err != nil {
+		if strings.HasPrefix(f.Path, manifestsFolder) && f.Content != "" {
+			if f, err = podOnHost(f); err != nil {
 				return nil, fmt.Errorf("the static pod %s: %w", f.Path, err)
 			}
 		}
@@ -130,10 +108,14 @@ func kubeadmFiles(files []bootstrapv1.File) (kept []bootstrapv1.File, err error)
 	return kept, nil
 }
 
-func podOnHost(manifest string) (string, error) {
+func podOnHost(manifest bootstrapv1.File) (bootstrapv1.File, error) {
+	plain := file{Path: manifest.Path, Encoding: string(manifest.Encoding), Content: manifest.Content}
+	if err := plain.decode(); err != nil {
+		return manifest, err
+	}
 	var pod corev1.Pod
-	if err := yaml.Unmarshal([]byte(manifest), &pod); err != nil {
-		return "", err
+	if err := yaml.Unmarshal([]byte(plain.Content), &pod); err != nil {
+		return manifest, err
 	}
 	for _, volume := range pod.Spec.Volumes {
 		if volume.HostPath != nil {
@@ -141,5 +123,6 @@ func podOnHost(manifest string) (string, error) {
 		}
 	}
 	text, err := yaml.Marshal(pod)
-	return string(text), err
+	manifest.Encoding, manifest.Content = bootstrapv1.Base64, base64.StdEncoding.EncodeToString(text)
+	return manifest, err
 }

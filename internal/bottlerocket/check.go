@@ -3,6 +3,7 @@ package bottlerocket
 import (
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/google/go-containerregistry/pkg/name"
 
@@ -17,7 +18,7 @@ const (
 	// KubernetesVersion is the last release of KubernetesMinor.
 	KubernetesVersion = "v" + KubernetesMinor + ".15"
 
-	adminLogin = "ec2-user"
+	adminLogin = clusterfile.DefaultUser
 )
 
 // Check reports what a group asks that cannot work on Bottlerocket. machines
@@ -34,6 +35,7 @@ func Check(cluster *clusterfile.Cluster, group clusterfile.NodeGroup, csvPath st
 	if slices.ContainsFunc(group.Users, func(user clusterfile.User) bool { return user.Name != adminLogin }) {
 		findings.Add(group.At.Users.Warning("Bottlerocket has one login, "+adminLogin+", which gets the keys of all these users", "name the user "+adminLogin))
 	}
+	findings.Add(checkSettings(cluster, group)...)
 	for _, m := range machines {
 		// A template of the user's own can give the name.
 		if m.VLAN != 0 && group.Template == "" {
@@ -41,6 +43,32 @@ func Check(cluster *clusterfile.Cluster, group clusterfile.NodeGroup, csvPath st
 			findings.Add(at.Error("Bottlerocket needs the NIC's name for a VLAN, and this file has only its MAC",
 				"use an untagged switch port, or a template of your own whose bottlerocket-seed action sets IFNAME to a name such as eno1"))
 		}
+	}
+	return findings
+}
+
+func checkSettings(cluster *clusterfile.Cluster, group clusterfile.NodeGroup) (findings finding.List) {
+	const (
+		noShell = "cannot run, since Bottlerocket has no shell"
+		fix     = "delete this, or use another osFamily"
+	)
+	if len(group.PreKubeadmCommands) > 0 {
+		findings.Add(group.At.PreKubeadmCommands.Error(noShell, fix))
+	}
+	if len(group.PostKubeadmCommands) > 0 {
+		findings.Add(group.At.PostKubeadmCommands.Error(noShell, fix))
+	}
+	if len(group.Files) > 0 {
+		findings.Add(group.At.Files.Error("cannot be written, since Bottlerocket makes its files from its settings", fix))
+	}
+	if _, err := kubeletOf(group); err != nil {
+		findings.Add(group.At.Kubelet.Error(strings.Join(strings.Fields(err.Error()), " "), "keep to clusterDNS and the fields of bottlerocketConfiguration.kubernetes"))
+	}
+	if m := cluster.RegistryMirror; m != nil && m.InsecureSkipVerify {
+		findings.Add(cluster.At.RegistryMirror.Error("sets insecureSkipVerify, and Bottlerocket always checks a registry's certificate", "delete that, and give the mirror's CA as caCertContent"))
+	}
+	if cluster.ResolvConf != "" {
+		findings.Add(group.At.OSFamily.Warning("Bottlerocket's kubelet takes no resolvConf, so pods get the node's own name servers", "delete clusterNetwork.dns"))
 	}
 	return findings
 }

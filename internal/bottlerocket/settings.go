@@ -3,8 +3,6 @@ package bottlerocket
 import (
 	"encoding/base64"
 	"encoding/json"
-	"maps"
-	"slices"
 
 	"github.com/ingot/ingot/internal/clusterfile"
 )
@@ -22,12 +20,9 @@ type document struct {
 			HTTPSProxy string   `toml:"https-proxy,omitempty"`
 			NoProxy    []string `toml:"no-proxy,omitempty"`
 		} `toml:"network"`
-		Registry struct {
-			Mirrors     []mirror     `toml:"mirrors,omitempty"`
-			Credentials []credential `toml:"credentials,omitempty"`
-		} `toml:"container-registry,omitempty"`
-		PKI map[string]certBundle `toml:"pki,omitempty"`
-		NTP struct {
+		Registry containerRegistry     `toml:"container-registry,omitempty"`
+		PKI      map[string]certBundle `toml:"pki,omitempty"`
+		NTP      struct {
 			Servers []string `toml:"time-servers"`
 		} `toml:"ntp,omitempty"`
 		Kernel struct {
@@ -47,30 +42,6 @@ type hostContainer struct {
 	UserData     string `toml:"user-data,omitempty"`
 }
 
-type kubernetes struct {
-	clusterfile.BottlerocketKubelet
-	CPUManagerOptions  []string            `toml:"cpu-manager-policy-options,omitempty"`
-	StandaloneMode     bool                `toml:"standalone-mode"`
-	AuthenticationMode string              `toml:"authentication-mode"`
-	ServerTLSBootstrap bool                `toml:"server-tls-bootstrap"`
-	PauseImage         string              `toml:"pod-infra-container-image,omitempty"`
-	NodeIP             string              `toml:"node-ip"`
-	ProviderID         string              `toml:"provider-id,omitempty"`
-	Labels             map[string]string   `toml:"node-labels,omitempty"`
-	Taints             map[string][]string `toml:"node-taints,omitempty"`
-}
-
-type mirror struct {
-	Registry  string   `toml:"registry"`
-	Endpoints []string `toml:"endpoint"`
-}
-
-type credential struct {
-	Registry string `toml:"registry"`
-	Username string `toml:"username"`
-	Password string `toml:"password"`
-}
-
 type certBundle struct {
 	Data    string `toml:"data"`
 	Trusted bool   `toml:"trusted"`
@@ -87,13 +58,28 @@ func settingsOf(cluster *clusterfile.Cluster, group clusterfile.NodeGroup, optio
 	if s.HostContainers.Admin, err = adminContainer(group.Users, options.AdminImage); err != nil {
 		return config, err
 	}
-	s.Kubernetes = kubernetesOf(group)
+	if s.Kubernetes, err = kubernetesOf(group); err != nil {
+		return config, err
+	}
 	s.Kubernetes.PauseImage = options.PauseImage
 	s.NTP.Servers, s.Kernel.Sysctls = group.NTPServers, group.Sysctls
 	s.Boot.KernelParameters, s.Boot.RebootToReconcile = group.KernelParameters, len(group.KernelParameters) > 0
 	s.PKI = map[string]certBundle{}
 	for name, pem := range group.CertBundles {
 		s.PKI[name] = trusted(pem)
+	}
+	if m := cluster.RegistryMirror; m != nil {
+		s.Registry = registryOf(m)
+		if m.CACert != "" {
+			s.PKI["registry-mirror-ca"] = trusted(m.CACert)
+		}
+	}
+	if cluster.Proxy != nil {
+		s.Network.HTTPSProxy = cluster.Proxy.HTTPS
+		s.Network.NoProxy = append([]string{
+			"localhost", "127.0.0.1", ".svc", "." + s.Kubernetes.ClusterDomain,
+			cluster.PodCIDR.String(), cluster.ServiceCIDR.String(), cluster.ControlPlane.Endpoint.String(),
+		}, cluster.Proxy.NoProxy...)
 	}
 	return config, nil
 }
@@ -115,18 +101,4 @@ func adminContainer(users []clusterfile.User, image string) (hostContainer, erro
 	text, err := json.Marshal(access)
 	admin.Enabled, admin.UserData = true, base64.StdEncoding.EncodeToString(text)
 	return admin, err
-}
-
-func kubernetesOf(group clusterfile.NodeGroup) kubernetes {
-	// The kubelet runs alone until the bootstrap container attaches it to the cluster.
-	k := kubernetes{BottlerocketKubelet: group.BottlerocketKubelet, StandaloneMode: true, AuthenticationMode: "tls", Labels: group.Labels}
-	if k.ClusterDomain == "" {
-		k.ClusterDomain = "cluster.local"
-	}
-	for _, option := range slices.Sorted(maps.Keys(k.CPUManagerPolicyOptions)) {
-		if k.CPUManagerPolicyOptions[option] == "true" {
-			k.CPUManagerOptions = append(k.CPUManagerOptions, option)
-		}
-	}
-	return k
 }

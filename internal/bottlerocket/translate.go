@@ -3,10 +3,8 @@ package bottlerocket
 import (
 	"bytes"
 	"encoding/base64"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"net/netip"
 	"slices"
 
 	"github.com/pelletier/go-toml/v2"
@@ -65,22 +63,6 @@ func Translate(bootstrapData []byte) (userData []byte, err error) {
 	}
 	config.Settings.HostContainers.Bootstrap.UserData = base64.StdEncoding.EncodeToString(orders)
 	return toml.Marshal(config)
-}
-
-func unpack(content string) (config document, err error) {
-	var p parcel
-	if err := json.Unmarshal([]byte(content), &p); err != nil {
-		return config, err
-	}
-	if toml.Unmarshal(p.Settings, &config) != nil {
-		return config, errors.New("its settings are not TOML")
-	}
-	if _, err := netip.ParseAddr(p.NodeIP); err != nil {
-		return config, fmt.Errorf("the node's address is %q: give the Hardware an interface with dhcp.ip", p.NodeIP)
-	}
-	config.Settings.Network.Hostname = p.Hostname
-	config.Settings.Kubernetes.NodeIP, config.Settings.Kubernetes.ProviderID = p.NodeIP, p.ProviderID
-	return config, nil
 }
 
 func payloadOf(files []file) ([]byte, error) {
