@@ -3,6 +3,7 @@ package workflows
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -15,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	bmcv1 "github.com/ingot/ingot/api/bmc/v1alpha1"
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
 	"github.com/ingot/ingot/internal/timeline"
 )
@@ -40,6 +42,9 @@ type Engine struct {
 	live     client.Reader
 	identity identity
 	nonces   nonces
+	signs    lifeSigns
+	// hasJobs says that the manager knows BMC Jobs.
+	hasJobs bool
 }
 
 // NewEngine adds the Workflow controller to mgr. Call Serve once mgr has started.
@@ -49,6 +54,7 @@ func NewEngine(ctx context.Context, mgr manager.Manager, options Options) (*Engi
 		return nil, fmt.Errorf("the key that agents trust, %s: %w", options.KeyFile, err)
 	}
 	engine := &Engine{options: options, client: mgr.GetClient(), live: mgr.GetAPIReader(), identity: identity}
+	engine.signs.next, engine.signs.started, engine.options.Events = options.Events, time.Now(), &engine.signs
 	err = mgr.GetFieldIndexer().IndexField(ctx, &tinkv1.Workflow{}, openForAgent, func(object client.Object) []string {
 		if workflow := object.(*tinkv1.Workflow); isOpen(workflow) {
 			return []string{workflow.Status.AgentID}
@@ -61,12 +67,25 @@ func NewEngine(ctx context.Context, mgr manager.Manager, options Options) (*Engi
 	if err := mgr.GetFieldIndexer().IndexField(ctx, &tinkv1.Hardware{}, hardwareByMAC, macsOf); err != nil {
 		return nil, err
 	}
-	needsController := predicate.NewPredicateFuncs(func(object client.Object) bool {
-		return object.(*tinkv1.Workflow).Status.State != tinkv1.WorkflowStatePending
-	})
-	return engine, builder.ControllerManagedBy(mgr).
-		For(&tinkv1.Workflow{}, builder.WithPredicates(needsController)).
-		Complete(reconcile.Func(engine.reconcile))
+	err = errors.Join(
+		mgr.GetFieldIndexer().IndexField(ctx, &tinkv1.Hardware{}, hardwareByAgentID, agentIDOf),
+		engine.warnOfIgnoredHardware(ctx, mgr.GetCache()),
+	)
+	if err != nil {
+		return nil, err
+	}
+	return engine, engine.addController(mgr)
+}
+
+func (e *Engine) addController(mgr manager.Manager) error {
+	hasWork := predicate.NewPredicateFuncs(func(object client.Object) bool { return needsController(object.(*tinkv1.Workflow)) })
+	controller := builder.ControllerManagedBy(mgr).For(&tinkv1.Workflow{}, builder.WithPredicates(hasWork))
+	// Only bootMode needs the BMC kinds, so a manager may come without them.
+	if _, err := e.client.IsObjectNamespaced(&bmcv1.Job{}); err == nil {
+		e.hasJobs = true
+		controller = controller.Owns(&bmcv1.Job{})
+	}
+	return controller.Complete(reconcile.Func(e.reconcile))
 }
 
 // Fingerprint is the SHA-256 digest of the public key that agents must pin.
@@ -74,7 +93,10 @@ func (e *Engine) Fingerprint() [32]byte { return e.identity.fingerprint }
 
 // IssueNonce returns a secret with which the machine can enrol once. It voids
 // that machine's earlier one.
-func (e *Engine) IssueNonce(mac net.HardwareAddr) string { return e.nonces.issue(mac) }
+func (e *Engine) IssueNonce(mac net.HardwareAddr) string {
+	e.signs.note(mac)
+	return e.nonces.issue(mac)
+}
 
 // Serve answers agents on listener until ctx ends or the listener fails.
 func (e *Engine) Serve(ctx context.Context, listener net.Listener) error {

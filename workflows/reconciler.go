@@ -2,7 +2,8 @@ package workflows
 
 import (
 	"context"
-	"fmt"
+	"errors"
+	"net"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -14,32 +15,58 @@ import (
 
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
 	"github.com/ingot/ingot/internal/conflict"
+	"github.com/ingot/ingot/internal/timeline"
 	"github.com/ingot/ingot/workflows/internal/protocol"
 )
 
-// missingRetry is how often a Workflow looks again for a Template or Hardware
-// that is not there. Users apply the three in any order.
-const missingRetry = 2 * time.Second
+const (
+	// missingRetry is how often a Workflow looks again for a Template or Hardware
+	// that is not there. Users apply the three in any order.
+	missingRetry = 2 * time.Second
+	// workerPatience is how long a new Workflow waits for the Hardware whose agentID it names.
+	workerPatience = 10 * time.Second
+)
 
 // reconcile does the part of a Workflow's life that no agent drives.
 func (e *Engine) reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-	workflow := &tinkv1.Workflow{}
-	// A stale copy could turn netboot on again for a machine that is installed.
-	if err := e.live.Get(ctx, request.NamespacedName, workflow); err != nil {
+	cached := &tinkv1.Workflow{}
+	if err := e.client.Get(ctx, request.NamespacedName, cached); err != nil || !needsController(cached) {
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
-	if isDisabled(workflow) {
-		return reconcile.Result{}, nil
+	if cached.Status.State == tinkv1.WorkflowStateRunning {
+		// Its one write fails on a stale copy.
+		return e.enforceTimeouts(ctx, cached, time.Now())
+	}
+	// A stale copy could turn netboot on again for a machine that is installed.
+	workflow := &tinkv1.Workflow{}
+	if err := e.live.Get(ctx, request.NamespacedName, workflow); err != nil || !needsController(workflow) {
+		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
 	switch workflow.Status.State {
 	case "":
 		return e.prepare(ctx, workflow)
-	case tinkv1.WorkflowStateRunning:
-		return e.enforceGlobalTimeout(ctx, workflow)
+	case tinkv1.WorkflowStatePreparing:
+		return e.followJob(ctx, workflow)
+	case tinkv1.WorkflowStatePost:
+		if err := e.endNetboot(ctx, workflow); err != nil {
+			return reconcile.Result{}, err
+		}
+		return e.followJob(ctx, workflow)
 	case tinkv1.WorkflowStateSuccess:
 		return reconcile.Result{}, e.endNetboot(ctx, workflow)
 	}
 	return reconcile.Result{}, nil
+}
+
+func needsController(workflow *tinkv1.Workflow) bool {
+	if isDisabled(workflow) || workflow.DeletionTimestamp != nil {
+		return false
+	}
+	switch workflow.Status.State {
+	case "", tinkv1.WorkflowStatePreparing, tinkv1.WorkflowStateRunning, tinkv1.WorkflowStatePost:
+		return true
+	}
+	return workflow.Status.State == tinkv1.WorkflowStateSuccess && mustEndNetboot(workflow)
 }
 
 func (e *Engine) prepare(ctx context.Context, workflow *tinkv1.Workflow) (reconcile.Result, error) {
@@ -49,61 +76,85 @@ func (e *Engine) prepare(ctx context.Context, workflow *tinkv1.Workflow) (reconc
 		err = e.live.Get(ctx, client.ObjectKey{Namespace: workflow.Namespace, Name: workflow.Spec.TemplateRef}, template)
 	}
 	if apierrors.IsNotFound(err) {
-		workflow.Status.Conditions = renderCondition(metav1.ConditionFalse, "NotFound", err.Error())
+		setCondition(&workflow.Status, tinkv1.TemplateRenderedSuccess, metav1.ConditionFalse, "NotFound", err.Error())
 		return reconcile.Result{RequeueAfter: missingRetry}, e.client.Status().Update(ctx, workflow)
 	}
 	if err != nil {
 		return reconcile.Result{}, err
 	}
 
-	status, err := render(ptr.Deref(template.Spec.Data, ""), workflow.Spec.HardwareMap, hardware)
-	if err != nil {
-		workflow.Status = tinkv1.WorkflowStatus{
-			State: tinkv1.WorkflowStateFailed, TemplateRendering: "failed",
-			Conditions: renderCondition(metav1.ConditionFalse, "Error", protocol.Clip(err.Error())),
-		}
-		return reconcile.Result{}, e.client.Status().Update(ctx, workflow)
+	workflow.Status, err = rendering{
+		text: ptr.Deref(template.Spec.Data, ""), values: workflow.Spec.HardwareMap, hardware: hardware,
+		macOf: func(worker string) net.HardwareAddr { return e.macOfWorker(ctx, workflow, hardware, worker) },
+	}.render()
+	if errors.Is(err, errUnknownWorker) && time.Since(workflow.CreationTimestamp.Time) < workerPatience {
+		return reconcile.Result{RequeueAfter: missingRetry}, nil
 	}
+	if err != nil {
+		status := &workflow.Status
+		status.State, status.TemplateRendering, status.AgentID = tinkv1.WorkflowStateFailed, "failed", bootMAC(hardware).String()
+		setCondition(status, tinkv1.TemplateRenderedSuccess, metav1.ConditionFalse, "Error", err.Error())
+		return reconcile.Result{}, e.storeAndTell(ctx, workflow,
+			timeline.Event{Stage: timeline.Action, Kind: timeline.Failed, Detail: protocol.Clip(err.Error())})
+	}
+	return reconcile.Result{}, e.open(ctx, workflow, hardware)
+}
+
+// open stores a Workflow that has just been rendered, and starts on its boot options.
+func (e *Engine) open(ctx context.Context, workflow *tinkv1.Workflow, hardware *tinkv1.Hardware) error {
+	status := &workflow.Status
 	status.TemplateRendering = "successful"
-	status.Conditions = renderCondition(metav1.ConditionTrue, "Complete", "")
+	setCondition(status, tinkv1.TemplateRenderedSuccess, metav1.ConditionTrue, "Complete", "")
+	if err := e.checkBootMode(workflow, hardware); err != nil {
+		return e.failBoot(ctx, workflow, tinkv1.BootJobSetupFailed, err.Error())
+	}
 	if togglesNetboot(workflow) {
 		if err := e.setAllowPXE(ctx, workflow, true); err != nil {
-			return reconcile.Result{}, err
+			return err
 		}
 		status.BootOptions.AllowNetboot.ToggledTrue = true
+		setCondition(status, tinkv1.AllowNetbootTrue, metav1.ConditionTrue, "Complete", "")
 	}
-	workflow.Status = status
-	return reconcile.Result{}, e.client.Status().Update(ctx, workflow)
+	planJobs(workflow, hardware)
+	noteIgnored(status, ignoredBootOptions(workflow))
+	if ignored := status.Condition(tinkv1.FieldsIgnored); ignored != nil {
+		return e.storeAndTell(ctx, workflow, timeline.Event{Stage: timeline.Action, Kind: timeline.Warning, Detail: ignored.Message})
+	}
+	return e.client.Status().Update(ctx, workflow)
 }
 
-func renderCondition(status metav1.ConditionStatus, reason, message string) []tinkv1.WorkflowCondition {
-	return []tinkv1.WorkflowCondition{{Type: tinkv1.TemplateRenderedSuccess, Status: status, Reason: reason, Message: message}}
+func setCondition(status *tinkv1.WorkflowStatus, kind string, holds metav1.ConditionStatus, reason, message string) {
+	status.SetCondition(tinkv1.WorkflowCondition{
+		Type: kind, Status: holds, Reason: reason, Message: protocol.Clip(message), Time: new(metav1.Now()),
+	})
 }
 
-func (e *Engine) enforceGlobalTimeout(ctx context.Context, workflow *tinkv1.Workflow) (reconcile.Result, error) {
-	stop := workflow.Status.GlobalExecutionStop
-	if stop == nil {
-		return reconcile.Result{}, nil
+// storeAndTell stores the status, and then puts event on the timeline of the machine whose turn it is.
+func (e *Engine) storeAndTell(ctx context.Context, workflow *tinkv1.Workflow, event timeline.Event) error {
+	if err := e.client.Status().Update(ctx, workflow); err != nil {
+		return err
 	}
-	if left := time.Until(stop.Time); left > 0 {
-		return reconcile.Result{RequeueAfter: left}, nil
+	if mac, err := net.ParseMAC(workflow.Status.AgentID); err == nil {
+		e.record(session{mac: mac, workflow: workflow}, event)
 	}
-	message := fmt.Sprintf("the workflow's global_timeout of %d s ran out", workflow.Status.GlobalTimeout)
-	endAction(&workflow.Status, tinkv1.WorkflowStateTimeout, message, time.Now())
-	return reconcile.Result{}, e.client.Status().Update(ctx, workflow)
+	return nil
 }
 
-// endNetboot lets a machine whose Workflow has succeeded boot from its disk.
+// endNetboot lets a machine whose actions have succeeded boot from its disk.
 func (e *Engine) endNetboot(ctx context.Context, workflow *tinkv1.Workflow) error {
-	if !togglesNetboot(workflow) || workflow.Status.BootOptions.AllowNetboot.ToggledFalse {
+	if !mustEndNetboot(workflow) {
 		return nil
 	}
 	if err := e.setAllowPXE(ctx, workflow, false); err != nil {
 		return client.IgnoreNotFound(err)
 	}
-	before := workflow.DeepCopy()
 	workflow.Status.BootOptions.AllowNetboot.ToggledFalse = true
-	return e.client.Status().Patch(ctx, workflow, client.MergeFrom(before))
+	setCondition(&workflow.Status, tinkv1.AllowNetbootFalse, metav1.ConditionTrue, "Complete", "")
+	return e.client.Status().Update(ctx, workflow)
+}
+
+func mustEndNetboot(workflow *tinkv1.Workflow) bool {
+	return togglesNetboot(workflow) && !workflow.Status.BootOptions.AllowNetboot.ToggledFalse
 }
 
 func togglesNetboot(workflow *tinkv1.Workflow) bool {

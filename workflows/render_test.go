@@ -2,6 +2,7 @@ package workflows
 
 import (
 	"maps"
+	"net"
 	"strings"
 	"testing"
 
@@ -10,6 +11,14 @@ import (
 
 const someMAC = "02:00:00:00:00:0a"
 
+// render knows workers by their MAC only.
+func render(text string, values map[string]string, hardware *tinkv1.Hardware) (tinkv1.WorkflowStatus, error) {
+	return rendering{text, values, hardware, func(worker string) net.HardwareAddr {
+		mac, _ := net.ParseMAC(worker)
+		return mac
+	}}.render()
+}
+
 func TestRenderNamesEachFault(t *testing.T) {
 	aliases := `x: &x "{{ repeat 100000 "x" }}"` + "\n" + oneTask(`a, command: [{{ repeat 10000 "*x," }}]`)
 	for text, want := range map[string]string{
@@ -17,7 +26,7 @@ func TestRenderNamesEachFault(t *testing.T) {
 		"\n{{ if }}":                          "template:2: missing value for if",
 		"{{ .device_2 }}":                     `no entry for key "device_2"`,
 		"tasks: [":                            "the rendered template: yaml: line 1",
-		"tasks: [{name: t, worker: node1}]":   "worker \"node1\" is not a MAC address\ntask \"t\" has no actions",
+		"tasks: [{name: t, worker: node1}]":   "worker \"node1\" is not a MAC address, nor the agentID of a Hardware\ntask \"t\" has no actions",
 		oneTask("''"):                         "action 1 needs a name and an image",
 		oneTask("reboot", "image2disk"):       `action "step1" reboots: make it the task's last`,
 		oneTask("a, timeout: 9999999999999"):  "timeout is 9999999999999",

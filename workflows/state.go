@@ -66,12 +66,23 @@ func endAction(status *tinkv1.WorkflowStatus, outcome tinkv1.WorkflowState, mess
 		action.ExecutionDuration = now.Sub(action.ExecutionStart.Time).Truncate(time.Second).String()
 	}
 	status.CurrentState = currentState(task, action)
-	next, _ := current(status)
-	if next == nil || outcome != tinkv1.WorkflowStateSuccess {
+	switch next, _ := current(status); {
+	case next != nil && outcome == tinkv1.WorkflowStateSuccess:
+		status.AgentID = next.AgentID
+	case next == nil && awaitsJob(status):
+		status.State = tinkv1.WorkflowStatePost
+	default:
 		status.State = outcome
-		return
 	}
-	status.AgentID = next.AgentID
+}
+
+func awaitsJob(status *tinkv1.WorkflowStatus) bool {
+	for _, job := range status.BootOptions.Jobs {
+		if !job.Complete {
+			return true
+		}
+	}
+	return false
 }
 
 // endTask takes what is left of the current task for done.

@@ -80,6 +80,158 @@ spec:
                     - iso
                     - customboot
                     type: string
+                  custombootConfig:
+                    description: CustombootConfig lists what the BMC does under customboot.
+                    properties:
+                      postActions:
+                        description: PostActions follow them, if they all succeeded.
+                        items:
+                          description: Action holds exactly one thing to do.
+                          maxProperties: 1
+                          minProperties: 1
+                          properties:
+                            bootDevice:
+                              description: BootDeviceConfig overrides the boot order,
+                                for the next boot or for good.
+                              properties:
+                                device:
+                                  description: BootDevice is what firmware boots.
+                                  enum:
+                                  - pxe
+                                  - disk
+                                  - bios
+                                  - cdrom
+                                  - safe
+                                  type: string
+                                efiBoot:
+                                  type: boolean
+                                persistent:
+                                  type: boolean
+                              required:
+                              - device
+                              type: object
+                            oneTimeBootDeviceAction:
+                              description: OneTimeBootDeviceAction is the older form
+                                of bootDevice.
+                              properties:
+                                device:
+                                  description: Devices is a list of which only the
+                                    first entry counts.
+                                  items:
+                                    description: BootDevice is what firmware boots.
+                                    enum:
+                                    - pxe
+                                    - disk
+                                    - bios
+                                    - cdrom
+                                    - safe
+                                    type: string
+                                  minItems: 1
+                                  type: array
+                                efiBoot:
+                                  type: boolean
+                              required:
+                              - device
+                              type: object
+                            powerAction:
+                              description: PowerAction is a change of a machine's
+                                power.
+                              enum:
+                              - "on"
+                              - "off"
+                              - soft
+                              - status
+                              - cycle
+                              - reset
+                              type: string
+                            virtualMediaAction:
+                              description: VirtualMediaAction is stored so that it
+                                can be refused with a reason.
+                              properties:
+                                kind:
+                                  type: string
+                                mediaURL:
+                                  type: string
+                              required:
+                              - kind
+                              type: object
+                          type: object
+                        type: array
+                      preparingActions:
+                        description: PreparingActions come before the Template's actions.
+                        items:
+                          description: Action holds exactly one thing to do.
+                          maxProperties: 1
+                          minProperties: 1
+                          properties:
+                            bootDevice:
+                              description: BootDeviceConfig overrides the boot order,
+                                for the next boot or for good.
+                              properties:
+                                device:
+                                  description: BootDevice is what firmware boots.
+                                  enum:
+                                  - pxe
+                                  - disk
+                                  - bios
+                                  - cdrom
+                                  - safe
+                                  type: string
+                                efiBoot:
+                                  type: boolean
+                                persistent:
+                                  type: boolean
+                              required:
+                              - device
+                              type: object
+                            oneTimeBootDeviceAction:
+                              description: OneTimeBootDeviceAction is the older form
+                                of bootDevice.
+                              properties:
+                                device:
+                                  description: Devices is a list of which only the
+                                    first entry counts.
+                                  items:
+                                    description: BootDevice is what firmware boots.
+                                    enum:
+                                    - pxe
+                                    - disk
+                                    - bios
+                                    - cdrom
+                                    - safe
+                                    type: string
+                                  minItems: 1
+                                  type: array
+                                efiBoot:
+                                  type: boolean
+                              required:
+                              - device
+                              type: object
+                            powerAction:
+                              description: PowerAction is a change of a machine's
+                                power.
+                              enum:
+                              - "on"
+                              - "off"
+                              - soft
+                              - status
+                              - cycle
+                              - reset
+                              type: string
+                            virtualMediaAction:
+                              description: VirtualMediaAction is stored so that it
+                                can be refused with a reason.
+                              properties:
+                                kind:
+                                  type: string
+                                mediaURL:
+                                  type: string
+                              required:
+                              - kind
+                              type: object
+                          type: object
+                        type: array
+                    type: object
                   isoURL:
                     description: ISOURL belongs to isoboot, which Ingot does not do.
                     type: string
@@ -261,9 +413,18 @@ spec:
                       type: string
                     name:
                       type: string
+                    needsUserData:
+                      description: NeedsUserData says that the task, or the OS that
+                        it installs, may ask the metadata service for user data.
+                      type: boolean
                     tokenDigest:
                       description: TokenDigest is the SHA-256 digest of the token
                         that the task's agent holds.
+                      type: string
+                    userDataFetched:
+                      description: UserDataFetched is when the machine first did so
+                        after its last task.
+                      format: date-time
                       type: string
                     volumes:
                       items:

@@ -1,6 +1,10 @@
 package v1alpha1
 
-import "k8s.io/apimachinery/pkg/types"
+import (
+	"k8s.io/apimachinery/pkg/types"
+
+	bmcv1 "github.com/ingot/ingot/api/bmc/v1alpha1"
+)
 
 // BootOptions says what Ingot does to the Hardware around a Workflow.
 type BootOptions struct {
@@ -9,7 +13,16 @@ type BootOptions struct {
 	// BootMode has the Hardware's BMC start the machine.
 	BootMode BootMode `json:"bootMode,omitempty"`
 	// ISOURL belongs to isoboot, which Ingot does not do.
-	ISOURL string `json:"isoURL,omitempty"`
+	ISOURL           string           `json:"isoURL,omitempty"`
+	CustombootConfig CustombootConfig `json:"custombootConfig,omitzero,omitempty"`
+}
+
+// CustombootConfig lists what the BMC does under customboot.
+type CustombootConfig struct {
+	// PreparingActions come before the Template's actions.
+	PreparingActions []bmcv1.Action `json:"preparingActions,omitempty"`
+	// PostActions follow them, if they all succeeded.
+	PostActions []bmcv1.Action `json:"postActions,omitempty"`
 }
 
 // BootMode is a way to start a machine through its BMC.

@@ -85,6 +85,10 @@ type Task struct {
 	Environment map[string]string `json:"environment,omitempty"`
 	// TokenDigest is the SHA-256 digest of the token that the task's agent holds.
 	TokenDigest string `json:"tokenDigest,omitempty"`
+	// NeedsUserData says that the task, or the OS that it installs, may ask the metadata service for user data.
+	NeedsUserData bool `json:"needsUserData,omitempty"`
+	// UserDataFetched is when the machine first did so after its last task.
+	UserDataFetched *metav1.Time `json:"userDataFetched,omitempty"`
 }
 
 // Action is one step of a Task.

@@ -1,5 +1,6 @@
-// Package bounded runs a Go template with Sprig's functions on a budget, so that
-// a runaway loop or value fails one Workflow and not the process that serves all.
+// Package bounded runs a Go template with Sprig's and Tinkerbell's functions on a
+// budget, so that a runaway loop or value fails one Workflow and not the process
+// that serves all.
 //
 // The budget counts work and not time: a busy machine gives the same answer.
 package bounded
@@ -47,6 +48,7 @@ func Execute(text string, data any) ([]byte, error) {
 		return nil, err
 	}
 	for _, defined := range parsed.Templates() {
+		allowOlderOrder(defined.Root)
 		if err := addTolls(defined.Root, templateCost); err != nil {
 			return nil, err
 		}

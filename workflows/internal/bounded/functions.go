@@ -34,6 +34,7 @@ func (b *budget) functions() template.FuncMap {
 		"print": fmt.Sprint, "printf": fmt.Sprintf, "println": fmt.Sprintln,
 		"html": template.HTMLEscaper, "js": template.JSEscaper, "urlquery": template.URLQueryEscaper,
 	})
+	maps.Copy(functions, tinkerbellFunctions)
 	for name, function := range functions {
 		functions[name] = b.metered(name, reflect.ValueOf(function))
 	}
@@ -84,10 +85,13 @@ func estimate(name string, args []reflect.Value) float64 {
 		slices.Sort(sizes)
 		total += sizes[len(sizes)-1] * sizes[len(sizes)-2]
 	case "split", "splitn", "splitList", "regexSplit", "mustRegexSplit", "regexFindAll", "mustRegexFindAll",
-		"fromJson", "mustFromJson":
+		"fromJson", "mustFromJson", "fromYaml":
 		total *= nodeCost
 	case "uniq", "mustUniq", "toPrettyJson", "mustToPrettyJson":
 		total += total * total / valueCost
+	case "toYaml":
+		// Each level of nesting indents all that it holds.
+		total *= nodeCost
 	case "printf":
 		if widePadding.MatchString(args[0].String()) {
 			return math.Inf(1)
