@@ -114,10 +114,6 @@ func (s site) initData(spec bootstrapv1.KubeadmConfigSpec) []byte {
 func (s site) pretendInitialized() {
 	controlPlane, cluster := &controlplanev1.KubeadmControlPlane{ObjectMeta: named(clusterName)}, &clusterv1.Cluster{ObjectMeta: named(clusterName)}
 	s.change(controlPlane, func() error {
-		metav1.SetMetaDataAnnotation(&controlPlane.ObjectMeta, clusterv1.PausedAnnotation, "")
-		return s.Update(s.t.Context(), controlPlane)
-	})
-	s.change(controlPlane, func() error {
 		controlPlane.Status.Initialization.ControlPlaneInitialized = new(true)
 		return s.Status().Update(s.t.Context(), controlPlane)
 	})
@@ -126,6 +122,11 @@ func (s site) pretendInitialized() {
 			return fmt.Errorf("the conditions are %v", cluster.Status.Conditions)
 		}
 		return nil
+	})
+	// It would take a Machine that it did not make for one too many.
+	s.change(controlPlane, func() error {
+		metav1.SetMetaDataAnnotation(&controlPlane.ObjectMeta, clusterv1.PausedAnnotation, "")
+		return s.Update(s.t.Context(), controlPlane)
 	})
 }
 
