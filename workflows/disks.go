@@ -12,7 +12,8 @@ import (
 )
 
 const (
-	destDisk = "DEST_DISK"
+	destDisk    = "DEST_DISK"
+	blockDevice = "BLOCK_DEVICE"
 	// erasedDiskAnnotation on a Hardware is NAME=IDENTITY: the drive that a kernel
 	// name such as /dev/sda meant when it was erased. At the next boot the name
 	// may mean another, which a second attempt must not erase too.
@@ -31,15 +32,21 @@ func (e *Engine) rememberDisk(ctx context.Context, s session, name, identity str
 	return e.client.Update(ctx, hardware)
 }
 
-// recallDisk makes an action's environment name the drive that was erased before.
+// recallDisk readies a built-in action's environment for its agent: it names the
+// drive that was erased before, and holds no credentials.
 func (e *Engine) recallDisk(ctx context.Context, s session, action *protocol.Action) error {
-	if !action.WritesImage() {
+	withholdCredentials(action)
+	if action.Builtin() == "" || action.Environment[destDisk]+action.Environment[blockDevice] == "" {
 		return nil
 	}
-	env := action.Environment
 	hardware, err := e.hardwareOfAgent(ctx, s)
-	if identity, found := strings.CutPrefix(hardware.Annotations[erasedDiskAnnotation], env[destDisk]+"="); found {
-		env[destDisk] = identity
+	erased, identity, _ := strings.Cut(hardware.Annotations[erasedDiskAnnotation], "=")
+	for _, variable := range []string{destDisk, blockDevice} {
+		target, partition, parseErr := disk.ParseDevice(action.Environment[variable])
+		// An image refuses a partition, best by the name that the user gave it.
+		if parseErr == nil && target.String() == strings.TrimSpace(erased) && (partition == 0 || !action.WritesImage()) {
+			action.Environment[variable] = disk.DeviceName(identity, partition)
+		}
 	}
 	return client.IgnoreNotFound(err)
 }

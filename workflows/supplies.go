@@ -1,13 +1,18 @@
 package workflows
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/go-chi/chi/v5"
 
+	"github.com/ingot/ingot/internal/image"
+	"github.com/ingot/ingot/internal/registry"
 	"github.com/ingot/ingot/internal/supply"
 	"github.com/ingot/ingot/workflows/internal/protocol"
 )
@@ -20,26 +25,80 @@ type ImageSource func(ctx context.Context, source string) (url, indexDigest stri
 type Supplies struct {
 	// Archive takes a URL, or a path on the admin machine.
 	Archive func(ctx context.Context, source string) (supply.File, error)
+	// Container flattens an action's image for an architecture, which is as in GOARCH.
+	Container func(ctx context.Context, reference, architecture string) (supply.File, error)
+	// OCIDisk is an ImageSource for an oci:// source, with the action's own login.
+	OCIDisk func(ctx context.Context, source string, access registry.Access) (url, indexDigest string, err error)
 }
 
 func (e *Engine) supplyRoutes(router chi.Router) {
 	router.Post(protocol.ImagePath, authenticated(e, holdsAgentToken, e.image))
 	router.Post(protocol.ArchivePath, authenticated(e, holdsAgentToken, e.archive))
+	router.Post(protocol.ContainerPath, authenticated(e, holdsAgentToken, e.container))
+	router.Post(protocol.ContentsPath, authenticated(e, holdsAgentToken, e.contents))
 }
 
 func (e *Engine) image(ctx context.Context, s session, in protocol.ImageRequest) (protocol.Image, error) {
-	action, err := s.running(protocol.ActionImage)
+	action, err := s.running(protocol.ActionImage, protocol.ActionOCIImage)
 	if err != nil {
 		return protocol.Image{}, err
 	}
 	if action.Environment["IMG_URL"] == "" {
 		return protocol.Image{}, refusef("the action sets no IMG_URL")
 	}
-	url, indexDigest, err := e.options.Images(ctx, action.Environment["IMG_URL"])
+	url, indexDigest, err := e.offerImage(ctx, action)
 	if err != nil {
 		return protocol.Image{}, fetchFailure(err)
 	}
 	return protocol.Image{URL: url, IndexDigest: indexDigest}, e.rememberDisk(ctx, s, action.Environment[destDisk], in.Disk)
+}
+
+func (e *Engine) offerImage(ctx context.Context, action protocol.Action) (url, indexDigest string, err error) {
+	const scheme = "oci://"
+	env := action.Environment
+	if action.Builtin() == protocol.ActionImage {
+		return e.options.Images(ctx, env["IMG_URL"])
+	}
+	if e.options.Supplies.OCIDisk == nil {
+		return "", "", errors.New("this server reads no registries")
+	}
+	skipVerify, err := strconv.ParseBool(cmp.Or(env["SKIP_VERIFY"], "false"))
+	if err != nil {
+		return "", "", fmt.Errorf("SKIP_VERIFY is %q: write true or false", env["SKIP_VERIFY"])
+	}
+	access := registry.Access{Username: env["REGISTRY_USERNAME"], Password: env["REGISTRY_PASSWORD"], SkipVerify: skipVerify}
+	return e.options.Supplies.OCIDisk(ctx, scheme+strings.TrimPrefix(env["IMG_URL"], scheme), access)
+}
+
+func (e *Engine) container(ctx context.Context, s session, in protocol.ContainerRequest) (supply.File, error) {
+	action, err := s.running("")
+	if err != nil {
+		return supply.File{}, refusef("no container action of this machine is running")
+	}
+	if e.options.Supplies.Container == nil {
+		return supply.File{}, refusef("%s is not built in, and this server reads no registries", action.WorkingImage())
+	}
+	file, err := e.options.Supplies.Container(ctx, action.WorkingImage(), in.Architecture)
+	if err != nil {
+		return supply.File{}, fetchFailure(err)
+	}
+	return file, nil
+}
+
+// withholdCredentials keeps from a machine what only the admin machine needs. A
+// program of the user's own gets every variable, since it may need any.
+func withholdCredentials(action *protocol.Action) {
+	if action.Builtin() == "" || action.Builtin() == protocol.ActionExec {
+		return
+	}
+	for name, value := range action.Environment {
+		switch strings.ToUpper(name) {
+		case "REGISTRY_USERNAME", "REGISTRY_PASSWORD", "HTTP_PROXY", "HTTPS_PROXY":
+			delete(action.Environment, name)
+		case "IMG_URL", "ARCHIVE_URL":
+			action.Environment[name] = image.Redact(value)
+		}
+	}
 }
 
 func (e *Engine) archive(ctx context.Context, s session, _ nothing) (supply.File, error) {

@@ -10,6 +10,7 @@ import (
 	"syscall"
 
 	"github.com/ingot/ingot/hookos/guest"
+	"github.com/ingot/ingot/internal/container"
 	"github.com/ingot/ingot/workflows/agent"
 )
 
@@ -23,6 +24,8 @@ Keep it in the same folder as ingot, which builds it into HookOS. To start, run:
 `
 
 func main() {
+	// This comes first, since a container's starter is a first process too.
+	container.Main()
 	if len(os.Args) == 2 && os.Args[1] == agent.FirstBootCommand {
 		os.Exit(reportFirstBoot())
 	}

@@ -3,11 +3,14 @@ package guest
 import (
 	"context"
 	"fmt"
+	"os"
 	"time"
 
 	"github.com/u-root/u-root/pkg/rtc"
 	"go.uber.org/zap"
 	"golang.org/x/sys/unix"
+
+	"github.com/ingot/ingot/internal/disk"
 )
 
 // Host is what the agent may ask of HookOS.
@@ -39,10 +42,33 @@ func (h *Host) SetClock(now time.Time) error {
 }
 
 // SettleDevices returns once drivers are loaded and disks have stopped appearing.
-func (h *Host) SettleDevices(ctx context.Context) error { return h.devices.settle(ctx) }
+func (h *Host) SettleDevices(ctx context.Context) error {
+	if err := h.devices.settle(ctx); err != nil {
+		return err
+	}
+	if err := disk.LinkNames(); err != nil {
+		h.log.Warn("a container may not find a disk under /dev/disk", zap.Error(err))
+	}
+	return nil
+}
 
 // Reboot flushes the disks and restarts the machine. It returns only if it fails.
 func (h *Host) Reboot() error {
 	unix.Sync()
 	return fmt.Errorf("rebooting: %w", unix.Reboot(unix.LINUX_REBOOT_CMD_RESTART))
+}
+
+// LoadKernel readies a kernel for Kexec. initrd may be nil.
+func (h *Host) LoadKernel(kernel, initrd *os.File, commandLine string) error {
+	initrdFD, flags := 0, unix.KEXEC_FILE_NO_INITRAMFS
+	if initrd != nil {
+		initrdFD, flags = int(initrd.Fd()), 0
+	}
+	return os.NewSyscallError("kexec_file_load", unix.KexecFileLoad(int(kernel.Fd()), initrdFD, commandLine, flags))
+}
+
+// Kexec flushes the disks and starts the loaded kernel. It returns only if it fails.
+func (h *Host) Kexec() error {
+	unix.Sync()
+	return fmt.Errorf("starting the loaded kernel: %w", unix.Reboot(unix.LINUX_REBOOT_CMD_KEXEC))
 }

@@ -38,6 +38,13 @@ func prepareRoot() error {
 		mount("devtmpfs", "/dev", unix.MS_NOSUID),
 		mount("proc", "/proc", unix.MS_NOSUID|unix.MS_NODEV|unix.MS_NOEXEC),
 		mount("sysfs", "/sys", unix.MS_NOSUID|unix.MS_NODEV|unix.MS_NOEXEC),
+		// The programs that actions run expect these of a /dev.
+		mount("devpts", "/dev/pts", unix.MS_NOSUID|unix.MS_NOEXEC),
+		mount("tmpfs", "/dev/shm", unix.MS_NOSUID|unix.MS_NODEV),
+		os.Symlink("/proc/self/fd", "/dev/fd"),
+		os.Symlink("fd/0", "/dev/stdin"),
+		os.Symlink("fd/1", "/dev/stdout"),
+		os.Symlink("fd/2", "/dev/stderr"),
 		// The root is in memory and writable, so these need no filesystem of their own.
 		os.MkdirAll("/etc", 0o755),
 		os.MkdirAll("/tmp", 0o755),

@@ -7,6 +7,7 @@ import (
 	"net/netip"
 
 	"github.com/ingot/ingot/internal/boots"
+	"github.com/ingot/ingot/internal/registry"
 	"github.com/ingot/ingot/internal/supply/depot"
 	"github.com/ingot/ingot/workflows"
 )
@@ -15,7 +16,11 @@ import (
 const depotPath = "/supplies/"
 
 func (s *Stack) offerImage(ctx context.Context, source string) (url, indexDigest string, err error) {
-	packed, err := s.Images.Prepare(ctx, source, func(int64, int64) {})
+	return s.offerWithAccess(ctx, source, registry.Access{})
+}
+
+func (s *Stack) offerWithAccess(ctx context.Context, source string, access registry.Access) (url, indexDigest string, err error) {
+	packed, err := s.Images.PrepareWith(ctx, s.options.Host.Registries.Opener(access), source, nil)
 	if err != nil {
 		return "", "", err
 	}
@@ -27,12 +32,12 @@ func (s *Stack) imagesURL() string {
 }
 
 func (s *Stack) newDepot() *depot.Depot {
-	return depot.New(s.options.Host.CacheDir, s.imagesURL()+depotPath, s.Log.Named("supplies"))
+	return depot.New(s.options.Host.CacheDir, s.imagesURL()+depotPath, s.options.Host.Registries, s.Log.Named("supplies"))
 }
 
 func (s *Stack) supplies() workflows.Supplies {
 	kept := s.newDepot()
-	return workflows.Supplies{Archive: kept.Archive}
+	return workflows.Supplies{Archive: kept.Archive, Container: kept.Container, OCIDisk: s.offerWithAccess}
 }
 
 // supplyHandler serves machines what the admin machine has fetched for them.

@@ -23,6 +23,7 @@ import (
 	"github.com/gofrs/flock"
 	"go.uber.org/zap"
 
+	"github.com/ingot/ingot/internal/registry"
 	"github.com/ingot/ingot/internal/supply"
 )
 
@@ -35,6 +36,7 @@ var contentName = regexp.MustCompile(`^[A-Z2-7]{26,}$`)
 // Depot keeps its files in a folder, which processes may share.
 type Depot struct {
 	dir, baseURL string
+	registries   registry.Config
 	log          *zap.Logger
 	// run stands in for the revision of a source that has none, which is
 	// therefore fetched once in each process.
@@ -46,8 +48,11 @@ type Depot struct {
 }
 
 // New returns a Depot under cacheDir, whose handler machines reach at baseURL.
-func New(cacheDir, baseURL string, log *zap.Logger) *Depot {
-	return &Depot{dir: filepath.Join(cacheDir, "supplies"), baseURL: baseURL, log: log, run: rand.Text(), checked: map[string]supply.File{}}
+func New(cacheDir, baseURL string, registries registry.Config, log *zap.Logger) *Depot {
+	return &Depot{
+		dir: filepath.Join(cacheDir, "supplies"), baseURL: baseURL, registries: registries, log: log,
+		run: rand.Text(), checked: map[string]supply.File{},
+	}
 }
 
 // record is what was last fetched from a source.

@@ -2,19 +2,29 @@ package protocol
 
 import (
 	"path"
+	"slices"
+	"strconv"
 	"strings"
 )
 
 // The actions that are built into the agent.
 const (
 	ActionImage            = "image2disk"
+	ActionOCIImage         = "oci2disk"
 	ActionArchive          = "archive2disk"
+	ActionWriteFile        = "writefile"
+	ActionExec             = "cexec"
+	ActionKexec            = "kexec"
 	ActionSeed             = "nocloud-seed"
 	ActionBottlerocketSeed = "bottlerocket-seed"
 	ActionLayer            = "kubernetes-layer"
 	ActionCommit           = "commit-partitions"
 	ActionReboot           = "reboot"
 )
+
+// waitDaemon is an image that runs another after a wait, so that its own success
+// is reported before the other takes the machine away.
+const waitDaemon = "waitdaemon"
 
 // Builtin returns the part of an action's image name that picks a built-in
 // action: its last element, without tag or digest. Users' templates name the
@@ -25,11 +35,41 @@ func Builtin(image string) string {
 	return name
 }
 
-// Builtin returns the name of the built-in action that carries a out.
-func (a Action) Builtin() string { return Builtin(a.Image) }
+// Waits tells whether the action is a waitdaemon.
+func (a Action) Waits() bool { return Builtin(a.Image) == waitDaemon }
+
+// WorkingImage returns the image that does the action's work: for a waitdaemon, its IMAGE.
+func (a Action) WorkingImage() string {
+	if a.Waits() {
+		return a.Environment["IMAGE"]
+	}
+	return a.Image
+}
+
+// job returns the name that the action's work goes by, whoever does it.
+func (a Action) job() string {
+	if len(a.Command) > 0 && path.Base(a.Command[0]) == ActionReboot {
+		return ActionReboot
+	}
+	return Builtin(a.WorkingImage())
+}
+
+// Builtin returns the name of the built-in action that carries a out, or "" if a container does.
+func (a Action) Builtin() string {
+	pull, _ := strconv.ParseBool(a.Environment["PULL_IMAGE"]) // The agent refuses what is neither true nor false.
+	if pull || !slices.Contains([]string{
+		ActionImage, ActionOCIImage, ActionArchive, ActionWriteFile, ActionExec, ActionKexec,
+		ActionSeed, ActionBottlerocketSeed, ActionLayer, ActionCommit, ActionReboot,
+	}, a.job()) {
+		return ""
+	}
+	return a.job()
+}
 
 // Leaves tells whether the machine leaves HookOS by this action.
-func (a Action) Leaves() bool { return a.Builtin() == ActionReboot }
+func (a Action) Leaves() bool { return a.job() == ActionReboot || a.job() == ActionKexec }
 
 // WritesImage tells whether this action replaces all that a disk holds.
-func (a Action) WritesImage() bool { return a.Builtin() == ActionImage }
+func (a Action) WritesImage() bool {
+	return a.Builtin() == ActionImage || a.Builtin() == ActionOCIImage
+}

@@ -8,8 +8,10 @@ import (
 
 // The routes by which an action gets what the admin machine fetches or knows for it.
 const (
-	ImagePath   = "/v1/image"
-	ArchivePath = "/v1/archive"
+	ImagePath     = "/v1/image"
+	ArchivePath   = "/v1/archive"
+	ContainerPath = "/v1/container"
+	ContentsPath  = "/v1/contents"
 )
 
 // ImageRequest is the agent's last call before it erases a disk.
@@ -34,5 +36,36 @@ func (c *Client) Image(ctx context.Context, request ImageRequest) (out Image, er
 // Archive waits until the running action's ARCHIVE_URL is ready to be fetched.
 func (c *Client) Archive(ctx context.Context) (out supply.File, err error) {
 	err = c.call(ctx, ArchivePath, nil, &out)
+	return out, err
+}
+
+// ContainerRequest says what the machine can run.
+type ContainerRequest struct {
+	// Architecture is as in GOARCH.
+	Architecture string `json:"architecture"`
+}
+
+// Container waits until the running action's image is ready to be fetched, as one archive.
+func (c *Client) Container(ctx context.Context, request ContainerRequest) (out supply.File, err error) {
+	err = c.call(ctx, ContainerPath, request, &out)
+	return out, err
+}
+
+// ContentsRequest asks for a file that a writefile makes from its machine's Hardware.
+type ContentsRequest struct {
+	// UserData is the user-data.toml that STATIC_BOTTLEROCKET finds on the disk, if any.
+	UserData []byte `json:"userData,omitempty"`
+}
+
+// Contents answers a ContentsRequest.
+type Contents struct {
+	File []byte `json:"file"`
+	// UserData is that of the request, with the name servers in it.
+	UserData []byte `json:"userData,omitempty"`
+}
+
+// Contents returns what the running writefile is to write.
+func (c *Client) Contents(ctx context.Context, request ContentsRequest) (out Contents, err error) {
+	err = c.call(ctx, ContentsPath, request, &out)
 	return out, err
 }

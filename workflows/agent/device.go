@@ -1,0 +1,51 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/ingot/ingot/internal/disk"
+)
+
+func (s *step) findDevice(ctx context.Context, variable string) (disk.Device, error) {
+	if err := s.host.SettleDevices(ctx); err != nil {
+		return disk.Device{}, err
+	}
+	device, err := disk.FindDevice(ctx, s.env[variable])
+	if err != nil {
+		return device, fmt.Errorf("%s: %w", variable, err)
+	}
+	return device, nil
+}
+
+// mount mounts a device as FS_TYPE.
+func (s *step) mount(device disk.Device, writable bool) (root string, unmount func() error, err error) {
+	if root, unmount, err = device.Mount(s.env["FS_TYPE"], writable); err != nil {
+		return "", nil, fmt.Errorf("%w: check the partition's number and FS_TYPE\n%s", err, device.Disk.Layout())
+	}
+	return root, unmount, nil
+}
+
+// changeFilesystem mounts the device that a variable names for as long as change
+// runs. With needsRoot, it refuses one that is plainly not the disk's root filesystem.
+func (s *step) changeFilesystem(ctx context.Context, variable string, needsRoot bool, change func(root string) error) error {
+	device, err := s.findDevice(ctx, variable)
+	if err != nil {
+		return err
+	}
+	if err := s.mayChange(device.Disk.Path); err != nil {
+		return err
+	}
+	root, unmount, err := s.mount(device, true)
+	if err != nil {
+		return err
+	}
+	if _, err := os.Lstat(filepath.Join(root, "etc")); err != nil && needsRoot && slices.ContainsFunc(device.Disk.Devices(), disk.Device.HoldsRoot) {
+		return errors.Join(unmount(), fmt.Errorf("%s is %s, which has no /etc and so is not the root filesystem\n%s", variable, device.Path, device.Disk.Layout()))
+	}
+	return errors.Join(change(root), unmount())
+}

@@ -1,0 +1,173 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	securejoin "github.com/cyphar/filepath-securejoin"
+
+	"github.com/ingot/ingot/internal/grub"
+)
+
+// kexecHost is a Host that can start another kernel without the firmware.
+type kexecHost interface {
+	// LoadKernel takes nil for no initrd.
+	LoadKernel(kernel, initrd *os.File, commandLine string) error
+	Kexec() error
+}
+
+// filesystems are the mount points of a disk's filesystems, the likeliest first.
+type filesystems []string
+
+// kexec loads the kernel now, so that a fault in it still fails the action.
+func (s *step) kexec(ctx context.Context) (err error) {
+	host, ok := s.host.(kexecHost)
+	if !ok {
+		return errors.New("this host cannot kexec: use the reboot action")
+	}
+	if err := s.require("BLOCK_DEVICE", "FS_TYPE"); err != nil {
+		return err
+	}
+	device, err := s.findDevice(ctx, "BLOCK_DEVICE")
+	if err != nil {
+		return err
+	}
+	root, unmount, err := s.mount(device, false)
+	if err != nil {
+		return err
+	}
+	mounted, unmounts := filesystems{root}, []func() error{unmount}
+	// One of the others may be /boot.
+	for _, other := range device.Disk.Devices() {
+		if kind := other.Filesystem(); kind != "" && other.Number != device.Number {
+			if dir, unmount, err := other.Mount(kind, false); err == nil {
+				mounted, unmounts = append(mounted, dir), append(unmounts, unmount)
+			}
+		}
+	}
+	err = s.loadKernel(ctx, host, mounted)
+	for _, unmount := range unmounts {
+		err = errors.Join(err, unmount())
+	}
+	if err != nil {
+		return fmt.Errorf("%w\n%s", err, device.Disk.Layout())
+	}
+	return s.leaveBy(host.Kexec)
+}
+
+func (s *step) loadKernel(ctx context.Context, host kexecHost, mounted filesystems) (err error) {
+	entry := grub.Entry{Kernel: s.env["KERNEL_PATH"]}
+	if entry.Kernel == "" {
+		if entry, mounted, err = mounted.defaultEntry(s.env["GRUBCFG_PATH"]); err != nil {
+			return fmt.Errorf("%w: set GRUBCFG_PATH, or KERNEL_PATH, INITRD_PATH and CMD_LINE", err)
+		}
+	}
+	if s.env["INITRD_PATH"] != "" {
+		entry.Initrds = []string{s.env["INITRD_PATH"]}
+	}
+	kernel, err := mounted.open(entry.Kernel)
+	if err != nil {
+		return err
+	}
+	defer kernel.Close()
+	var initrd *os.File
+	if len(entry.Initrds) > 0 {
+		if initrd, err = mounted.join(entry.Initrds); err != nil {
+			return err
+		}
+		defer initrd.Close()
+	}
+	if err := host.LoadKernel(kernel, initrd, cmp.Or(s.env["CMD_LINE"], entry.CommandLine)); err != nil {
+		return fmt.Errorf("%s cannot be loaded (%w): check that it is a Linux kernel for this machine, or use the reboot action", entry.Kernel, err)
+	}
+	s.note(ctx, "loaded the kernel %s", path.Join("/", entry.Kernel))
+	return nil
+}
+
+// defaultEntry also returns the filesystems with that of GRUB's configuration first.
+func (f filesystems) defaultEntry(configured string) (grub.Entry, filesystems, error) {
+	names := []string{"boot/grub/grub.cfg", "boot/grub2/grub.cfg"}
+	if configured != "" {
+		names = []string{configured}
+	}
+	root, place, found := f.find(names...)
+	if !found {
+		return grub.Entry{}, nil, fmt.Errorf("the disk has no %s", strings.Join(names, " or "))
+	}
+	files, err := os.OpenRoot(root)
+	if err != nil {
+		return grub.Entry{}, nil, err
+	}
+	defer files.Close()
+	name := strings.TrimPrefix(place, root+"/")
+	entry, err := grub.Default(files.FS(), name)
+	if err != nil {
+		err = fmt.Errorf("%s: %w", name, err)
+	}
+	return entry, slices.Concat(filesystems{root}, f), err
+}
+
+// find looks for a file on each filesystem, both as the root and as /boot.
+func (f filesystems) find(names ...string) (root, place string, found bool) {
+	for _, root := range f {
+		for _, name := range names {
+			name = path.Join("/", name)
+			for _, name := range []string{name, strings.TrimPrefix(name, "/boot/")} {
+				place, joinErr := securejoin.SecureJoin(root, name)
+				if info, err := os.Stat(place); joinErr == nil && err == nil && info.Mode().IsRegular() {
+					return root, place, true
+				}
+			}
+		}
+	}
+	return "", "", false
+}
+
+func (f filesystems) open(name string) (*os.File, error) {
+	_, place, found := f.find(name)
+	if !found {
+		return nil, fmt.Errorf("the disk has no file %s", path.Join("/", name))
+	}
+	return os.Open(place)
+}
+
+// join returns the initrds as one file, which is how the kernel takes microcode and the rest.
+func (f filesystems) join(initrds []string) (*os.File, error) {
+	if len(initrds) == 1 {
+		return f.open(initrds[0])
+	}
+	joined, err := os.CreateTemp("", "initrd")
+	if err != nil {
+		return nil, err
+	}
+	defer os.Remove(joined.Name())
+	for _, name := range initrds {
+		if err := f.appendTo(joined, name); err != nil {
+			return nil, errors.Join(err, joined.Close())
+		}
+	}
+	// The kernel refuses a file that is open for writing.
+	if err := joined.Close(); err != nil {
+		return nil, err
+	}
+	return os.Open(joined.Name())
+}
+
+func (f filesystems) appendTo(joined io.Writer, name string) error {
+	const alignment = 4
+	part, err := f.open(name)
+	if err != nil {
+		return err
+	}
+	defer part.Close()
+	size, copyErr := io.Copy(joined, part)
+	_, padErr := joined.Write(make([]byte, (alignment-size%alignment)%alignment))
+	return errors.Join(copyErr, padErr)
+}
