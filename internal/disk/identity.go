@@ -19,13 +19,14 @@ type Disk struct {
 	// to boot. Choose sets it if there is one.
 	Identity string
 
-	name      string // the kernel's
-	wwn       string // as bareWWN spells it
-	ids       []string
-	paths     []string
-	removable bool
-	readOnly  bool
-	virtual   bool // a loop device, an array or a logical volume
+	name       string // the kernel's
+	sectorSize int64
+	wwn        string // as bareWWN spells it
+	ids        []string
+	paths      []string
+	removable  bool
+	readOnly   bool
+	virtual    bool // a loop device, an array or a logical volume
 }
 
 // String gives the path, model, serial number and size.
@@ -35,6 +36,14 @@ func (d Disk) String() string {
 		serial = "serial " + d.Serial
 	}
 	return fmt.Sprintf("%s (%s, %s, %s)", d.Path, cmp.Or(d.Model, "unknown model"), serial, humanize.Bytes(uint64(d.Size)))
+}
+
+// Virtual tells whether d exists only in the running kernel, so that no firmware can boot it.
+func (d Disk) Virtual() bool { return d.virtual }
+
+// Takes tells whether an image with this table fits d, in its size and its sectors.
+func (d Disk) Takes(table *Table) bool {
+	return table.DiskSize <= d.Size && table.SectorSize == d.sectorSize
 }
 
 // notDisks are optical and floppy drives, memory, and an eMMC's side areas.
@@ -52,6 +61,7 @@ func list(root string) []Disk {
 		d := Disk{
 			Path: strings.TrimSuffix(root, "/") + devPrefix + link.deviceName(), name: link.deviceName(),
 			Size: dir.number("size") * sysfsSector, removable: dir.number("removable") == 1, readOnly: dir.number("ro") == 1,
+			sectorSize: dir.number("queue/logical_block_size"),
 		}
 		d.identify(dir)
 		disks = append(disks, d)

@@ -3,7 +3,6 @@ package disk
 import (
 	"bytes"
 	"errors"
-	"io"
 	"os"
 )
 
@@ -19,54 +18,88 @@ const (
 // ErrNoRoomForID means that an image uses the place of the install's id.
 var ErrNoRoomForID = errors.New("the image leaves no room before its first partition for the install's id")
 
-func installIDOffset(partitions []Partition) int64 {
+// gapEnd returns where the whole blocks before the first partition end.
+func gapEnd(partitions []Partition) int {
 	end := int64(TableHeadSize)
 	for _, p := range partitions {
 		end = min(end, p.Start)
 	}
-	return end/installIDBlock*installIDBlock - installIDBlock
+	return int(end / installIDBlock * installIDBlock)
 }
 
-// WriteInstallID marks the disk at path, which has these partitions, as holding a finished install.
-func WriteInstallID(path string, partitions []Partition, id string) error {
-	offset, block := installIDOffset(partitions), make([]byte, installIDBlock)
-	if offset < tableEnd {
-		return ErrNoRoomForID
+// installIDs returns the offsets of the blocks of head that hold an id.
+func installIDs(head []byte) []int {
+	var offsets []int
+	for offset := tableEnd; offset+installIDBlock <= len(head); offset += installIDBlock {
+		if bytes.HasPrefix(head[offset:], []byte(installIDPrefix)) {
+			offsets = append(offsets, offset)
+		}
 	}
+	return offsets
+}
+
+// changeGap lets change edit the bytes before the first partition, with any id
+// taken out of them, and stores the blocks that then differ.
+func changeGap(path string, partitions []Partition, change func(gap []byte) error) error {
 	device, err := os.OpenFile(path, os.O_RDWR, 0)
 	if err != nil {
 		return err
 	}
 	defer device.Close()
-	if _, err := device.ReadAt(block, offset); err != nil {
+	old := make([]byte, gapEnd(partitions))
+	if _, err := device.ReadAt(old, 0); err != nil {
 		return err
 	}
-	// An image that was taken from an installed disk brings that disk's id.
-	if !isZero(block) && !bytes.HasPrefix(block, []byte(installIDPrefix)) {
-		return ErrNoRoomForID
+	gap := bytes.Clone(old)
+	for _, offset := range installIDs(gap) {
+		clear(gap[offset:][:installIDBlock])
 	}
-	clear(block)
-	copy(block, installIDPrefix+id)
-	_, err = device.WriteAt(block, offset)
-	return errors.Join(err, device.Sync())
+	if err := change(gap); err != nil {
+		return err
+	}
+	for offset := 0; offset < len(gap); offset += installIDBlock {
+		if block := gap[offset:][:installIDBlock]; !bytes.HasPrefix(old[offset:], block) {
+			if _, err := device.WriteAt(block, int64(offset)); err != nil {
+				return err
+			}
+		}
+	}
+	return device.Sync()
+}
+
+// ClearInstallID removes the id that an image brings if it was taken from an installed disk.
+func ClearInstallID(path string, partitions []Partition) error {
+	return changeGap(path, partitions, func([]byte) error { return nil })
+}
+
+// WriteInstallID marks the disk at path, which has these partitions, as holding a finished install.
+func WriteInstallID(path string, partitions []Partition, id string) error {
+	return changeGap(path, partitions, func(gap []byte) error {
+		offset := len(gap) - installIDBlock
+		// Zeros right after data may belong to it, as a moved GPT's unused entries do.
+		if offset < tableEnd || !isZero(gap[max(offset-tableEnd, tableEnd):]) {
+			return ErrNoRoomForID
+		}
+		copy(gap[offset:], installIDPrefix+id)
+		return nil
+	})
 }
 
 // ReadInstallID returns the id of the finished install on the disk at path, or "".
 func ReadInstallID(path string) (string, error) {
-	device, err := os.Open(path)
+	head, err := readHead(path)
 	if err != nil {
 		return "", err
 	}
-	defer device.Close()
-	head, err := io.ReadAll(io.LimitReader(device, TableHeadSize))
 	// A damaged table may have a good backup, so only a missing one makes the disk unfinished.
-	if _, tableErr := ReadTable(head); err != nil || errors.Is(tableErr, ErrNoTable) {
-		return "", err
+	switch table, err := ReadTable(head); {
+	case errors.Is(err, ErrNoTable):
+		return "", nil
+	case err == nil:
+		head = head[:min(len(head), gapEnd(table.Partitions))]
 	}
-	for offset := tableEnd; offset+installIDBlock <= len(head); offset += installIDBlock {
-		if id, found := bytes.CutPrefix(head[offset:offset+installIDBlock], []byte(installIDPrefix)); found {
-			return clean(id), nil
-		}
+	if offsets := installIDs(head); len(offsets) > 0 {
+		return clean(head[offsets[0]:][len(installIDPrefix):installIDBlock]), nil
 	}
 	return "", nil
 }

@@ -21,60 +21,82 @@ const bottlerocketRoot = "5526016a-1a97-4ea4-b39a-b7c8c6ca4502"
 // the largest ext2, ext3, ext4, XFS or Btrfs filesystem that has /etc/os-release
 // or /etc/fstab. Others are only ever mounted read-only.
 func MountRoot(d Disk, partitions []Partition, dir string) (root Partition, unmount func() error, err error) {
-	if err := Expose(d, partitions); err != nil {
-		return Partition{}, nil, err
-	}
-	sysfs, err := sysfsFolder(d.Path)
+	root, node, kind, err := findRoot(d, partitions, dir)
 	if err != nil {
 		return Partition{}, nil, err
 	}
-	nodes := shownPartitions(sysfs)
+	if err := unmountFolder(dir); err != nil {
+		return Partition{}, nil, err
+	}
+	if err := mount(node, dir, kind, 0); err != nil {
+		return Partition{}, nil, fmt.Errorf("the root filesystem on %s cannot be written to: %w", node, err)
+	}
+	return root, func() error { return unmountFolder(dir) }, nil
+}
+
+// findRoot leaves the root filesystem mounted on dir, read-only.
+func findRoot(d Disk, partitions []Partition, dir string) (root Partition, node, kind string, err error) {
+	nodeOf, err := exposeNodes(d, partitions)
+	if err != nil {
+		return Partition{}, "", "", err
+	}
 	var reasons []string
 	for _, p := range slices.SortedStableFunc(slices.Values(partitions), func(a, b Partition) int { return cmp.Compare(b.Size, a.Size) }) {
 		err := errors.New("it is protected by dm-verity")
 		if p.Type != bottlerocketRoot {
-			err = mountIfRoot(nodes[Partition{Number: p.Number, Start: p.Start, Size: p.Size}], dir)
+			kind, err = mountIfRoot(nodeOf(p), dir)
 		}
 		if err == nil {
-			return p, func() error { return unmountFolder(dir) }, nil
+			return p, nodeOf(p), kind, nil
 		}
 		reasons = append(reasons, fmt.Sprintf("partition %d: %v", p.Number, err))
 	}
-	return Partition{}, nil, fmt.Errorf("the image on %s has no root filesystem that Ingot can write to (%s): use an image with its root on a plain partition, such as one from `ingot image build`",
+	return Partition{}, "", "", fmt.Errorf("the image on %s has no root filesystem that Ingot can write to (%s): use an image with its root on a plain partition, such as one from `ingot image build`",
 		d.Path, strings.Join(reasons, "; "))
 }
 
-func mountIfRoot(node, dir string) error {
+// exposeNodes is Expose, and tells each partition's device node. Their names
+// come from the kernel, since each kind of disk spells them its own way.
+func exposeNodes(d Disk, partitions []Partition) (nodeOf func(Partition) string, err error) {
+	if err := Expose(d, partitions); err != nil {
+		return nil, err
+	}
+	sysfs, err := sysfsFolder(d.Path)
+	if err != nil {
+		return nil, err
+	}
+	nodes := shownPartitions(sysfs)
+	return func(p Partition) string { return nodes[Partition{Number: p.Number, Start: p.Start, Size: p.Size}] }, nil
+}
+
+func mountIfRoot(node, dir string) (kind string, err error) {
 	var device *os.File
 	if err := persist(func() (err error) { device, err = os.Open(node); return err }); err != nil {
-		return err
+		return "", err
 	}
-	kind := Filesystem(device)
+	kind = Filesystem(device)
 	device.Close()
 	if kind == "" {
-		return errors.New("not ext4, XFS or Btrfs")
+		return "", errors.New("not ext4, XFS or Btrfs")
 	}
-	if err := mount(node, dir, kind, unix.MS_RDONLY); err != nil {
-		return err
+	if err := mountReadOnly(node, dir, kind); err != nil {
+		return "", err
 	}
-	isRoot := slices.ContainsFunc(RootMarkers(), func(name string) bool {
-		_, err := os.Lstat(filepath.Join(dir, name))
-		return err == nil
-	})
-	if err := unmountFolder(dir); err != nil {
-		return err
+	for _, name := range RootMarkers() {
+		if _, err := os.Lstat(filepath.Join(dir, name)); err == nil {
+			return kind, nil
+		}
 	}
-	if !isRoot {
-		return fmt.Errorf("%s without /etc/os-release", kind)
-	}
-	return mount(node, dir, kind, 0)
+	return "", cmp.Or(unmountFolder(dir), fmt.Errorf("%s without /etc/os-release", kind))
 }
 
 // RootMarkers returns the paths of which a root filesystem has at least one.
 func RootMarkers() []string { return []string{"etc/os-release", "etc/fstab"} }
 
-func mount(node, dir, kind string, flags uintptr) error {
-	err := unix.Mount(node, dir, kind, flags|unix.MS_NOATIME|unix.MS_NODEV|unix.MS_NOSUID, "")
+func mount(node, dir, kind string, flags uintptr) error { return mountWith(node, dir, kind, flags, "") }
+
+func mountWith(node, dir, kind string, flags uintptr, options string) error {
+	err := unix.Mount(node, dir, kind, flags|unix.MS_NOATIME|unix.MS_NODEV|unix.MS_NOSUID, options)
 	if errors.Is(err, unix.ENODEV) {
 		return fmt.Errorf("the kernel has no %s driver loaded", kind)
 	} else if err != nil {

@@ -53,7 +53,7 @@ func (a *actions) run(ctx context.Context, action protocol.Action) protocol.Resu
 	beater.Go(func() { s.beat(beating) })
 	err := s.perform(ctx)
 	if err == nil {
-		err = s.markInstall()
+		err = s.finishInstall(ctx)
 	}
 	stopBeating()
 	beater.Wait()

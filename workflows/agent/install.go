@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"go.uber.org/zap"
 
@@ -17,8 +18,22 @@ type writtenDisk struct {
 	disk      disk.Disk
 	pending   *image.Pending
 	committed bool
-	// marked is set once the disk has the install's id.
-	marked bool
+	// marked is set once the disk has the install's id, and finished once the
+	// machine is ready to boot it.
+	marked, finished bool
+	// earlier are the other disks that this boot has given an image and its table.
+	earlier []disk.Disk
+}
+
+// complete returns the disks that this boot has given an image and its table. w may be nil.
+func (w *writtenDisk) complete() []disk.Disk {
+	switch {
+	case w == nil:
+		return nil
+	case w.committed:
+		return append(slices.Clone(w.earlier), w.disk)
+	}
+	return slices.Clone(w.earlier)
 }
 
 var errNoImage = fmt.Errorf("no image has been written in this boot: put an %s action first", protocol.ActionImage)
@@ -37,13 +52,13 @@ func (s *step) writeImage(ctx context.Context) error {
 	target, targetErr := disk.ParseTarget(s.env["DEST_DISK"])
 	reimage, reimageErr := s.flag("REIMAGE")
 	deferTable, deferErr := s.flag("DEFER_PARTITION_TABLE")
+	verify, verifyErr := s.flag("VERIFY")
 	if targetErr != nil {
 		targetErr = fmt.Errorf("DEST_DISK: %w", targetErr)
 	}
-	if err := errors.Join(targetErr, reimageErr, deferErr); err != nil {
+	if err := errors.Join(targetErr, reimageErr, deferErr, verifyErr); err != nil {
 		return err
 	}
-	s.close()
 	if err := s.host.SettleDevices(ctx); err != nil {
 		return err
 	}
@@ -53,15 +68,25 @@ func (s *step) writeImage(ctx context.Context) error {
 	}
 	s.note(ctx, "the target is %s", chosen)
 	if err := s.mayChange(chosen.Path); err != nil {
+		if errors.Is(err, errAlreadyInstalled) {
+			// The power may have failed between the partition table and the entry.
+			s.addBootEntry(ctx, []disk.Disk{chosen})
+		}
 		return err
 	}
+	earlier := slices.DeleteFunc(s.written.complete(), func(d disk.Disk) bool { return d.Path == chosen.Path })
+	s.close()
 
 	source, err := s.client.Image(ctx, protocol.ImageRequest{Disk: chosen.Identity})
 	if err != nil {
 		return err
 	}
+	if err := s.clearLeftovers(ctx, chosen, source.URL); err != nil {
+		return err
+	}
 	pending, err := image.Write(ctx, source.URL, chosen.Path, image.WriteOptions{
 		IndexDigest: source.IndexDigest,
+		Verify:      verify,
 		// Ingot may be stopped and started again meanwhile.
 		KeepTrying: true,
 		Progress: func(done, total int64) {
@@ -72,7 +97,13 @@ func (s *step) writeImage(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s.written = &writtenDisk{disk: chosen, pending: pending}
+	s.written = &writtenDisk{disk: chosen, pending: pending, earlier: earlier}
+	if verify {
+		s.note(ctx, "the disk reads back as written")
+	}
+	if err := disk.ClearInstallID(chosen.Path, pending.Partitions); err != nil {
+		return err
+	}
 	if deferTable {
 		return disk.Expose(chosen, pending.Partitions)
 	}

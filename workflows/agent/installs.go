@@ -19,7 +19,7 @@ var errAlreadyInstalled = errors.New("the disk holds this very install, finished
 // to be left alone. Every action that changes a disk asks first.
 func (s *step) mayChange(path string) error {
 	reimage, err := s.flag("REIMAGE")
-	if err != nil || s.written != nil && s.written.disk.Path == path {
+	if err != nil || s.hasWritten(path) {
 		return err
 	}
 	install, err := disk.ReadInstallID(path)
@@ -37,6 +37,11 @@ func (s *step) mayChange(path string) error {
 		"To erase it, pass --reimage to `create cluster`, or set REIMAGE: \"true\" in the task's environment", path, install)
 }
 
+func (s *step) hasWritten(path string) bool {
+	isIt := func(d disk.Disk) bool { return d.Path == path }
+	return s.written != nil && (isIt(s.written.disk) || slices.ContainsFunc(s.written.earlier, isIt))
+}
+
 // mayChangeAnyDisk is mayChange for an action of which Ingot cannot know what it does.
 func (s *step) mayChangeAnyDisk(ctx context.Context) error {
 	if err := s.host.SettleDevices(ctx); err != nil {
@@ -49,15 +54,48 @@ func (s *step) mayChangeAnyDisk(ctx context.Context) error {
 	return errors.Join(faults...)
 }
 
-// markInstall leaves the install's id on the disk, if this action finishes it.
-func (s *step) markInstall() error {
-	if !s.action.Finishes || s.written == nil || s.written.marked {
+// finishInstall readies the machine for its first boot, if this action is the
+// last that can change a disk.
+func (s *step) finishInstall(ctx context.Context) error {
+	if !s.action.Finishes || s.written == nil || s.written.finished {
 		return nil
 	}
-	err := disk.WriteInstallID(s.written.disk.Path, s.written.pending.Partitions, s.action.Install)
+	if err := s.markInstall(); err != nil {
+		return err
+	}
+	s.written.finished = true
+	s.addBootEntry(ctx, s.written.complete())
+	for _, d := range s.written.complete() {
+		s.checkDrivers(ctx, d)
+	}
+	return nil
+}
+
+// markInstall leaves the install's id on its disks, if this action finishes it.
+func (s *step) markInstall() error {
+	if !s.action.Finishes || s.written.marked {
+		return nil
+	}
+	for _, d := range s.written.earlier {
+		table, err := disk.TableOf(d.Path)
+		if err == nil {
+			err = s.mark(d, table.Partitions)
+		}
+		if err != nil && !errors.Is(err, disk.ErrNoTable) {
+			return fmt.Errorf("leave the install's id on %s: %w", d.Path, err)
+		}
+	}
+	if err := s.mark(s.written.disk, s.written.pending.Partitions); err != nil {
+		return fmt.Errorf("leave the install's id on %s: %w", s.written.disk.Path, err)
+	}
 	s.written.marked = true
+	return nil
+}
+
+func (s *step) mark(d disk.Disk, partitions []disk.Partition) error {
+	err := disk.WriteInstallID(d.Path, partitions, s.action.Install)
 	if errors.Is(err, disk.ErrNoRoomForID) {
-		s.log.Warn("a state folder that does not know this install would erase it without asking", zap.Error(err))
+		s.log.Warn("a state folder that does not know this install would erase "+d.Path+" without asking", zap.Error(err))
 		return nil
 	}
 	return err

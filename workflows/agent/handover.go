@@ -1,0 +1,62 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"slices"
+
+	"go.uber.org/zap"
+
+	"github.com/ingot/ingot/internal/bootentry"
+	"github.com/ingot/ingot/internal/disk"
+	"github.com/ingot/ingot/internal/drivers"
+)
+
+// addBootEntry tells UEFI firmware of the first of disks that it can boot. Most
+// firmware finds a disk by itself, so a failure is only a warning.
+func (s *step) addBootEntry(ctx context.Context, disks []disk.Disk) {
+	disks = slices.DeleteFunc(disks, disk.Disk.Virtual)
+	if len(disks) == 0 || !bootentry.UnderUEFI() {
+		return
+	}
+	var firstErr error
+	for i, d := range disks {
+		entry, err := bootentry.Add(d)
+		if err == nil {
+			s.note(ctx, "the firmware's boot entry %s starts %s", entry.Name, entry.Loader)
+			return
+		}
+		if i == 0 {
+			firstErr = err
+		}
+	}
+	fix := "if the machine does not start from its disk, choose that disk in the firmware's setup"
+	if errors.Is(firstErr, bootentry.ErrNotForUEFI) {
+		fix = "use an image for UEFI, or set the firmware to legacy BIOS boot"
+	}
+	s.note(ctx, "warning: the firmware has no boot entry for %s: %v; %s", disks[0].Path, firstErr, fix)
+}
+
+// checkDrivers warns if the OS on d will not find that disk or the network.
+func (s *step) checkDrivers(ctx context.Context, d disk.Disk) {
+	if d.Virtual() {
+		return
+	}
+	var missing []drivers.Need
+	table, err := disk.TableOf(d.Path)
+	if err == nil {
+		err = disk.InspectRoot(d, table.Partitions, func(root fs.FS) (err error) {
+			missing, err = drivers.Missing(root, drivers.Needs("/sys", d.Path))
+			return err
+		})
+	}
+	if err != nil {
+		s.log.Debug("the installed OS's drivers cannot be checked", zap.Error(err))
+	}
+	for _, need := range missing {
+		s.note(ctx, "warning: the installed OS has no driver for %s (HookOS uses %s for %s), so it may not come up; "+
+			"add the driver to the image (on Ubuntu, the package linux-modules-extra), or use an image from `ingot image build`",
+			need.Purpose, need.Module, need.Modalias)
+	}
+}
