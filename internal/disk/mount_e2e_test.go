@@ -4,8 +4,11 @@ package disk
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
+	"io"
+	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -77,5 +80,37 @@ func TestExposeWaitsForAnOpenPartition(t *testing.T) {
 	must(t, err)
 	if got := shownPartitions(dir); !maps.Equal(got, map[Partition]string{wanted: d.Path + "p15"}) {
 		t.Errorf("the kernel shows %v, want %v", got, wanted)
+	}
+}
+
+func TestExposeFailsIfTheKernelWillNotShowTheTable(t *testing.T) {
+	d := loopDevice(t, sparseFile(t, 8*mib))
+	wantError(t, Expose(d, []Partition{{1, mib, 4 * mib, ""}, {2, 2 * mib, mib, ""}}), "kernel's view", "add partition 2")
+}
+
+func TestAMountWaitsForALateDeviceNode(t *testing.T) {
+	file := sparseFile(t, 8*mib)
+	formatExt4(t, file, Partition{Size: 8 * mib}, "etc/fstab")
+	d, late, dir := loopDevice(t, file), filepath.Join(t.TempDir(), "node"), t.TempDir()
+	time.AfterFunc(2*pollInterval, func() { _ = os.Symlink(d.Path, late) })
+	_, err := mountIfRoot(late, dir)
+	must(t, err)
+	must(t, unmountFolder(dir))
+}
+
+func TestInspectingChangesNothingThoughAJournalIsDirty(t *testing.T) {
+	file, root := sparseFile(t, 10*mib), Partition{1, mib, 8 * mib, linuxType}
+	formatExt4(t, file, root, "etc/os-release")
+	run(t, "debugfs", "-w", "-R", "feature needs_recovery", fmt.Sprint(file, "?offset=", root.Start))
+	before, d := content(t, file), loopDevice(t, file)
+	err := InspectRoot(d, []Partition{root}, func(files fs.FS) error {
+		_, err := fs.Stat(files, "etc/os-release")
+		return cmp.Or(err, io.EOF)
+	})
+	if !errors.Is(err, io.EOF) {
+		t.Errorf("got %v, want the error of a look that found the file", err)
+	}
+	if !bytes.Equal(content(t, d.Path), before) {
+		t.Error("the disk has changed")
 	}
 }

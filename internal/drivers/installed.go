@@ -76,7 +76,7 @@ func (n Need) matches(pattern string) bool {
 // has is false for a module that was deleted to make the image smaller, and is still in the index.
 func (k kernel) has(file string) bool {
 	_, err := fs.Lstat(k.root, path.Join(k.dir, file))
-	return file != "" && err == nil
+	return err == nil && strings.Contains(path.Base(file), ".ko")
 }
 
 func moduleName(file string) string {

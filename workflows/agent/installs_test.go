@@ -1,0 +1,81 @@
+package agent
+
+import (
+	"errors"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"go.uber.org/zap"
+
+	"github.com/ingot/ingot/internal/disk"
+	"github.com/ingot/ingot/internal/image"
+	"github.com/ingot/ingot/workflows/internal/protocol"
+)
+
+// pendingDisk returns a file that has an image and not yet its table.
+func pendingDisk(t *testing.T) *writtenDisk {
+	t.Helper()
+	source, path := filepath.Join(t.TempDir(), "image"), filepath.Join(t.TempDir(), "disk")
+	if output, err := exec.Command("sh", "-c", `truncate -s 4M "$0" && sgdisk -n 1:2048:+1M "$0"`, source).CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, output)
+	}
+	pending, err := image.Write(t.Context(), source, path, image.WriteOptions{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = pending.Close() })
+	return &writtenDisk{disk: disk.Disk{Path: path}, pending: pending}
+}
+
+func committed(t *testing.T, written *writtenDisk, action protocol.Action) *step {
+	t.Helper()
+	s := &step{actions: &actions{log: zap.NewNop(), written: written}, action: action}
+	if err := s.commit(); err != nil {
+		t.Fatal(err)
+	}
+	return s
+}
+
+func TestWhichInstallsMayBeErased(t *testing.T) {
+	t.Parallel()
+	installed := committed(t, pendingDisk(t), protocol.Action{Install: "old/1", Finishes: true}).written.disk.Path
+	unfinished := committed(t, pendingDisk(t), protocol.Action{Install: "old/1"}).written.disk.Path
+	for name, test := range map[string]struct {
+		path, install, known, reimage string
+		refusal                       string
+	}{
+		"unknown":                  {path: installed, install: "new/1", known: "other/1", refusal: "--reimage"},
+		"unknown, with consent":    {path: installed, install: "new/1", reimage: "true"},
+		"known":                    {path: installed, install: "new/1", known: "old/1"},
+		"this one":                 {path: installed, install: "old/1", refusal: errAlreadyInstalled.Error()},
+		"this one, with consent":   {path: installed, install: "old/1", reimage: "true", refusal: errAlreadyInstalled.Error()},
+		"unfinished":               {path: unfinished, install: "new/1"},
+		"this one, unfinished":     {path: unfinished, install: "old/1"},
+		"unreadable":               {path: t.TempDir(), install: "new/1", refusal: "cannot tell"},
+		"unreadable, with consent": {path: t.TempDir(), install: "new/1", reimage: "true"},
+		"unclear consent":          {path: installed, install: "new/1", reimage: "sure", refusal: "write true or false"},
+	} {
+		s := &step{
+			actions: &actions{knownInstalls: strings.Fields(test.known)},
+			action:  protocol.Action{Install: test.install}, env: map[string]string{"REIMAGE": test.reimage},
+		}
+		if err := s.mayChange(test.path); (err == nil) != (test.refusal == "") || err != nil && !strings.Contains(err.Error(), test.refusal) {
+			t.Errorf("%s: got %v, want %q", name, err, test.refusal)
+		}
+	}
+}
+
+func TestEveryDiskOfATaskGetsItsID(t *testing.T) {
+	t.Parallel()
+	first, second := committed(t, pendingDisk(t), protocol.Action{Install: "id/1"}).written, pendingDisk(t)
+	second.earlier = first.complete()
+	sameBoot := committed(t, second, protocol.Action{Install: "id/1", Finishes: true})
+	nextBoot := &step{actions: &actions{}, action: sameBoot.action}
+	for _, d := range []disk.Disk{first.disk, second.disk} {
+		if now, later := sameBoot.mayChange(d.Path), nextBoot.mayChange(d.Path); now != nil || !errors.Is(later, errAlreadyInstalled) {
+			t.Errorf("got %v in this boot and %v in the next, want it open and then finished", now, later)
+		}
+	}
+}
