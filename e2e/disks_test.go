@@ -47,8 +47,10 @@ func TestAFormerRAIDMemberIsInstalledOnceAndThenKept(t *testing.T) {
 	create := s.create()
 	create.await(saysPowerOn, commandLimit)
 	workflow := strings.TrimSpace(eventually(t, commandLimit, "workflow", func() *exec.Cmd { return s.store("get", "workflows", "-o", "name") }))
-	mustRun(t, s.store("patch", workflow, "--subresource=status", "--type=json",
-		"-p", `[{"op":"add","path":"/status/tasks/0/actions/0/environment/VERIFY","value":"true"}]`))
+	eventually(t, commandLimit, "patched", func() *exec.Cmd {
+		return s.store("patch", workflow, "--subresource=status", "--type=json",
+			"-p", `[{"op":"add","path":"/status/tasks/0/actions/0/environment/VERIFY","value":"true"}]`)
+	})
 	create.interrupt()
 	mustRun(t, s.command("cp", "-a", labcluster.Name, "before"))
 

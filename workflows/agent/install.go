@@ -69,6 +69,7 @@ func (s *step) writeImage(ctx context.Context) error {
 	s.note(ctx, "the target is %s", chosen)
 	if err := s.mayChange(chosen.Path); err != nil {
 		if errors.Is(err, errAlreadyInstalled) {
+			s.note(ctx, "%v, and stays as it is", err)
 			// The power may have failed between the partition table and the entry.
 			s.addBootEntry(ctx, []disk.Disk{chosen})
 		}
