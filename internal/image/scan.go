@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"io"
-	"runtime"
 	"sync"
 	"unsafe"
 
@@ -14,6 +13,10 @@ import (
 // maxZeroRun bounds one request for zeros, so that progress and cancellation
 // work on a disk that has to write them.
 const maxZeroRun = 128 << 20
+
+// workspaces is how many chunks are under way at once. Several wait for the
+// disk at any time, so with only four even two cores stand idle.
+const workspaces = 10
 
 // sink takes an image's parts, in no order and from several goroutines.
 type sink interface {
@@ -52,11 +55,9 @@ type scanner struct {
 // scan hands the whole image to a sink and returns its size. Calls of progress,
 // which may be nil, do not overlap.
 func (r *reader) scan(ctx context.Context, to sink, progress func(done, total int64)) (int64, error) {
-	// One is being filled and one waits for the disk while each core has its own.
-	workspaces := min(runtime.GOMAXPROCS(0), 6) + 2
 	s := &scanner{reader: r, sink: to, free: make(chan workspace, workspaces), progress: progress}
 	for range workspaces {
-		s.free <- workspace{alignedBuffer(maxChunkSize), make([]byte, maxStoredSize)}
+		s.free <- workspace{} // take gives it memory, so that a small image needs little
 	}
 	s.group, s.ctx = errgroup.WithContext(ctx)
 	s.group.Go(func() error {
@@ -148,6 +149,9 @@ func (s *scanner) zerosUpTo(end int64) error {
 func (s *scanner) take() (workspace, error) {
 	select {
 	case w := <-s.free:
+		if w.data == nil {
+			w = workspace{alignedBuffer(maxChunkSize), make([]byte, maxStoredSize)}
+		}
 		return w, context.Cause(s.ctx)
 	case <-s.ctx.Done():
 		return workspace{}, context.Cause(s.ctx)
