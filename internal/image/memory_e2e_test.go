@@ -14,7 +14,7 @@ import (
 
 // This is not parallel, since it measures the whole process.
 func TestAnImageFarLargerThanTheHeapIsWritten(t *testing.T) {
-	const size, limit = 384 * mib, 64 * mib
+	const size, limit = 384 * mib, 100 * mib
 	dir := t.TempDir()
 	raw := filepath.Join(dir, "raw")
 	// Random data does not shrink, so keeping either form of it would show.

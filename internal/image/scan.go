@@ -2,6 +2,7 @@ package image
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"io"
 	"sync"
@@ -66,7 +67,8 @@ func (r *reader) scan(ctx context.Context, to sink, progress func(done, total in
 		}
 		return s.scanStream()
 	})
-	if err := s.group.Wait(); err != nil {
+	// Parts that were under way end well even after a cancellation.
+	if err := cmp.Or(s.group.Wait(), context.Cause(ctx)); err != nil {
 		return 0, err
 	}
 	return s.covered, r.finish(s.covered)
