@@ -17,7 +17,9 @@ carry() {
 	install "$1" "$top$copy"
 	carry_libraries "$1"
 	# Unlike a RUNPATH, an RPATH also holds for what the libraries load.
-	patchelf --set-interpreter $private/lib/ld-linux-x86-64.so.2 --force-rpath --set-rpath $private/lib "$top$copy"
+	patchelf --force-rpath --set-rpath $private/lib "$top$copy"
+	# Making both changes in one call breaks programs that are written in Go.
+	patchelf --set-interpreter $private/lib/ld-linux-x86-64.so.2 "$top$copy"
 	# In the layer alone, there is no other library to fall back on.
 	chroot $top "$copy" --help >/dev/null 2>&1 || case $? in
 	126 | 127 | 13?)
