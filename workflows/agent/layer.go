@@ -19,11 +19,26 @@ import (
 // layerRoom holds a layer, which is under 1.5 GiB, and a new cluster's data.
 const layerRoom = 2 << 30
 
+// layering puts the Kubernetes layer on a disk that holds a stock image.
+type layering struct {
+	written *writtenDisk
+	unpack  func(root string) error
+	note    func(format string, args ...any)
+}
+
 func (s *step) layKubernetes(ctx context.Context) error {
+	return layering{
+		written: s.written,
+		unpack:  func(root string) error { return s.unpackArchive(ctx, root) },
+		note:    func(format string, args ...any) { s.note(ctx, format, args...) },
+	}.run()
+}
+
+func (l layering) run() error {
 	switch {
-	case s.written == nil:
+	case l.written == nil:
 		return errNoImage
-	case s.written.committed:
+	case l.written.committed:
 		return fmt.Errorf("the root cannot grow once the partition table is written: give %s the variable DEFER_PARTITION_TABLE: \"true\", and put %s after this action",
 			protocol.ActionImage, protocol.ActionCommit)
 	}
@@ -32,14 +47,14 @@ func (s *step) layKubernetes(ctx context.Context) error {
 		return err
 	}
 	defer os.Remove(mountPoint)
-	partition, unmount, err := disk.MountRoot(s.written.disk, s.written.pending.Partitions, mountPoint)
+	partition, unmount, err := disk.MountRoot(l.written.disk, l.written.pending.Partitions, mountPoint)
 	if err != nil {
 		return err
 	}
-	return errors.Join(s.layOn(ctx, mountPoint, partition), unmount())
+	return errors.Join(l.layOn(mountPoint, partition), unmount())
 }
 
-func (s *step) layOn(ctx context.Context, mountPoint string, partition disk.Partition) error {
+func (l layering) layOn(mountPoint string, partition disk.Partition) error {
 	root, err := os.OpenRoot(mountPoint)
 	if err != nil {
 		return err
@@ -49,16 +64,16 @@ func (s *step) layOn(ctx context.Context, mountPoint string, partition disk.Part
 		return fmt.Errorf("the image already has kubeadm, and a second Kubernetes would clash with it: "+
 			"leave out --kubernetes-layer, or the %s action, and give its version with --image-kubernetes-version", protocol.ActionLayer)
 	}
-	if err := s.makeRoom(ctx, mountPoint, partition); err != nil {
+	if err := l.makeRoom(mountPoint, partition); err != nil {
 		return err
 	}
-	if err := s.unpackArchive(ctx, mountPoint); err != nil {
+	if err := l.unpack(mountPoint); err != nil {
 		return err
 	}
 	if !hasKubeadm(root) {
 		return errors.New("the archive at ARCHIVE_URL holds no kubeadm: use one from `ingot image build --layer-only`")
 	}
-	return s.askForRelabelling(ctx, root)
+	return l.askForRelabelling(root)
 }
 
 func hasKubeadm(root *os.Root) bool {
@@ -68,22 +83,22 @@ func hasKubeadm(root *os.Root) bool {
 	})
 }
 
-func (s *step) makeRoom(ctx context.Context, mountPoint string, partition disk.Partition) error {
-	grown, err := s.written.pending.Grow(partition)
+func (l layering) makeRoom(mountPoint string, partition disk.Partition) error {
+	grown, err := l.written.pending.Grow(partition)
 	if err != nil {
 		return err
 	}
 	fix := "use a larger disk"
-	if slices.ContainsFunc(s.written.pending.Partitions, func(p disk.Partition) bool { return p.Start > partition.Start }) {
+	if slices.ContainsFunc(l.written.pending.Partitions, func(p disk.Partition) bool { return p.Start > partition.Start }) {
 		fix = "it cannot grow, since another partition follows it, so use an image with its root last on the disk"
 	}
 	if grown != partition {
 		if err := disk.GrowFilesystem(mountPoint, grown.Size); err != nil {
 			// cloud-init will try with the system's own tools, and there may be room enough until then.
-			s.note(ctx, "the root filesystem could not be grown: %v", err)
+			l.note("the root filesystem could not be grown: %v", err)
 			fix = "use an image with more room, or with an ext4 or XFS root"
 		} else {
-			s.note(ctx, "the root on partition %d has grown to %s", grown.Number, humanize.IBytes(uint64(grown.Size)))
+			l.note("the root on partition %d has grown to %s", grown.Number, humanize.IBytes(uint64(grown.Size)))
 		}
 	}
 	var stat unix.Statfs_t
@@ -92,17 +107,17 @@ func (s *step) makeRoom(ctx context.Context, mountPoint string, partition disk.P
 	}
 	if free := stat.Bavail * uint64(stat.Bsize); free < layerRoom {
 		return fmt.Errorf("the root on partition %d of %s has %s free, and Kubernetes needs %s: %s",
-			partition.Number, s.written.disk.Path, humanize.IBytes(free), humanize.IBytes(layerRoom), fix)
+			partition.Number, l.written.disk.Path, humanize.IBytes(free), humanize.IBytes(layerRoom), fix)
 	}
 	return nil
 }
 
 // askForRelabelling has a system with SELinux label the new files, which only
 // its own policy can do.
-func (s *step) askForRelabelling(ctx context.Context, root *os.Root) error {
+func (l layering) askForRelabelling(root *os.Root) error {
 	if _, err := root.Lstat("etc/selinux/config"); errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
-	s.note(ctx, "if SELinux is on, the first boot labels the new files and restarts once")
+	l.note("if SELinux is on, the first boot labels the new files and restarts once")
 	return root.WriteFile(".autorelabel", nil, 0o644)
 }
