@@ -31,7 +31,7 @@ func (i Image) Prepare(ctx context.Context, cache *image.Cache, say Say, progres
 	packed, err := cache.Prepare(ctx, i.Source, progress)
 	switch {
 	case err != nil:
-		return Ready{}, fmt.Errorf("preparing the image: %w", err)
+		return Ready{}, err
 	case i.Known():
 		return i.Ready, nil
 	case i.cloud != nil:

@@ -96,7 +96,7 @@ func (l layering) makeRoom(mountPoint string, partition disk.Partition) error {
 		if err := disk.GrowFilesystem(mountPoint, grown.Size); err != nil {
 			// cloud-init will try with the system's own tools, and there may be room enough until then.
 			l.note("the root filesystem could not be grown: %v", err)
-			fix = "use an image with more room, or with an ext4 or XFS root"
+			fix = fmt.Sprintf("it could not be grown (%v), so use an image with more room", err)
 		} else {
 			l.note("the root on partition %d has grown to %s", grown.Number, humanize.IBytes(uint64(grown.Size)))
 		}

@@ -4,14 +4,12 @@ package agent
 
 import (
 	"errors"
-	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/ingot/ingot/internal/disk"
 	"github.com/ingot/ingot/internal/image"
@@ -24,7 +22,6 @@ import (
 type stockDisk struct {
 	*testing.T
 	layering
-	notes []string
 }
 
 func (d *stockDisk) ok(err error) {
@@ -57,7 +54,7 @@ func newStockDisk(t *testing.T, layout layouttest.Layout, size, member string, m
 	d.tool("tar", "-caf", archive, "-C", dir, "--transform", "s|member|"+member+"|", "member")
 	d.layering = layering{
 		written: &writtenDisk{disk: disk.Disk{Path: device}, pending: pending},
-		note:    func(format string, args ...any) { d.notes = append(d.notes, fmt.Sprintf(format, args...)) },
+		note:    t.Logf,
 		unpack: func(root string) error {
 			file, err := os.Open(archive)
 			d.ok(err)
@@ -77,58 +74,26 @@ func (d *stockDisk) seed() {
 	d.ok(errors.Join(plantSeed(root, protocol.Seed{UserData: []byte("from the seed")}), root.Close(), unmount()))
 }
 
-func TestTheRootOfEveryLayoutIsGrownAndSeeded(t *testing.T) {
-	for _, layout := range layouttest.All() {
-		t.Run(layout.Name, func(t *testing.T) {
-			d := newStockDisk(t, layout, "8G", "usr/bin/kubeadm", map[string]string{"etc/selinux/config": "SELINUX=enforcing\n"})
-			device := d.written.disk.Path
-			d.ok(d.run())
-			d.seed()
-			if head := d.tool("od", "-An", "-j510", "-N2", "-tx1", device); strings.TrimSpace(head) != "00 00" {
-				t.Errorf("before the commit, the first sector ends with %s", head)
-			}
-			d.ok(d.written.pending.Commit())
-
-			if report := d.tool("sfdisk", "--verify", device); !strings.Contains(report, "No errors detected") || strings.Contains(report, "corrupt") {
-				t.Errorf("sfdisk reports:\n%s", report)
-			}
-			// The root is mounted where sfdisk finds it, not where the kernel was told it is.
-			var start, sectors int64
-			for line := range strings.Lines(d.tool("sfdisk", "--list", "--quiet", "--output=Device,Start,Sectors", device)) {
-				if rest, found := strings.CutPrefix(line, fmt.Sprint(device, "p", layout.Root, " ")); found {
-					_, err := fmt.Sscan(rest, &start, &sectors)
-					d.ok(err)
-				}
-			}
-			if end := (start + sectors) * 512; end < 8<<30-1<<20 {
-				t.Fatalf("the root ends at %d, on a disk of 8 GiB; notes: %q", end, d.notes)
-			}
-			root := strings.TrimSpace(d.tool("losetup", "--find", "--show", fmt.Sprint("--offset=", start*512), fmt.Sprint("--sizelimit=", sectors*512), device))
-			defer d.tool("losetup", "--detach", root)
-			if layout.RootFilesystem() == "xfs" {
-				d.tool("xfs_repair", "-n", root)
-			} else {
-				d.tool("e2fsck", "-fn", root)
-			}
-			dir := t.TempDir()
-			d.tool("mount", "-r", root, dir)
-			defer d.tool("umount", dir)
-			var stat unix.Statfs_t
-			d.ok(unix.Statfs(dir, &stat))
-			if size := int64(stat.Blocks) * stat.Bsize; size < sectors*512*9/10 {
-				t.Errorf("the filesystem has %d bytes of %d; notes: %q", size, sectors*512, d.notes)
-			}
-			for name, want := range map[string]string{"usr/bin/kubeadm": "from the layer", "var/lib/cloud/seed/nocloud/user-data": "from the seed", ".autorelabel": ""} {
-				if got, err := os.ReadFile(filepath.Join(dir, name)); err != nil || string(got) != want {
-					t.Errorf("%s: got %q, %v, want %q", name, got, err, want)
-				}
-			}
-		})
+// Growing ext4 takes a capability that containers lack, so those layouts are
+// tested in a virtual machine, by the package e2e.
+func TestAnXFSRootIsGrownAndSeeded(t *testing.T) {
+	layouts := layouttest.All()
+	layout := layouts[slices.IndexFunc(layouts, func(l layouttest.Layout) bool { return l.RootFilesystem() == "xfs" })]
+	d := newStockDisk(t, layout, "8G", "usr/bin/kubeadm", map[string]string{"etc/selinux/config": "SELINUX=enforcing\n"})
+	device := d.written.disk.Path
+	d.ok(d.run())
+	d.seed()
+	if head := d.tool("od", "-An", "-j510", "-N2", "-tx1", device); strings.TrimSpace(head) != "00 00" {
+		t.Errorf("before the commit, the first sector ends with %s", head)
 	}
+	d.ok(d.written.pending.Commit())
+	layout.CheckGrown(t, device, 8<<30, map[string]string{
+		"usr/bin/kubeadm": "from the layer", "var/lib/cloud/seed/nocloud/user-data": "from the seed", ".autorelabel": "",
+	})
 }
 
 func TestALayerIsRefused(t *testing.T) {
-	root := layouttest.Part{Number: 1, MiB: 64, Type: "linux", Filesystem: "ext4"}
+	root := layouttest.Part{Number: 1, MiB: 320, Type: "linux", Filesystem: "xfs"}
 	last := layouttest.Layout{Label: "gpt", Root: 1, Parts: []layouttest.Part{root}}
 	first := layouttest.Layout{Label: "gpt", Root: 1, Parts: []layouttest.Part{root, {Number: 2, MiB: 8, Type: "swap"}}}
 	committed := newStockDisk(t, last, "4G", "usr/bin/kubeadm", nil)
