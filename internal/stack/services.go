@@ -9,6 +9,7 @@ import (
 	"github.com/ingot/ingot/hookos"
 	"github.com/ingot/ingot/internal/bootargs"
 	"github.com/ingot/ingot/internal/boots"
+	"github.com/ingot/ingot/internal/metadata"
 	"github.com/ingot/ingot/internal/reservation"
 	"github.com/ingot/ingot/workflows"
 )
@@ -30,6 +31,9 @@ func (s *Stack) ServeMachines(ctx context.Context, ready func() bool) error {
 		return fmt.Errorf("opening the port for agents: %w", err)
 	}
 	s.Go(ctx, func() error { return s.engine.Serve(ctx, agents) })
+	if err := s.serveMetadata(ctx, s.cached.(metadata.Cache), metadata.Ports); err != nil {
+		return err
+	}
 	services, err := boots.Listen(boots.Config{
 		Network: s.options.Network, Index: s.index, Agent: introduction{s.engine, agentAddress},
 		BootDir: bootDir, HookImagesURL: s.options.HookImagesURL, IPXEDir: s.options.Host.IPXEDir,
