@@ -9,9 +9,10 @@ import (
 	"strings"
 )
 
-// A node's first-boot data is one Secret of at most 1 MiB, which holds these as base64.
+// A node's first-boot data is one Secret of at most 1 MiB, which holds these as base64 beside
+// all other settings.
 const (
-	maxExtraBytes = 512 << 10
+	maxExtraBytes = 256 << 10
 	maxFiles      = 100
 	maxCommands   = 20
 	maxPathBytes  = 255

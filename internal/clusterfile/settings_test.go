@@ -48,7 +48,7 @@ func TestEachFaultInNodeSettingsGetsOneFinding(t *testing.T) {
 	t.Setenv(envMirrorPassword, "")
 	dir := t.TempDir()
 	large, pipe := filepath.Join(dir, "large"), filepath.Join(dir, "pipe")
-	if os.WriteFile(large, make([]byte, 300<<10), 0o600) != nil || syscall.Mkfifo(pipe, 0o600) != nil {
+	if os.WriteFile(large, make([]byte, 150<<10), 0o600) != nil || syscall.Mkfifo(pipe, 0o600) != nil {
 		t.Fatal("cannot write to", dir)
 	}
 	kubelet := func(text string) string { return withControlPlane(t, "kubeletConfiguration:\n      "+text) }
@@ -114,7 +114,7 @@ func TestEachFaultInNodeSettingsGetsOneFinding(t *testing.T) {
 		{files("path: /a, content: !!binary SECRET-"), "is not base64"},
 		{files("path: /a, localFile: absent"), `"absent": cannot be read`},
 		{files("path: /a, localFile: " + pipe), "not a regular file"},
-		{files(fmt.Sprintf("path: /a, localFile: %s}, {path: /b, localFile: %[1]s}, {path: /c, localFile: %[1]s", large)), "files[1].localFile: takes this machine config's files and commands past the limit of 512 KiB"},
+		{files(fmt.Sprintf("path: /a, localFile: %s}, {path: /b, localFile: %[1]s}, {path: /c, localFile: %[1]s", large)), "files[1].localFile: takes this machine config's files and commands past the limit of 256 KiB"},
 		{withMachine(t, "preKubeadmCommands:\n  - echo a: SECRET"), "in quotes"},
 		{withMachine(t, "postKubeadmCommands: ["+strings.Repeat("a, ", 21)+"]"), "limit of 20 items"},
 		{edit(t, "http://192.0.2.5/node.gz", "oci://registry.test/node"), "REPOSITORY:TAG"},
