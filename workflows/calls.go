@@ -105,6 +105,9 @@ func (e *Engine) next(ctx context.Context, s session, _ nothing) (protocol.Step,
 	}
 	step := protocol.Step{Action: new(orderOf(task, action))}
 	step.Action.Install, step.Action.Finishes = s.installID(task), finishes(task, action)
+	if s.workflow.Annotations[tinkv1.ReimageAnnotation] == "true" {
+		step.Action.Environment["REIMAGE"] = "true"
+	}
 	if err := e.recallDisk(ctx, s, step.Action); err != nil {
 		return protocol.Step{}, err
 	}

@@ -8,7 +8,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ingot/ingot/internal/cluster"
-	"github.com/ingot/ingot/internal/ui"
 )
 
 func newCreateCommand() *cobra.Command {
@@ -18,46 +17,39 @@ func newCreateCommand() *cobra.Command {
 func newCreateClusterCommand() *cobra.Command {
 	var (
 		flags             clusterFlags
-		timeout           time.Duration
-		noTimeouts        bool
+		patience          patienceFlags
 		managementCluster string
 	)
 	cmd := &cobra.Command{
 		Use:   "cluster -f cluster.yaml --hardware-csv hardware.csv",
-		Short: "Netboot a listed machine, erase its disk, and make a Kubernetes cluster of it",
-		Long: `Netboot a listed machine, erase its disk, and make a Kubernetes cluster of it.
+		Short: "Netboot listed machines, erase their disks, and make a Kubernetes cluster of them",
+		Long: `Netboot listed machines, erase their disks, and make a Kubernetes cluster of them.
 
 The kubeconfig and the state go into a folder named after the cluster. If the
 command is cut short, run it again from the same place, and it resumes.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			request, err := flags.request()
+			timeout, timeoutErr := patience.timeout()
+			request, err := flags.request(cmd)
 			switch {
 			case managementCluster != "":
-				return usagef("Ingot cannot create a cluster through a management cluster yet, and needs none: leave out --kubeconfig")
-			case err != nil:
+				return usagef("Ingot cannot create a cluster through a management cluster yet, and needs none: leave out --kubeconfig, or give the --state-dir of an `ingot serve`")
+			case timeoutErr != nil:
+				return timeoutErr
+			case errors.As(err, &usageError{}):
 				return err
 			case request.ClusterFile == "" || request.HardwareFile == "":
 				return usagef("give both files: -f cluster.yaml --hardware-csv hardware.csv")
-			case timeout <= 0:
-				return usagef("--control-plane-wait-timeout %s leaves no time: give a length such as 30m, or pass --no-timeouts", timeout)
-			case noTimeouts:
-				timeout = 0
-			}
-			if request.Host, err = flags.host(cmd); err != nil {
+			case err != nil:
 				return err
 			}
 			return createCluster(cmd, request, timeout)
 		},
 	}
 	flags.addTo(cmd)
-	cmd.Flags().DurationVar(&timeout, "control-plane-wait-timeout", time.Hour, "how long to wait for the machine, from power-on to Ready")
-	cmd.Flags().BoolVar(&noTimeouts, "no-timeouts", false, "wait for the machine without limit")
+	patience.addTo(cmd)
 	cmd.Flags().StringVar(&managementCluster, "kubeconfig", "", "a management cluster")
 	cobra.CheckErr(cmd.Flags().MarkHidden("kubeconfig"))
-	acceptUpstreamFlags(cmd, "Ingot does not need it",
-		[]string{"bundles-override", "external-etcd-wait-timeout", "per-machine-wait-timeout", "skip-validations", "unhealthy-machine-timeout", "node-startup-timeout"},
-		"force-cleanup")
 	acceptUpstreamFlags(cmd, "Ingot installs no curated packages", []string{"install-packages"})
 	return cmd
 }
@@ -68,17 +60,10 @@ func createCluster(cmd *cobra.Command, request cluster.Request, timeout time.Dur
 	if err := showFindings(cmd, findings); err != nil {
 		return err
 	}
-	progress := ui.NewProgress(cmd.ErrOrStderr(), begun)
-	progress.Say("%s", plan.Network.Why)
-	err := plan.Create(ctx, timeout, progress)
-	progress.Close()
-	if err != nil && ctx.Err() != nil {
-		return errors.New("interrupted; nothing is lost. To resume, run the same command again in this folder")
-	}
-	if err != nil {
+	if err := withProgress(cmd, begun, plan.Network.Why, timeout, plan.Create); err != nil {
 		return err
 	}
 	fmt.Fprintf(cmd.ErrOrStderr(), "\nThe cluster %s is ready, and runs on without Ingot. Next:\n", plan.Cluster.Name)
-	_, err = fmt.Fprintf(cmd.OutOrStdout(), "kubectl --kubeconfig %s get nodes\n", plan.Kubeconfig())
+	_, err := fmt.Fprintf(cmd.OutOrStdout(), "kubectl --kubeconfig %s get nodes\n", cluster.KubeconfigOf(plan.Cluster.Name))
 	return err
 }

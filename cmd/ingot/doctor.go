@@ -6,38 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ingot/ingot/internal/cluster"
-	"github.com/ingot/ingot/internal/clusterfile"
 )
-
-// clusterFlags are those that `doctor` and `create cluster` share.
-type clusterFlags struct {
-	servingFlags
-	file, cni, imageVersion string
-	skipIPCheck, reimage    bool
-}
-
-func (f *clusterFlags) addTo(cmd *cobra.Command) {
-	f.servingFlags.addTo(cmd)
-	flags := cmd.Flags()
-	flags.StringVarP(&f.file, "filename", "f", "", "the cluster `FILE`")
-	flags.StringVar(&f.cni, "cni", "", "`bridge` for the built-in pod network, whatever the file asks for")
-	flags.StringVar(&f.imageVersion, "image-kubernetes-version", "", "the whole `VERSION` of Kubernetes in an image that does not tell, such as 1.34.3")
-	flags.BoolVar(&f.skipIPCheck, "skip-ip-check", false, "do not check that the endpoint's address is free")
-	flags.BoolVar(&f.reimage, "reimage", false, "erase the listed disk even where Ingot would refuse for fear of losing data")
-}
-
-func (f *clusterFlags) request() (cluster.Request, error) {
-	cni, err := clusterfile.ParseCNI(f.cni)
-	if err != nil {
-		return cluster.Request{}, usageError{err}
-	}
-	s, err := f.parse()
-	return cluster.Request{
-		ClusterFile: f.file, HardwareFile: s.hardwareCSV, CNI: cni,
-		Interface: s.interfaceName, Address: s.address, Mode: s.mode,
-		ImageVersion: f.imageVersion, SkipIPCheck: f.skipIPCheck, Reimage: f.reimage,
-	}, err
-}
 
 func newDoctorCommand(name string) *cobra.Command {
 	var (
@@ -51,10 +20,7 @@ func newDoctorCommand(name string) *cobra.Command {
 fault at once. It changes nothing. "ingot create cluster" runs the same checks first.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			request, err := flags.request()
-			if err == nil {
-				request.Host, err = flags.host(cmd)
-			}
+			request, err := flags.request(cmd)
 			if err != nil {
 				return err
 			}

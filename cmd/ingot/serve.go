@@ -21,7 +21,7 @@ const defaultServeState = "ingot-state"
 func newServeCommand() *cobra.Command {
 	var (
 		flags   servingFlags
-		options = stack.Options{MayNetboot: func(*tinkv1.Hardware) bool { return true }}
+		options = stack.Options{Shared: true, MayNetboot: func(*tinkv1.Hardware) bool { return true }}
 	)
 	cmd := &cobra.Command{
 		Use:   "serve [--hardware-csv hardware.csv]",

@@ -62,6 +62,22 @@ spec:
                     format: int32
                     type: integer
                 type: object
+              templateOverride:
+                description: TemplateOverride is the text of the Template for machines
+                  that have none of their own.
+                type: string
+              templateOverrideRef:
+                description: TemplateOverrideRef names such a Template, in the cluster's
+                  namespace.
+                properties:
+                  name:
+                    type: string
+                  namespace:
+                    description: Namespace, if given, must be the cluster's own.
+                    type: string
+                required:
+                - name
+                type: object
             type: object
           status:
             description: InfrastructureStatus is what Cluster API reads of a cluster

@@ -54,6 +54,19 @@ spec:
             description: TinkerbellMachineSpec says which Hardware will do, and how
               to install it.
             properties:
+              bootOptions:
+                description: BootOptions says how a machine with a BMC is brought
+                  into HookOS.
+                properties:
+                  bootMode:
+                    description: |-
+                      BootMode netboot has the BMC restart the machine from the network. With
+                      none, the machine is switched on by hand.
+                    enum:
+                    - none
+                    - netboot
+                    type: string
+                type: object
               hardwareAffinity:
                 description: HardwareAffinity chooses among Hardware by its labels.
                 properties:

@@ -105,6 +105,11 @@ func (s *Server) start(ctx context.Context, options Options) error {
 	s.cleanups = append(s.cleanups, folder.close)
 	s.onClose(captureLibraryLogs(options.Log))
 
+	// A store that cannot be scrubbed, as on a full disk, is still of use. Close tries again, and tells.
+	if err := folder.scrub(options.Log.Named("etcd")); err != nil {
+		options.Log.Warn("could not scrub the store", zap.Error(err))
+	}
+	s.cleanups = append(s.cleanups, func() error { return folder.scrub(options.Log.Named("etcd")) })
 	store, err := startEtcd(ctx, folder.path("etcd"), options.Log.Named("etcd"))
 	if err != nil {
 		return fmt.Errorf("opening the store in %s: %w", options.Dir, err)

@@ -2,89 +2,105 @@ package cluster
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"path/filepath"
+	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
-	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
-	"github.com/ingot/ingot/internal/provider"
 	"github.com/ingot/ingot/internal/stack"
-	"github.com/ingot/ingot/internal/timeline"
 	"github.com/ingot/ingot/internal/ui"
 )
 
 const (
 	controllerPoll = 100 * time.Millisecond
 	machinePoll    = 500 * time.Millisecond
-	// controllerPatience is for steps that involve no machine, and take seconds.
+	// controllerPatience is for steps that involve no machine's OS, and take seconds.
 	controllerPatience = 3 * time.Minute
 )
 
+// operation is one run of a command on a cluster.
+type operation struct {
+	name     string
+	stateDir string
+	stack    *stack.Stack
+	progress *ui.Progress
+}
+
+// operate runs job with Ingot's services and controllers: its own, or those of an
+// `ingot serve` that holds the state folder.
+func operate(ctx context.Context, name string, options stack.Options, job func(context.Context, *operation) error) error {
+	run := func(ctx context.Context, s *stack.Stack) error {
+		return job(ctx, &operation{name: name, stateDir: options.StateDir, stack: s, progress: options.Progress})
+	}
+	if stack.Served(options.StateDir) {
+		return stack.Attach(ctx, name, options, run)
+	}
+	return stack.Run(ctx, options, run)
+}
+
+func (o *operation) readFleet(ctx context.Context) (*fleet, error) {
+	return readFleet(ctx, o.stack.Client, o.name)
+}
+
+// serveMachines leaves that to an `ingot serve`, if there is one.
+func (o *operation) serveMachines(ctx context.Context, ready func() bool) error {
+	if o.stack.Attached() {
+		return nil
+	}
+	return o.stack.ServeMachines(ctx, ready)
+}
+
 // awaitControllers waits for the controllers to do what task says.
-func (c *creation) awaitControllers(ctx context.Context, task string, done wait.ConditionWithContextFunc) error {
+func (o *operation) awaitControllers(ctx context.Context, task string, done wait.ConditionWithContextFunc) error {
 	err := wait.PollUntilContextTimeout(ctx, controllerPoll, controllerPatience, true, done)
 	if !wait.Interrupted(err) || ctx.Err() != nil {
 		return err
 	}
 	why := ""
-	if n, err := c.readNode(ctx); err == nil {
-		if ready := meta.FindStatusCondition(n.machine.Status.Conditions, clusterv1.ReadyCondition); ready != nil {
-			why = fmt.Sprintf(" (%s %s)", ready.Reason, ready.Message)
-		}
+	if f, err := o.readFleet(ctx); err == nil && len(f.nodes) > 0 {
+		why = fmt.Sprintf(" (%s %s)", f.nodes[0].readiness().Reason, f.nodes[0].readiness().Message)
 	}
-	return fmt.Errorf("the controllers did not %s within %s%s; their log is %s", task, controllerPatience, why, filepath.Join(c.StateDir(), stack.LogFile))
+	return fmt.Errorf("the controllers did not %s within %s%s; their log is %s", task, controllerPatience, why, filepath.Join(o.stateDir, stack.LogFile))
 }
 
-// awaitChoice returns once a machine is claimed, and would be installed if it booted.
-func (c *creation) awaitChoice(ctx context.Context) (n *node, err error) {
-	err = c.awaitControllers(ctx, "choose a machine", func(ctx context.Context) (bool, error) {
-		n, err = c.readNode(ctx)
-		return err == nil && (n.installed() || n.workflow.Status.State != ""), err
-	})
-	return n, err
+// awaitMachines repeats round until it is done. At the time-out, which is none if
+// zero, it tells what is missing and where each machine has stopped.
+func (o *operation) awaitMachines(ctx context.Context, timeout time.Duration, missing string, round func(context.Context, *fleet) (bool, error)) error {
+	deadline := time.Now().Add(timeout)
+	for {
+		begun := time.Now()
+		f, err := o.readFleet(ctx)
+		if err != nil {
+			return err
+		}
+		// Asking must not take more than a fraction of the store's time.
+		pause := max(machinePoll, min(4*time.Since(begun), 10*machinePoll))
+		if done, err := round(ctx, f); done || err != nil {
+			return err
+		}
+		if timeout > 0 && time.Now().After(deadline) {
+			return fmt.Errorf("%s after %s. This is where it stopped:\n%sRun the same command again to go on waiting", missing, timeout, o.account(f))
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(pause):
+		}
+	}
 }
 
-// awaitReady ends at once on a failure that waiting cannot mend.
-func (c *creation) awaitReady(ctx context.Context, machine string, timeout time.Duration) error {
-	waiting := ctx
-	if timeout > 0 {
-		var cancel context.CancelFunc
-		waiting, cancel = context.WithTimeout(ctx, timeout)
-		defer cancel()
-	}
-	finish := &finish{creation: c}
-	err := wait.PollUntilContextCancel(waiting, machinePoll, true, func(ctx context.Context) (bool, error) {
-		n, err := c.readNode(ctx)
-		if err == nil {
-			err = c.failure(n)
+func (o *operation) account(f *fleet) string {
+	var text strings.Builder
+	for _, n := range f.nodes {
+		if diagnosis, found := o.stack.Tracker.Diagnosis(n.hardware.Name); found {
+			fmt.Fprintln(&text, ui.Describe(diagnosis))
+		} else if n.leaving() {
+			fmt.Fprintf(&text, "%s is leaving: %s\n", n.hardware.Name, n.departure())
+		} else if !n.chosen() {
+			fmt.Fprintf(&text, "%s has no machine yet: %s %s\n", n.owner.Name, n.readiness().Reason, n.readiness().Message)
 		}
-		if err != nil || !n.installed() {
-			return false, err
-		}
-		return finish.try(ctx, n)
-	})
-	if err == nil || ctx.Err() != nil || !errors.Is(waiting.Err(), context.DeadlineExceeded) {
-		return err
 	}
-	diagnosis, _ := c.stack.Tracker.Diagnosis(machine)
-	return fmt.Errorf("no cluster after %s. This is where it stopped:\n%s\nRun the same command again to go on waiting", timeout, ui.Describe(diagnosis))
-}
-
-// failure puts a stored failure on the timeline, where the engine has mostly
-// put it already, and returns what to do about it.
-func (c *creation) failure(n *node) error {
-	switch name := n.hardware.Name; {
-	case n.installFailed():
-		c.stack.Tracker.Record(n.event(timeline.Action, timeline.Failed, provider.FailureOf(&n.workflow)))
-		return fmt.Errorf("%s could not be installed. Mend the cause above and run the same command again; `ingot logs %s` has the machine's output", name, name)
-	case n.firstBootIs(metav1.ConditionFalse):
-		c.stack.Tracker.Record(n.event(timeline.Kubeadm, timeline.Failed, n.firstBoot().Message))
-		return fmt.Errorf("the first boot of %s failed; `ingot logs %s` has all its output. Mend the cause above and run the same command with --reimage", name, name)
-	}
-	return nil
+	return text.String()
 }

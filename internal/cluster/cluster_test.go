@@ -5,7 +5,6 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
-	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -13,7 +12,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
-	"github.com/ingot/ingot/internal/clusterfile"
 )
 
 func TestWhatASecondRunDoes(t *testing.T) {
@@ -26,11 +24,9 @@ func TestWhatASecondRunDoes(t *testing.T) {
 		"the OS never called":         {earlierRun{installed: true, hadReimage: true}, resume, startAgain},
 		"kubeadm is at work":          {earlierRun{installed: true, booted: true}, resume, startAgain},
 		"the same, with the flag":     {earlierRun{installed: true, booted: true, hadReimage: true}, resume, resume},
-		"finished":                    {earlierRun{installed: true, alive: true}, resume, resume},
 		"files mended before install": {earlierRun{changed: true}, startAgain, startAgain},
 		"files changed after install": {earlierRun{changed: true, installed: true}, needReimage, startAgain},
 		"kubeadm failed":              {earlierRun{installed: true, booted: true, broken: true, hadReimage: true}, needReimage, startAgain},
-		"a working cluster, changed":  {earlierRun{changed: true, installed: true, alive: true}, resumeUnchanged, resumeUnchanged},
 	} {
 		if plain, withReimage := test.earlier.decide(false), test.earlier.decide(true); plain != test.plain || withReimage != test.withReimage {
 			t.Errorf("%s: got %d, and %d with --reimage; want %d and %d", name, plain, withReimage, test.plain, test.withReimage)
@@ -58,7 +54,7 @@ func TestWhenTheFirstBootCountsAsOver(t *testing.T) {
 		"restarted after kubeadm": {restarted, true, "over", "over"},
 		"restarted in kubeadm":    {restarted, false, "waiting", "failed"},
 	} {
-		f, begun := &finish{}, time.Now()
+		f, begun := &watched{}, time.Now()
 		at := func(now time.Time) string {
 			over, err := f.firstBootIsOver(test.node, test.apiAnswers, now)
 			if err != nil {
@@ -85,25 +81,6 @@ func TestTheUserBehindSudoGetsTheKubeconfig(t *testing.T) {
 		var stat syscall.Stat_t
 		if err := syscall.Stat(path, &stat); err != nil || int(stat.Uid) != uid {
 			t.Errorf("%s belongs to %d, want %d: %v", path, stat.Uid, uid, err)
-		}
-	}
-}
-
-func TestTheImagesVersionMustBeTheFiles(t *testing.T) {
-	for text, want := range map[string]struct{ version, problem string }{
-		"v1.34.3":              {"v1.34.3", ""},
-		"1.34.2-eks-1-34-7\n":  {"v1.34.2", ""},
-		"v1.33.1":              {"v1.33.1", "the image holds Kubernetes v1.33.1"},
-		"1.34":                 {"", "not a whole version"},
-		"$(reboot) and 1.34.3": {"", "not a whole version"},
-	} {
-		version, findings := matchVersion(text, &clusterfile.Cluster{KubernetesVersion: "1.34"})
-		problem := ""
-		if len(findings) > 0 {
-			problem = findings[0].Problem
-		}
-		if version != want.version || !strings.Contains(problem, want.problem) || (problem == "") != (want.problem == "") {
-			t.Errorf("%q: got %q and %q, want %q and %q", text, version, problem, want.version, want.problem)
 		}
 	}
 }

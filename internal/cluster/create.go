@@ -3,118 +3,146 @@ package cluster
 import (
 	"context"
 	"fmt"
-	"path/filepath"
-	"sync"
+	"slices"
 	"sync/atomic"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
-	"github.com/ingot/ingot/internal/image"
+	"github.com/ingot/ingot/internal/nodesettings"
 	"github.com/ingot/ingot/internal/provider"
 	"github.com/ingot/ingot/internal/stack"
-	"github.com/ingot/ingot/internal/timeline"
 	"github.com/ingot/ingot/internal/ui"
 )
-
-// StateDir is where the cluster's state is kept, under the working folder.
-func (p *Plan) StateDir() string { return filepath.Join(p.Cluster.Name, "state") }
-
-// Kubeconfig is the file that Create writes last.
-func (p *Plan) Kubeconfig() string {
-	return filepath.Join(p.Cluster.Name, p.Cluster.Name+"-eks-a-cluster.kubeconfig")
-}
 
 // creation is one run of Create.
 type creation struct {
 	*Plan
-	stack    *stack.Stack
-	progress *ui.Progress
+	*operation
 }
 
 // Create makes the cluster, or takes up an earlier run, and returns once it is
-// Ready. timeout limits the wait for the machine; zero means none.
+// Ready. timeout limits the wait for the machines; zero means none.
 func (p *Plan) Create(ctx context.Context, timeout time.Duration, progress *ui.Progress) error {
-	options := stack.Options{
-		StateDir: p.StateDir(), Host: p.Host, Network: p.Network.Network, HookImagesURL: p.Cluster.HookImagesURL,
-		Machines: p.Machines, Progress: progress,
+	return operate(ctx, p.Cluster.Name, p.stackOptions(progress), func(ctx context.Context, o *operation) error {
+		return (&creation{p, o}).run(ctx, timeout)
+	})
+}
+
+func (p *Plan) stackOptions(progress *ui.Progress) stack.Options {
+	return stack.Options{
+		StateDir: p.StateDir, Host: p.Host, Network: p.Network.Network, HookImagesURL: p.Cluster.HookImagesURL,
+		Machines: p.Machines, KeepOtherRows: p.keepOtherRows, Progress: progress,
 		MayNetboot: func(hardware *tinkv1.Hardware) bool {
 			return provider.Claimed(hardware) && !provider.Installed(hardware)
 		},
 	}
-	return stack.Run(ctx, options, func(ctx context.Context, s *stack.Stack) error {
-		return (&creation{Plan: p, stack: s, progress: progress}).run(ctx, timeout)
-	})
 }
 
 func (c *creation) run(ctx context.Context, timeout time.Duration) error {
-	c.progress.Say("the state is in %s; to look inside: kubectl --kubeconfig %s get hardware,workflows,machines -A",
-		c.StateDir(), filepath.Join(c.StateDir(), "kubeconfig"))
-	if err := c.prepare(ctx); err != nil {
-		return err
-	}
-	var ready atomic.Bool
-	if err := c.stack.ServeMachines(ctx, ready.Load); err != nil {
-		return err
-	}
-	chosen, err := c.awaitChoice(ctx)
+	c.progress.Say("the state is in %s; to look inside: kubectl --kubeconfig %[1]s/kubeconfig get hardware,workflows,machines -A", c.StateDir)
+	key, err := c.ensureSSHKey()
 	if err != nil {
 		return err
 	}
-	c.stack.Tracker.Expect(chosen.standing())
-	ready.Store(true)
-	return c.awaitReady(ctx, chosen.hardware.Name, timeout)
+	if key != "" {
+		c.progress.Say("the users who have no SSH key in the cluster file log in with %s", key)
+	}
+	missing, err := c.prepare(ctx)
+	if err != nil {
+		return err
+	}
+	// The services come first, since a BMC switches its machine on as soon as that is chosen.
+	var ready atomic.Bool
+	if err := c.serveMachines(ctx, ready.Load); err != nil {
+		return err
+	}
+	if err := c.store(ctx, missing); err != nil {
+		return err
+	}
+	err = c.awaitControllers(ctx, "choose a machine", func(ctx context.Context) (bool, error) {
+		f, err := c.readFleet(ctx)
+		first := f.first()
+		return first.installed() || first.workflow.Status.State != "" || len(f.where((*node).waitsForUser)) > 0, err
+	})
+	if err != nil {
+		return err
+	}
+	if len(missing) > 0 && (c.hasWorkers() || c.Cluster.ControlPlane.Count > 1) {
+		c.progress.Say("one machine starts the cluster, and the others join it: leave them off until they are asked for")
+	}
+	if err := c.awaitMachines(ctx, timeout, "no cluster", c.newWatch(c.Plan, func() { ready.Store(true) }).round); err != nil {
+		return err
+	}
+	return c.allowReimage(ctx, false)
 }
 
-// prepare readies the image and the store.
-func (c *creation) prepare(ctx context.Context) error {
-	n, err := c.readNode(ctx)
+// ensureSSHKey returns the file of the key that users with none of their own get, or "".
+func (p *Plan) ensureSSHKey() (string, error) {
+	key, err := nodesettings.EnsureSSHKey(p.Cluster.Name, p.Cluster)
+	for i, g := range p.Cluster.Groups() {
+		p.groups[i].Users = g.Users
+	}
+	if key != "" {
+		giveToSudoUser(key, key+".pub")
+	}
+	return key, err
+}
+
+// prepare readies the images and the store, and returns the objects that the store lacks.
+func (c *creation) prepare(ctx context.Context) ([]client.Object, error) {
+	f, err := c.readFleet(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if f.exists() && c.hasMadeCluster(ctx, f) {
+		return nil, c.resumeLiving(ctx, f)
+	}
 	switch {
-	case err != nil:
-		return err
-	case c.imageFault != nil && n.installed():
+	case c.imageFault != nil && f.first().installed() && !c.Reimage:
 		c.progress.Say("resuming the last run, which has no more need of the image")
-		return nil
+		return nil, nil
 	case c.imageFault != nil:
-		return c.imageFault
+		return nil, c.imageFault
 	}
-	if err := c.prepareImage(ctx, n.workflow.Status.State == tinkv1.WorkflowStateRunning); err != nil {
-		return err
+	if err := c.prepareImages(ctx, c.groups, f); err != nil {
+		return nil, err
 	}
-	return c.order(ctx)
+	return c.order(ctx, f)
 }
 
-// prepareImage packs the image while the machine powers on. It waits only if the
-// Kubernetes version has to be read from the image, or an agent may be in the
-// middle of fetching it.
-func (c *creation) prepareImage(ctx context.Context, underWay bool) error {
-	source := c.Cluster.ControlPlane.OSImageURL
-	prepare := sync.OnceValues(func() (image.Packed, error) {
-		var last atomic.Int64
-		packed, err := c.stack.Images.Prepare(ctx, source, func(done, total int64) {
-			if now := time.Now().Unix(); last.Swap(now) != now {
-				c.progress.Record(timeline.Event{At: time.Now(), Kind: timeline.Progress, Detail: "preparing the image", Done: done, Total: total})
+// resumeLiving goes on with a cluster that has started. It erases none of its nodes.
+func (c *creation) resumeLiving(ctx context.Context, f *fleet) error {
+	if changes, refusals := c.changes(f); len(changes)+len(refusals) > 0 {
+		c.progress.Say("warning: the files have changed since the cluster was made, and the cluster stays as it is; " +
+			"`ingot upgrade cluster` changes it, and `ingot delete cluster` makes way for a new one")
+	}
+	if c.imageFault != nil {
+		c.progress.Say("resuming the last run, which has no more need of the image for the machines that it has installed")
+	} else {
+		c.progress.Say("resuming the last run")
+		if !f.hasItsShape() || slices.ContainsFunc(f.nodes, func(n *node) bool { return !n.installed() }) {
+			if err := c.prepareImages(ctx, c.groups, f); err != nil {
+				return err
 			}
-		})
-		if err != nil {
-			return packed, fmt.Errorf("preparing the image: %w", err)
 		}
-		c.stack.Tracker.Record(timeline.Event{Detail: "the image is ready to be served"})
-		return packed, nil
-	})
-	c.stack.Go(ctx, func() error {
-		_, err := prepare()
-		return err
-	})
-	knowsVersion := c.manifest.KubernetesVersion != ""
-	if knowsVersion && !underWay {
-		return nil
 	}
-	packed, err := prepare()
-	if err != nil || knowsVersion {
-		return err
+	return c.retry(ctx, c.Plan, f)
+}
+
+// store adds objects. Those that exist stay as they are, but for Secrets, whose passwords may be new.
+func (o *operation) store(ctx context.Context, objects []client.Object) error {
+	for _, object := range objects {
+		err := o.stack.Client.Create(ctx, object)
+		if _, isSecret := object.(*corev1.Secret); isSecret && apierrors.IsAlreadyExists(err) {
+			err = o.stack.Client.Patch(ctx, object, client.Merge)
+		}
+		if client.IgnoreAlreadyExists(err) != nil {
+			return fmt.Errorf("Cluster API does not accept the cluster: %w", err) //nolint:staticcheck // A name.
+		}
 	}
-	c.progress.Say("Ingot did not build this image: unless it holds the control plane's container images under kubeadm's own names, " +
-		"which those built for EKS Anywhere do not, the node needs the internet to pull them")
-	c.manifest.KubernetesVersion, err = versionInside(c.stack.Images, packed, c.Cluster)
-	return err
+	return nil
 }

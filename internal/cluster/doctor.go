@@ -1,74 +1,93 @@
-// Package cluster is the main job. Check finds every fault in the files, the
-// host and the image; Create then takes one machine to a Ready cluster.
+// Package cluster is the main job. Check finds every fault in the files, the host
+// and the images; Create then takes the machines to a Ready cluster. Upgrade and
+// Deletion are the rest of its life.
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/netip"
 	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 
 	"github.com/ingot/ingot/hardware"
+	"github.com/ingot/ingot/internal/bmc"
 	"github.com/ingot/ingot/internal/boots"
+	"github.com/ingot/ingot/internal/bottlerocket"
 	"github.com/ingot/ingot/internal/clusterfile"
 	"github.com/ingot/ingot/internal/finding"
 	"github.com/ingot/ingot/internal/inputs"
-	"github.com/ingot/ingot/internal/layer"
 	"github.com/ingot/ingot/internal/preflight"
 	"github.com/ingot/ingot/internal/stack"
 )
 
-// Request is the command line of `create cluster` or `doctor`.
-type Request struct {
-	ClusterFile, HardwareFile string
-	CNI                       clusterfile.CNI
+// Site is what the command line says about where Ingot runs.
+type Site struct {
+	// StateDir is empty for the cluster's own folder.
+	StateDir string
 	// Interface, Address and Mode are zero when the choice is Ingot's.
 	Interface string
 	Address   netip.Addr
 	Mode      boots.Mode
+	Host      stack.Host
+}
+
+// Request is the command line of `create cluster`, `upgrade cluster` or `doctor`.
+type Request struct {
+	Site
+	ClusterFile, HardwareFile string
+	CNI                       clusterfile.CNI
 	// ImageVersion is the Kubernetes version of an image that does not tell.
 	ImageVersion string
+	// Layer is the Kubernetes layer for a stock image, if Ingot is not to build one.
+	Layer        string
+	Bottlerocket bottlerocket.Options
+	// KubeVIPImage is empty for the default.
+	KubeVIPImage string
 	SkipIPCheck  bool
 	Reimage      bool
-	Host         stack.Host
 }
 
 // Plan is a Request with all that Check has learnt.
 type Plan struct {
 	Request
-	Cluster  *clusterfile.Cluster
+	Cluster *clusterfile.Cluster
+	// Machines are the rows of hardware.csv.
 	Machines []hardware.Machine
 	Network  preflight.Plan
-	// manifest is zero for an image that Ingot did not build.
-	manifest layer.Manifest
-	// imageFault is why the image cannot be used, in a run that may not need it.
+
+	groups []*group
+	// keepOtherRows is set unless hardware.csv is known to list all of the state's machines.
+	keepOtherRows bool
+	// imageFault is why an image cannot be used, in a run that may not need it.
 	imageFault error
 }
 
+// OwnStateDir is where a cluster's state is kept, unless the user names a folder.
+func OwnStateDir(name string) string { return filepath.Join(name, "state") }
+
+// KubeconfigOf returns the file with which the user reaches the cluster.
+func KubeconfigOf(name string) string { return filepath.Join(name, name+"-eks-a-cluster.kubeconfig") }
+
 // Check changes nothing. The Plan is of use only if no finding is an error.
 func Check(ctx context.Context, request Request) (*Plan, finding.List) {
-	files, findings := inputs.Load(request.ClusterFile, request.HardwareFile, inputs.Options{CNI: request.CNI, Creating: request.ClusterFile != ""})
-	plan := &Plan{Request: request, Cluster: files.Cluster, Machines: files.Machines}
-	network := preflight.Request{
-		Machines: files.Machines, Interface: request.Interface, Address: request.Address, Mode: request.Mode,
-		TCPPorts: []uint16{stack.AgentPort},
-	}
+	plan, files, findings := load(request, nil)
+	network := plan.network(files.Usable())
 	var (
 		checks        sync.WaitGroup
 		imageFindings finding.List
 	)
 	if plan.Cluster != nil {
-		_, err := os.Stat(plan.StateDir())
+		_, err := os.Stat(plan.StateDir)
 		network.Resuming = err == nil
-		narrowToControlPlane(&network, files, request.SkipIPCheck)
-		bypassProxy(plan.Cluster.ControlPlane.Endpoint)
-		checks.Go(func() { plan.manifest, imageFindings = checkImage(ctx, plan.Cluster, request) })
+		plan.askAboutEndpoint(&network, files)
+		checks.Go(func() { imageFindings = plan.checkImages(ctx, plan.groups) })
 	}
-	findings.Add(request.Host.Check(".")...)
-	var networkFindings finding.List
-	plan.Network, networkFindings = preflight.Network(ctx, network)
+	var siteFindings finding.List
+	plan.Network, siteFindings = plan.check(ctx, network, request.HardwareFile)
 	checks.Wait()
 	if network.Resuming && imageFindings.HasErrors() {
 		// The machine may be installed already. Only the store can tell.
@@ -76,21 +95,53 @@ func Check(ctx context.Context, request Request) (*Plan, finding.List) {
 		imageFindings = imageFindings.AsWarnings()
 	}
 	findings.Add(imageFindings...)
-	findings.Add(networkFindings...)
+	findings.Add(siteFindings...)
 	return plan, findings
 }
 
-// narrowToControlPlane leaves out rows that this cluster cannot use, which may
-// be on other networks.
-func narrowToControlPlane(network *preflight.Request, files *inputs.Inputs, skipIPCheck bool) {
-	if candidates := files.ControlPlaneCandidates(); len(candidates) > 0 {
-		network.Machines = candidates
+// load reads the files. known are the machines that the state has besides theirs.
+func load(request Request, known []hardware.Machine) (*Plan, *inputs.Inputs, finding.List) {
+	files, findings := inputs.Load(request.ClusterFile, request.HardwareFile, inputs.Options{CNI: request.CNI, Creating: request.ClusterFile != "", Known: known})
+	plan := &Plan{Request: request, Cluster: files.Cluster, Machines: files.Rows(), keepOtherRows: request.StateDir != ""}
+	if plan.Cluster != nil {
+		plan.StateDir, plan.groups = cmp.Or(request.StateDir, OwnStateDir(plan.Cluster.Name)), groupsOf(plan.Cluster)
+		bypassProxy(plan.Cluster.ControlPlane.Endpoint)
 	}
-	if skipIPCheck {
+	return plan, files, findings
+}
+
+func (s Site) network(machines []hardware.Machine) preflight.Request {
+	return preflight.Request{Machines: machines, Interface: s.Interface, Address: s.Address, Mode: s.Mode, TCPPorts: []uint16{stack.AgentPort}}
+}
+
+// check finds what would keep these machines from being switched on and booted.
+func (s Site) check(ctx context.Context, network preflight.Request, csvPath string) (plan preflight.Plan, findings finding.List) {
+	var (
+		checks      sync.WaitGroup
+		bmcFindings finding.List
+	)
+	checks.Go(func() { bmcFindings = bmc.Check(ctx, network.Machines, csvPath) })
+	if s.StateDir != "" && stack.Served(s.StateDir) {
+		plan.Why, findings = "the `ingot serve` that runs on "+s.StateDir+" answers the machines", preflight.Endpoint(ctx, network)
+	} else {
+		plan, findings = preflight.Network(ctx, network)
+		findings.Add(s.Host.Check(".")...)
+	}
+	checks.Wait()
+	return plan, append(findings, bmcFindings...)
+}
+
+// askAboutEndpoint leaves out an endpoint that the user's own balancer holds.
+func (p *Plan) askAboutEndpoint(network *preflight.Request, files *inputs.Inputs) {
+	if p.SkipIPCheck || p.Cluster.ControlPlane.SkipLoadBalancer {
 		return
 	}
-	network.Endpoint, network.EndpointAt = files.Cluster.ControlPlane.Endpoint, files.Cluster.At.Endpoint
-	for _, machine := range network.Machines {
+	network.Endpoint, network.EndpointAt = p.Cluster.ControlPlane.Endpoint, p.Cluster.At.Endpoint
+	candidates := files.Candidates(p.Cluster.ControlPlane.NodeGroup)
+	if len(candidates) == 0 {
+		candidates = files.Machines
+	}
+	for _, machine := range candidates {
 		network.OwnMACs = append(network.OwnMACs, machine.MAC)
 	}
 }

@@ -11,9 +11,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
+	applyv1 "k8s.io/client-go/applyconfigurations/core/v1"
 	"k8s.io/utils/ptr"
-	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/ingot/ingot/internal/timeline"
@@ -24,81 +23,79 @@ import (
 // the machine restarted, while Ingot was stopped.
 const verdictPatience = 3 * time.Minute
 
-// finish is the last stretch, from an installed machine to a cluster in use.
-type finish struct {
-	*creation
-	*workload
-	// doubtSince is when that disagreement began.
-	doubtSince time.Time
-	// obstacle is the last one that the user was told of.
-	obstacle string
+// finish is the last stretch, from an installed machine to a node in use.
+func (w *watch) finish(ctx context.Context, f *fleet, n *node, m *watched) (err error) {
+	var over bool
+	if over, m.failure = m.firstBootIsOver(n, f.initialized() && (n.joined() || n == f.first()), time.Now()); !over {
+		return nil
+	}
+	if !w.served {
+		if err := w.serve(ctx); err != nil {
+			return err
+		}
+	}
+	obstacle := w.nodeObstacle(ctx, f, n)
+	if obstacle == "" {
+		obstacle = clusterAPIObstacle(f, n)
+	}
+	if w.tell(n, m, obstacle); obstacle != "" {
+		return nil
+	}
+	state := "Ready"
+	if !w.plan.hasPodNetwork() {
+		state = "registered"
+	}
+	news := "the node is " + state + ", and its Machine is Running"
+	if n.isControlPlane() {
+		news = "the node is " + state + ", its Machine is Running and the control plane is Available"
+	}
+	w.stack.Tracker.Record(n.event(timeline.Ready, timeline.Reached, news))
+	m.done = true
+	return nil
 }
 
-// try writes the kubeconfig if the cluster is ready, and otherwise says what is missing.
-func (f *finish) try(ctx context.Context, n *node) (done bool, err error) {
-	var controlPlane controlplanev1.KubeadmControlPlane
-	if err := f.stack.Client.Get(ctx, key(f.Cluster.Name), &controlPlane); err != nil {
-		return false, err
+// serve hands the cluster to the user as soon as it has an API server, so that
+// there is a way in if a later step fails.
+func (w *watch) serve(ctx context.Context) (err error) {
+	if w.workload, err = w.connect(ctx); err != nil {
+		return err
 	}
-	answers := ptr.Deref(controlPlane.Status.Initialization.ControlPlaneInitialized, false)
-	if over, err := f.firstBootIsOver(n, answers, time.Now()); !over {
-		return false, err
+	if err := w.writeKubeconfig(KubeconfigOf(w.name)); err != nil {
+		return fmt.Errorf("writing the kubeconfig: %w", err)
 	}
-	if f.workload == nil {
-		if f.workload, err = f.connect(ctx); err != nil {
-			return false, err
-		}
-	}
-	obstacle := f.nodeObstacle(ctx, n.hardware.Name)
-	if obstacle == "" {
-		if obstacle, err = f.clusterAPIObstacle(ctx, &controlPlane); err != nil {
-			return false, err
-		}
-	}
-	if obstacle != "" {
-		if obstacle != f.obstacle {
-			f.stack.Tracker.Record(n.event(timeline.Ready, timeline.Progress, obstacle))
-		}
-		f.obstacle = obstacle
-		return false, nil
-	}
-	if err := f.writeKubeconfig(f.Kubeconfig()); err != nil {
-		return false, fmt.Errorf("writing the kubeconfig: %w", err)
-	}
-	f.stack.Tracker.Record(n.event(timeline.Ready, timeline.Reached, "the node is Ready, its Machine is Running and the control plane is Available"))
-	return true, nil
+	w.served = true
+	return nil
 }
 
 // firstBootIsOver prefers the machine's own report, because the commands after
-// kubeadm still mend add-ons and flush the disk when the API server answers.
-func (f *finish) firstBootIsOver(n *node, apiAnswers bool, now time.Time) (bool, error) {
+// kubeadm still mend add-ons and flush the disk when the cluster knows the node.
+func (m *watched) firstBootIsOver(n *node, known bool, now time.Time) (bool, error) {
 	switch {
 	case n.firstBootIs(metav1.ConditionTrue):
 		return true, nil
 	case n.firstBoot() == nil:
-		// An OS that never calls is known only by its API server.
-		return apiAnswers, nil
-	case n.firstBootRuns() && !apiAnswers:
+		// An OS that never calls is known only through the cluster.
+		return known, nil
+	case n.firstBootRuns() && !known:
 		return false, nil
-	case !n.firstBootRuns() && apiAnswers:
+	case !n.firstBootRuns() && known:
 		// The machine restarted too late to matter.
 		return true, nil
-	case f.doubtSince.IsZero():
-		f.doubtSince = now
+	case m.doubtSince.IsZero():
+		m.doubtSince = now
 	}
-	if now.Sub(f.doubtSince) < verdictPatience {
+	if now.Sub(m.doubtSince) < verdictPatience {
 		return false, nil
 	}
-	if !apiAnswers {
-		return false, fmt.Errorf("%s restarted during its first boot, and has no cluster. To install it again, run the same command with --reimage", n.hardware.Name)
+	if !known {
+		return false, fmt.Errorf("%s restarted during its first boot, and is not a node. To install it again, run the same command with --reimage", n.hardware.Name)
 	}
 	return true, nil
 }
 
 // nodeObstacle asks the cluster itself, since the store may remember better days.
-// The labels are set from here because a kubelet may not give itself every label.
-func (f *finish) nodeObstacle(ctx context.Context, name string) string {
-	node, err := f.nodes.Get(ctx, name, metav1.GetOptions{})
+func (w *watch) nodeObstacle(ctx context.Context, f *fleet, n *node) string {
+	node, err := w.nodes.Get(ctx, n.hardware.Name, metav1.GetOptions{})
 	if err != nil {
 		return "waiting for the API server: " + err.Error()
 	}
@@ -106,34 +103,43 @@ func (f *finish) nodeObstacle(ctx context.Context, name string) string {
 	if i < 0 {
 		return "waiting for the node to report"
 	}
-	if ready := node.Status.Conditions[i]; ready.Status != corev1.ConditionTrue {
+	// A node is not Ready before it has a pod network, which may be the user's to install.
+	if ready := node.Status.Conditions[i]; ready.Status != corev1.ConditionTrue && (w.plan.hasPodNetwork() || ready.Status == corev1.ConditionUnknown) {
 		return "waiting for the node: " + ready.Message
 	}
-	if labels := f.Cluster.ControlPlane.Labels; len(labels) > 0 {
-		patch, err := json.Marshal(metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Labels: labels}})
-		if err == nil {
-			_, err = f.nodes.Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{})
-		}
-		if err != nil {
-			return "labelling the node: " + err.Error()
-		}
+	if err := w.label(ctx, f, n); err != nil {
+		return "labelling the node: " + err.Error()
 	}
 	return ""
 }
 
-func (f *finish) clusterAPIObstacle(ctx context.Context, controlPlane *controlplanev1.KubeadmControlPlane) (string, error) {
-	var machines clusterv1.MachineList
-	if err := f.stack.Client.List(ctx, &machines, f.ofCluster()...); err != nil {
-		return "", err
+// label also takes off the labels that Ingot set before and the group has no more.
+func (w *workload) label(ctx context.Context, f *fleet, n *node) error {
+	var labels map[string]string
+	for _, group := range f.groups() {
+		if text := group.object.GetAnnotations()[nodeLabelsAnnotation]; text != "" && slices.Contains(group.nodes, n) {
+			if err := json.Unmarshal([]byte(text), &labels); err != nil {
+				return err
+			}
+		}
 	}
-	if !slices.ContainsFunc(machines.Items, func(m clusterv1.Machine) bool { return m.Status.GetTypedPhase() == clusterv1.MachinePhaseRunning }) {
-		return "waiting for Cluster API to find the node", nil
+	// The UID keeps this from making a Node that has just been deleted.
+	node, err := w.nodes.Get(ctx, n.hardware.Name, metav1.GetOptions{})
+	if err == nil {
+		_, err = w.nodes.Apply(ctx, applyv1.Node(node.Name).WithUID(node.UID).WithLabels(labels), metav1.ApplyOptions{FieldManager: "ingot", Force: true})
 	}
-	available := ptr.Deref(meta.FindStatusCondition(controlPlane.Status.Conditions, clusterv1.AvailableCondition), metav1.Condition{})
-	if available.Status != metav1.ConditionTrue {
-		return fmt.Sprintf("waiting for the control plane to be Available: %s", oneLine(available.Message)), nil
+	return err
+}
+
+func clusterAPIObstacle(f *fleet, n *node) string {
+	if n.owner.Status.GetTypedPhase() != clusterv1.MachinePhaseRunning {
+		return "waiting for Cluster API to find the node"
 	}
-	return "", nil
+	available := ptr.Deref(meta.FindStatusCondition(f.controlPlane.Status.Conditions, clusterv1.AvailableCondition), metav1.Condition{})
+	if n.isControlPlane() && available.Status != metav1.ConditionTrue {
+		return fmt.Sprintf("waiting for the control plane to be Available: %s", oneLine(available.Message))
+	}
+	return ""
 }
 
 func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }

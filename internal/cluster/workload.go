@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/cluster-api/util/kubeconfig"
@@ -23,8 +24,8 @@ type workload struct {
 	nodes      typedcorev1.NodeInterface
 }
 
-func (c *creation) connect(ctx context.Context) (*workload, error) {
-	text, err := kubeconfig.FromSecret(ctx, c.stack.Client, key(c.Cluster.Name))
+func (o *operation) connect(ctx context.Context) (*workload, error) {
+	text, err := kubeconfig.FromSecret(ctx, o.stack.Client, key(o.name))
 	if err != nil {
 		return nil, fmt.Errorf("reading the cluster's kubeconfig from the store: %w", err)
 	}
@@ -40,17 +41,32 @@ func (c *creation) connect(ctx context.Context) (*workload, error) {
 	return &workload{text, core.Nodes()}, nil
 }
 
-// writeKubeconfig gives the file and its folder to the user behind sudo, who
-// could otherwise not run the next command that Ingot prints.
+// findNode returns nil if the cluster has the machine as a node.
+func (o *operation) findNode(ctx context.Context, n *node) error {
+	w, err := o.connect(ctx)
+	if err == nil {
+		_, err = w.nodes.Get(ctx, n.hardware.Name, metav1.GetOptions{})
+	}
+	return err
+}
+
 func (w *workload) writeKubeconfig(path string) error {
-	if err := os.WriteFile(path, w.kubeconfig, 0o600); err != nil {
+	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, w.kubeconfig, 0o600)); err != nil {
 		return err
 	}
+	giveToSudoUser(filepath.Dir(path), path)
+	return nil
+}
+
+// giveToSudoUser is for the files without which the user behind sudo could not
+// run the next command that Ingot prints.
+func giveToSudoUser(paths ...string) {
 	uid, uidErr := strconv.Atoi(os.Getenv("SUDO_UID"))
 	gid, gidErr := strconv.Atoi(os.Getenv("SUDO_GID"))
-	if errors.Join(uidErr, gidErr) == nil {
-		// Some filesystems have no owners, and the cluster is none the worse for it.
-		_, _ = os.Lchown(filepath.Dir(path), uid, gid), os.Lchown(path, uid, gid)
+	if errors.Join(uidErr, gidErr) != nil {
+		return
 	}
-	return nil
+	for _, path := range paths {
+		_ = os.Lchown(path, uid, gid) // Some filesystems have no owners, and the cluster is none the worse for it.
+	}
 }

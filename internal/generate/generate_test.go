@@ -80,7 +80,7 @@ func TestClusterConfigNeedsNoEditing(t *testing.T) {
 			if len(findings) != 0 {
 				t.Fatalf("%s%v", text, findings)
 			}
-			c, line := loaded.Cluster, loaded.ControlPlaneCandidates()[0].Line
+			c, line := loaded.Cluster, loaded.Candidates(loaded.Cluster.ControlPlane.NodeGroup)[0].Line
 			if got := fmt.Sprint(line, c.ControlPlane.Endpoint, c.PodCIDR, c.ServiceCIDR); got != test.want {
 				t.Errorf("got %s, want %s", got, test.want)
 			}

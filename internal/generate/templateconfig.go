@@ -18,8 +18,8 @@ spec:
 
 // TemplateConfig returns the control plane's default template as a TinkerbellTemplateConfig.
 func TemplateConfig(cluster *clusterfile.Cluster) string {
-	options := installtemplate.Options{ImageURL: cluster.ControlPlane.OSImageURL}
-	if cluster.ControlPlane.Count == 1 {
+	options := installtemplate.Options{ImageURL: cluster.ControlPlane.OSImageURL, Bottlerocket: cluster.ControlPlane.OSFamily == clusterfile.Bottlerocket}
+	if cluster.ControlPlane.Count == 1 && !cluster.ControlPlane.SkipLoadBalancer {
 		options.ExtraAddress = cluster.ControlPlane.Endpoint
 	}
 	// Indenting keeps the escapes that hide users' text from the template engine; re-encoding would not.

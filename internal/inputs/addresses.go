@@ -23,7 +23,9 @@ func (c *checker) checkAddresses() {
 		nodes = append(nodes, controlPlane...)
 	}
 
-	if m := outside(controlPlane, endpoint); m != nil {
+	// The user's own balancer may be anywhere, and on any host.
+	balanced := cluster.ControlPlane.SkipLoadBalancer
+	if m := outside(controlPlane, endpoint); m != nil && !balanced {
 		subnet := m.Address.Masked()
 		c.findings.Add(cluster.At.Endpoint.Error(fmt.Sprintf("is outside the subnet %s of the control plane machine at %s", subnet, c.where(m)),
 			fmt.Sprintf("choose a free address in %s: one that no device has, and that your router's DHCP does not hand out", subnet)))
@@ -33,7 +35,9 @@ func (c *checker) checkAddresses() {
 		c.findings.Add(cluster.At.TinkerbellIP.Warning(fmt.Sprintf("is outside the subnet %s of the machine at %s, so that machine's requests to boot from the network would not reach it", subnet, c.where(m)),
 			fmt.Sprintf("choose a free address in the same subnet, %s, or set up a DHCP relay", subnet)))
 	}
-	c.checkFree(endpoint, cluster.At.Endpoint)
+	if !balanced {
+		c.checkFree(endpoint, cluster.At.Endpoint)
+	}
 	c.checkFree(cluster.TinkerbellIP, cluster.At.TinkerbellIP)
 	if endpoint.IsValid() && endpoint == cluster.TinkerbellIP {
 		c.findings.Add(cluster.At.TinkerbellIP.Error("is also "+cluster.At.Endpoint.Field, "give each a free address of its own"))

@@ -16,14 +16,19 @@ type Options struct {
 	CNI clusterfile.CNI
 	// Creating makes errors of what is valid but beyond `create cluster`.
 	Creating bool
+	// Known are the machines that a state has already. A row of the same name replaces one.
+	Known []hardware.Machine
 }
 
 // Inputs is what could be read of both files.
 type Inputs struct {
 	// Cluster is nil if no path was given or no Cluster could be read.
 	Cluster *clusterfile.Cluster
-	// Machines are the rows with a usable MAC and address.
+	// Machines are the rows with a usable MAC and address, and then the known machines, which have no Line.
 	Machines []hardware.Machine
+
+	// pools has the machines that each of Cluster.Groups() may use.
+	pools []pool
 }
 
 // checker collects the findings that need more than one value. They name a
@@ -33,19 +38,18 @@ type checker struct {
 	options  Options
 	csvPath  string
 	findings finding.List
-	// pools has the machines that each of Cluster.Groups() may use.
-	pools []pool
 }
 
 // Load reads the files whose paths are not empty, and reports every fault. It
 // touches no network, and never returns nil Inputs.
 func Load(clusterPath, csvPath string, options Options) (*Inputs, finding.List) {
 	c := &checker{Inputs: &Inputs{}, options: options, csvPath: csvPath}
-	countable := false
+	countable := len(options.Known) > 0
 	if csvPath != "" {
 		c.Machines, c.findings = hardware.ReadFile(csvPath)
 		countable = c.allRowsRead()
 	}
+	c.addKnown()
 	if clusterPath != "" {
 		var findings finding.List
 		c.Cluster, findings = clusterfile.ReadFile(clusterPath)
@@ -74,6 +78,45 @@ func Load(clusterPath, csvPath string, options Options) (*Inputs, finding.List) 
 	})
 }
 
+func (c *checker) addKnown() {
+	if len(c.options.Known) == 0 {
+		return
+	}
+	rows, lines := map[string]bool{}, map[string]int{}
+	for _, m := range c.Machines {
+		rows[m.Hostname], lines[m.MAC.String()], lines[m.Address.Addr().String()] = true, m.Line, m.Line
+	}
+	for _, m := range c.options.Known {
+		if rows[m.Hostname] {
+			continue
+		}
+		c.Machines = append(c.Machines, m)
+		for field, value := range map[string]string{"mac": m.MAC.String(), "ip_address": m.Address.Addr().String()} {
+			if line := lines[value]; line != 0 {
+				c.findings.Add(finding.Place{File: c.csvPath, Line: line, Field: field, Value: value}.Error(
+					"is also that of "+m.Hostname+", which was listed before", "give each machine its own, or give this row that hostname"))
+			}
+		}
+	}
+}
+
+// Rows returns the Machines that are in the file.
+func (in *Inputs) Rows() []hardware.Machine {
+	return slices.DeleteFunc(slices.Clone(in.Machines), func(m hardware.Machine) bool { return m.Line == 0 })
+}
+
+// Usable returns the machines that the cluster may claim, or all if there is none.
+// The others may be on other networks.
+func (in *Inputs) Usable() (machines []hardware.Machine) {
+	for _, m := range in.usable() {
+		machines = append(machines, *m)
+	}
+	if machines == nil {
+		return in.Machines
+	}
+	return machines
+}
+
 // allRowsRead reports whether every row gave a machine and its labels. If not,
 // a shortage of machines would be a false alarm.
 func (c *checker) allRowsRead() bool {
@@ -86,14 +129,11 @@ func (c *checker) allRowsRead() bool {
 	})
 }
 
-// ControlPlaneCandidates returns the machines that the control plane may use, in
-// the order in which the provider claims them.
-func (in *Inputs) ControlPlaneCandidates() []hardware.Machine {
-	if in.Cluster == nil {
-		return nil
-	}
+// Candidates returns the machines that a group may use, in the order in which the
+// provider claims them.
+func (in *Inputs) Candidates(group clusterfile.NodeGroup) []hardware.Machine {
 	var candidates []hardware.Machine
-	for _, m := range newPool(in.Cluster.ControlPlane.NodeGroup, in.Machines).best() {
+	for _, m := range newPool(group, in.Machines).best() {
 		candidates = append(candidates, *m)
 	}
 	return candidates

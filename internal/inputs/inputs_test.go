@@ -79,8 +79,6 @@ func expect(t *testing.T, yaml, csv string, want ...string) {
 	t.Helper()
 	writeFiles(t, yaml, csv)
 	_, findings := Load("c.yaml", "h.csv", Options{})
-	// The want of workers has a test of its own.
-	findings = slices.DeleteFunc(findings, func(f finding.Finding) bool { return strings.Contains(f.Problem, "worker nodes yet") })
 	got := fmt.Sprint(findings)
 	if len(findings) != len(want) || slices.ContainsFunc(want, func(text string) bool { return !strings.Contains(got, text) }) {
 		t.Errorf("got  %s\nwant %q", got, want)
@@ -95,7 +93,7 @@ func TestAddressPlan(t *testing.T) {
 		"endpoint is the router": {[]string{"192.0.2.180", "192.0.2.1"}, []string{"is the gateway"}},
 		"endpoint is DNS":        {[]string{"192.0.2.180", "192.0.2.2"}, []string{"is the nameserver"}},
 		"endpoint is broadcast":  {[]string{"192.0.2.180", "192.0.2.255"}, []string{"first or last address"}},
-		"endpoint is a BMC":      {[]string{"spare,/dev/sda,,,,", "spare,/dev/sda,,192.0.2.180,admin,Pw!1"}, []string{"is the bmc_ip of the machine at h.csv:3", "through their BMCs"}},
+		"endpoint is a BMC":      {[]string{"spare,/dev/sda,,,,", "spare,/dev/sda,,192.0.2.180,admin,Pw!1"}, []string{"is the bmc_ip of the machine at h.csv:3"}},
 		"endpoint twice":         {[]string{"192.0.2.190", "192.0.2.180"}, []string{"is also spec.controlPlaneConfiguration.endpoint.host"}},
 		"tinkerbellIP elsewhere": {[]string{"192.0.2.190", "198.51.100.9"}, []string{`warning: spec.tinkerbellIP "198.51.100.9": is outside`}},
 		"tinkerbellIP is a node": {[]string{"192.0.2.190", "192.0.2.11"}, []string{`error: spec.tinkerbellIP "192.0.2.11": is the ip_address`}},
@@ -103,6 +101,7 @@ func TestAddressPlan(t *testing.T) {
 		"services in the subnet": {[]string{"10.96.0.0/12", "192.0.2.64/26"}, []string{"such as 10.245.0.0/16"}},
 		"pods hide DNS":          {[]string{",192.0.2.2,", ",10.244.0.53,"}, []string{"holds the nameserver 10.244.0.53"}},
 		"pods hold the endpoint": {[]string{"192.0.2.180", "10.244.0.9"}, []string{"is outside", "holds spec.controlPlaneConfiguration.endpoint.host 10.244.0.9"}},
+		"a balancer elsewhere":   {[]string{"192.0.2.180}", "198.51.100.9}, skipLoadBalancerDeployment: true"}, nil},
 		"unused row elsewhere":   {[]string{"192.0.2.12,24,192.0.2.1", "10.244.0.12,24,10.244.0.1"}, nil},
 		"with a bad selector":    {[]string{"{type: cp}", "{type: none}", "192.0.2.180", "198.51.100.9", "10.244.0.0", "192.0.0.0"}, []string{"matches 0 machines", "is outside", "overlaps"}},
 	} {
@@ -143,16 +142,13 @@ func TestSelectorsAndCounts(t *testing.T) {
 
 func TestWhatCreateCannotDoStopsOnlyCreate(t *testing.T) {
 	for want, changes := range map[string][]string{
-		"past its end of life":   {"1.34", "1.30"},
-		"is newer":               {"1.34", "1.99"},
-		"Cilium":                 {"    pods:", "    cniConfig: {cilium: {}}\n    pods:"},
-		"that another manages":   {"  datacenterRef", "  managementCluster: {name: hub}\n  datacenterRef"},
-		"only one control plane": {"count: 1", "count: 3"},
-		"worker nodes yet":       {"count: 0", "count: 1"},
-		"Bottlerocket":           {"{type: cp}", "{type: cp}\n  osFamily: bottlerocket"},
-		"needs a node image":     {", osImageURL: node.img", ""},
-		"only x86_64":            {"sda,,", "sda,arm64,"},
-		"template of your own":   {"{type: cp}", "{type: cp}\n  templateRef: {name: t}", "node.img}\n", "node.img}\n" + head + "kind: TinkerbellTemplateConfig\nmetadata: {name: t}\nspec: {template: {tasks: [{worker: w, actions: [{name: a, image: reboot}]}]}}\n"},
+		"past its end of life":    {"1.34", "1.30"},
+		"is newer":                {"1.34", "1.99"},
+		"Cilium":                  {"    pods:", "    cniConfig: {cilium: {}}\n    pods:"},
+		"that another manages":    {"  datacenterRef", "  managementCluster: {name: hub}\n  datacenterRef"},
+		"needs a node image":      {", osImageURL: node.img", ""},
+		"only x86_64":             {"sda,,", "sda,arm64,"},
+		"all nodes on one subnet": {"count: 0", "count: 1", "192.0.2.14,24,192.0.2.1", "198.51.100.14,24,198.51.100.1"},
 	} {
 		change := strings.NewReplacer(changes...).Replace
 		writeFiles(t, change(clusterYAML(controlPlane, group{0, anyOf("w")})), change(hardwareCSV("type=cp", "type=cp", "type=cp", "type=w")))
@@ -161,6 +157,27 @@ func TestWhatCreateCannotDoStopsOnlyCreate(t *testing.T) {
 			if len(findings) != 1 || findings[0].Severity != severity || !strings.Contains(findings[0].Problem, want) {
 				t.Errorf("got %v, want one %s with %q", findings, severity, want)
 			}
+		}
+	}
+}
+
+func TestKnownMachinesCountBesideNewRows(t *testing.T) {
+	writeFiles(t, clusterYAML(controlPlane, group{2, anyOf("w")}), hardwareCSV("type=cp", "type=w"))
+	earlier, _ := Load("", "h.csv", Options{})
+	for i := range earlier.Machines {
+		earlier.Machines[i].Line = 0
+	}
+	const row = "%s,02:00:00:00:00:%s,192.0.2.%d,24,192.0.2.1,192.0.2.2,type=w,/dev/sda,,,,\n"
+	for csv, want := range map[string]string{
+		fmt.Sprintf(row, "new", "77", 77): "[]",
+		fmt.Sprintf(row, "n-1", "01", 12): "matches 1 machine in the state and h.csv",
+		fmt.Sprintf(row, "new", "01", 77): `h.csv:2: error: mac "02:00:00:00:00:01": is also that of n-1`,
+		fmt.Sprintf(row, "new", "77", 11): `ip_address "192.0.2.11": is also that of n-0`,
+	} {
+		writeFiles(t, clusterYAML(controlPlane, group{2, anyOf("w")}), header+csv)
+		loaded, findings := Load("c.yaml", "h.csv", Options{Known: earlier.Machines})
+		if !strings.Contains(fmt.Sprint(findings), want) || len(loaded.Rows()) != 1 {
+			t.Errorf("%s gave %d rows and %v, want one and %q", csv, len(loaded.Rows()), findings, want)
 		}
 	}
 }
@@ -186,7 +203,7 @@ func TestCandidatesComeByWeightThenName(t *testing.T) {
 	writeFiles(t, clusterYAML(group{1, prefer}), strings.Replace(hardwareCSV("type=cp", "disk=fast", "type=cp", "type=cp|disk=fast"), "n-0", "z-0", 1))
 	loaded, _ := Load("c.yaml", "h.csv", Options{})
 	var got []string
-	for _, m := range loaded.ControlPlaneCandidates() {
+	for _, m := range loaded.Candidates(loaded.Cluster.ControlPlane.NodeGroup) {
 		got = append(got, m.Hostname)
 	}
 	if want := []string{"n-3", "n-2", "z-0"}; !slices.Equal(got, want) {

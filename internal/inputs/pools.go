@@ -116,7 +116,7 @@ func (c *checker) checkCounts() {
 		}
 		if need > p.size && !reported {
 			short = true
-			problem := fmt.Sprintf("matches %s in %s, and the cluster needs %s", finding.Plural(p.size, "machine"), c.csvPath, strings.Join(names, " and "))
+			problem := fmt.Sprintf("matches %s in %s, and the cluster needs %s", finding.Plural(p.size, "machine"), c.inventory(), strings.Join(names, " and "))
 			c.findings.Add(p.At.Affinity.Error(problem, c.shortageFix(p)))
 		}
 	}
@@ -139,17 +139,17 @@ func (c *checker) checkCounts() {
 }
 
 // usable returns the machines that some group may claim.
-func (c *checker) usable() []*hardware.Machine {
+func (in *Inputs) usable() []*hardware.Machine {
 	union := new(big.Int)
-	for _, p := range c.pools {
+	for _, p := range in.pools {
 		if p.Count > 0 {
 			union.Or(union, p.members)
 		}
 	}
 	var machines []*hardware.Machine
-	for i := range c.Machines {
+	for i := range in.Machines {
 		if union.Bit(i) == 1 {
-			machines = append(machines, &c.Machines[i])
+			machines = append(machines, &in.Machines[i])
 		}
 	}
 	return machines
@@ -201,4 +201,16 @@ func (c *checker) shortageFix(p pool) string {
 	return fix
 }
 
-func (c *checker) where(m *hardware.Machine) string { return fmt.Sprintf("%s:%d", c.csvPath, m.Line) }
+func (c *checker) inventory() string {
+	if len(c.options.Known) > 0 {
+		return strings.TrimSuffix("the state and "+c.csvPath, " and ")
+	}
+	return c.csvPath
+}
+
+func (c *checker) where(m *hardware.Machine) string {
+	if m.Line == 0 {
+		return "the state's row " + m.Hostname
+	}
+	return fmt.Sprintf("%s:%d", c.csvPath, m.Line)
+}

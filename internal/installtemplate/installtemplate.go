@@ -9,14 +9,15 @@ import (
 	"github.com/ingot/ingot/internal/yamltext"
 )
 
-// Options is what differs from one cluster to the next.
+// Options is what differs from one group of nodes to the next.
 type Options struct {
 	// ImageURL is a URL, or a path on the admin machine.
 	ImageURL string
+	// Layer is the path of the Kubernetes layer, for an image that has none.
+	Layer        string
+	Bottlerocket bool
 	// ExtraAddress is the API endpoint of a single control plane node. It may be zero.
 	ExtraAddress netip.Addr
-	// Reimage lifts the guards that keep a disk with data from being erased.
-	Reimage bool
 }
 
 // The partition table goes last, so that an unfinished disk never boots. There is
@@ -34,10 +35,9 @@ tasks:
     environment:
       IMG_URL: %s
       DEST_DISK: "{{ index .Hardware.Disks 0 | js }}"
-      REIMAGE: "%t"
       DEFER_PARTITION_TABLE: "true"
-  - name: write the first-boot settings
-    image: nocloud-seed
+%s  - name: write the first-boot settings
+    image: %s
     timeout: 600
     environment:
       EXTRA_ADDRESS: %s
@@ -49,8 +49,22 @@ tasks:
     timeout: 90
 `
 
+const layerText = `  - name: add Kubernetes
+    image: kubernetes-layer
+    timeout: 3600
+    environment:
+      ARCHIVE_URL: %s
+`
+
 // Default returns the template. It is valid YAML before and after rendering.
 func Default(options Options) string {
+	layer, seed := "", "nocloud-seed"
+	if options.Layer != "" {
+		layer = fmt.Sprintf(layerText, yamltext.Quote(options.Layer))
+	}
+	if options.Bottlerocket {
+		seed = "bottlerocket-seed"
+	}
 	extra, _ := options.ExtraAddress.MarshalText() // Empty for the zero Addr, and never an error.
-	return fmt.Sprintf(text, yamltext.Quote(options.ImageURL), options.Reimage, yamltext.Quote(string(extra)))
+	return fmt.Sprintf(text, yamltext.Quote(options.ImageURL), layer, seed, yamltext.Quote(string(extra)))
 }

@@ -12,7 +12,7 @@ import (
 
 func TestUsersTextStaysText(t *testing.T) {
 	const image, disk = `/srv/a "b": {{ fail }} #ä.img`, `serial:A'B" \x: <&=>`
-	text := Default(Options{ImageURL: image, ExtraAddress: netip.MustParseAddr("192.0.2.180"), Reimage: true})
+	text := Default(Options{ImageURL: image, Layer: image, ExtraAddress: netip.MustParseAddr("192.0.2.180")})
 	var rendered strings.Builder
 	data := map[string]any{"device_1": "02:00:5e:10:00:0a", "Hardware": map[string]any{"Disks": []string{disk}}}
 	if err := template.Must(template.New("").Parse(text)).Execute(&rendered, data); err != nil {
@@ -29,7 +29,8 @@ func TestUsersTextStaysText(t *testing.T) {
 		}
 	}
 	want := []action{
-		{"image2disk", map[string]string{"IMG_URL": image, "DEST_DISK": disk, "REIMAGE": "true", "DEFER_PARTITION_TABLE": "true"}},
+		{"image2disk", map[string]string{"IMG_URL": image, "DEST_DISK": disk, "DEFER_PARTITION_TABLE": "true"}},
+		{"kubernetes-layer", map[string]string{"ARCHIVE_URL": image}},
 		{"nocloud-seed", map[string]string{"EXTRA_ADDRESS": "192.0.2.180"}},
 		{"commit-partitions", nil},
 		{"reboot", nil},

@@ -9,6 +9,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -28,15 +29,16 @@ const (
 
 // Entry is one stored event.
 type Entry struct {
-	At      time.Time      `json:"at"`
-	Machine string         `json:"machine,omitempty"`
-	MAC     string         `json:"mac,omitempty"`
-	Stage   timeline.Stage `json:"stage,omitempty"`
-	Kind    timeline.Kind  `json:"kind"`
-	Detail  string         `json:"detail,omitempty"`
-	Done    int64          `json:"done,omitempty"`
-	Total   int64          `json:"total,omitempty"`
-	Advice  []string       `json:"advice,omitempty"`
+	At       time.Time      `json:"at"`
+	Machine  string         `json:"machine,omitempty"`
+	MAC      string         `json:"mac,omitempty"`
+	Stage    timeline.Stage `json:"stage,omitempty"`
+	Kind     timeline.Kind  `json:"kind"`
+	Detail   string         `json:"detail,omitempty"`
+	Done     int64          `json:"done,omitempty"`
+	Total    int64          `json:"total,omitempty"`
+	Advice   []string       `json:"advice,omitempty"`
+	FromIPXE bool           `json:"fromIPXE,omitempty"`
 }
 
 // Event returns what was stored.
@@ -44,7 +46,7 @@ func (e Entry) Event() timeline.Event {
 	mac, _ := net.ParseMAC(e.MAC) // Some events have none.
 	return timeline.Event{
 		At: e.At, Machine: e.Machine, MAC: mac, Stage: e.Stage, Kind: e.Kind,
-		Detail: e.Detail, Done: e.Done, Total: e.Total, Advice: e.Advice,
+		Detail: e.Detail, Done: e.Done, Total: e.Total, Advice: e.Advice, FromIPXE: e.FromIPXE,
 	}
 }
 
@@ -58,7 +60,16 @@ type Writer struct {
 
 // NewWriter opens the journal in stateDir.
 func NewWriter(stateDir string, log *zap.Logger) *Writer {
-	file := &lumberjack.Logger{Filename: filepath.Join(stateDir, FileName), MaxSize: partMegabytes, MaxBackups: 1}
+	return newWriter(filepath.Join(stateDir, FileName), log)
+}
+
+// NewSideWriter opens a part of the journal for a process that does not hold stateDir.
+func NewSideWriter(stateDir, name string, log *zap.Logger) *Writer {
+	return newWriter(filepath.Join(stateDir, "timeline_"+name+filepath.Ext(FileName)), log)
+}
+
+func newWriter(path string, log *zap.Logger) *Writer {
+	file := &lumberjack.Logger{Filename: path, MaxSize: partMegabytes, MaxBackups: 1}
 	// This ends the half line that a crash may have left. Record reports a failure.
 	_, _ = file.Write([]byte("\n"))
 	return &Writer{file: file, encoder: json.NewEncoder(file), log: log}
@@ -66,7 +77,7 @@ func NewWriter(stateDir string, log *zap.Logger) *Writer {
 
 // Record stores an event. A journal that cannot be written does not stop an install.
 func (w *Writer) Record(e timeline.Event) {
-	err := w.encoder.Encode(Entry{e.At, e.Machine, e.MAC.String(), e.Stage, e.Kind, e.Detail, e.Done, e.Total, e.Advice})
+	err := w.encoder.Encode(Entry{e.At, e.Machine, e.MAC.String(), e.Stage, e.Kind, e.Detail, e.Done, e.Total, e.Advice, e.FromIPXE})
 	if err != nil && !w.failed {
 		w.log.Error("could not write the journal", zap.Error(err))
 	}
@@ -78,17 +89,21 @@ func (w *Writer) Close() error { return w.file.Close() }
 
 // Read calls visit with each entry in stateDir, oldest first.
 func Read(stateDir string, visit func(Entry)) error {
-	// An older part has a date in its name, which sorts it before the newest.
+	var entries []Entry
 	files, err := os.ReadDir(stateDir)
 	if err != nil {
 		return err
 	}
 	for _, file := range files {
 		if name := file.Name(); strings.HasPrefix(name, "timeline") && filepath.Ext(name) == filepath.Ext(FileName) {
-			if err := readPart(filepath.Join(stateDir, name), visit); err != nil {
+			if err := readPart(filepath.Join(stateDir, name), func(e Entry) { entries = append(entries, e) }); err != nil {
 				return fmt.Errorf("reading %s: %w", name, err)
 			}
 		}
+	}
+	slices.SortStableFunc(entries, func(a, b Entry) int { return a.At.Compare(b.At) })
+	for _, entry := range entries {
+		visit(entry)
 	}
 	return nil
 }

@@ -78,3 +78,16 @@ func Network(ctx context.Context, request Request) (Plan, finding.List) {
 		Why:     fmt.Sprintf("serving on %s as %s, %s; DHCP mode %s, %s", place.Name, place.address.Addr(), place.why, mode, why),
 	}, findings
 }
+
+// Endpoint is the one check that is left when another process serves the machines.
+// It is silent where it cannot look.
+func Endpoint(ctx context.Context, request Request) finding.List {
+	request.Mode = boots.Off
+	mayProbe, _ := checkPrivileges(request.Mode)
+	place, _ := choosePlace(request)
+	if place == nil {
+		return nil
+	}
+	neighbours, findings := survey(ctx, request, place, mayProbe)
+	return append(findings, neighbours.checkEndpoint(request)...)
+}

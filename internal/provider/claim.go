@@ -50,7 +50,7 @@ func (p *provider) claim(ctx context.Context, cluster *clusterv1.Cluster, machin
 	}
 	hardware := rank.best(all.Items).DeepCopy()
 	if hardware == nil {
-		return nil, progress{"NoHardware", "no free Hardware in this namespace matches spec.hardwareAffinity"}, nil
+		return nil, progress{ReasonNoHardware, "no free Hardware in this namespace matches spec.hardwareAffinity"}, nil
 	}
 	err = p.change(ctx, hardware, func() {
 		hardware.Labels = labels.Merge(hardware.Labels, ownerLabels(machine))
@@ -105,44 +105,6 @@ func (p *provider) freeSurplus(ctx context.Context, machine *infrav1.TinkerbellM
 	return p.freeOwned(ctx, p.client, machine, func(hardware *tinkv1.Hardware) bool {
 		return hardware.Name != machine.Spec.HardwareName && !Installed(hardware)
 	})
-}
-
-// release frees a deleted machine's Hardware. Its disk stays as it is.
-func (p *provider) release(ctx context.Context, machine *infrav1.TinkerbellMachine) error {
-	template, workflow := installObjects(machine)
-	for _, object := range []client.Object{workflow, template} {
-		if err := p.client.Delete(ctx, object); client.IgnoreNotFound(err) != nil {
-			return err
-		}
-	}
-	if err := p.freeOwned(ctx, p.live, machine, func(*tinkv1.Hardware) bool { return true }); err != nil {
-		return err
-	}
-	return client.IgnoreNotFound(p.change(ctx, machine, func() { controllerutil.RemoveFinalizer(machine, finalizer) }))
-}
-
-func (p *provider) freeOwned(ctx context.Context, from client.Reader, machine *infrav1.TinkerbellMachine, unwanted func(*tinkv1.Hardware) bool) error {
-	var owned tinkv1.HardwareList
-	if err := from.List(ctx, &owned, client.InNamespace(machine.Namespace), client.MatchingLabels(ownerLabels(machine))); err != nil {
-		return err
-	}
-	for i := range owned.Items {
-		hardware := &owned.Items[i]
-		if !unwanted(hardware) {
-			continue
-		}
-		err := p.change(ctx, hardware, func() {
-			delete(hardware.Labels, tinkv1.OwnerNameLabel)
-			delete(hardware.Labels, tinkv1.OwnerNamespaceLabel)
-			delete(hardware.Annotations, tinkv1.ProvisionedAnnotation)
-			controllerutil.RemoveFinalizer(hardware, finalizer)
-			hardware.Spec.UserData = nil // It holds the cluster's keys.
-		})
-		if err != nil {
-			return fmt.Errorf("freeing Hardware %s: %w", hardware.Name, err)
-		}
-	}
-	return nil
 }
 
 // bootNIC returns the interface that an install goes through, or nil if it

@@ -20,6 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	bmcv1 "github.com/ingot/ingot/api/bmc/v1alpha1"
 	infrav1 "github.com/ingot/ingot/api/infrastructure/v1beta1"
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
 )
@@ -51,6 +52,7 @@ func Setup(mgr manager.Manager) error {
 		builder.ControllerManagedBy(mgr).
 			For(&infrav1.TinkerbellMachine{}).
 			Owns(&tinkv1.Workflow{}).
+			Owns(&bmcv1.Job{}).
 			Watches(&clusterv1.Machine{}, handler.EnqueueRequestsFromMapFunc(
 				util.MachineToInfrastructureMapFunc(infrav1.GroupVersion.WithKind("TinkerbellMachine")))).
 			Watches(&clusterv1.Cluster{}, handler.EnqueueRequestsFromMapFunc(p.machinesOfCluster)).

@@ -6,8 +6,10 @@ import (
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
+	bmcv1 "github.com/ingot/ingot/api/bmc/v1alpha1"
 	infrav1 "github.com/ingot/ingot/api/infrastructure/v1beta1"
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
 	"github.com/ingot/ingot/internal/provider"
@@ -16,17 +18,19 @@ import (
 func TestProvider(t *testing.T) {
 	c := startProviders(t)
 	for name, test := range map[string]func(*site){
-		"orders an install":                 ordersInstall,
-		"tries a failed install again":      triesAgain,
-		"never installs twice":              neverInstallsTwice,
-		"releases":                          releases,
-		"leaves a paused cluster alone":     leavesPausedAlone,
-		"provisions a cluster":              provisionsCluster,
-		"never shares Hardware":             neverShares,
-		"frees a surplus claim":             freesSurplus,
-		"follows affinity":                  followsAffinity,
-		"keeps to a single node":            keepsToSingleNode,
-		"claims nothing for a dying parent": claimsNothingWhileDeleting,
+		"orders an install":                  ordersInstall,
+		"tries a failed install again":       triesAgain,
+		"never installs twice":               neverInstallsTwice,
+		"finds the template where CAPT does": findsTemplate,
+		"powers a machine on and off":        powersOnAndOff,
+		"releases":                           releases,
+		"leaves a paused cluster alone":      leavesPausedAlone,
+		"provisions a cluster":               provisionsCluster,
+		"never shares Hardware":              neverShares,
+		"frees a surplus claim":              freesSurplus,
+		"follows affinity":                   followsAffinity,
+		"keeps to a single node":             keepsToSingleNode,
+		"claims nothing for a dying parent":  claimsNothingWhileDeleting,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -46,7 +50,7 @@ func ordersInstall(s *site) {
 	for _, field := range []struct{ name, got, want string }{
 		{"providerID", machine.Spec.ProviderID, id},
 		{"address", machine.Status.Addresses[0].Address, "192.0.2.10"},
-		{"userData", *hardware.Spec.UserData, "keys for " + id},
+		{"userData", *hardware.Spec.UserData, "keys for " + id + ", h at 192.0.2.10"},
 		{"template", *template.Spec.Data, "the template"},
 		{"templateRef", workflow.Spec.TemplateRef, "m"},
 		{"hardwareRef", workflow.Spec.HardwareRef, "h"},
@@ -120,6 +124,57 @@ func releases(s *site) {
 		s.Errorf("the Hardware is left as %+v, want only its own label", hardware)
 	}
 	s.awaitWorkflow(s.machine("next", nil))
+}
+
+func findsTemplate(s *site) {
+	for _, name := range []string{"of-hardware", "of-cluster"} {
+		s.create(&tinkv1.Template{ObjectMeta: s.meta(name), Spec: tinkv1.TemplateSpec{Data: &name}})
+	}
+	infra := &infrav1.TinkerbellCluster{ObjectMeta: s.meta("cluster")}
+	s.create(infra)
+	hardware, machine := s.hardware("h", nil), s.machine("m", nil)
+	for _, step := range []struct {
+		object      client.Object
+		patch, want string
+	}{
+		{infra, `{"spec": {"templateOverrideRef": {"name": "of-cluster"}}}`, "the template"},
+		{machine, `{"spec": {"templateOverride": null}}`, "of-cluster"},
+		{infra, `{"spec": {"templateOverride": "inline"}}`, "inline"},
+		{hardware, `{"metadata": {"annotations": {"hardware.tinkerbell.org/capt-template-override": "of-hardware"}}}`, "of-hardware"},
+	} {
+		last := s.awaitWorkflow(machine)
+		s.patch(step.object, step.patch)
+		s.delete(last)
+		template := &tinkv1.Template{ObjectMeta: s.meta("m")}
+		s.await(last, "a new Workflow", func() bool { return true })
+		s.await(template, step.want, func() bool { return *template.Spec.Data == step.want })
+	}
+}
+
+func powersOnAndOff(s *site) {
+	s.patch(s.cluster, `{"metadata": {"annotations": {"ingot/reimage": "true"}}}`)
+	machine := s.machine("m", nil)
+	s.patch(machine, `{"spec": {"bootOptions": {"bootMode": "netboot"}}}`)
+	hardware := s.hardware("h", nil)
+	if byHand := s.awaitWorkflow(machine); byHand.Spec.BootOptions.BootMode != "" || byHand.Annotations[tinkv1.ReimageAnnotation] != "true" {
+		s.Errorf("with no BMC, and leave to erase, got %+v", byHand)
+	}
+	s.patch(hardware, `{"spec": {"bmcRef": {"kind": "Machine", "name": "bmc-h"}}}`)
+	workflow := &tinkv1.Workflow{ObjectMeta: s.meta("m")}
+	s.delete(workflow)
+	s.await(workflow, "a boot by BMC", func() bool { return workflow.Spec.BootOptions.BootMode == tinkv1.BootModeNetboot })
+
+	s.delete(machine)
+	job := &bmcv1.Job{ObjectMeta: s.meta("m-poweroff")}
+	s.await(job, "a power-off", func() bool {
+		return job.Spec.MachineRef.Name == "bmc-h" && *job.Spec.Tasks[0].PowerAction == bmcv1.PowerHardOff
+	})
+	if must(s.T, s.get(hardware)); !provider.Claimed(hardware) {
+		s.Error("the Hardware is free while its power may yet be cut")
+	}
+	s.patchStatus(job, `{"conditions": [{"type": "Failed", "status": "True"}]}`)
+	s.awaitGone(machine)
+	s.expectUntouched(hardware)
 }
 
 func leavesPausedAlone(s *site) {

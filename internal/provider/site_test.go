@@ -20,6 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
+	bmcv1 "github.com/ingot/ingot/api/bmc/v1alpha1"
 	infrav1 "github.com/ingot/ingot/api/infrastructure/v1beta1"
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
 	"github.com/ingot/ingot/deploy"
@@ -43,7 +44,7 @@ func startProviders(t *testing.T) client.Client {
 	upstream, upstreamErr := capi.CRDs()
 	scheme := runtime.NewScheme()
 	must(t, errors.Join(oursErr, upstreamErr,
-		corev1.AddToScheme(scheme), tinkv1.AddToScheme(scheme), infrav1.AddToScheme(scheme), capi.AddToScheme(scheme)))
+		corev1.AddToScheme(scheme), bmcv1.AddToScheme(scheme), tinkv1.AddToScheme(scheme), infrav1.AddToScheme(scheme), capi.AddToScheme(scheme)))
 	store := apiservertest.Start(t, slices.Concat(ours, upstream)...)
 	for range 2 {
 		mgr, err := manager.New(store, manager.Options{
@@ -77,7 +78,7 @@ func newSite(t *testing.T, c client.Client) *site {
 	s.cluster.Spec.InfrastructureRef = reference("TinkerbellCluster", "cluster")
 	s.create(s.cluster)
 	s.patchStatus(s.cluster, `{"initialization": {"infrastructureProvisioned": true}}`)
-	s.create(&corev1.Secret{ObjectMeta: s.meta("bootstrap"), StringData: map[string]string{"value": "keys for PROVIDER_ID"}})
+	s.create(&corev1.Secret{ObjectMeta: s.meta("bootstrap"), StringData: map[string]string{"value": "keys for PROVIDER_ID, " + provider.NamePlaceholder + " at " + provider.AddressPlaceholder}})
 	return s
 }
 

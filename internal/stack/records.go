@@ -38,11 +38,7 @@ func openRecords(options Options) (records, error) {
 	}
 	log := zap.New(zapcore.NewCore(zapcore.NewConsoleEncoder(zap.NewDevelopmentEncoderConfig()), zapcore.AddSync(logFile), level))
 
-	rows := make([]timeline.Row, len(options.Machines))
-	for i, machine := range options.Machines {
-		rows[i] = timeline.Row{Name: machine.Hostname, MAC: machine.MAC, Line: machine.Line}
-	}
-	tracker, writer := timeline.NewTracker(rows), journal.NewWriter(options.StateDir, log)
+	tracker, writer := newTracker(options), journal.NewWriter(options.StateDir, log)
 	ctx, stop := context.WithCancel(context.Background())
 	var tracking sync.WaitGroup
 	tracking.Go(func() { tracker.Run(ctx, writer, options.Progress) })
@@ -52,4 +48,12 @@ func openRecords(options Options) (records, error) {
 		// Neither file is buffered, so closing has nothing left to lose.
 		_, _ = writer.Close(), logFile.Close()
 	}}, nil
+}
+
+func newTracker(options Options) *timeline.Tracker {
+	rows := make([]timeline.Row, len(options.Machines))
+	for i, machine := range options.Machines {
+		rows[i] = timeline.Row{Name: machine.Hostname, MAC: machine.MAC, Line: machine.Line}
+	}
+	return timeline.NewTracker(rows)
 }

@@ -11,9 +11,8 @@ import (
 	"sync"
 
 	"github.com/go-logr/zapr"
+	"github.com/gofrs/flock"
 	"go.uber.org/zap"
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -21,7 +20,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
-	infrav1 "github.com/ingot/ingot/api/infrastructure/v1beta1"
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
 	"github.com/ingot/ingot/deploy"
 	"github.com/ingot/ingot/hardware"
@@ -30,6 +28,8 @@ import (
 	"github.com/ingot/ingot/internal/capi"
 	"github.com/ingot/ingot/internal/image"
 	"github.com/ingot/ingot/internal/provider"
+	"github.com/ingot/ingot/internal/registry"
+	"github.com/ingot/ingot/internal/state"
 	"github.com/ingot/ingot/internal/timeline"
 	"github.com/ingot/ingot/internal/ui"
 	"github.com/ingot/ingot/workflows"
@@ -50,6 +50,10 @@ type Options struct {
 	// MayNetboot can refuse what a Hardware's allowPXE permits.
 	MayNetboot func(*tinkv1.Hardware) bool
 	Progress   *ui.Progress
+	// Shared lets other commands Attach.
+	Shared bool
+	// KeepOtherRows has Import leave alone the stored rows that Machines lacks.
+	KeepOtherRows bool
 }
 
 // Stack is the running whole. It answers no machine until ServeMachines.
@@ -67,6 +71,8 @@ type Stack struct {
 	bootDir func() (string, error)
 	parts   sync.WaitGroup
 	stop    context.CancelCauseFunc
+	// attached is set when another process runs the services and the controllers.
+	attached bool
 }
 
 // Run starts a Stack, runs job on it, and stops it. If a part of the Stack dies,
@@ -79,7 +85,7 @@ func Run(ctx context.Context, options Options, job func(context.Context, *Stack)
 	defer records.close()
 	running, stop := context.WithCancelCause(ctx)
 	s := &Stack{
-		Images: image.NewCache(options.Host.CacheDir), Tracker: records.tracker, Log: records.log,
+		Images: options.Host.Images(), Tracker: records.tracker, Log: records.log,
 		options: options, index: boots.NewIndex(), stop: stop,
 	}
 	s.bootDir = sync.OnceValues(func() (string, error) { return s.ensureHookOS(running) })
@@ -89,10 +95,13 @@ func Run(ctx context.Context, options Options, job func(context.Context, *Stack)
 		stop(nil)
 		return err
 	}
-	s.Go(running, func() error {
-		_, err := s.bootDir()
-		return err
-	})
+	// A job that serves no machine may run where HookOS cannot be built.
+	if options.Network.Address.IsValid() {
+		s.Go(running, func() error {
+			_, err := s.bootDir()
+			return err
+		})
+	}
 	s.Go(running, func() error {
 		select {
 		case err := <-store.Done():
@@ -101,16 +110,30 @@ func Run(ctx context.Context, options Options, job func(context.Context, *Stack)
 			return nil
 		}
 	})
-	if err = s.startControllers(running, store.RESTConfig(), hooks); err == nil {
+	err = s.startControllers(running, store.RESTConfig(), hooks)
+	if err == nil && options.Shared {
+		lock := flock.New(filepath.Join(options.StateDir, sharedLock))
+		defer lock.Close()
+		err = lock.Lock()
+	}
+	if err == nil {
 		err = job(running, s)
 	}
-	if running.Err() != nil && err != nil {
-		err = context.Cause(running)
-	}
-	stop(nil)
-	s.parts.Wait()
-	return errors.Join(err, store.Close())
+	return errors.Join(s.finish(running, err), store.Close())
 }
+
+// finish stops the Stack's parts, and returns why the job ended.
+func (s *Stack) finish(running context.Context, jobErr error) error {
+	if running.Err() != nil && jobErr != nil {
+		jobErr = context.Cause(running)
+	}
+	s.stop(nil)
+	s.parts.Wait()
+	return jobErr
+}
+
+// Attached tells whether another process answers the machines.
+func (s *Stack) Attached() bool { return s.attached }
 
 // Go runs a part of the Stack, which must end with ctx. Its failure ends the whole.
 func (s *Stack) Go(ctx context.Context, part func() error) {
@@ -149,7 +172,7 @@ func (s *Stack) startControllers(ctx context.Context, store *rest.Config, hooks 
 	}
 	s.cached = mgr.GetCache()
 	indexed, err := s.followHardware(ctx, mgr.GetCache())
-	if err := errors.Join(err, provider.Setup(mgr)); err != nil {
+	if err := errors.Join(err, provider.Setup(mgr), controller.Setup(mgr, s.Tracker)); err != nil {
 		return err
 	}
 	upstream, err := capi.Start(ctx, store, hooks, s.Log.Named("cluster-api"))
@@ -162,8 +185,7 @@ func (s *Stack) startControllers(ctx context.Context, store *rest.Config, hooks 
 }
 
 func (s *Stack) newManager(store *rest.Config) (manager.Manager, error) {
-	scheme := runtime.NewScheme()
-	err := errors.Join(corev1.AddToScheme(scheme), tinkv1.AddToScheme(scheme), infrav1.AddToScheme(scheme), capi.AddToScheme(scheme))
+	scheme, err := state.Scheme()
 	if err != nil {
 		return nil, err
 	}
@@ -177,4 +199,9 @@ func (s *Stack) newManager(store *rest.Config) (manager.Manager, error) {
 		Cache:      cache.Options{DefaultTransform: cache.TransformStripManagedFields()},
 		Controller: config.Controller{SkipNameValidation: new(true)},
 	})
+}
+
+// Images returns the cache of packed images.
+func (h Host) Images() *image.Cache {
+	return image.NewCache(h.CacheDir).WithOpener(h.Registries.Opener(registry.Access{}))
 }

@@ -78,6 +78,8 @@ type Event struct {
 	Detail string
 	// FromIPXE marks a DHCP event whose client is iPXE and not the firmware.
 	FromIPXE bool
+	// Relayed marks an event that another process has recorded, and explained.
+	Relayed bool
 	// Done and Total count bytes in a Progress event. Total is 0 if unknown.
 	Done, Total int64
 	// Advice lists likely causes with what to try, the likeliest first.

@@ -65,12 +65,26 @@ func (t *Tracker) Expect(start Event) {
 	t.Record(start)
 }
 
+// Expects tells whether Expect was called for the machine.
+func (t *Tracker) Expects(machine string) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.expected[machine] != nil
+}
+
+// Forget holds the machine to no patience any more.
+func (t *Tracker) Forget(machine string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	delete(t.expected, machine)
+}
+
 // Record takes an event. It never blocks.
 func (t *Tracker) Record(event Event) {
 	event.At = time.Now()
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if event.Machine == "" && event.MAC != nil {
+	if event.Machine == "" && event.MAC != nil && !event.Relayed {
 		event = describeStranger(event, t.rows)
 	}
 	if !t.isRepeat(event) {

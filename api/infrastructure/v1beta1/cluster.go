@@ -22,6 +22,17 @@ type TinkerbellCluster struct {
 // TinkerbellClusterSpec describes a cluster's infrastructure.
 type TinkerbellClusterSpec struct {
 	ControlPlaneEndpoint APIEndpoint `json:"controlPlaneEndpoint,omitzero,omitempty"`
+	// TemplateOverride is the text of the Template for machines that have none of their own.
+	TemplateOverride string `json:"templateOverride,omitempty"`
+	// TemplateOverrideRef names such a Template, in the cluster's namespace.
+	TemplateOverrideRef *TemplateReference `json:"templateOverrideRef,omitempty"`
+}
+
+// TemplateReference names a Template.
+type TemplateReference struct {
+	Name string `json:"name"`
+	// Namespace, if given, must be the cluster's own.
+	Namespace string `json:"namespace,omitempty"`
 }
 
 // APIEndpoint is where a cluster's API server answers.

@@ -27,12 +27,24 @@ type TinkerbellMachineSpec struct {
 	// TemplateOverride is the text of the Template that installs the machine.
 	TemplateOverride string            `json:"templateOverride,omitempty"`
 	HardwareAffinity *HardwareAffinity `json:"hardwareAffinity,omitempty"`
+	BootOptions      BootOptions       `json:"bootOptions,omitzero,omitempty"`
 	// HardwareName is the Hardware that the provider chose.
 	HardwareName string `json:"hardwareName,omitempty"`
 	// ProviderID is tinkerbell://<namespace>/<hardware name>. The provider sets it.
 	// +kubebuilder:validation:MaxLength=512
 	ProviderID string `json:"providerID,omitempty"`
 }
+
+// BootOptions says how a machine with a BMC is brought into HookOS.
+type BootOptions struct {
+	// BootMode netboot has the BMC restart the machine from the network. With
+	// none, the machine is switched on by hand.
+	// +kubebuilder:validation:Enum=none;netboot
+	BootMode string `json:"bootMode,omitempty"`
+}
+
+// BootModeNetboot is the BootMode that uses the BMC.
+const BootModeNetboot = "netboot"
 
 // HardwareAffinity chooses among Hardware by its labels.
 type HardwareAffinity struct {

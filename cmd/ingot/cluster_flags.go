@@ -1,0 +1,118 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ingot/ingot/internal/bottlerocket"
+	"github.com/ingot/ingot/internal/cluster"
+	"github.com/ingot/ingot/internal/clusterfile"
+	"github.com/ingot/ingot/internal/nodesettings"
+	"github.com/ingot/ingot/internal/ui"
+)
+
+// siteFlags belong to every command that works on a cluster.
+type siteFlags struct {
+	servingFlags
+	stateDir string
+}
+
+func (f *siteFlags) addTo(cmd *cobra.Command) {
+	f.servingFlags.addTo(cmd)
+	cmd.Flags().StringVar(&f.stateDir, stateDirFlag, "", "the `FOLDER` with the state, such as that of a running 'ingot serve' (default: NAME/state)")
+}
+
+func (f *siteFlags) site(cmd *cobra.Command) (site cluster.Site, hardwareCSV string, err error) {
+	s, err := f.parse()
+	if err != nil {
+		return site, "", err
+	}
+	host, err := f.host(cmd)
+	return cluster.Site{StateDir: f.stateDir, Interface: s.interfaceName, Address: s.address, Mode: s.mode, Host: host}, s.hardwareCSV, err
+}
+
+// stateDirOf returns the state folder of a cluster that exists.
+func stateDirOf(name, given string) (string, error) {
+	if _, err := os.Stat(cluster.OwnStateDir(name)); given == "" && err == nil {
+		return cluster.OwnStateDir(name), nil
+	}
+	return (&stateFlag{given}).find()
+}
+
+// clusterFlags are those that `doctor`, `create cluster` and `upgrade cluster` share.
+type clusterFlags struct {
+	siteFlags
+	file, cni, imageVersion, layer, kubeVIP string
+	bottlerocket                            bottlerocket.Options
+	skipIPCheck, reimage                    bool
+}
+
+func (f *clusterFlags) addTo(cmd *cobra.Command) {
+	f.siteFlags.addTo(cmd)
+	flags := cmd.Flags()
+	flags.StringVarP(&f.file, "filename", "f", "", "the cluster `FILE`")
+	flags.StringVar(&f.cni, "cni", "", "the pod `NETWORK`, whatever the file asks for: bridge, cilium or none")
+	flags.StringVar(&f.imageVersion, "image-kubernetes-version", "", "the whole `VERSION` of Kubernetes in an image that does not tell, such as 1.34.3")
+	flags.StringVar(&f.layer, "kubernetes-layer", "", "the `FILE` to lay on a stock cloud image (default: one that Ingot builds)")
+	flags.StringVar(&f.bottlerocket.BootstrapImage, "bottlerocket-bootstrap-image", "", "the container `IMAGE` that runs kubeadm on Bottlerocket")
+	flags.StringVar(&f.bottlerocket.PauseImage, "bottlerocket-pause-image", "", "Bottlerocket's pause `IMAGE` (default: its own choice)")
+	flags.StringVar(&f.bottlerocket.AdminImage, "bottlerocket-admin-image", "", "Bottlerocket's admin container `IMAGE` (default: its own choice)")
+	flags.StringVar(&f.kubeVIP, "kube-vip-image", nodesettings.KubeVIPImage, "the `IMAGE` that holds the endpoint of several control plane nodes")
+	flags.BoolVar(&f.skipIPCheck, "skip-ip-check", false, "do not check that the endpoint's address is free")
+	flags.BoolVar(&f.reimage, "reimage", false, "erase a listed disk even where Ingot would refuse for fear of losing data")
+}
+
+func (f *clusterFlags) request(cmd *cobra.Command) (cluster.Request, error) {
+	cni, err := clusterfile.ParseCNI(f.cni)
+	if err != nil {
+		return cluster.Request{}, usageError{err}
+	}
+	site, hardwareCSV, err := f.site(cmd)
+	return cluster.Request{
+		Site: site, ClusterFile: f.file, HardwareFile: hardwareCSV, CNI: cni, ImageVersion: f.imageVersion, Layer: f.layer,
+		Bottlerocket: f.bottlerocket, KubeVIPImage: f.kubeVIP, SkipIPCheck: f.skipIPCheck, Reimage: f.reimage,
+	}, err
+}
+
+// patienceFlags limit the wait for machines.
+type patienceFlags struct {
+	limit time.Duration
+	none  bool
+}
+
+func (f *patienceFlags) addTo(cmd *cobra.Command) {
+	cmd.Flags().DurationVar(&f.limit, "control-plane-wait-timeout", time.Hour, "how long to wait for the machines, from power-on to Ready")
+	cmd.Flags().BoolVar(&f.none, "no-timeouts", false, "wait for the machines without limit")
+	acceptUpstreamFlags(cmd, "Ingot does not need it",
+		[]string{"bundles-override", "external-etcd-wait-timeout", "per-machine-wait-timeout", "skip-validations", "unhealthy-machine-timeout", "node-startup-timeout"},
+		"force-cleanup")
+}
+
+// timeout is zero for none.
+func (f *patienceFlags) timeout() (time.Duration, error) {
+	switch {
+	case f.limit <= 0:
+		return 0, usagef("--control-plane-wait-timeout %s leaves no time: give a length such as 30m, or pass --no-timeouts", f.limit)
+	case f.none:
+		return 0, nil
+	}
+	return f.limit, nil
+}
+
+// withProgress runs a job that can be resumed, and shows how it goes.
+func withProgress(cmd *cobra.Command, begun time.Time, opening string, timeout time.Duration, job func(context.Context, time.Duration, *ui.Progress) error) error {
+	progress := ui.NewProgress(cmd.ErrOrStderr(), begun)
+	defer progress.Close()
+	if opening != "" {
+		progress.Say("%s", opening)
+	}
+	err := job(cmd.Context(), timeout, progress)
+	if err != nil && cmd.Context().Err() != nil {
+		return errors.New("interrupted; nothing is lost. To resume, run the same command again in this folder")
+	}
+	return err
+}

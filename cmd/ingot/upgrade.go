@@ -1,0 +1,101 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ingot/ingot/internal/cluster"
+	"github.com/ingot/ingot/internal/clusterfile"
+)
+
+func newUpgradeCommand() *cobra.Command {
+	return newGroup("upgrade", "Change a cluster", newUpgradeClusterCommand(false),
+		newGroup("plan", "Show what an upgrade would do", newUpgradeClusterCommand(true)))
+}
+
+func newUpgradeClusterCommand(planOnly bool) *cobra.Command {
+	var (
+		flags    clusterFlags
+		patience patienceFlags
+		remove   []string
+	)
+	cmd := &cobra.Command{
+		Use:   "cluster -f cluster.yaml [--hardware-csv hardware.csv]",
+		Short: "Add, remove and replace workers, as the cluster file now says",
+		Long: `Add, remove and replace workers, as the cluster file now says.
+
+hardware.csv needs only the rows that are new. Workers whose image or settings have
+changed are drained, erased and installed again. "ingot upgrade plan cluster" shows
+the plan alone. If the command is cut short, run it again, and it resumes.`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			timeout, timeoutErr := patience.timeout()
+			request, err := flags.request(cmd)
+			if err := errors.Join(err, timeoutErr); err != nil {
+				return err
+			}
+			if request.ClusterFile == "" {
+				return usagef("give the cluster file: -f cluster.yaml")
+			}
+			return upgradeCluster(cmd, request, remove, timeout, planOnly)
+		},
+	}
+	flags.addTo(cmd)
+	patience.addTo(cmd)
+	cmd.Flags().StringSliceVar(&remove, "remove-node", nil, "the `HOSTNAME` of a worker to take when its group shrinks (default: the last by name)")
+	return cmd
+}
+
+// clusterNameIn reads a cluster file for its name alone, and reports faults only if it has none.
+func clusterNameIn(cmd *cobra.Command, path string) (string, error) {
+	file, findings := clusterfile.ReadFile(path)
+	if file == nil || file.Name == "" {
+		return "", errors.Join(showFindings(cmd, findings), errReported)
+	}
+	return file.Name, nil
+}
+
+func upgradeCluster(cmd *cobra.Command, request cluster.Request, remove []string, timeout time.Duration, planOnly bool) error {
+	begun := time.Now()
+	name, err := clusterNameIn(cmd, request.ClusterFile)
+	if err != nil {
+		return err
+	}
+	if request.StateDir, err = stateDirOf(name, request.StateDir); err != nil {
+		return err
+	}
+	upgrade, findings, err := cluster.PlanUpgrade(cmd.Context(), request, name, remove)
+	if err != nil {
+		return err
+	}
+	if !planOnly && !findings.HasErrors() {
+		findings.Add(upgrade.Check(cmd.Context())...)
+	}
+	if err := showFindings(cmd, findings); err != nil {
+		return err
+	}
+	if steps := upgrade.Steps(); len(steps) > 0 {
+		printList(cmd.OutOrStdout(), "The plan:", steps)
+	} else {
+		fmt.Fprintln(cmd.OutOrStdout(), "The file asks for no change to the nodes.")
+	}
+	if planOnly {
+		return nil
+	}
+	if err := withProgress(cmd, begun, upgrade.Network.Why, timeout, upgrade.Run); err != nil {
+		return err
+	}
+	_, err = fmt.Fprintf(cmd.ErrOrStderr(), "\nThe cluster %s is as its file says.\n", name)
+	return err
+}
+
+func printList(out io.Writer, heading string, items []string) {
+	fmt.Fprintln(out, heading)
+	for _, item := range items {
+		fmt.Fprintln(out, "  -", item)
+	}
+}

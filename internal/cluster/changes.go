@@ -1,0 +1,143 @@
+package cluster
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/ingot/ingot/internal/finding"
+)
+
+// change is what an upgrade does to one node group.
+type change struct {
+	// wanted is nil for a group that goes, and stored is zero for one that is new.
+	wanted *group
+	stored storedGroup
+	// settings are those for which the group's nodes are installed anew.
+	settings []string
+	relabels bool
+	// leavers are the nodes that a smaller count removes.
+	leavers []*node
+}
+
+// changes compares the cluster file with the store.
+func (p *Plan) changes(f *fleet) (changes []change, refusals finding.List) {
+	stored := f.groups()
+	for _, g := range p.groups {
+		c := change{wanted: g}
+		if i := slices.IndexFunc(stored, func(s storedGroup) bool { return s.object.GetName() == p.objectName(g) }); i >= 0 {
+			c.stored, stored = stored[i], slices.Delete(stored, i, i+1)
+			c.settings = p.settingsOf(g).changedSince(c.stored.object)
+			c.relabels = cmp.Or(c.stored.object.GetAnnotations()[nodeLabelsAnnotation], "null") != jsonOf(g.Labels)
+		}
+		if g.controlPlane {
+			refusals = p.refuse(c)
+		}
+		if c.isNew() || len(c.settings) > 0 || c.relabels || g.Count != c.stored.count {
+			changes = append(changes, c)
+		}
+	}
+	for _, group := range stored {
+		changes = append(changes, change{stored: group})
+	}
+	return changes, refusals
+}
+
+func (c change) isNew() bool { return c.stored.object == nil }
+
+// installs tells whether the group needs objects that say how to install its nodes.
+func (c change) installs() bool { return c.wanted != nil && (c.isNew() || len(c.settings) > 0) }
+
+func (c change) count() int {
+	if c.wanted == nil {
+		return 0
+	}
+	return c.wanted.Count
+}
+
+// refuse reports the changes to the control plane, of which only those to its labels can be made.
+func (p *Plan) refuse(c change) (findings finding.List) {
+	if c.count() != c.stored.count {
+		why := "Ingot does not change the number of control plane nodes"
+		if c.stored.count == 1 && !p.Cluster.ControlPlane.SkipLoadBalancer {
+			why = "its only control plane node holds the endpoint's address for good, and others could not take it over"
+		}
+		findings.Add(c.wanted.At.Count.Error(fmt.Sprintf("is %d in the running cluster: %s", c.stored.count, why), "put the count back, or make a new cluster"))
+	}
+	for _, name := range c.settings {
+		why := "the control plane nodes would have to be installed anew, which Ingot does not do"
+		if c.stored.count == 1 {
+			why = "the only control plane node would have to be erased, and all of the cluster's data with it"
+		}
+		fix := "put it back; or make a new cluster, after `ingot delete cluster " + p.Cluster.Name + "`"
+		switch name {
+		case "cniConfig":
+			fix = "pass the same --cni as at its creation, or " + fix
+		case "osImageURL", "templateRef", "users", "files", "hostOSConfiguration", "preKubeadmCommands", "postKubeadmCommands", "hardwareSelector":
+			fix = "to change the workers alone, set it in a machine config of their own. Otherwise " + fix
+		}
+		findings.Add(finding.Place{File: p.ClusterFile, Field: name}.Error("has changed since the cluster was made: "+why, fix))
+	}
+	return findings
+}
+
+// chooseLeavers takes the nodes that the user named, then those that never joined, then the last by name.
+func (c *change) chooseLeavers(named []string) {
+	nodes := slices.DeleteFunc(slices.Clone(c.stored.nodes), (*node).leaving)
+	rank := func(n *node) int {
+		switch {
+		case slices.Contains(named, n.hardware.Name):
+			return 0
+		case !n.joined():
+			return 1
+		}
+		return 2
+	}
+	slices.Reverse(nodes)
+	slices.SortStableFunc(nodes, func(a, b *node) int { return cmp.Compare(rank(a), rank(b)) })
+	c.leavers = nodes[:max(0, len(nodes)-c.count())]
+}
+
+// describe returns the lines of the plan.
+func (c change) describe() (lines []string) {
+	name := c.stored.name
+	if c.wanted != nil {
+		name = c.wanted.Name
+	}
+	say := func(format string, args ...any) { lines = append(lines, name+": "+fmt.Sprintf(format, args...)) }
+	switch {
+	case c.wanted == nil:
+		say("remove the group")
+	case c.isNew():
+		say("add the group, erasing %s for it", finding.Plural(c.count(), "free machine"))
+	case c.count() > c.stored.count:
+		say("grow from %d to %d, erasing %s", c.stored.count, c.count(), finding.Plural(c.count()-c.stored.count, "free machine"))
+	case c.count() < c.stored.count:
+		say("shrink from %d to %d", c.stored.count, c.count())
+	}
+	if names := hostnames(c.leavers); names != "" {
+		say("drain and release %s", names)
+	}
+	staying := slices.DeleteFunc(slices.Clone(c.stored.nodes), func(n *node) bool { return slices.Contains(c.leavers, n) })
+	if len(c.settings) > 0 {
+		say("install with a new %s from now on", strings.Join(c.settings, ", "))
+		if names := hostnames(staying); names != "" {
+			say("drain and replace %s in turn; what is on their disks, local volumes too, is lost", names)
+		}
+	}
+	if c.relabels {
+		say("change the nodes' labels")
+	}
+	return lines
+}
+
+func hostnames(nodes []*node) string {
+	var names []string
+	for _, n := range nodes {
+		if n.chosen() {
+			names = append(names, n.hardware.Name)
+		}
+	}
+	return strings.Join(names, ", ")
+}

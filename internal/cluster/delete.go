@@ -1,0 +1,143 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	bmcv1 "github.com/ingot/ingot/api/bmc/v1alpha1"
+	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
+	"github.com/ingot/ingot/hardware"
+	"github.com/ingot/ingot/internal/apiserver"
+	"github.com/ingot/ingot/internal/bmc"
+	"github.com/ingot/ingot/internal/finding"
+	"github.com/ingot/ingot/internal/nodesettings"
+	"github.com/ingot/ingot/internal/preflight"
+	"github.com/ingot/ingot/internal/stack"
+	"github.com/ingot/ingot/internal/ui"
+)
+
+// Deletion is a cluster that is about to be deleted. It needs only the state
+// folder, and never the cluster itself.
+type Deletion struct {
+	Site
+	Name string
+	Wipe bool
+
+	nodes   []*node
+	network preflight.Plan
+}
+
+// PlanDeletion changes nothing. The Deletion is of use only if no finding is an error.
+func PlanDeletion(ctx context.Context, site Site, name string, wipe bool) (*Deletion, finding.List, error) {
+	f, machines, err := look(ctx, site.StateDir, name)
+	if err != nil {
+		return nil, nil, err
+	}
+	// A deletion that was cut short may have left nothing but the keys.
+	if _, err := os.Stat(KubeconfigOf(name)); err != nil && f.cluster.UID == "" && f.controlPlane.UID == "" {
+		return nil, nil, fmt.Errorf("%s holds no cluster %s", site.StateDir, name)
+	}
+	d := &Deletion{Site: site, Name: name, Wipe: wipe, nodes: f.where((*node).chosen)}
+	if !wipe || len(d.nodes) == 0 {
+		return d, nil, nil
+	}
+	if !f.exists() {
+		return nil, nil, fmt.Errorf("the deletion of %s has begun, so it is too late for --wipe: leave it out", name)
+	}
+	machines = slices.DeleteFunc(machines, func(m hardware.Machine) bool { return !d.has(m.Hostname) })
+	var findings finding.List
+	d.network, findings = site.check(ctx, site.network(machines), "")
+	return d, findings, nil
+}
+
+func (d *Deletion) has(hostname string) bool {
+	return slices.ContainsFunc(d.nodes, func(n *node) bool { return n.hardware.Name == hostname })
+}
+
+// Steps returns what the user is asked to agree to, a line for each step.
+func (d *Deletion) Steps() []string {
+	lines := []string{"delete the cluster " + d.Name + " from " + d.StateDir + ", with its keys and its kubeconfig"}
+	for _, n := range d.nodes {
+		switch name := n.hardware.Name; {
+		case d.Wipe && n.wasWritten():
+			lines = append(lines, "erase the "+n.diskName()+" of "+name+", and switch it off")
+		case n.usesBMC():
+			lines = append(lines, "cut the power of "+name+", whose disk stays as it is")
+		default:
+			lines = append(lines, "release "+name+", which has no BMC and so runs on")
+		}
+	}
+	return lines
+}
+
+// Run returns what is left for the user to do.
+func (d *Deletion) Run(ctx context.Context, progress *ui.Progress) (remains []string, err error) {
+	options := stack.Options{
+		StateDir: d.StateDir, Host: d.Host, Network: d.network.Network, Progress: progress,
+		MayNetboot: func(hardware *tinkv1.Hardware) bool { return d.Wipe && d.has(hardware.Name) },
+	}
+	err = operate(ctx, d.Name, options, func(ctx context.Context, o *operation) error {
+		if d.Wipe {
+			if err := o.wipe(ctx, d.nodes); err != nil {
+				return err
+			}
+		}
+		if err := o.remove(ctx); err != nil {
+			return err
+		}
+		for _, n := range d.nodes {
+			o.stack.Tracker.Record(released(n.hardware.Name, d.Name))
+			remains = append(remains, d.remainsOf(ctx, o.stack.Client, n)...)
+		}
+		if o.stack.Attached() {
+			remains = append(remains, "the files of "+d.StateDir+" hold traces of the cluster's keys until `ingot serve` is next stopped")
+		}
+		return apiserver.RequestScrub(d.StateDir)
+	})
+	if err != nil {
+		return nil, err
+	}
+	sshKey := filepath.Join(d.Name, nodesettings.SSHKeyFile)
+	for _, file := range []string{sshKey, sshKey + ".pub", KubeconfigOf(d.Name)} {
+		if removeErr := os.Remove(file); !errors.Is(removeErr, fs.ErrNotExist) {
+			err = errors.Join(err, removeErr)
+		}
+	}
+	return remains, err
+}
+
+func (d *Deletion) remainsOf(ctx context.Context, store client.Reader, n *node) (remains []string) {
+	name := n.hardware.Name
+	if d.Wipe || !n.wasWritten() {
+		return nil
+	}
+	if !n.usesBMC() {
+		remains = append(remains, name+" may still run, and hold its addresses: switch it off")
+	} else if err := checkOff(ctx, store, &n.hardware); err != nil {
+		remains = append(remains, fmt.Sprintf("%s may still run, and hold its addresses: %v", name, err))
+	}
+	return append(remains, "the disk of "+name+" keeps the cluster's data and keys until the machine is next installed")
+}
+
+func checkOff(ctx context.Context, store client.Reader, object *tinkv1.Hardware) error {
+	machine := &bmcv1.Machine{}
+	if err := store.Get(ctx, key(object.Spec.BMCRef.Name), machine); err != nil {
+		return err
+	}
+	controller, err := bmc.OfMachine(ctx, store, machine)
+	if err != nil {
+		return err
+	}
+	power, err := controller.SetPower(ctx, bmcv1.PowerStatus)
+	if err == nil && power != bmcv1.Off {
+		err = fmt.Errorf("its BMC reports the power as %s", power)
+	}
+	return err
+}

@@ -1,0 +1,128 @@
+package cluster
+
+import (
+	"fmt"
+	"net"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	infrav1 "github.com/ingot/ingot/api/infrastructure/v1beta1"
+	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
+	"github.com/ingot/ingot/internal/disk"
+	"github.com/ingot/ingot/internal/provider"
+	"github.com/ingot/ingot/internal/timeline"
+)
+
+// node is what the store holds about one of a cluster's machines. What does not
+// exist yet is empty.
+type node struct {
+	owner    clusterv1.Machine
+	machine  infrav1.TinkerbellMachine
+	hardware tinkv1.Hardware
+	workflow tinkv1.Workflow
+}
+
+func (n *node) isControlPlane() bool {
+	return metav1.HasLabel(n.owner.ObjectMeta, clusterv1.MachineControlPlaneLabel)
+}
+
+func (n *node) chosen() bool  { return n.hardware.Name != "" }
+func (n *node) joined() bool  { return n.owner.Status.NodeRef.IsDefined() }
+func (n *node) leaving() bool { return !n.owner.DeletionTimestamp.IsZero() }
+func (n *node) usesBMC() bool { return provider.UsesBMC(&n.hardware, n.machine.Spec.BootOptions) }
+
+// readiness is the provider's word on the machine.
+func (n *node) readiness() metav1.Condition {
+	return ptr.Deref(meta.FindStatusCondition(n.machine.Status.Conditions, clusterv1.ReadyCondition), metav1.Condition{})
+}
+
+// waitsForUser tells whether the provider cannot order the install as things are.
+func (n *node) waitsForUser() bool {
+	return slices.Contains([]string{provider.ReasonNoHardware, provider.ReasonNoTemplate, provider.ReasonBadBootstrapData}, n.readiness().Reason)
+}
+
+// departure tells what a leaving node waits for, such as the pods that are yet to be evicted.
+func (n *node) departure() string {
+	return oneLine(ptr.Deref(meta.FindStatusCondition(n.owner.Status.Conditions, clusterv1.DeletingCondition), metav1.Condition{}).Message)
+}
+
+func (n *node) installed() bool {
+	return provider.Installed(&n.hardware) || n.workflow.Status.State == tinkv1.WorkflowStateSuccess
+}
+
+func (n *node) installFailed() bool { return hasFailed(&n.workflow) }
+
+func hasFailed(workflow *tinkv1.Workflow) bool {
+	return workflow.Status.State == tinkv1.WorkflowStateFailed || workflow.Status.State == tinkv1.WorkflowStateTimeout
+}
+
+// wasWritten tells whether the machine's disk may hold anything of the cluster's:
+// whether the first action of its install has succeeded.
+func (n *node) wasWritten() bool {
+	tasks := n.workflow.Status.Tasks
+	return n.installed() || len(tasks) > 0 && tasks[0].Actions[0].State == tinkv1.WorkflowStateSuccess
+}
+
+func (n *node) diskName() string {
+	if len(n.hardware.Spec.Disks) == 0 {
+		return "disk"
+	}
+	device := n.hardware.Spec.Disks[0].Device
+	if target, err := disk.ParseTarget(device); err == nil && target.Kind == disk.Auto {
+		return "only disk"
+	}
+	return "disk " + device
+}
+
+// firstBoot returns nil until the installed OS has called.
+func (n *node) firstBoot() *tinkv1.WorkflowCondition {
+	return n.workflow.Status.Condition(tinkv1.FirstBootSucceeded)
+}
+
+func (n *node) firstBootIs(status metav1.ConditionStatus) bool {
+	return n.firstBoot() != nil && n.firstBoot().Status == status
+}
+
+func (n *node) firstBootRuns() bool { return n.firstBoot() != nil && n.firstBoot().Time == nil }
+
+func (n *node) event(stage timeline.Stage, kind timeline.Kind, detail string) timeline.Event {
+	event := timeline.Event{Machine: n.hardware.Name, Stage: stage, Kind: kind, Detail: detail}
+	for _, nic := range n.hardware.Spec.Interfaces {
+		if nic.DHCP != nil && event.MAC == nil {
+			event.MAC, _ = net.ParseMAC(nic.DHCP.MAC) // The store has checked it.
+		}
+	}
+	return event
+}
+
+// standing is the event from which this run's timeline starts.
+func (n *node) standing() timeline.Event {
+	switch {
+	case n.firstBootIs(metav1.ConditionTrue):
+		return n.event(timeline.Kubeadm, timeline.Reached, n.firstBoot().Message)
+	case n.firstBoot() != nil:
+		return n.event(timeline.OS, timeline.Reached, "the installed OS has started")
+	case n.installed():
+		return n.event(timeline.Reboot, timeline.Reached, "already installed; waiting for its OS")
+	}
+	return n.summons(&n.workflow)
+}
+
+// summons asks for the machine to be started, and says what it stands to lose by workflow.
+func (n *node) summons(workflow *tinkv1.Workflow) timeline.Event {
+	event := n.event(timeline.Power, timeline.Offered, "")
+	event.Detail = fmt.Sprintf("power on %s (%s) now, or restart it, and have it boot from the network", n.hardware.Name, event.MAC)
+	if n.usesBMC() {
+		event.Detail = fmt.Sprintf("its BMC starts %s (%s) from the network", n.hardware.Name, event.MAC)
+	}
+	event.Detail += "; its " + n.diskName() + " will be erased"
+	if workflow.Status.State == tinkv1.WorkflowStateRunning {
+		event.Detail = fmt.Sprintf("its workflow was under way, and goes on by itself if the machine is still running. "+
+			"If not, power on %s (%s) now, and have it boot from the network", n.hardware.Name, event.MAC)
+	}
+	return event
+}

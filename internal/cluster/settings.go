@@ -1,0 +1,93 @@
+package cluster
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// settingsAnnotation on a group's object holds its settings, as of its last install.
+const settingsAnnotation = "ingot/settings"
+
+// settings has a digest of each thing in the cluster file that reaches a node only
+// when it is installed, under the name by which the user knows it. It is taken from
+// the file and not from what Ingot makes of it, so that a newer Ingot finds no change.
+type settings map[string]string
+
+func (p *Plan) settingsOf(g *group) settings {
+	file, s := p.Cluster, settings{}
+	note(s, "kubernetesVersion", file.KubernetesVersion)
+	note(s, "clusterNetwork.pods", file.PodCIDR)
+	note(s, "clusterNetwork.services", file.ServiceCIDR)
+	note(s, "clusterNetwork.nodes", file.NodeCIDRMaskSize)
+	note(s, "cniConfig", file.CNI)
+	note(s, "endpoint", file.ControlPlane.Endpoint)
+	note(s, "proxyConfiguration", file.Proxy)
+	note(s, "registryMirrorConfiguration", file.RegistryMirror)
+	note(s, "clusterNetwork.dns", file.ResolvConf)
+	note(s, "osImageURL", g.OSImageURL)
+	note(s, "templateRef", g.TemplateText(nil, nil))
+	note(s, "hardwareSelector", g.Affinity)
+	note(s, "taints", g.Taints)
+	note(s, "kubeletConfiguration", g.Kubelet)
+	note(s, "users", g.Users)
+	note(s, "hostOSConfiguration", g.HostOS)
+	note(s, "files", g.Files)
+	note(s, "preKubeadmCommands", g.PreKubeadmCommands)
+	note(s, "postKubeadmCommands", g.PostKubeadmCommands)
+	if g.controlPlane {
+		note(s, "certSans", file.ControlPlane.CertSANs)
+		note(s, "skipLoadBalancerDeployment", file.ControlPlane.SkipLoadBalancer)
+		note(s, "apiServerExtraArgs", file.ControlPlane.APIServerExtraArgs)
+		note(s, "auditPolicyContent", file.ControlPlane.AuditPolicy)
+	}
+	return s
+}
+
+func note[T any](s settings, name string, value T) {
+	var tree any
+	_ = json.Unmarshal([]byte(jsonOf(value)), &tree) // It is JSON.
+	if tree = withoutNoise(tree); tree != nil {
+		s[name] = digest(tree)
+	}
+}
+
+// withoutNoise drops the fields of Go structs that are not set, which a newer Ingot
+// has more of, and those that tell where in the file a value stood.
+func withoutNoise(tree any) any {
+	switch tree := tree.(type) {
+	case map[string]any:
+		for name, value := range tree {
+			value = withoutNoise(value)
+			isGoField := name != "" && name[:1] != strings.ToLower(name[:1])
+			if tree[name] = value; isGoField && (strings.HasSuffix(name, "At") || value == nil || value == "" || value == false || value == 0.0) {
+				delete(tree, name)
+			}
+		}
+		if len(tree) == 0 {
+			return nil
+		}
+	case []any:
+		for i := range tree {
+			tree[i] = withoutNoise(tree[i])
+		}
+	}
+	return tree
+}
+
+// changedSince returns the names of the settings that differ from those in a group's object.
+func (s settings) changedSince(object client.Object) (names []string) {
+	stored := settings{}
+	_ = json.Unmarshal([]byte(object.GetAnnotations()[settingsAnnotation]), &stored) // Without them, all has changed.
+	all := maps.Clone(s)
+	maps.Copy(all, stored)
+	for _, name := range slices.Sorted(maps.Keys(all)) {
+		if s[name] != stored[name] {
+			names = append(names, name)
+		}
+	}
+	return names
+}

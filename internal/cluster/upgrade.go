@@ -1,0 +1,225 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/retry"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/ingot/ingot/hardware"
+	"github.com/ingot/ingot/internal/conflict"
+	"github.com/ingot/ingot/internal/finding"
+	"github.com/ingot/ingot/internal/inputs"
+	"github.com/ingot/ingot/internal/ui"
+)
+
+// Upgrade is what it takes to make a running cluster as its file now says.
+type Upgrade struct {
+	*Plan
+	files   *inputs.Inputs
+	changes []change
+	newRows []string
+	// boots is set if a machine has to be installed, now or from a run that was cut short.
+	boots bool
+}
+
+// PlanUpgrade changes nothing but that it makes an SSH key, if the file now needs
+// one. remove names the nodes to take if a group shrinks. The Upgrade is of use only
+// if no finding is an error.
+func PlanUpgrade(ctx context.Context, request Request, name string, remove []string) (*Upgrade, finding.List, error) {
+	f, known, err := look(ctx, request.StateDir, name)
+	if err != nil {
+		return nil, nil, err
+	}
+	if !f.exists() || !f.initialized() {
+		return nil, nil, fmt.Errorf("%s holds no running cluster %s: `ingot create cluster` makes one, or resumes", request.StateDir, name)
+	}
+	plan, files, findings := load(request, known)
+	u := &Upgrade{Plan: plan, files: files}
+	if findings.HasErrors() {
+		return u, findings, nil
+	}
+	if _, err := plan.ensureSSHKey(); err != nil {
+		return nil, nil, err
+	}
+	var refusals finding.List
+	u.changes, refusals = plan.changes(f)
+	findings.Add(refusals...)
+	findings.Add(u.chooseLeavers(remove)...)
+	findings.Add(u.checkSpares(f)...)
+	for _, row := range plan.Machines {
+		if !slices.ContainsFunc(known, func(m hardware.Machine) bool { return m.Hostname == row.Hostname }) {
+			u.newRows = append(u.newRows, row.Hostname)
+		}
+	}
+	for _, n := range f.where((*node).joined) {
+		if plan.changedRow(n) != nil {
+			findings.Add(finding.Place{File: request.HardwareFile, Value: n.hardware.Name}.Warning(
+				"is a node, so the changes to its row wait until it has left the cluster, all but those to its BMC", ""))
+		}
+	}
+	u.boots = slices.ContainsFunc(u.changes, func(c change) bool { return c.installs() || c.count() > c.stored.count }) ||
+		!f.hasItsShape() || slices.ContainsFunc(f.nodes, func(n *node) bool { return !n.joined() })
+	return u, findings, nil
+}
+
+func (u *Upgrade) chooseLeavers(named []string) (findings finding.List) {
+	var leavers []*node
+	for i := range u.changes {
+		u.changes[i].chooseLeavers(named)
+		leavers = append(leavers, u.changes[i].leavers...)
+	}
+	for _, name := range named {
+		if !slices.ContainsFunc(leavers, func(n *node) bool { return n.hardware.Name == name }) {
+			findings.Add(finding.Place{Field: "--remove-node", Value: name}.Error("is not a worker of a group that shrinks by enough", "name a worker, and lower its group's count"))
+		}
+	}
+	return findings
+}
+
+// checkSpares finds the groups whose replacement would wait for a machine for ever.
+func (u *Upgrade) checkSpares(f *fleet) (findings finding.List) {
+	for _, c := range u.changes {
+		if len(c.settings) == 0 || c.wanted.controlPlane || c.wanted.Rollout.MaxUnavailable > 0 || c.count() == 0 {
+			continue
+		}
+		free := slices.DeleteFunc(u.files.Candidates(c.wanted.NodeGroup), func(m hardware.Machine) bool {
+			return slices.ContainsFunc(f.nodes, func(n *node) bool { return n.hardware.Name == m.Hostname && n.joined() })
+		})
+		joined := len(slices.DeleteFunc(slices.Clone(c.stored.nodes), func(n *node) bool { return !n.joined() }))
+		if joined > 0 && joined+len(free) <= c.count() {
+			findings.Add(c.wanted.At.Count.Error("the workers of "+c.wanted.Name+" must be replaced, and there is no spare machine to start with",
+				"list one; or, to do without one worker at a time, give the group upgradeRolloutStrategy: {rollingUpdate: {maxSurge: 0, maxUnavailable: 1}}"))
+		}
+	}
+	return findings
+}
+
+// Steps returns the plan, a line for each step.
+func (u *Upgrade) Steps() (lines []string) {
+	for _, name := range u.newRows {
+		lines = append(lines, "list the machine "+name)
+	}
+	for _, c := range u.changes {
+		lines = append(lines, c.describe()...)
+	}
+	return lines
+}
+
+// Check is doctor for what the upgrade needs. One that installs nothing serves no machine.
+func (u *Upgrade) Check(ctx context.Context) (findings finding.List) {
+	if !u.boots {
+		return nil
+	}
+	u.Network, findings = u.check(ctx, u.network(u.files.Usable()), u.HardwareFile)
+	return append(u.checkImages(ctx, u.installing()), findings...)
+}
+
+func (u *Upgrade) installing() (groups []*group) {
+	for _, c := range u.changes {
+		if c.installs() {
+			groups = append(groups, c.wanted)
+		}
+	}
+	return groups
+}
+
+// Run returns once the cluster is as the file says. If it is cut short, the same
+// command resumes. timeout limits the wait for the machines; zero means none.
+func (u *Upgrade) Run(ctx context.Context, timeout time.Duration, progress *ui.Progress) error {
+	options := u.stackOptions(progress)
+	options.KeepOtherRows = true
+	return operate(ctx, u.Cluster.Name, options, func(ctx context.Context, o *operation) error {
+		f, err := o.readFleet(ctx)
+		if err != nil {
+			return err
+		}
+		w := o.newWatch(u.Plan, func() {})
+		if err := w.takeForGranted(ctx, f); err != nil {
+			return err
+		}
+		if err := errors.Join(o.prepareImages(ctx, u.installing(), f), o.retry(ctx, u.Plan, f)); err != nil {
+			return err
+		}
+		if u.boots {
+			if err := o.serveMachines(ctx, func() bool { return true }); err != nil {
+				return err
+			}
+		}
+		for _, c := range u.changes {
+			if err := u.apply(ctx, o, c); err != nil {
+				return err
+			}
+		}
+		if err := o.awaitMachines(ctx, timeout, "the upgrade is not over", w.round); err != nil {
+			return err
+		}
+		return errors.Join(w.relabel(ctx), o.allowReimage(ctx, false))
+	})
+}
+
+// takeForGranted keeps an old node that is down from holding up the upgrade. The
+// cluster must answer, though: without it no node can be drained or added.
+func (w *watch) takeForGranted(ctx context.Context, f *fleet) error {
+	for _, n := range f.where((*node).joined) {
+		w.machines[n.owner.UID] = &watched{done: !n.firstBootRuns()}
+	}
+	if err := w.serve(ctx); err != nil {
+		return err
+	}
+	if _, err := w.nodes.List(ctx, metav1.ListOptions{Limit: 1}); err != nil {
+		return fmt.Errorf("the cluster does not answer, so nothing was changed: %w", err)
+	}
+	return nil
+}
+
+func (w *watch) relabel(ctx context.Context) error {
+	f, err := w.readFleet(ctx)
+	for _, n := range f.nodes {
+		err = errors.Join(err, client.IgnoreNotFound(w.label(ctx, f, n)))
+	}
+	return err
+}
+
+func (u *Upgrade) apply(ctx context.Context, o *operation, c change) error {
+	store := o.stack.Client
+	if c.wanted == nil {
+		return client.IgnoreNotFound(store.Delete(ctx, c.stored.object))
+	}
+	for _, n := range c.leavers {
+		if err := update(ctx, store, &n.owner, func() { metav1.SetMetaDataAnnotation(&n.owner.ObjectMeta, clusterv1.DeleteMachineAnnotation, "") }); client.IgnoreNotFound(err) != nil {
+			return err
+		}
+	}
+	if !c.installs() {
+		return update(ctx, store, c.stored.object, func() { c.wanted.setShape(c.stored.object) })
+	}
+	objects, err := u.groupObjects(c.wanted)
+	if err == nil {
+		err = o.store(ctx, objects)
+	}
+	if err != nil || c.isNew() {
+		return err
+	}
+	wanted, stored := objects[len(objects)-1].(*clusterv1.MachineDeployment), c.stored.object.(*clusterv1.MachineDeployment)
+	return update(ctx, store, stored, func() {
+		stored.Spec.Template.Spec, stored.Annotations[settingsAnnotation] = wanted.Spec.Template.Spec, wanted.Annotations[settingsAnnotation]
+		c.wanted.setShape(stored)
+	})
+}
+
+func update(ctx context.Context, store client.Client, object client.Object, edit func()) error {
+	return conflict.Retry(retry.DefaultBackoff, func() error {
+		if err := store.Get(ctx, client.ObjectKeyFromObject(object), object); err != nil {
+			return err
+		}
+		edit()
+		return store.Update(ctx, object)
+	})
+}

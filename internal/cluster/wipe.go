@@ -1,0 +1,106 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	infrav1 "github.com/ingot/ingot/api/infrastructure/v1beta1"
+	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
+	"github.com/ingot/ingot/internal/provider"
+	"github.com/ingot/ingot/internal/stack"
+)
+
+// wipeTemplate has no time-out, since a large disk may take a day.
+const wipeTemplate = `version: "0.1"
+name: wipe
+tasks:
+- name: wipe
+  worker: "{{ .device_1 }}"
+  actions:
+  - name: erase the disk
+    image: wipe-disk
+    environment:
+      DEST_DISK: "{{ index .Hardware.Disks 0 | js }}"
+  - name: switch off
+    image: poweroff
+`
+
+// wipe erases the machines while the cluster still claims them, so that nothing
+// else can take one meanwhile, and a second run finds which are done.
+func (o *operation) wipe(ctx context.Context, nodes []*node) error {
+	nodes = slices.DeleteFunc(slices.Clone(nodes), func(n *node) bool { return !n.wasWritten() })
+	if len(nodes) == 0 {
+		return nil
+	}
+	if err := o.stopInstalls(ctx); err != nil {
+		return err
+	}
+	if err := o.serveMachines(ctx, func() bool { return true }); err != nil {
+		return err
+	}
+	for _, n := range nodes {
+		if err := o.orderWipe(ctx, n); err != nil {
+			return err
+		}
+	}
+	var failures []error
+	err := o.awaitMachines(ctx, 0, "", func(ctx context.Context, _ *fleet) (bool, error) {
+		nodes = slices.DeleteFunc(nodes, func(n *node) bool {
+			var workflow tinkv1.Workflow
+			err := o.stack.Client.Get(ctx, key(wipeName(n)), &workflow)
+			if err == nil && hasFailed(&workflow) {
+				err = errors.New(provider.FailureOf(&workflow))
+			}
+			if err != nil {
+				failures = append(failures, fmt.Errorf("%s was not erased: %w", n.hardware.Name, err))
+			} else if workflow.Status.State != tinkv1.WorkflowStateSuccess {
+				return false
+			}
+			o.stack.Tracker.Forget(n.hardware.Name)
+			return true
+		})
+		return len(nodes) == 0, nil
+	})
+	if len(failures) > 0 {
+		failures = append(failures, errors.New("the cluster is not deleted yet: run the same command to try again, or leave out --wipe"))
+	}
+	return errors.Join(append(failures, err)...)
+}
+
+// stopInstalls keeps a machine that netboots to be erased from being installed instead.
+func (o *operation) stopInstalls(ctx context.Context) error {
+	f, err := o.readFleet(ctx)
+	for _, n := range f.where(func(n *node) bool { return n.workflow.UID != "" && !n.installed() }) {
+		err = errors.Join(err, update(ctx, o.stack.Client, &n.workflow, func() { n.workflow.Spec.Disabled = new(true) }))
+	}
+	return err
+}
+
+func wipeName(n *node) string { return n.machine.Name + "-wipe" }
+
+func (o *operation) orderWipe(ctx context.Context, n *node) error {
+	meta := metav1.ObjectMeta{
+		Namespace: stack.Namespace, Name: wipeName(n),
+		OwnerReferences: []metav1.OwnerReference{{
+			APIVersion: infrav1.GroupVersion.String(), Kind: "TinkerbellMachine", Name: n.machine.Name, UID: n.machine.UID,
+		}},
+	}
+	earlier := &tinkv1.Workflow{}
+	err := o.stack.Client.Get(ctx, key(meta.Name), earlier)
+	if err == nil && hasFailed(earlier) {
+		err = o.stack.Client.Delete(ctx, earlier)
+	}
+	if client.IgnoreNotFound(err) != nil || earlier.Status.State == tinkv1.WorkflowStateSuccess {
+		return err
+	}
+	o.stack.Tracker.Expect(n.summons(earlier))
+	return o.store(ctx, []client.Object{
+		&tinkv1.Template{ObjectMeta: meta, Spec: tinkv1.TemplateSpec{Data: new(wipeTemplate)}},
+		&tinkv1.Workflow{ObjectMeta: *meta.DeepCopy(), Spec: provider.WorkflowSpec(meta.Name, &n.hardware, n.machine.Spec.BootOptions)},
+	})
+}
