@@ -1,0 +1,139 @@
+package bmc
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	bmcv1 "github.com/ingot/ingot/api/bmc/v1alpha1"
+)
+
+// override is what a BMC holds in place of the boot order.
+type override struct {
+	// device is empty if there is no override, and may be one that Ingot cannot set.
+	device     bmcv1.BootDevice
+	persistent bool
+}
+
+func (o override) String() string {
+	switch {
+	case o.device == "":
+		return "no boot override"
+	case o.persistent:
+		return fmt.Sprintf("%.40s for every boot", o.device)
+	}
+	return fmt.Sprintf("%.40s for the next boot", o.device)
+}
+
+// SetPower does a power action, and returns the state that the BMC then reports.
+// The action status changes nothing.
+func (b BMC) SetPower(ctx context.Context, action bmcv1.PowerAction) (state bmcv1.PowerState, err error) {
+	err = b.try(ctx, func(ctx context.Context, s session) (err error) {
+		if state, err = s.power(ctx); err != nil {
+			return err
+		}
+		for _, step := range powerSteps(state, action) {
+			if state, err = b.changePower(ctx, s, step); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	return state, err
+}
+
+// powerSteps leaves out what is already so, which many BMCs would refuse. A cycle
+// is two steps, since only those can be read back.
+func powerSteps(state bmcv1.PowerState, action bmcv1.PowerAction) []bmcv1.PowerAction {
+	switch {
+	case action == bmcv1.PowerStatus, state == outcomeOf(action) && action != bmcv1.PowerCycle && action != bmcv1.PowerReset:
+		return nil
+	case state == bmcv1.Off:
+		return []bmcv1.PowerAction{bmcv1.PowerOn}
+	case action == bmcv1.PowerCycle:
+		return []bmcv1.PowerAction{bmcv1.PowerHardOff, bmcv1.PowerOn}
+	}
+	return []bmcv1.PowerAction{action}
+}
+
+func outcomeOf(action bmcv1.PowerAction) bmcv1.PowerState {
+	if action == bmcv1.PowerHardOff || action == bmcv1.PowerSoftOff {
+		return bmcv1.Off
+	}
+	return bmcv1.On
+}
+
+func (b BMC) changePower(ctx context.Context, s session, action bmcv1.PowerAction) (state bmcv1.PowerState, err error) {
+	if err := s.requestPower(ctx, action); err != nil {
+		return bmcv1.Unknown, err
+	}
+	limit, fix := b.patience.power, "check the machine's power cables and the BMC's event log, then "+restartFix
+	if action == bmcv1.PowerSoftOff {
+		limit, fix = b.patience.shutdown, "its operating system does not heed the power button: use the power action off"
+	}
+	wanted := outcomeOf(action)
+	done, err := b.readBack(ctx, limit, func() (done bool, err error) {
+		state, err = s.power(ctx)
+		return state == wanted, err
+	})
+	if err == nil && !done {
+		err = b.fail(RequestIgnored, fmt.Sprintf("accepted the request to power %s, but after %s it reports the power as %s", wanted, limit, state), fix)
+	}
+	return state, err
+}
+
+// setOverride returns what the BMC then holds. An override for every boot will do
+// where one for the next was asked: an installed machine gets no boot file.
+func (b BMC) setOverride(ctx context.Context, config bmcv1.BootDeviceConfig) (held override, err error) {
+	set := func(ctx context.Context, s session, withMode bool) error {
+		if err := s.requestOverride(ctx, config, withMode); err != nil {
+			return err
+		}
+		done, err := b.readBack(ctx, b.patience.override, func() (done bool, err error) {
+			held, err = s.override(ctx)
+			return held.device == config.Device && (held.persistent || !config.Persistent), err
+		})
+		if err == nil && !done {
+			err = b.fail(RequestIgnored, fmt.Sprintf("accepted the boot override %s, but holds %s", override{config.Device, config.Persistent}, held),
+				restartFix+"; or empty the row's bmc_ cells, and choose the device in the machine's boot menu")
+		}
+		return err
+	}
+	err = b.try(ctx, func(ctx context.Context, s session) error {
+		err := set(ctx, s, true)
+		if reason := reasonOf(err); reason == RequestRefused || reason == RequestIgnored {
+			return set(ctx, s, false)
+		}
+		return err
+	})
+	return held, err
+}
+
+// readBack repeats read until it is content or limit has passed. BMCs stumble
+// while the power changes, so only the last error counts.
+func (b BMC) readBack(ctx context.Context, limit time.Duration, read func() (bool, error)) (done bool, err error) {
+	_ = wait.PollUntilContextTimeout(ctx, b.patience.poll, limit, true, func(context.Context) (bool, error) {
+		done, err = read()
+		return done || reasonOf(err) == LoginRefused, nil
+	})
+	return done, err
+}
+
+// do carries out a Task's action, and returns its outcome as a phrase.
+func (b BMC) do(ctx context.Context, action bmcv1.Action) (string, error) {
+	config := action.BootDevice
+	if old := action.OneTimeBootDeviceAction; old != nil {
+		config = &bmcv1.BootDeviceConfig{Device: old.Devices[0], EFIBoot: old.EFIBoot}
+	}
+	switch {
+	case action.PowerAction != nil:
+		state, err := b.SetPower(ctx, *action.PowerAction)
+		return "its BMC reports the power as " + string(state), err
+	case config != nil:
+		held, err := b.setOverride(ctx, *config)
+		return "its BMC holds " + held.String(), err
+	}
+	return "", b.fail(Unsupported, "is to use virtual media, which Ingot does not do", "boot the machine from the network, with the boot device pxe")
+}

@@ -1,0 +1,33 @@
+package bmc
+
+import (
+	"context"
+	"errors"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	bmcv1 "github.com/ingot/ingot/api/bmc/v1alpha1"
+	"github.com/ingot/ingot/internal/timeline"
+)
+
+// Setup adds the controllers of Machine, Job and Task to mgr, which must not have
+// started. Its scheme needs those kinds, Hardware and Secret.
+func Setup(mgr manager.Manager, events timeline.Recorder) error {
+	// Before the manager starts, adding an index waits for nothing.
+	ctx := context.Background()
+	return errors.Join(setupMachines(ctx, mgr), setupJobs(ctx, mgr, events), setupTasks(mgr))
+}
+
+func start(progress *bmcv1.Progress) {
+	if progress.StartTime == nil {
+		progress.StartTime = new(metav1.Now())
+	}
+}
+
+// finish takes Completed or Failed.
+func finish(progress *bmcv1.Progress, outcome bmcv1.ConditionType, reason, message string) {
+	start(progress)
+	progress.CompletionTime = new(metav1.Now())
+	progress.Conditions.Set(bmcv1.Condition{Type: outcome, Status: metav1.ConditionTrue, Reason: reason, Message: message})
+}
