@@ -10,6 +10,8 @@ import (
 func newRootCommand(program string) *cobra.Command {
 	root := newGroup("ingot", "Turn bare-metal servers into Kubernetes clusters",
 		newCreateCommand(),
+		newUpgradeCommand(),
+		newDeleteCommand(),
 		newValidateCommand(),
 		newDoctorCommand("doctor"),
 		newStatusCommand(),

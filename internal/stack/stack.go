@@ -24,6 +24,7 @@ import (
 	"github.com/ingot/ingot/deploy"
 	"github.com/ingot/ingot/hardware"
 	"github.com/ingot/ingot/internal/apiserver"
+	"github.com/ingot/ingot/internal/bmc"
 	"github.com/ingot/ingot/internal/boots"
 	"github.com/ingot/ingot/internal/capi"
 	"github.com/ingot/ingot/internal/image"
@@ -172,7 +173,7 @@ func (s *Stack) startControllers(ctx context.Context, store *rest.Config, hooks 
 	}
 	s.cached = mgr.GetCache()
 	indexed, err := s.followHardware(ctx, mgr.GetCache())
-	if err := errors.Join(err, provider.Setup(mgr), controller.Setup(mgr, s.Tracker)); err != nil {
+	if err := errors.Join(err, provider.Setup(mgr), bmc.Setup(mgr, s.Tracker)); err != nil {
 		return err
 	}
 	upstream, err := capi.Start(ctx, store, hooks, s.Log.Named("cluster-api"))
