@@ -14,7 +14,7 @@ func TestValidateCommandLines(t *testing.T) {
 	}{
 		{nil, exitUsage, "nothing to check"},
 		{[]string{"-f", goodCluster, "-o", "yaml"}, exitUsage, "use text or json"},
-		{[]string{"-f", goodCluster, "--cni", "calico"}, exitUsage, "use bridge or cilium"},
+		{[]string{"-f", goodCluster, "--cni", "calico"}, exitUsage, "use bridge, cilium or none"},
 		{[]string{"-f", "absent.yaml"}, exitFailed, "absent.yaml: error: cannot be read"},
 		{[]string{"-f", goodHardware, "-z", goodCluster}, exitFailed, "give the cluster file with -f"},
 		{[]string{"-f", goodCluster}, 0, "add --hardware-csv"},

@@ -27,7 +27,8 @@ func (p *Plan) changes(f *fleet) (changes []change, refusals finding.List) {
 	for _, g := range p.groups {
 		c := change{wanted: g}
 		if i := slices.IndexFunc(stored, func(s storedGroup) bool { return s.object.GetName() == p.objectName(g) }); i >= 0 {
-			c.stored, stored = stored[i], slices.Delete(stored, i, i+1)
+			c.stored = stored[i]
+			stored = slices.Delete(stored, i, i+1)
 			c.settings = p.settingsOf(g).changedSince(c.stored.object)
 			c.relabels = cmp.Or(c.stored.object.GetAnnotations()[nodeLabelsAnnotation], "null") != jsonOf(g.Labels)
 		}
