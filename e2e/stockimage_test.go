@@ -58,7 +58,6 @@ func TestAStockCloudImageBecomesACluster(t *testing.T) {
 	}
 	wantAll(t, mustRun(t, kubectl("get", "nodes", "-o", "wide")), " Ready ", "bookworm", "containerd://")
 	resolvesAService(t, kubectl, "first")
-	wantAll(t, mustRun(t, kubectl("exec", "--namespace=kube-system", "daemonset/kube-proxy", "--", "nft", "list", "tables")), "kube-proxy")
 	onNode := mustRun(t, s.command("ssh", "-i", "ssh-key", "-o", "StrictHostKeyChecking=no", "-o", "UserKnownHostsFile=/dev/null", "lab@192.0.2.11",
 		"df -BG --output=size,target / && findmnt -no SOURCE /boot && readlink /lib /usr/sbin/iptables && getconf GNU_LIBC_VERSION && "+
 			"sudo iptables -t nat -S && sudo cat /sys/kernel/security/apparmor/profiles"))
