@@ -104,6 +104,10 @@ func (m Machine) BMCObjects() (*bmcv1.Machine, *corev1.Secret) {
 		if m.BMC.Port != 0 {
 			connection.ProviderOptions.Redfish = &bmcv1.RedfishOptions{Port: m.BMC.Port}
 		}
+		if m.BMC.Scheme == "" {
+			// A bare port may be that of either protocol.
+			connection.Port = m.BMC.Port
+		}
 	}
 	return &bmcv1.Machine{
 		TypeMeta:   metav1.TypeMeta{APIVersion: bmcv1.GroupVersion.String(), Kind: "Machine"},

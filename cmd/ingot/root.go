@@ -16,6 +16,7 @@ func newRootCommand(program string) *cobra.Command {
 		newDoctorCommand("doctor"),
 		newStatusCommand(),
 		newLogsCommand(),
+		newPowerCommand(),
 		newServeCommand(),
 		newGenerateCommand(),
 		newImageCommand(),

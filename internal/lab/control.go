@@ -29,6 +29,7 @@ const (
 	leaveAsIs powerChange = iota
 	turnOn
 	turnOff
+	turnOnFromNetwork
 )
 
 // The messages are aliases because net/rpc takes only exported or unnamed types.

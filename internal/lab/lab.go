@@ -121,6 +121,12 @@ func (l *Lab) PowerOn(ctx context.Context, machine string) error {
 	return l.dir.call(ctx, "Power", powerRequest{machine, turnOn}, new(bool))
 }
 
+// Netboot is PowerOn with the network first for this one boot, as if chosen in
+// the boot menu. Only a machine with a BMC has such a menu.
+func (l *Lab) Netboot(ctx context.Context, machine string) error {
+	return l.dir.call(ctx, "Power", powerRequest{machine, turnOnFromNetwork}, new(bool))
+}
+
 // PowerOff cuts a machine's power, with no warning to its OS.
 func (l *Lab) PowerOff(ctx context.Context, machine string) error {
 	return l.dir.call(ctx, "Power", powerRequest{machine, turnOff}, new(bool))

@@ -65,7 +65,13 @@ func newNetwork(spec Spec) (*network, error) {
 			return nil, fmt.Errorf("making the router: %w", err)
 		}
 	}
-	for _, host := range append([]Host{{admin, AdminAddress()}}, spec.Hosts...) {
+	hosts := append([]Host{{admin, AdminAddress()}}, spec.Hosts...)
+	for _, m := range spec.Machines {
+		if m.BMC != nil {
+			hosts = append(hosts, Host{bmcHost(m), m.BMC.Address})
+		}
+	}
+	for _, host := range hosts {
 		if err := n.addHost(host); err != nil {
 			return nil, fmt.Errorf("making the host %s: %w", host.Name, err)
 		}

@@ -28,6 +28,9 @@ func qemuArgs(dir folder, m Machine, netdev string, kvm bool) []string {
 	} else {
 		args = append(args, "-accel", "tcg,thread=multi", "-cpu", "qemu64")
 	}
+	if m.BMC != nil {
+		args = append(args, "-no-reboot")
+	}
 	if !m.Clock.IsZero() {
 		args = append(args, "-rtc", "base="+m.Clock.UTC().Format("2006-01-02T15:04:05"))
 	}

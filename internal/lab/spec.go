@@ -82,12 +82,23 @@ type Machine struct {
 	// Clock is what the machine's clock shows at each power-on.
 	Clock time.Time
 	// DiskOnly takes the network, which otherwise comes first, out of the boot order.
+	// A BMC can still have the machine netboot.
 	DiskOnly bool
 	// Routed puts the machine on RoutedSubnet.
 	Routed bool
 	// VLAN makes the machine's switch port pass only frames with this tag. The
 	// rest of the segment is on that VLAN untagged. Only UEFI can netboot so.
 	VLAN int
+	// BMC is nil for a machine that has only a power button.
+	BMC *BMC
+}
+
+// BMC describes a machine's management controller, which serves Redfish over
+// HTTPS. No field is required.
+type BMC struct {
+	// Address is in Subnet, wherever the machine is.
+	Address            netip.Addr
+	Username, Password string
 }
 
 // Disk describes one of a machine's disks.
@@ -125,6 +136,9 @@ func (s Spec) withDefaults() Spec {
 		m.MemoryMiB = cmp.Or(m.MemoryMiB, defaultMemory)
 		m.CPUs = cmp.Or(m.CPUs, defaultCPUs)
 		m.NIC = cmp.Or(m.NIC, virtioNIC)
+		if m.BMC != nil {
+			m.BMC = new(m.BMC.withDefaults(i))
+		}
 		m.Disks = slices.Clone(m.Disks)
 		if m.Disks == nil {
 			m.Disks = []Disk{{}}
@@ -175,7 +189,7 @@ func (m Machine) problems(labIsRouted bool) []string {
 	switch m.Firmware {
 	case BIOS, UEFIWithIPXE:
 	case UEFI, UEFIHTTP, UEFISecureBoot:
-		if m.NIC != virtioNIC && !m.DiskOnly {
+		if m.NIC != virtioNIC && (!m.DiskOnly || m.BMC != nil) {
 			problem("OVMF has no driver for the NIC %s; use the firmware %s or %s", m.NIC, UEFIWithIPXE, BIOS)
 		}
 	default:
@@ -186,6 +200,9 @@ func (m Machine) problems(labIsRouted bool) []string {
 	}
 	if m.Routed && !labIsRouted {
 		problem("it is on the routed segment, so the lab must be Routed too")
+	}
+	if m.BMC != nil && !Subnet().Contains(m.BMC.Address) {
+		problem("its BMC needs an address in %s; only the first %d machines get one by default", Subnet(), MaxBMCs)
 	}
 	if m.VLAN < 0 || m.VLAN > maxVLAN {
 		problem("VLAN %d is not between 1 and %d", m.VLAN, maxVLAN)

@@ -92,7 +92,7 @@ func waitWhileReachable(ctx context.Context, f folder) {
 // endProcesses ends the machines, and what Command started on the lab's hosts.
 func (s *supervisor) endProcesses() {
 	for _, machine := range s.machines {
-		machine.powerOff()
+		machine.PowerOff()
 	}
 	signalAll := func(signal syscall.Signal) (count int) {
 		for _, host := range s.wiring.hosts {
@@ -124,14 +124,14 @@ func (s *supervisor) Power(request powerRequest, on *bool) error {
 		return fmt.Errorf("the lab has no machine %q", request.Machine)
 	}
 	switch request.Change {
-	case turnOn:
-		if err := machine.powerOn(); err != nil {
+	case turnOn, turnOnFromNetwork:
+		if err := machine.powerOn(request.Change == turnOnFromNetwork); err != nil {
 			return fmt.Errorf("powering on %s: %w", machine.Name, err)
 		}
 	case turnOff:
-		machine.powerOff()
+		machine.PowerOff()
 	}
-	*on = machine.isOn()
+	*on = machine.IsOn()
 	return nil
 }
 

@@ -9,8 +9,10 @@ import (
 	"os/exec"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 
+	"github.com/ingot/ingot/internal/bmc/virtual"
 	"github.com/ingot/ingot/internal/debian"
 )
 
@@ -22,9 +24,15 @@ type vm struct {
 	// Its switch port is a tap or else a relay.
 	tap   string
 	relay *relay
+	// bmc is nil unless the Machine has one.
+	bmc *virtual.BMC
+	// rebooting is set between the two QEMUs of a reboot. A machine with a BMC
+	// gets a new QEMU for each boot, since only that can change the boot order.
+	rebooting atomic.Bool
 
 	mu      sync.Mutex
 	process *os.Process
+	monitor io.Writer
 	// exited is closed while the machine is off.
 	exited chan struct{}
 }
@@ -40,13 +48,16 @@ func newVM(dir folder, m Machine, wiring *network) (*vm, error) {
 	default:
 		v.relay, err = wiring.addRelay(m.Routed, m.VLAN)
 	}
+	if err == nil && m.BMC != nil {
+		err = v.serveBMC(wiring.hosts[bmcHost(m)])
+	}
 	return v, err
 }
 
-func (v *vm) isOn() bool {
+func (v *vm) IsOn() bool {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	return v.running()
+	return v.running() || v.rebooting.Load()
 }
 
 func (v *vm) running() bool {
@@ -58,24 +69,55 @@ func (v *vm) running() bool {
 	}
 }
 
-func (v *vm) powerOff() {
+func (v *vm) PowerOff() {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if v.running() {
 		_ = v.process.Kill()
 		<-v.exited
 	}
+	v.rebooting.Store(false)
 }
 
-// powerOn returns once QEMU has built the machine, or with QEMU's complaint.
-func (v *vm) powerOn() error {
+func (v *vm) PressButton() {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if v.running() {
+		_, _ = io.WriteString(v.monitor, `{"execute":"system_powerdown"}`+"\n")
+	}
+}
+
+func (v *vm) PowerOn() error { return v.powerOn(false) }
+
+func (v *vm) powerOn(fromNetwork bool) error {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if v.running() || v.rebooting.Load() {
 		return nil
 	}
+	return v.boot(fromNetwork)
+}
+
+func (v *vm) finishReboot() {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if v.rebooting.Swap(false) {
+		if err := v.boot(false); err != nil {
+			fmt.Fprintf(os.Stderr, "restarting %s: %v\n", v.Name, err)
+		}
+	}
+}
+
+// boot returns once QEMU has built the machine, or with QEMU's complaint.
+func (v *vm) boot(fromNetwork bool) error {
+	m := v.Machine
+	if v.bmc != nil {
+		if target, ok := v.bmc.TakeOverride(); ok || fromNetwork {
+			m.DiskOnly = target == virtual.Disk && !fromNetwork
+		}
+	}
 	if v.Firmware != BIOS {
-		if err := writeVariables(v.dir.state(v.Name, variablesFile), v.Machine); err != nil {
+		if err := writeVariables(v.dir.state(v.Name, variablesFile), m); err != nil {
 			return err
 		}
 	}
@@ -99,15 +141,26 @@ func (v *vm) powerOn() error {
 		defer socket.Close()
 		netdev, qemu.ExtraFiles = "socket,fd=3", []*os.File{socket}
 	}
-	qemu.Args = append(qemu.Args, qemuArgs(v.dir, v.Machine, netdev, KVMWorks())...)
+	qemu.Args = append(qemu.Args, qemuArgs(v.dir, m, netdev, KVMWorks())...)
+	if v.monitor, err = qemu.StdinPipe(); err != nil {
+		unplug()
+		return err
+	}
 
 	started, exited := make(chan struct{}), make(chan struct{})
 	v.exited = exited
+	monitor := v.monitor
 	var failure error
 	go func() {
-		defer close(exited)
-		defer unplug()
-		failure = v.switches.do(func() error { return runQEMU(qemu, started) })
+		var reset bool
+		failure = v.switches.do(func() (err error) {
+			reset, err = runQEMU(qemu, monitor, started)
+			return err
+		})
+		unplug()
+		v.rebooting.Store(reset)
+		close(exited)
+		v.finishReboot()
 	}()
 	select {
 	case <-started:
@@ -120,30 +173,32 @@ func (v *vm) powerOn() error {
 }
 
 // runQEMU runs qemu to its end, and closes started when its monitor answers a
-// command, which it does only after making every device.
-func runQEMU(qemu *exec.Cmd, started chan<- struct{}) error {
+// command, which it does only after making every device. It reports whether
+// QEMU ended because the guest restarted.
+func runQEMU(qemu *exec.Cmd, commands io.Writer, started chan<- struct{}) (reset bool, err error) {
 	// The signal comes when the calling thread ends, so that thread does the waiting.
 	qemu.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-	commands, err := qemu.StdinPipe()
-	if err != nil {
-		return err
-	}
 	replies, err := qemu.StdoutPipe()
 	if err != nil {
-		return err
+		return false, err
 	}
 	if err := qemu.Start(); err != nil {
-		return err
+		return false, err
 	}
 	// If QEMU is already gone, Wait has the reason.
 	_, _ = io.WriteString(commands, `{"execute":"qmp_capabilities"}`+"\n")
+	announce := sync.OnceFunc(func() { close(started) })
 	for lines := bufio.NewScanner(replies); lines.Scan(); {
-		var reply struct{ Return json.RawMessage }
-		if json.Unmarshal(lines.Bytes(), &reply) == nil && reply.Return != nil {
-			close(started)
-			break
+		var reply struct {
+			Return json.RawMessage
+			Event  string
+			Data   struct{ Reason string }
 		}
+		if json.Unmarshal(lines.Bytes(), &reply) == nil && reply.Return != nil {
+			announce()
+		}
+		reset = reset || reply.Event == "SHUTDOWN" && reply.Data.Reason == "guest-reset"
 	}
 	_, _ = io.Copy(io.Discard, replies)
-	return qemu.Wait()
+	return reset, qemu.Wait()
 }

@@ -13,13 +13,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	bmcv1 "github.com/ingot/ingot/api/bmc/v1alpha1"
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
 	"github.com/ingot/ingot/hardware"
 	"github.com/ingot/ingot/internal/provider"
 	"github.com/ingot/ingot/internal/timeline"
 )
 
-// RowAnnotation marks Hardware that came from hardware.csv, with a digest of its row.
+// RowAnnotation marks Hardware, or a BMC, that came from hardware.csv, with a digest of its row.
 const RowAnnotation = "ingot/row-digest"
 
 const (
@@ -34,6 +35,9 @@ const (
 // followHardware keeps the boot index equal to the stored Hardware. The function
 // that it returns waits until the index has first caught up.
 func (s *Stack) followHardware(ctx context.Context, informers cache.Informers) (wait func() error, err error) {
+	if err := bmcv1.AddToScheme(s.Client.Scheme()); err != nil {
+		return nil, err
+	}
 	informer, err := informers.GetInformer(ctx, &tinkv1.Hardware{})
 	if err != nil {
 		return nil, err
@@ -63,13 +67,18 @@ func (s *Stack) putInIndex(object *tinkv1.Hardware) {
 // RowObject returns the Hardware of a row, with its RowAnnotation.
 func RowObject(machine hardware.Machine) *tinkv1.Hardware {
 	object := machine.Hardware()
-	text, _ := json.Marshal(object) // The kind has no field that can fail.
-	metav1.SetMetaDataAnnotation(&object.ObjectMeta, RowAnnotation, fmt.Sprintf("%.12x", sha256.Sum256(text)))
+	metav1.SetMetaDataAnnotation(&object.ObjectMeta, RowAnnotation, digestOf(object))
 	return object
 }
 
+func digestOf(object client.Object) string {
+	text, _ := json.Marshal(object) // A row gives no field that can fail.
+	return fmt.Sprintf("%.12x", sha256.Sum256(text))
+}
+
 // Import makes the stored Hardware follow hardware.csv. Hardware that a cluster
-// has claimed stays as it is, and so does Hardware that came from elsewhere.
+// has claimed stays as it is but for its BMC, and Hardware that came from
+// elsewhere stays wholly.
 //
 // When Import returns, the boot services know every row. Storing the new ones
 // takes milliseconds each, and is left to the function that it returns.
@@ -81,6 +90,10 @@ func (s *Stack) Import(ctx context.Context) (storeNew func() error, err error) {
 	rows := make(map[string]*tinkv1.Hardware, len(s.options.Machines))
 	for _, machine := range s.options.Machines {
 		rows[machine.Hostname] = RowObject(machine)
+	}
+	newBMCs, err := s.followBMCs(ctx, stored.Items, rows)
+	if err != nil {
+		return nil, err
 	}
 	var changed []*tinkv1.Hardware
 	for i := range stored.Items {
@@ -112,7 +125,7 @@ func (s *Stack) Import(ctx context.Context) (storeNew func() error, err error) {
 	for _, row := range rows {
 		s.putInIndex(row)
 	}
-	return func() error { return s.createAll(ctx, rows) }, nil
+	return func() error { return s.createAll(ctx, rows, newBMCs) }, nil
 }
 
 func rowDigest(row *tinkv1.Hardware) string {
@@ -138,13 +151,19 @@ func (s *Stack) follow(ctx context.Context, object, row *tinkv1.Hardware) error 
 	return s.Client.Update(ctx, object)
 }
 
-func (s *Stack) createAll(ctx context.Context, rows map[string]*tinkv1.Hardware) error {
+func (s *Stack) createAll(ctx context.Context, rows map[string]*tinkv1.Hardware, bmcs map[string]hardware.Machine) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(importers)
 	for name, row := range rows {
 		delete(rows, name)
 		group.Go(func() error {
 			before := s.index.Decisions()
+			// Hardware can be claimed as soon as it is stored, and then needs its BMC.
+			if machine, ok := bmcs[name]; ok {
+				if err := s.storeBMC(ctx, machine, nil); err != nil {
+					return fmt.Errorf("storing the BMC of %s: %w", name, err)
+				}
+			}
 			if err := s.Client.Create(ctx, row); client.IgnoreAlreadyExists(err) != nil {
 				return fmt.Errorf("storing Hardware %s: %w", name, err)
 			}

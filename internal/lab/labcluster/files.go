@@ -3,12 +3,15 @@ package labcluster
 import (
 	"context"
 	"crypto/ed25519"
+	"encoding/csv"
 	"encoding/pem"
 	"errors"
 	"fmt"
 	"net/netip"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"golang.org/x/crypto/ssh"
 	"k8s.io/client-go/tools/clientcmd"
@@ -35,9 +38,10 @@ const (
 
 const apiPort = 6443
 
-const hardwareText = `hostname,mac,ip_address,netmask,gateway,nameservers,labels,disk,vlan_id
-%s,%s,%s,255.255.255.0,%s,%[4]s,type=cp,%s,%s
-`
+const (
+	columns    = "hostname,mac,ip_address,netmask,gateway,nameservers,labels,disk,vlan_id"
+	bmcColumns = ",bmc_ip,bmc_username,bmc_password"
+)
 
 const clusterText = `apiVersion: anywhere.eks.amazonaws.com/v1alpha1
 kind: Cluster
@@ -56,7 +60,7 @@ spec:
     endpoint:
       host: %[3]s
     machineGroupRef: {kind: TinkerbellMachineConfig, name: %[1]s-cp}
----
+%[6]s---
 apiVersion: anywhere.eks.amazonaws.com/v1alpha1
 kind: TinkerbellDatacenterConfig
 metadata:
@@ -64,41 +68,92 @@ metadata:
 spec:
   tinkerbellIP: %[4]s
   osImageURL: %[5]q
----
+`
+
+const workerGroupText = `  workerNodeGroupConfigurations:
+  - name: md-0
+    count: %d
+    machineGroupRef: {kind: TinkerbellMachineConfig, name: %s-worker}
+`
+
+const machineConfigText = `---
 apiVersion: anywhere.eks.amazonaws.com/v1alpha1
 kind: TinkerbellMachineConfig
 metadata:
-  name: %[1]s-cp
+  name: %[1]s-%[2]s
 spec:
-  hardwareSelector: {type: cp}
+  hardwareSelector: {type: %[2]s}
   users:
   - name: lab
     sshAuthorizedKeys:
-    - %[6]s`
+    - %[3]s`
 
 var firstDisk = map[lab.Bus]string{lab.Virtio: "/dev/vda", lab.SATA: "/dev/sda", lab.USB: "/dev/sda", lab.NVMe: "/dev/nvme0n1"}
 
-// WriteInputs writes the two files that install image on machine's first disk,
-// and the key of its user. It keeps a file that exists: the user may have changed it.
+// WriteInputs is WriteClusterInputs for one machine.
 func WriteInputs(dir string, machine lab.Machine, image string) error {
-	gateway, vlan := lab.AdminAddress(), ""
-	if machine.Routed {
-		gateway = lab.RoutedGateway()
-	}
-	if machine.VLAN != 0 {
-		vlan = fmt.Sprint(machine.VLAN)
-	}
+	return WriteClusterInputs(dir, []lab.Machine{machine}, image)
+}
+
+// WriteClusterInputs writes the two files that install image on each machine's
+// first disk, and the key of their user. The machines are those of a Lab's Spec.
+// The first becomes the control plane, and the others the worker group md-0.
+// It keeps a file that exists: the user may have changed it.
+func WriteClusterInputs(dir string, machines []lab.Machine, image string) error {
 	public, private, err := newSSHKey()
 	if err != nil {
 		return err
 	}
+	workers, configs := "", fmt.Sprintf(machineConfigText, Name, "cp", public)
+	if len(machines) > 1 {
+		workers = fmt.Sprintf(workerGroupText, len(machines)-1, Name)
+		configs += fmt.Sprintf(machineConfigText, Name, "worker", public)
+	}
+	gateway := gatewayOf(machines[0])
 	return errors.Join(
 		writeNew(filepath.Join(dir, sshKeyFile), private),
-		writeNew(filepath.Join(dir, HardwareFile), fmt.Sprintf(hardwareText,
-			machine.Name, machine.MAC, neighbour(gateway, nodeHost), gateway, firstDisk[machine.Disks[0].Bus], vlan)),
+		writeNew(filepath.Join(dir, HardwareFile), hardwareText(machines)),
 		writeNew(filepath.Join(dir, ClusterFile), fmt.Sprintf(clusterText,
-			Name, nodeimage.DefaultVersion, neighbour(gateway, endpointHost), neighbour(gateway, tinkerbellHost), image, public)),
+			Name, nodeimage.DefaultVersion, neighbour(gateway, endpointHost), neighbour(gateway, tinkerbellHost), image, workers)+configs),
 	)
+}
+
+func gatewayOf(machine lab.Machine) netip.Addr {
+	if machine.Routed {
+		return lab.RoutedGateway()
+	}
+	return lab.AdminAddress()
+}
+
+func hardwareText(machines []lab.Machine) string {
+	header := columns
+	anyBMC := slices.ContainsFunc(machines, func(m lab.Machine) bool { return m.BMC != nil })
+	if anyBMC {
+		header += bmcColumns
+	}
+	rows := [][]string{strings.Split(header, ",")}
+	for i, m := range machines {
+		gateway, labels, vlan := gatewayOf(m), "type=worker", ""
+		if i == 0 {
+			labels = "type=cp"
+		}
+		if m.VLAN != 0 {
+			vlan = fmt.Sprint(m.VLAN)
+		}
+		row := []string{
+			m.Name, m.MAC.String(), neighbour(gateway, nodeHost+byte(i)).String(), "255.255.255.0", gateway.String(), gateway.String(),
+			labels, firstDisk[m.Disks[0].Bus], vlan,
+		}
+		if m.BMC != nil {
+			row = append(row, m.BMC.Address.String(), m.BMC.Username, m.BMC.Password)
+		} else if anyBMC {
+			row = append(row, "", "", "")
+		}
+		rows = append(rows, row)
+	}
+	var text strings.Builder
+	_ = csv.NewWriter(&text).WriteAll(rows) // A Builder cannot fail.
+	return text.String()
 }
 
 func newSSHKey() (public, private string, err error) {
