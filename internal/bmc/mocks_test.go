@@ -24,7 +24,7 @@ import (
 )
 
 const (
-	password      = "Tr0u b,4'"
+	password      = "Tr0ub4dor&3"
 	wrongPassword = "not-this-0ne"
 )
 
