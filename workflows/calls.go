@@ -146,7 +146,7 @@ func (e *Engine) result(ctx context.Context, s session, in protocol.Result) (not
 	status := &s.workflow.Status
 	if task, action := s.turn(); action != nil && action.ID == in.ActionID && action.State == tinkv1.WorkflowStateRunning {
 		event := timeline.Event{Stage: timeline.Action, Kind: timeline.Failed, Detail: action.Name + ": " + in.Message}
-		reboots, message := orderOf(task, action).Leaves() || in.AlreadyInstalled, protocol.Clip(presentable(in.Message))
+		reboots, message := orderOf(task, action).Boots() || in.AlreadyInstalled, protocol.Clip(presentable(in.Message))
 		if outcome == tinkv1.WorkflowStateSuccess && (in.AlreadyInstalled || finishes(task, action)) {
 			if err := e.rememberInstall(ctx, s, task); err != nil {
 				return nothing{}, err

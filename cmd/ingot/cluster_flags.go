@@ -43,6 +43,34 @@ func stateDirOf(name, given string) (string, error) {
 	return (&stateFlag{given}).find()
 }
 
+// nameFlag lets a cluster be named by its file, as EKS Anywhere's commands do.
+type nameFlag struct{ file string }
+
+func (f *nameFlag) addTo(cmd *cobra.Command) {
+	cmd.Flags().StringVarP(&f.file, "filename", "f", "", "the cluster `FILE`, in place of the name")
+}
+
+func (f *nameFlag) read(cmd *cobra.Command, args []string) (string, error) {
+	switch {
+	case (len(args) == 0) == (f.file == ""):
+		return "", usagef("give either the cluster's name or -f cluster.yaml")
+	case f.file != "":
+		return clusterNameIn(cmd, f.file)
+	case !clusterfile.ValidName(args[0]):
+		return "", usagef("%.60q is not a cluster's name", args[0])
+	}
+	return args[0], nil
+}
+
+// clusterNameIn reads a cluster file for its name alone, and reports faults only if it has none.
+func clusterNameIn(cmd *cobra.Command, path string) (string, error) {
+	file, findings := clusterfile.ReadFile(path)
+	if file == nil || file.Name == "" {
+		return "", errors.Join(showFindings(cmd, findings), errReported)
+	}
+	return file.Name, nil
+}
+
 // clusterFlags are those that `doctor`, `create cluster` and `upgrade cluster` share.
 type clusterFlags struct {
 	siteFlags

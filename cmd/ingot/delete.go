@@ -11,14 +11,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ingot/ingot/internal/cluster"
-	"github.com/ingot/ingot/internal/clusterfile"
 	"github.com/ingot/ingot/internal/ui"
 )
 
 func newDeleteCommand() *cobra.Command {
 	var (
 		flags     siteFlags
-		file      string
+		named     nameFlag
 		wipe, yes bool
 	)
 	cmd := &cobra.Command{
@@ -29,20 +28,10 @@ func newDeleteCommand() *cobra.Command {
 It asks first, and works when the cluster is dead. The disks stay as they are unless
 --wipe is given, and the same folder can install the machines again.`,
 		Args: cobra.MaximumNArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			var name string
-			switch {
-			case len(args) == 1 && file == "":
-				name = args[0]
-			case len(args) == 0 && file != "":
-				if name, err = clusterNameIn(cmd, file); err != nil {
-					return err
-				}
-			default:
-				return usagef("give either the cluster's name or -f cluster.yaml")
-			}
-			if !clusterfile.ValidName(name) {
-				return usagef("%.60q is not a cluster's name", name)
+		RunE: func(cmd *cobra.Command, args []string) error {
+			name, err := named.read(cmd, args)
+			if err != nil {
+				return err
 			}
 			site, _, err := flags.site(cmd)
 			if err != nil {
@@ -56,7 +45,7 @@ It asks first, and works when the cluster is dead. The disks stay as they are un
 	}
 	flags.addTo(cmd)
 	cobra.CheckErr(cmd.Flags().MarkHidden("hardware-csv"))
-	cmd.Flags().StringVarP(&file, "filename", "f", "", "the cluster `FILE`, in place of the name")
+	named.addTo(cmd)
 	cmd.Flags().BoolVar(&wipe, "wipe", false, "netboot each machine, and fill the disk that Ingot installed with zeros")
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")
 	acceptUpstreamFlags(cmd, "Ingot does not need it", []string{"bundles-override"}, "force-cleanup")

@@ -12,6 +12,7 @@ func newRootCommand(program string) *cobra.Command {
 		newCreateCommand(),
 		newUpgradeCommand(),
 		newDeleteCommand(),
+		newRenewCommand(),
 		newValidateCommand(),
 		newDoctorCommand("doctor"),
 		newStatusCommand(),

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/ingot/ingot/internal/certificates"
 	"github.com/ingot/ingot/internal/journal"
 	"github.com/ingot/ingot/internal/stack"
 	"github.com/ingot/ingot/internal/ui"
@@ -54,9 +56,16 @@ func (f *stateFlag) find() (string, error) {
 func newStatusCommand() *cobra.Command {
 	return newJournalCommand(&cobra.Command{
 		Use:   "status",
-		Short: "Show how far each machine has come, during a run or after it",
+		Short: "Show how far each machine has come, and when certificates expire",
 		Args:  cobra.NoArgs,
-	}, func(stateDir string, _ []string) ([]journal.Entry, error) { return journal.Latest(stateDir) })
+	}, func(stateDir string, _ []string) ([]journal.Entry, error) {
+		entries, err := journal.Latest(stateDir)
+		expiries, expiryErr := certificates.Report(stateDir, time.Now())
+		for _, e := range expiries {
+			entries = append(entries, journal.Entry{At: e.At, Machine: e.Machine, Stage: e.Stage, Kind: e.Kind, Detail: e.Detail})
+		}
+		return entries, cmp.Or(err, expiryErr)
+	})
 }
 
 func newLogsCommand() *cobra.Command {

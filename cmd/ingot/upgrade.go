@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ingot/ingot/internal/cluster"
-	"github.com/ingot/ingot/internal/clusterfile"
 )
 
 func newUpgradeCommand() *cobra.Command {
@@ -48,15 +47,6 @@ the plan alone. If the command is cut short, run it again, and it resumes.`,
 	patience.addTo(cmd)
 	cmd.Flags().StringSliceVar(&remove, "remove-node", nil, "the `HOSTNAME` of a worker to take when its group shrinks (default: the last by name)")
 	return cmd
-}
-
-// clusterNameIn reads a cluster file for its name alone, and reports faults only if it has none.
-func clusterNameIn(cmd *cobra.Command, path string) (string, error) {
-	file, findings := clusterfile.ReadFile(path)
-	if file == nil || file.Name == "" {
-		return "", errors.Join(showFindings(cmd, findings), errReported)
-	}
-	return file.Name, nil
 }
 
 func upgradeCluster(cmd *cobra.Command, request cluster.Request, remove []string, timeout time.Duration, planOnly bool) error {

@@ -74,10 +74,7 @@ func (c *creation) run(ctx context.Context, timeout time.Duration) error {
 	if len(missing) > 0 && (c.hasWorkers() || c.Cluster.ControlPlane.Count > 1) {
 		c.progress.Say("one machine starts the cluster, and the others join it: leave them off until they are asked for")
 	}
-	if err := c.awaitMachines(ctx, timeout, "no cluster", c.newWatch(c.Plan, func() { ready.Store(true) }).round); err != nil {
-		return err
-	}
-	return c.allowReimage(ctx, false)
+	return c.awaitMachines(ctx, timeout, "no cluster", c.newWatch(c.Plan, func() { ready.Store(true) }).round)
 }
 
 // ensureSSHKey returns the file of the key that users with none of their own get, or "".

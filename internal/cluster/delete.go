@@ -16,6 +16,7 @@ import (
 	"github.com/ingot/ingot/hardware"
 	"github.com/ingot/ingot/internal/apiserver"
 	"github.com/ingot/ingot/internal/bmc"
+	"github.com/ingot/ingot/internal/certificates"
 	"github.com/ingot/ingot/internal/finding"
 	"github.com/ingot/ingot/internal/nodesettings"
 	"github.com/ingot/ingot/internal/preflight"
@@ -99,7 +100,7 @@ func (d *Deletion) Run(ctx context.Context, progress *ui.Progress) (remains []st
 		if o.stack.Attached() {
 			remains = append(remains, "the files of "+d.StateDir+" hold traces of the cluster's keys until `ingot serve` is next stopped")
 		}
-		return apiserver.RequestScrub(d.StateDir)
+		return errors.Join(apiserver.RequestScrub(d.StateDir), certificates.Forget(d.StateDir, d.Name))
 	})
 	if err != nil {
 		return nil, err

@@ -57,7 +57,7 @@ func (w *watch) finish(ctx context.Context, f *fleet, n *node, m *watched) (err 
 // serve hands the cluster to the user as soon as it has an API server, so that
 // there is a way in if a later step fails.
 func (w *watch) serve(ctx context.Context) (err error) {
-	if w.workload, err = w.connect(ctx); err != nil {
+	if w.workload, err = connect(ctx, w.stack.Client, w.name); err != nil {
 		return err
 	}
 	if err := w.writeKubeconfig(KubeconfigOf(w.name)); err != nil {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"net/netip"
 	"slices"
 
 	"k8s.io/utils/ptr"
@@ -65,6 +66,12 @@ func readFleet(ctx context.Context, store client.Reader, name string) (*fleet, e
 }
 
 func (f *fleet) exists() bool { return f.cluster.UID != "" && f.cluster.DeletionTimestamp.IsZero() }
+
+// endpoint is zero for a cluster that is gone.
+func (f *fleet) endpoint() netip.Addr {
+	endpoint, _ := netip.ParseAddr(f.cluster.Spec.ControlPlaneEndpoint.Host)
+	return endpoint
+}
 
 // initialized tells whether the cluster's API server has ever answered.
 func (f *fleet) initialized() bool {

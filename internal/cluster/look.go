@@ -3,7 +3,6 @@ package cluster
 import (
 	"context"
 	"errors"
-	"net/netip"
 	"slices"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -26,8 +25,7 @@ func look(ctx context.Context, stateDir, name string) (f *fleet, machines []hard
 	if f, err = readFleet(ctx, store, name); err != nil {
 		return nil, nil, err
 	}
-	endpoint, _ := netip.ParseAddr(f.cluster.Spec.ControlPlaneEndpoint.Host) // A cluster that is gone has none.
-	bypassProxy(endpoint)
+	bypassProxy(f.endpoint())
 	var all tinkv1.HardwareList
 	if err := store.List(ctx, &all, client.InNamespace(stack.Namespace)); err != nil {
 		return nil, nil, err

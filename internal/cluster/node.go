@@ -3,6 +3,7 @@ package cluster
 import (
 	"fmt"
 	"net"
+	"net/netip"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -34,6 +35,11 @@ func (n *node) chosen() bool  { return n.hardware.Name != "" }
 func (n *node) joined() bool  { return n.owner.Status.NodeRef.IsDefined() }
 func (n *node) leaving() bool { return !n.owner.DeletionTimestamp.IsZero() }
 func (n *node) usesBMC() bool { return provider.UsesBMC(&n.hardware, n.machine.Spec.BootOptions) }
+
+func (n *node) address() netip.Addr {
+	machine, _ := machineOf(&n.hardware)
+	return machine.Address.Addr()
+}
 
 // readiness is the provider's word on the machine.
 func (n *node) readiness() metav1.Condition {

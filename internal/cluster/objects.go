@@ -173,7 +173,7 @@ func (p *Plan) installTemplate(g *group) string {
 	if g.controlPlane {
 		options.ExtraAddress = p.secondAddress()
 	}
-	return cmp.Or(g.TemplateText(p.Cluster.RegistryMirror, nil), installtemplate.Default(options))
+	return cmp.Or(g.TemplateText(p.Cluster.RegistryMirror), installtemplate.Default(options))
 }
 
 // secondAddress returns the endpoint if the only control plane node is to hold it.

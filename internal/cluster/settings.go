@@ -25,17 +25,23 @@ func (p *Plan) settingsOf(g *group) settings {
 	note(s, "clusterNetwork.nodes", file.NodeCIDRMaskSize)
 	note(s, "cniConfig", file.CNI)
 	note(s, "endpoint", file.ControlPlane.Endpoint)
-	note(s, "proxyConfiguration", file.Proxy)
+	if proxy := file.Proxy; proxy != nil {
+		note(s, "proxyConfiguration", append([]string{proxy.HTTP, proxy.HTTPS}, proxy.NoProxy...))
+	}
 	note(s, "registryMirrorConfiguration", file.RegistryMirror)
 	note(s, "clusterNetwork.dns", file.ResolvConf)
 	note(s, "osImageURL", g.OSImageURL)
-	note(s, "templateRef", g.TemplateText(nil, nil))
+	note(s, "templateRef", g.TemplateText(nil))
 	note(s, "hardwareSelector", g.Affinity)
 	note(s, "taints", g.Taints)
 	note(s, "kubeletConfiguration", g.Kubelet)
 	note(s, "users", g.Users)
 	note(s, "hostOSConfiguration", g.HostOS)
-	note(s, "files", g.Files)
+	var files []string
+	for _, f := range g.Files {
+		files = append(files, f.Path, f.Permissions, f.Owner, digest(f.Content))
+	}
+	note(s, "files", files)
 	note(s, "preKubeadmCommands", g.PreKubeadmCommands)
 	note(s, "postKubeadmCommands", g.PostKubeadmCommands)
 	if g.controlPlane {
@@ -50,10 +56,12 @@ func (p *Plan) settingsOf(g *group) settings {
 func note[T any](s settings, name string, value T) {
 	var tree any
 	_ = json.Unmarshal([]byte(jsonOf(value)), &tree) // It is JSON.
-	if tree = withoutNoise(tree); tree != nil {
+	if tree = withoutNoise(tree); !isUnset(tree) {
 		s[name] = digest(tree)
 	}
 }
+
+func isUnset(value any) bool { return value == nil || value == "" || value == false || value == 0.0 }
 
 // withoutNoise drops the fields of Go structs that are not set, which a newer Ingot
 // has more of, and those that tell where in the file a value stood.
@@ -63,7 +71,7 @@ func withoutNoise(tree any) any {
 		for name, value := range tree {
 			value = withoutNoise(value)
 			isGoField := name != "" && name[:1] != strings.ToLower(name[:1])
-			if tree[name] = value; isGoField && (strings.HasSuffix(name, "At") || value == nil || value == "" || value == false || value == 0.0) {
+			if tree[name] = value; isGoField && (strings.HasSuffix(name, "At") || isUnset(value)) {
 				delete(tree, name)
 			}
 		}

@@ -160,7 +160,7 @@ func (u *Upgrade) Run(ctx context.Context, timeout time.Duration, progress *ui.P
 		if err := o.awaitMachines(ctx, timeout, "the upgrade is not over", w.round); err != nil {
 			return err
 		}
-		return errors.Join(w.relabel(ctx), o.allowReimage(ctx, false))
+		return w.relabel(ctx)
 	})
 }
 

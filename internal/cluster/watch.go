@@ -75,7 +75,10 @@ func (w *watch) round(ctx context.Context, f *fleet) (bool, error) {
 	if busy {
 		return false, nil
 	}
-	return f.hasItsShape(), errors.Join(failures...)
+	if len(failures) > 0 || !f.hasItsShape() {
+		return false, errors.Join(failures...)
+	}
+	return true, errors.Join(noteExpiry(ctx, w.stateDir, f), w.allowReimage(ctx, false))
 }
 
 func (w *watch) follow(ctx context.Context, f *fleet, n *node, m *watched) error {

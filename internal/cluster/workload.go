@@ -13,6 +13,7 @@ import (
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/cluster-api/util/kubeconfig"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
 // callPatience bounds one call to the new cluster.
@@ -24,8 +25,8 @@ type workload struct {
 	nodes      typedcorev1.NodeInterface
 }
 
-func (o *operation) connect(ctx context.Context) (*workload, error) {
-	text, err := kubeconfig.FromSecret(ctx, o.stack.Client, key(o.name))
+func connect(ctx context.Context, store client.Reader, name string) (*workload, error) {
+	text, err := kubeconfig.FromSecret(ctx, store, key(name))
 	if err != nil {
 		return nil, fmt.Errorf("reading the cluster's kubeconfig from the store: %w", err)
 	}
@@ -43,7 +44,7 @@ func (o *operation) connect(ctx context.Context) (*workload, error) {
 
 // findNode returns nil if the cluster has the machine as a node.
 func (o *operation) findNode(ctx context.Context, n *node) error {
-	w, err := o.connect(ctx)
+	w, err := connect(ctx, o.stack.Client, o.name)
 	if err == nil {
 		_, err = w.nodes.Get(ctx, n.hardware.Name, metav1.GetOptions{})
 	}

@@ -90,8 +90,11 @@ func (n node) hostOS(osFamily string) HostOS {
 	}
 }
 
+// maxNTPServers is the limit of Cluster API.
+const maxNTPServers = 100
+
 func (n node) ntpServers() (servers []string) {
-	for _, item := range n.object(nil, "servers").get("servers").items() {
+	for _, item := range n.object(nil, "servers").get("servers").itemsUpTo(maxNTPServers, "a few are enough") {
 		if server := item.text(); isHost(server, true) {
 			servers = append(servers, strings.ToLower(server))
 		} else {

@@ -31,7 +31,7 @@ var (
 )
 
 func readMachineConfig(n node, shared image) *NodeGroup {
-	spec := n.object(nil, "hardwareSelector", "hardwareAffinity", "osFamily", "osImageURL", "templateRef", "users", "hostOSConfiguration",
+	spec := n.object(nil, "hardwareSelector", "hardwareAffinity", "osFamily", "osImageURL", "templateRef", "templateOverride", "users", "hostOSConfiguration",
 		"files", "preKubeadmCommands", "postKubeadmCommands")
 	g := &NodeGroup{}
 	g.Affinity, g.At.Affinity = spec.affinity()
@@ -46,6 +46,7 @@ func readMachineConfig(n node, shared image) *NodeGroup {
 	g.OSImageURL, g.At.OSImageURL, g.NoImage = chosen.source, chosen.at, chosen.source == "" && !chosen.faulty
 
 	g.readTemplate(spec.get("templateRef"))
+	g.readTemplateOverride(spec.get("templateOverride"))
 	g.readExtras(spec)
 	g.Users, g.At.Users = spec.get("users").users(), spec.get("users").placeShowing("")
 	g.HostOS = spec.get("hostOSConfiguration").hostOS(g.OSFamily)
@@ -65,6 +66,23 @@ func (g *NodeGroup) readTemplate(n node) {
 		g.Template, g.Steps, g.At.Template = name, d.steps(), nameAt.place()
 	} else if !n.unreadable {
 		n.report(nameAt.place().Warning("names no "+kindTemplate+" in this file, so the default install steps are used", fix))
+	}
+}
+
+// readTemplateOverride takes a template as Tinkerbell's own provider does: as text,
+// which need not be YAML until it is rendered.
+func (g *NodeGroup) readTemplateOverride(n node) {
+	if n.blank() {
+		return
+	}
+	switch text := n.verbatim(); {
+	case text == "" || !n.fits(len(text), maxTemplateBytes, "put large files into the node image"):
+	case g.Template != "":
+		n.failUnseen("is set beside templateRef", "keep one of them")
+	case !isGoTemplate(text):
+		n.failUnseen(badAction, badActionFix)
+	default:
+		g.Template, g.Steps, g.At.Template = "templateOverride", &Steps{Text: text}, n.placeShowing("")
 	}
 }
 

@@ -12,6 +12,9 @@ const (
 	maxTemplateBytes = 256 << 10
 	// maxTimeout is ten years in seconds, as for any workflow.
 	maxTimeout = 10 * 365 * 24 * 60 * 60
+
+	badAction    = "has a {{ }} action that does not parse"
+	badActionFix = `close each {{ with }}, and each if or range with {{ end }}; for braces that are text, write {{ "{{" }}`
 )
 
 // Steps is a TinkerbellTemplateConfig's spec.template. Its strings may hold {{ }} actions.
@@ -19,6 +22,8 @@ type Steps struct {
 	Version, Name, ID string
 	GlobalTimeout     int
 	Tasks             []Task
+	// Text is a templateOverride, which stands in place of the other fields.
+	Text string
 }
 
 // Task is the part of Steps that one machine runs.
@@ -54,12 +59,12 @@ func readSteps(spec node) *Steps {
 	for _, item := range fields.get("tasks").requiredItems("add a task with a name, a worker and actions") {
 		steps.Tasks = append(steps.Tasks, r.task(item))
 	}
-	if text := steps.text(nil); at.fits(len(text), maxTemplateBytes, "put large files into the node image") && !isGoTemplate(text) {
+	if text := steps.text(); at.fits(len(text), maxTemplateBytes, "put large files into the node image") && !isGoTemplate(text) {
 		// A value may use a variable that another declares, so the whole was tried first.
 		if i := slices.IndexFunc(r.templated, func(n node) bool { return !isGoTemplate(n.yaml.Value) }); i >= 0 {
 			at = r.templated[i]
 		}
-		at.failUnseen("has a {{ }} action that does not parse", `close each {{ with }}, and each if or range with {{ end }}; for braces that are text, write {{ "{{" }}`)
+		at.failUnseen(badAction, badActionFix)
 	}
 	if spec.findings[before:].HasErrors() {
 		return nil

@@ -68,13 +68,13 @@ func TestTemplateTextRunsAsWritten(t *testing.T) {
 		Environment: map[string]string{"MODE": "0600", "SINGLE": "x}}", "ESCAPED": `a="b'\`, "FOLDED": "a b", "CONTENTS": "list:\n  a\n  b\nend: {{\n"},
 	}}
 	want := []Task{
-		{Worker: "02:00:00:00:00:01", Environment: map[string]string{"REIMAGE": "true", "KEPT": "yes"}, Actions: actions},
-		{Worker: "w", Environment: map[string]string{"REIMAGE": "true"}, Actions: actions},
+		{Worker: "02:00:00:00:00:01", Environment: map[string]string{"REIMAGE": "false", "KEPT": "yes"}, Actions: actions},
+		{Worker: "w", Actions: actions},
 	}
-	if diff := cmp.Diff(want, run(t, group.TemplateText(mirror, map[string]string{"REIMAGE": "true"})).Tasks); diff != "" {
+	if diff := cmp.Diff(want, run(t, group.TemplateText(mirror)).Tasks); diff != "" {
 		t.Error(diff)
 	}
-	if text := group.TemplateText(nil, nil); !strings.Contains(text, "public.ecr.aws/") || run(t, text).Tasks[0].Environment["REIMAGE"] != "false" {
+	if text := group.TemplateText(nil); !strings.Contains(text, "public.ecr.aws/") {
 		t.Errorf("got\n%s", text)
 	}
 }

@@ -1,6 +1,7 @@
 package clusterfile
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"regexp"
@@ -21,19 +22,18 @@ var (
 )
 
 // TemplateText returns the group's own template as the text of a Tinkerbell Template,
-// or "" if it has none. The variables are set in every task's environment, and the
-// mirror, which may be nil, takes the place of public.ecr.aws.
-func (g NodeGroup) TemplateText(mirror *RegistryMirror, variables map[string]string) string {
+// or "" if it has none. The mirror, which may be nil, takes the place of public.ecr.aws.
+func (g NodeGroup) TemplateText(mirror *RegistryMirror) string {
 	if g.Steps == nil {
 		return ""
 	}
-	return strings.ReplaceAll(g.Steps.text(variables), amazonRegistry, mirror.Replacement(amazonRegistry))
+	return strings.ReplaceAll(cmp.Or(g.Steps.Text, g.Steps.text()), amazonRegistry, mirror.Replacement(amazonRegistry))
 }
 
 // text is laid out as EKS Anywhere does it, on which a template's nindent or its
 // variables may rely: sorted keys, and lists that are not indented. A YAML library
 // would escape or fold the text inside actions.
-func (s *Steps) text(variables map[string]string) string {
+func (s *Steps) text() string {
 	var w stepsWriter
 	fmt.Fprintf(&w, "global_timeout: %d\n", s.GlobalTimeout)
 	w.field("", "id", s.ID)
@@ -44,10 +44,7 @@ func (s *Steps) text(variables map[string]string) string {
 		for _, action := range task.Actions {
 			w.action(action)
 		}
-		environment := map[string]string{}
-		maps.Copy(environment, task.Environment)
-		maps.Copy(environment, variables)
-		w.environment("  ", environment)
+		w.environment("  ", task.Environment)
 		w.field("  ", "name", task.Name)
 		w.list("  ", "volumes", task.Volumes)
 		w.field("  ", "worker", task.Worker)

@@ -121,9 +121,7 @@ type writer struct {
 
 func (w *writer) copy(ctx context.Context, r *reader, progress func(done, total int64)) error {
 	d := w.dest
-	edge := min(d.size, staleEdge)
-	// The end goes first: firmware would restore the table from a backup left there.
-	if err := errors.Join(d.zero(d.size-edge, edge), d.zero(0, edge), d.file.Sync()); err != nil {
+	if err := d.clearEdges(); err != nil {
 		return err
 	}
 	size, err := r.scan(ctx, w, progress)

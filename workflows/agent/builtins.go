@@ -36,6 +36,8 @@ func (s *step) perform(ctx context.Context) error {
 		protocol.ActionSeed:             s.writeSeed,
 		protocol.ActionBottlerocketSeed: s.writeBottlerocketSeed,
 		protocol.ActionLayer:            s.layKubernetes,
+		protocol.ActionWipe:             s.wipeDisk,
+		protocol.ActionPowerOff:         s.powerOff,
 		protocol.ActionCommit:           func(context.Context) error { return s.commit() },
 		protocol.ActionReboot:           func(context.Context) error { return s.leaveBy(s.host.Reboot) },
 	}[s.action.Builtin()](ctx)

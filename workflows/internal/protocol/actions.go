@@ -20,6 +20,8 @@ const (
 	ActionLayer            = "kubernetes-layer"
 	ActionCommit           = "commit-partitions"
 	ActionReboot           = "reboot"
+	ActionWipe             = "wipe-disk"
+	ActionPowerOff         = "poweroff"
 )
 
 // waitDaemon is an image that runs another after a wait, so that its own success
@@ -59,7 +61,7 @@ func (a Action) Builtin() string {
 	pull, _ := strconv.ParseBool(a.Environment["PULL_IMAGE"]) // The agent refuses what is neither true nor false.
 	if pull || !slices.Contains([]string{
 		ActionImage, ActionOCIImage, ActionArchive, ActionWriteFile, ActionExec, ActionKexec,
-		ActionSeed, ActionBottlerocketSeed, ActionLayer, ActionCommit, ActionReboot,
+		ActionSeed, ActionBottlerocketSeed, ActionLayer, ActionCommit, ActionReboot, ActionWipe, ActionPowerOff,
 	}, a.job()) {
 		return ""
 	}
@@ -67,7 +69,10 @@ func (a Action) Builtin() string {
 }
 
 // Leaves tells whether the machine leaves HookOS by this action.
-func (a Action) Leaves() bool { return a.job() == ActionReboot || a.job() == ActionKexec }
+func (a Action) Leaves() bool { return a.Boots() || a.job() == ActionPowerOff }
+
+// Boots tells whether the machine goes on to its OS by this action.
+func (a Action) Boots() bool { return a.job() == ActionReboot || a.job() == ActionKexec }
 
 // WritesImage tells whether this action replaces all that a disk holds.
 func (a Action) WritesImage() bool {

@@ -1,0 +1,44 @@
+package main
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ingot/ingot/internal/cluster"
+)
+
+func newRenewCommand() *cobra.Command {
+	var (
+		renewal cluster.Renewal
+		name    nameFlag
+		state   stateFlag
+	)
+	cmd := &cobra.Command{
+		Use:   "certificates NAME",
+		Short: "Renew a cluster's certificates for a year, in place and over SSH",
+		Long: `Renew a cluster's certificates for a year, in place and over SSH.
+
+It works once they have expired, too. The control plane restarts, and other pods run on.`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			if renewal.Name, err = name.read(cmd, args); err != nil {
+				return err
+			}
+			if renewal.StateDir, err = stateDirOf(renewal.Name, state.dir); err != nil {
+				return err
+			}
+			if err := withProgress(cmd, time.Now(), "", 0, renewal.Run); err != nil {
+				return err
+			}
+			_, err = fmt.Fprintf(cmd.OutOrStdout(), "The certificates of %s are renewed. Replace any copy of %s.\n", renewal.Name, cluster.KubeconfigOf(renewal.Name))
+			return err
+		},
+	}
+	name.addTo(cmd)
+	state.addTo(cmd)
+	cmd.Flags().StringVar(&renewal.SSHUser, "ssh-user", "", "the `LOGIN` on the nodes (default: the cluster file's first user)")
+	cmd.Flags().StringVar(&renewal.SSHKey, "ssh-key", "", "that user's private key `FILE` (default: the one that Ingot made, or ssh's own)")
+	return newGroup("renew", "Renew a cluster's certificates", cmd)
+}

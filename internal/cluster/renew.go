@@ -1,0 +1,197 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
+	"sigs.k8s.io/cluster-api/util/certs"
+	"sigs.k8s.io/cluster-api/util/kubeconfig"
+	"sigs.k8s.io/cluster-api/util/secret"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/ingot/ingot/internal/certificates"
+	"github.com/ingot/ingot/internal/nodesettings"
+	"github.com/ingot/ingot/internal/state"
+	"github.com/ingot/ingot/internal/ui"
+)
+
+// restartPatience covers the kubelet's longest back-off, which it is in if the API server has long been failing.
+const restartPatience = 10 * time.Minute
+
+// Renewal is the command line of `renew certificates`.
+type Renewal struct {
+	Name, StateDir string
+	// SSHUser and SSHKey are empty for the cluster file's first user, and the generated key or ssh's own.
+	SSHUser, SSHKey string
+}
+
+// renewing is one run of a Renewal.
+type renewing struct {
+	Renewal
+	store    client.Client
+	progress *ui.Progress
+	ca       certs.KeyPair
+	*workload
+}
+
+// Run renews the kubeconfig, each control plane node in turn, and the kubelets of workers that are not Ready.
+func (r Renewal) Run(ctx context.Context, _ time.Duration, progress *ui.Progress) (err error) {
+	store, release, err := state.Open(ctx, r.StateDir)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, release()) }()
+	f, err := readFleet(ctx, store, r.Name)
+	if err != nil {
+		return err
+	}
+	if !f.exists() || !f.initialized() {
+		return fmt.Errorf("%s holds no cluster %s that has started", r.StateDir, r.Name)
+	}
+	bypassProxy(f.endpoint())
+	run := &renewing{Renewal: r, store: store, progress: progress}
+	if err := run.renewKubeconfig(ctx); err != nil {
+		return err
+	}
+	for _, n := range f.where(func(n *node) bool { return n.joined() && n.isControlPlane() }) {
+		// The others may have to be renewed before this one can answer, but no two are ever restarted at once.
+		err = errors.Join(err, run.renewControlPlane(ctx, n))
+	}
+	if err != nil {
+		return err
+	}
+	err = wait.PollUntilContextTimeout(ctx, 2*time.Second, restartPatience, true, func(ctx context.Context) (bool, error) {
+		_, err := run.nodes.List(ctx, metav1.ListOptions{Limit: 1})
+		return err == nil, nil
+	})
+	if err != nil {
+		return fmt.Errorf("the certificates are renewed, but the cluster does not answer at %s: %w", f.endpoint(), err)
+	}
+	err = noteExpiry(ctx, r.StateDir, f)
+	for _, n := range f.where(func(n *node) bool { return n.joined() && !n.isControlPlane() }) {
+		err = errors.Join(err, run.reviveWorker(ctx, n))
+	}
+	return err
+}
+
+func (r *renewing) renewKubeconfig(ctx context.Context) error {
+	ca, err := secret.Get(ctx, r.store, key(r.Name), secret.ClusterCA)
+	if err != nil {
+		return err
+	}
+	r.ca = certs.KeyPair{Cert: ca.Data[secret.TLSCrtDataName], Key: ca.Data[secret.TLSKeyDataName]}
+	stored, err := secret.Get(ctx, r.store, key(r.Name), secret.Kubeconfig)
+	if err == nil {
+		err = kubeconfig.RegenerateSecret(ctx, r.store, stored)
+	}
+	if err == nil {
+		r.workload, err = connect(ctx, r.store, r.Name)
+	}
+	if err != nil {
+		return fmt.Errorf("renewing the kubeconfig: %w", err)
+	}
+	r.progress.Say("the kubeconfig is new: %s", KubeconfigOf(r.Name))
+	return r.writeKubeconfig(KubeconfigOf(r.Name))
+}
+
+func (r *renewing) renewControlPlane(ctx context.Context, n *node) error {
+	login, err := r.login(ctx, n)
+	if err != nil {
+		return err
+	}
+	r.progress.Say("%s: renewing its certificates, and restarting its control plane", login.Name)
+	// The kubelet comes first, since one that has lost its own would start nothing again.
+	if err := login.RenewKubelet(ctx, r.ca); err != nil {
+		return err
+	}
+	if err := login.RenewControlPlane(ctx); err != nil {
+		return err
+	}
+	// With no majority of etcd yet, the API server cannot come back.
+	if err := r.awaitRestart(ctx, login); err != nil {
+		r.progress.Say("%s: its API server is not back yet", login.Name)
+	}
+	return ctx.Err()
+}
+
+// awaitRestart returns once the API server has gone and come back. It shows a new certificate even before that.
+func (r *renewing) awaitRestart(ctx context.Context, login certificates.Node) error {
+	answers := func(want bool) wait.ConditionWithContextFunc {
+		return func(ctx context.Context) (bool, error) {
+			_, err := servedExpiry(ctx, login.Address)
+			return (err == nil) == want, nil
+		}
+	}
+	_ = wait.PollUntilContextTimeout(ctx, controllerPoll, time.Minute, true, answers(false)) // It may have been quick.
+	return wait.PollUntilContextTimeout(ctx, time.Second, controllerPatience, true, answers(true))
+}
+
+func (r *renewing) reviveWorker(ctx context.Context, n *node) error {
+	node, err := r.nodes.Get(ctx, n.hardware.Name, metav1.GetOptions{})
+	// A kubelet that reports rotates its own certificate. The Ready of one that does not may be a year old.
+	if err == nil && slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
+		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue && time.Since(c.LastHeartbeatTime.Time) < time.Hour
+	}) {
+		return nil
+	}
+	login, err := r.login(ctx, n)
+	if err != nil {
+		return err
+	}
+	r.progress.Say("%s is not Ready: renewing its kubelet's certificate", login.Name)
+	return login.RenewKubelet(ctx, r.ca)
+}
+
+func (r *renewing) login(ctx context.Context, n *node) (certificates.Node, error) {
+	login := certificates.Node{
+		Name: n.hardware.Name, Address: n.address(), Install: string(n.owner.UID),
+		User: r.SSHUser, Key: r.SSHKey, KnownHosts: filepath.Join(r.StateDir, "known_hosts"),
+	}
+	if userData := n.hardware.Spec.UserData; userData != nil && !strings.Contains(*userData, "#cloud-config") {
+		return login, fmt.Errorf("%s runs Bottlerocket, whose certificates Ingot cannot renew", login.Name)
+	}
+	generated := filepath.Join(r.Name, nodesettings.SSHKeyFile)
+	if _, err := os.Stat(generated); err == nil {
+		login.Key = cmp.Or(login.Key, generated)
+	}
+	var config bootstrapv1.KubeadmConfig
+	err := r.store.Get(ctx, key(n.owner.Spec.Bootstrap.ConfigRef.Name), &config)
+	if users := config.Spec.Users; len(users) > 0 && login.User == "" {
+		login.User, _ = strconv.Unquote(users[0].Name) // It is stored as YAML's text.
+		login.User = cmp.Or(login.User, users[0].Name)
+	}
+	return login, err
+}
+
+func servedExpiry(ctx context.Context, address netip.Addr) (time.Time, error) {
+	ctx, cancel := context.WithTimeout(ctx, callPatience)
+	defer cancel()
+	return certificates.Served(ctx, netip.AddrPortFrom(address, apiPort))
+}
+
+// noteExpiry asks the control plane nodes that answer.
+func noteExpiry(ctx context.Context, stateDir string, f *fleet) error {
+	var expiries []time.Time
+	for _, n := range f.where((*node).isControlPlane) {
+		if expiry, err := servedExpiry(ctx, n.address()); err == nil {
+			expiries = append(expiries, expiry)
+		}
+	}
+	if len(expiries) == 0 {
+		return nil
+	}
+	return certificates.Note(stateDir, f.cluster.Name, slices.MinFunc(expiries, time.Time.Compare))
+}
