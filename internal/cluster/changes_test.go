@@ -135,7 +135,10 @@ func TestWhatAnUpgradeDoes(t *testing.T) {
 // A newer Ingot that took other digests of the same file would replace every worker.
 func TestTheSettingsDigestsNeverChange(t *testing.T) {
 	plan, _ := planFor(t)
-	const want = `WANT`
+	const want = `[{"clusterNetwork.nodes":"c2356069e9","clusterNetwork.pods":"9b8392f8b8","clusterNetwork.services":"07b6bc1105","cniConfig":"5b3f874c3d",` +
+		`"endpoint":"222a12abd2","hardwareSelector":"e57523b66c","hostOSConfiguration":"9c1bf5700c","kubernetesVersion":"1af974ca1e","osImageURL":"d352ecfbb7"},` +
+		`{"clusterNetwork.nodes":"c2356069e9","clusterNetwork.pods":"9b8392f8b8","clusterNetwork.services":"07b6bc1105","cniConfig":"5b3f874c3d",` +
+		`"endpoint":"222a12abd2","files":"d45ee713c8","hardwareSelector":"233fdf8f08","kubernetesVersion":"1af974ca1e","osImageURL":"9f1906e528"}]`
 	if got := jsonOf([]settings{plan.settingsOf(plan.groups[0]), plan.settingsOf(plan.groups[1])}); got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}

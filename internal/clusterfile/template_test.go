@@ -102,7 +102,7 @@ func checkValue(t *testing.T, value string) {
 		t.Fatal(err)
 	}
 	steps := &Steps{Tasks: []Task{{Actions: []Action{{Command: []string{value}, Environment: map[string]string{"A": value}}}}}}
-	text := steps.text(nil)
+	text := steps.text()
 	if got := run(t, text).Tasks[0].Actions[0]; got.Command[0] != want || got.Environment["A"] != want {
 		t.Fatalf("%q became %q and %q in\n%s", want, got.Command[0], got.Environment["A"], text)
 	}

@@ -10,7 +10,7 @@ import (
 	"golang.org/x/crypto/blake2b"
 )
 
-// This reads the file by the description in docs/disks.md. If it has to
+// This reads the file by the description in docs/writer.md. If it has to
 // change, so does formatVersion.
 func TestPackedLayout(t *testing.T) {
 	t.Parallel()
