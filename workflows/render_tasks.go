@@ -162,16 +162,15 @@ var pointsAtMetadata = regexp.MustCompile(`:(50061|7172|7080)\b|/2009-04-04|\bEc
 // mayAskForUserData tells whether an action, or the OS that it sets up, may call the metadata service.
 func mayAskForUserData(action protocol.Action) bool {
 	switch action.Builtin() {
-	case protocol.ActionImage, protocol.ActionSeed, protocol.ActionBottlerocketSeed, protocol.ActionLayer, protocol.ActionCommit,
-		protocol.ActionReboot, "oci2disk", "archive2disk":
-		return false
-	case "writefile", "cexec", "kexec", "waitdaemon":
+	case "":
+		// Nobody knows what a container does.
+		return true
+	case protocol.ActionWriteFile, protocol.ActionExec, protocol.ActionKexec:
 		settings := slices.Clone(action.Command)
 		for name, value := range action.Environment {
 			settings = append(settings, name+"="+value)
 		}
 		return slices.ContainsFunc(settings, pointsAtMetadata.MatchString)
 	}
-	// Nobody knows what a container does.
-	return true
+	return false
 }

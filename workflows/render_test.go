@@ -6,7 +6,10 @@ import (
 	"strings"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
+
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
+	"github.com/ingot/ingot/internal/installtemplate"
 )
 
 const someMAC = "02:00:00:00:00:0a"
@@ -31,10 +34,15 @@ func TestRenderNamesEachFault(t *testing.T) {
 		oneTask("reboot", "image2disk"):       `action "step1" reboots: make it the task's last`,
 		oneTask("a, timeout: 9999999999999"):  "timeout is 9999999999999",
 		"global_timeout: -1\n" + oneTask("a"): "global_timeout is -1",
-		"{{ range 999999999999 }}{{ end }}":   "loops too often",
-		`{{ repeat 300000 "#" }}`:             "more than 256 KiB",
-		aliases:                               "more than 512 KiB to store",
-		oneTask(`a, pid: "{{ repeat 200000 "<" }}"`): "more than 512 KiB to store",
+		oneTask("Not An Image"):               `image "Not An Image" is not a name`,
+		oneTask("waitdaemon, environment: {IMAGE: kexec}", "a"): `action "step1" reboots`,
+		strings.ReplaceAll(oneTask("a", "b"), "step2", "step1"): `action "step1": that name is used twice`,
+		"name: {{ repeat 200 `x` }}\n" + oneTask("a"):           "has 200 characters",
+		"\n\n{{ .references.lvm.spec }}":                        `template:3:14: executing "template" at <.references.lvm.spec>: map has no entry for key "lvm": Ingot lets no`,
+		"{{ range 999999999999 }}{{ end }}":                     "loops too often",
+		`{{ repeat 300000 "#" }}`:                               "more than 256 KiB",
+		aliases:                                                 "more than 512 KiB to store",
+		oneTask(`a, pid: "{{ repeat 200000 "<" }}"`):            "more than 512 KiB to store",
 	} {
 		_, err := render(text, map[string]string{"device_1": someMAC}, &tinkv1.Hardware{})
 		if err == nil || !strings.Contains(err.Error(), want) {
@@ -52,5 +60,43 @@ func TestUsersTextStaysText(t *testing.T) {
 	want := map[string]string{"VALUE": awkward, "DISK": awkward, "MODE": "0600", "V": "1.30", "ON": "yes"}
 	if got := status.Tasks[0].Actions[0].Environment; !maps.Equal(got, want) || status.AgentID != someMAC {
 		t.Errorf("got %q for %s, want %q for %s", got, status.AgentID, want, someMAC)
+	}
+}
+
+func TestFaultsQuoteNoUserData(t *testing.T) {
+	const secret = "MARKER: [\nMARKER"
+	hardware := &tinkv1.Hardware{Spec: tinkv1.HardwareSpec{UserData: new(secret), VendorData: new("MARKER")}}
+	hardware.Annotations = map[string]string{corev1.LastAppliedConfigAnnotation: secret}
+	for text, want := range map[string]string{
+		"\n{{ fail .Hardware.UserData }}":             "template:2:3: the fault depends",
+		"{{ fail (b64enc .hardware.spec.userData) }}": "template:1:3: the fault depends",
+		"{{ fail (toYaml .hardware.metadata) }}":      "the fault depends",
+		"{{ range .Hardware.UserData }}{{ end }}":     "the fault depends",
+		"\ntasks: {{ .Hardware.VendorData }}":         "line 2: the fault depends",
+		oneTask("{{ .Hardware.VendorData }}"):         "the template's tasks: the fault depends",
+		"{{ quote .Hardware.UserData }}\n{{ .typo }}": `template:2:3: executing "template" at <.typo>`,
+	} {
+		_, err := render(text, map[string]string{"device_1": someMAC}, hardware)
+		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "MARK") || strings.Contains(err.Error(), "TUFSS") {
+			t.Errorf("%q: got %v, want %q", text, err, want)
+		}
+	}
+}
+
+func TestWhichTemplatesNeedUserData(t *testing.T) {
+	hardware := &tinkv1.Hardware{Spec: tinkv1.HardwareSpec{Disks: []tinkv1.Disk{{Device: "auto"}}}}
+	for text, want := range map[string]bool{
+		installtemplate.Default(installtemplate.Options{ImageURL: "http://192.0.2.1:7080/a.raw"}): false,
+		oneTask("writefile, environment: {CONTENTS: hello}", "kexec"):                             false,
+		oneTask("writefile, environment: {CONTENTS: 'datasource: Ec2'}"):                          true,
+		oneTask("writefile, environment: {HEGEL_URLS: 'http://192.0.2.1'}"):                       true,
+		oneTask("kexec, environment: {CMD_LINE: 'ds=nocloud;s=http://192.0.2.1/'}"):               true,
+		oneTask("registry.example/rootio:v1"):                                                     true,
+	} {
+		status, err := render(text, map[string]string{"device_1": someMAC}, hardware)
+		must(t, err)
+		if status.Tasks[0].NeedsUserData != want || status.Condition(tinkv1.FieldsIgnored) != nil {
+			t.Errorf("%s: got %+v, want %t and nothing ignored", text, status, want)
+		}
 	}
 }
