@@ -2,6 +2,7 @@ package bmc
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"io"
 	"log"
@@ -179,8 +180,13 @@ user 2 true "admin" "%s" admin 10 md5
 	simulator := exec.CommandContext(t.Context(), "ipmi_sim", "-n", "-c", "lan.conf", "-f", "commands", "-s", dir)
 	simulator.Dir, simulator.Stderr = dir, os.Stderr
 	must(t, simulator.Start())
-	t.Cleanup(func() { _ = simulator.Wait() })
+	running, ended := context.WithCancel(context.Background())
+	go func() { _ = simulator.Wait(); ended() }()
+	t.Cleanup(func() { <-running.Done() })
 	apiservertest.Eventually(t, func() error {
+		if running.Err() != nil {
+			t.Fatal("ipmi_sim has ended")
+		}
 		sockets, err := os.ReadFile("/proc/net/udp")
 		if err == nil && !bytes.Contains(sockets, fmt.Appendf(nil, " 0100007F:%04X 00000000", port)) {
 			err = fmt.Errorf("ipmi_sim is not on port %d", port)

@@ -13,7 +13,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	bmcv1 "github.com/ingot/ingot/api/bmc/v1alpha1"
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
 	"github.com/ingot/ingot/hardware"
 	"github.com/ingot/ingot/internal/provider"
@@ -35,9 +34,6 @@ const (
 // followHardware keeps the boot index equal to the stored Hardware. The function
 // that it returns waits until the index has first caught up.
 func (s *Stack) followHardware(ctx context.Context, informers cache.Informers) (wait func() error, err error) {
-	if err := bmcv1.AddToScheme(s.Client.Scheme()); err != nil {
-		return nil, err
-	}
 	informer, err := informers.GetInformer(ctx, &tinkv1.Hardware{})
 	if err != nil {
 		return nil, err
