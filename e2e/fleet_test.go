@@ -1,0 +1,124 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/ingot/ingot/internal/lab"
+	"github.com/ingot/ingot/internal/lab/labcluster"
+)
+
+// newFleetSite is newSite for machines that have BMCs, and boot from their disks unless those say otherwise.
+func newFleetSite(t *testing.T, machines ...lab.Machine) site {
+	for i := range machines {
+		machines[i].Name, machines[i].BMC, machines[i].DiskOnly = fmt.Sprintf("node-%d", i+1), &lab.BMC{}, true
+		machines[i].Firmware = lab.BIOS
+	}
+	image := nodeImage(t)
+	s := newSite(t, lab.Spec{Machines: machines}, image)
+	mustRun(t, s.command("rm", labcluster.ClusterFile, labcluster.HardwareFile, "ssh-key"))
+	if err := labcluster.WriteClusterInputs(s.Dir(), s.Spec().Machines, image); err != nil {
+		t.Fatal(err)
+	}
+	return s
+}
+
+func (s site) kubectl(args ...string) *exec.Cmd {
+	return s.command("kubectl", append([]string{"--kubeconfig", "lab/lab-eks-a-cluster.kubeconfig", "--request-timeout=60s"}, args...)...)
+}
+
+// awaitKubectl rides out an API server that an emulated CPU is starving.
+func (s site) awaitKubectl(want string, args ...string) string {
+	s.t.Helper()
+	return eventually(s.t, bootLimit, want, func() *exec.Cmd { return s.kubectl(args...) })
+}
+
+func (s site) apply(manifest string) {
+	s.t.Helper()
+	s.awaitKubectl("/", "apply", "--validate=false", "-f", orFatal(filepath.Abs(filepath.Join("testdata/fleet", manifest)))(s.t))
+}
+
+func (s site) appendTo(file, text string) {
+	path := filepath.Join(s.Dir(), file)
+	writeFile(s.t, path, string(orFatal(os.ReadFile(path))(s.t))+text)
+}
+
+// step lets a long scenario go on after a check that fails.
+func (s site) step(name string, check func(site)) bool {
+	return s.t.(*testing.T).Run(name, func(t *testing.T) { check(site{s.Lab, t}) })
+}
+
+// podsReachEachOther also wants each to see the other's own address.
+func (s site) podsReachEachOther(nodes int) {
+	s.apply("web.yaml")
+	s.awaitKubectl(fmt.Sprintf("%d ready", nodes), "get", "daemonset", "web", "-o", "jsonpath={.status.numberReady} ready")
+	var pods [][]string
+	for line := range strings.Lines(s.awaitKubectl("web-", "get", "pods", "-l", "app=web", "-o",
+		`jsonpath={range .items[*]}{.metadata.name} {.spec.nodeName} {.status.podIP}{"\n"}{end}`)) {
+		pods = append(pods, strings.Fields(line))
+	}
+	for i, from := range pods {
+		to := pods[(i+1)%len(pods)]
+		s.awaitKubectl(fmt.Sprintf("%s sees %s.", to[1], from[2]), "exec", from[0], "--", "wget", "-qO-", "http://"+to[2]+"/cgi-bin/who")
+	}
+}
+
+// dataOutlivesItsPod wants the diary's pod to count that many starts once it has been deleted.
+func (s site) dataOutlivesItsPod(starts int) {
+	s.apply("diary.yaml")
+	s.awaitKubectl(fmt.Sprintf("%d starts", starts-1), "logs", "diary-0")
+	s.awaitKubectl("deleted", "delete", "pod", "diary-0")
+	s.awaitKubectl(fmt.Sprintf("%d starts", starts), "logs", "diary-0")
+}
+
+func TestThreeBlankMachinesBecomeOneCluster(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "lab")
+	t.Cleanup(func() { mustRun(t, exec.Command(ingot, "lab", "down", "--dir", dir)) })
+	up := start(t, exec.Command(ingot, "lab", "up", "--nodes", "3", "--dir", dir))
+	up.exit(0, clusterLimit)
+	wantAll(t, up.text(), "its BMC starts node-1", "its BMC starts node-2", "its BMC starts node-3")
+	s := adopt(t, orFatal(lab.Open(t.Context(), dir))(t))
+	s.step("pods reach each other across nodes", func(s site) { s.podsReachEachOther(3) })
+	s.step("a volume outlives its pod", func(s site) { s.dataOutlivesItsPod(2) })
+}
+
+const balancerConfig = `defaults
+  mode tcp
+  timeout connect 10s
+  timeout client 1h
+  timeout server 1h
+listen api
+  bind 192.0.2.1:6443
+  option httpchk GET /readyz
+  timeout check 30s
+  default-server check check-ssl verify none inter 3s rise 1 fall 10
+  option redispatch 1
+  retries 6
+  server node-1 192.0.2.11:6443
+  server node-2 192.0.2.12:6443
+  server node-3 192.0.2.13:6443
+`
+
+func TestThreeControlPlaneNodesJoinBehindABalancer(t *testing.T) {
+	s := newFleetSite(t, lab.Machine{}, lab.Machine{}, lab.Machine{})
+	s.edit(labcluster.ClusterFile, "count: 2", "count: 0")
+	s.edit(labcluster.ClusterFile, "count: 1\n", "count: 3\n    skipLoadBalancerDeployment: true\n")
+	s.edit(labcluster.ClusterFile, "192.0.2.100", "192.0.2.1")
+	for range 2 {
+		s.edit(labcluster.HardwareFile, "type=worker", "type=cp")
+	}
+	writeFile(t, filepath.Join(s.Dir(), "haproxy.cfg"), balancerConfig)
+	start(t, s.command("haproxy", "-db", "-f", "haproxy.cfg"))
+	s.create().exit(0, 2*clusterLimit)
+	wantAll(t, s.awaitKubectl("etcd-node-3", "get", "pods", "-n", "kube-system"), "etcd-node-1", "etcd-node-2", "kube-apiserver-node-3")
+
+	// The other two are a majority.
+	s.powerOff()
+	s.awaitKubectl("created", "create", "configmap", "written-without-the-first")
+}

@@ -1,0 +1,23 @@
+# A web server on each node, which answers with its node's name and the caller's address.
+apiVersion: apps/v1
+kind: DaemonSet
+metadata: {name: web}
+spec:
+  selector: {matchLabels: {app: web}}
+  template:
+    metadata: {labels: {app: web}}
+    spec:
+      tolerations: [{key: node-role.kubernetes.io/control-plane}]
+      terminationGracePeriodSeconds: 0
+      containers:
+      - name: web
+        image: localhost/busybox:ingot
+        env: [{name: NODE, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}]
+        command:
+        - sh
+        - -ec
+        - |
+          mkdir -p /tmp/www/cgi-bin
+          printf '#!/bin/sh\necho; echo "%s sees $REMOTE_ADDR."\n' "$NODE" >/tmp/www/cgi-bin/who
+          chmod +x /tmp/www/cgi-bin/who
+          exec httpd -f -p 0.0.0.0:80 -h /tmp/www
