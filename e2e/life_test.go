@@ -58,6 +58,7 @@ func TestAClustersWholeLife(t *testing.T) {
 	})
 	s.step("a volume outlives its pod", func(s site) { s.dataOutlivesItsPod(2) })
 	s.step("expired certificates are renewed", site.renewsExpiredCertificates)
+	s.step("the volume outlives the renewal", func(s site) { s.dataOutlivesItsPod(3) })
 	s.step("it grows and shrinks", site.growsAndShrinks)
 	if !s.step("it is deleted when dead", site.isDeleted) {
 		return
@@ -85,7 +86,8 @@ func (s site) renewsExpiredCertificates() {
 		return s.command("sh", "-c", "! kubectl --kubeconfig lab/lab-eks-a-cluster.kubeconfig get nodes")
 	})
 	start(s.t, s.command(ingot, "renew", "certificates", labcluster.Name, "--ssh-key", "ssh-key")).exit(0, clusterLimit)
-	s.dataOutlivesItsPod(3)
+	s.awaitKubectl("created", "run", "after-renewal", "--image=localhost/busybox:ingot", "--restart=Never", "--", "echo", "the kubelet works")
+	s.awaitKubectl("the kubelet works", "logs", "after-renewal")
 	wantAll(s.t, mustRun(s.t, s.command(ingot, "status")), "in 364 days")
 }
 

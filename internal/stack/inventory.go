@@ -96,7 +96,7 @@ func (s *Stack) Import(ctx context.Context) (storeNew func() error, err error) {
 		cached := &stored.Items[i]
 		row := rows[cached.Name]
 		delete(rows, cached.Name)
-		if cached.Annotations[RowAnnotation] == rowDigest(row) {
+		if cached.Annotations[RowAnnotation] == rowDigest(row) || row == nil && s.options.KeepOtherRows {
 			continue
 		}
 		// The cache may not know yet of a claim that has just been made or released.
