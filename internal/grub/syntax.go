@@ -129,6 +129,9 @@ func (p *parser) word() (w word) {
 			w, length = append(w, piece{m[1] + m[2], true, quoted}), len(m[0])
 		case strings.HasPrefix(p.rest, "\\\n"):
 			length = 2
+		case strings.HasPrefix(p.rest, `\x`):
+			// Red Hat's GRUB leaves this to the initramfs, which reads \x20 in a label as a blank.
+			w, length = append(w, piece{text: `\x`, quoted: true}), 2
 		case p.rest[0] == '\\' && len(p.rest) > 1 && (!quoted || strings.Contains(`$"\`, p.rest[1:2])):
 			w, length = append(w, piece{text: p.rest[1:2], quoted: true}), 2
 		case !quoted && p.rest[0] == '\'':

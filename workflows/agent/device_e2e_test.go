@@ -1,0 +1,126 @@
+//go:build e2e
+
+package agent
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"net/netip"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"go.uber.org/zap"
+
+	"github.com/ingot/ingot/internal/disk"
+	"github.com/ingot/ingot/workflows/internal/protocol"
+)
+
+// loadingHost keeps what it was given to boot.
+type loadingHost struct {
+	Host
+	loaded string
+}
+
+func (*loadingHost) SettleDevices(context.Context) error { return nil }
+
+func (*loadingHost) Kexec() error { return nil }
+
+func (h *loadingHost) LoadKernel(kernel, initrd *os.File, commandLine string) error {
+	content, err := io.ReadAll(io.MultiReader(kernel, initrd))
+	h.loaded = string(content) + commandLine
+	return err
+}
+
+// splitDisk returns a loop device with /boot on partition 1, the root on 2, and nothing on 3.
+func splitDisk(t *testing.T) (device, file string) {
+	const size = 8 << 20
+	cmd := exec.Command("sh", "-euc", `mkdir -p boot/grub root/etc; touch root/etc/os-release
+		printf K > boot/vmlinuz; printf M > boot/microcode; printf INIT > boot/initrd
+		printf 'menuentry a {\nlinux /vmlinuz ro\ninitrd /microcode /initrd\n}\n' > boot/grub/grub.cfg
+		truncate -s 32M disk; mke2fs -qF -t ext4 -d boot -E offset=8388608 disk 8M; mke2fs -qF -t ext4 -d root -E offset=16777216 disk 8M
+		losetup --find --show --partscan disk`)
+	cmd.Dir = t.TempDir()
+	output, err := cmd.Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	device = strings.TrimSpace(string(output))
+	t.Cleanup(func() {
+		if err := exec.Command("losetup", "--detach", device).Run(); err != nil {
+			t.Error(err)
+		}
+	})
+	var partitions []disk.Partition
+	for number := 1; number <= 3; number++ {
+		partitions = append(partitions, disk.Partition{Number: number, Start: int64(number) * size, Size: size})
+	}
+	if err := disk.Expose(disk.Disk{Path: device}, partitions); err != nil {
+		t.Fatal(err)
+	}
+	return device, filepath.Join(cmd.Dir, "disk")
+}
+
+func actionsOn(t *testing.T, host Host) *actions {
+	server := httptest.NewTLSServer(http.NotFoundHandler())
+	t.Cleanup(server.Close)
+	address := netip.MustParseAddrPort(server.Listener.Addr().String())
+	return &actions{client: protocol.NewClient(address, sha256.Sum256(server.Certificate().RawSubjectPublicKeyInfo)), host: host, log: zap.NewNop()}
+}
+
+func TestAWrongPartitionIsAnsweredWithTheRightOne(t *testing.T) {
+	device, file := splitDisk(t)
+	write := func(number int) protocol.Result {
+		return actionsOn(t, &loadingHost{}).run(t.Context(), protocol.Action{Image: "writefile", Environment: map[string]string{
+			"DEST_DISK": fmt.Sprint(device, "p", number), "FS_TYPE": "ext4", "DEST_PATH": "/etc/a/b", "UID": "12", "GID": "34", "MODE": "0640", "DIRMODE": "0750",
+		}})
+	}
+	for number, want := range map[int]string{1: "has no /etc", 3: "cannot be mounted as ext4", 12: "has no partition 12"} {
+		wantFailure(t, write(number), want, "1: "+device+"p1, 8.4 MB, ext4\n", "holds the root filesystem: for that, name partition 2")
+	}
+	if result := write(2); result.Failed {
+		t.Fatal(result.Message)
+	}
+	listing, err := exec.Command("debugfs", "-R", "ls -p /etc/a", file+"?offset=16777216").Output()
+	if !strings.Contains(string(listing), "/040750/12/34/./") || !strings.Contains(string(listing), "/100640/12/34/b/") {
+		t.Errorf("debugfs lists %s, %v", listing, err)
+	}
+}
+
+func TestKexecFindsASeparateBootAndChangesNothing(t *testing.T) {
+	device, file := splitDisk(t)
+	before, beforeErr := os.ReadFile(file)
+	kexec := func(env map[string]string) (protocol.Result, string) {
+		host := &loadingHost{}
+		env["BLOCK_DEVICE"], env["FS_TYPE"] = device+"p2", "ext4"
+		a := actionsOn(t, host)
+		result := a.run(t.Context(), protocol.Action{Image: "kexec", Environment: env})
+		if result.Failed != (a.leave == nil) {
+			t.Errorf("%+v, and the machine leaves: %t", result, a.leave != nil)
+		}
+		return result, host.loaded
+	}
+	for want, env := range map[string]map[string]string{
+		"KM\x00\x00\x00INITro": {},
+		"KINITquiet":           {"KERNEL_PATH": "/boot/vmlinuz", "INITRD_PATH": "/boot/initrd", "CMD_LINE": "quiet"},
+	} {
+		if result, loaded := kexec(env); loaded != want {
+			t.Errorf("got %q and %+v, want %q", loaded, result, want)
+		}
+	}
+	result, _ := kexec(map[string]string{"GRUBCFG_PATH": "other.cfg"})
+	wantFailure(t, result, "the disk has no other.cfg", "KERNEL_PATH")
+
+	after, afterErr := os.ReadFile(file)
+	mounts, mountsErr := os.ReadFile("/proc/self/mounts")
+	if err := errors.Join(beforeErr, afterErr, mountsErr); err != nil || string(before) != string(after) || strings.Contains(string(mounts), device+"p") {
+		t.Errorf("the disk has changed or is still mounted: %v", err)
+	}
+}

@@ -1,0 +1,80 @@
+package workflows
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/ingot/ingot/internal/registry"
+	"github.com/ingot/ingot/internal/supply"
+	"github.com/ingot/ingot/workflows/internal/protocol"
+)
+
+func TestAnAgentGetsWhatItsRunningActionNeedsAndNoMore(t *testing.T) {
+	const drive = "/dev/disk/by-id/ata-S1"
+	s := startSite(t)
+	s.engine.options.Supplies = Supplies{
+		Archive: func(_ context.Context, source string) (supply.File, error) {
+			return supply.File{URL: source, Checksums: []string{"sha256:aa", "sha512:bb"}}, nil
+		},
+		Container: func(_ context.Context, reference, architecture string) (supply.File, error) {
+			return supply.File{URL: reference + " " + architecture}, nil
+		},
+		OCIDisk: func(_ context.Context, source string, access registry.Access) (string, string, error) {
+			return fmt.Sprint(source, access), "", nil
+		},
+	}
+	m := s.newMachine(t)
+	m.order(m.name, oneTask(
+		"oci2disk, environment: {IMG_URL: r.example/os, DEST_DISK: /dev/sda, REGISTRY_USERNAME: u, REGISTRY_PASSWORD: marker, SKIP_VERIFY: true}",
+		"archive2disk, environment: {ARCHIVE_URL: 'http://u:marker@h.example/a', DEST_DISK: /dev/sda2, TARFILE_CHECKSUM: 'sha512:BB'}",
+		"archive2disk, environment: {ARCHIVE_URL: a, DEST_DISK: /dev/sdaa2, TARFILE_CHECKSUM: 'sha256:cc'}",
+		"writefile, environment: {HEGEL_URLS: unused}",
+		"cexec, environment: {BLOCK_DEVICE: /dev/sda12}",
+		"waitdaemon, environment: {IMAGE: r.example/tool}",
+	))
+	agent := m.boot()
+	var running *protocol.Action
+	next := func() map[string]string {
+		if running != nil {
+			m.ok(agent.Result(m.ctx, protocol.Result{ActionID: running.ID}))
+		}
+		step, err := agent.Next(m.ctx)
+		m.ok(err)
+		if running = step.Action; strings.Contains(fmt.Sprint(running), "marker") {
+			t.Errorf("a credential has reached the machine: %+v", running)
+		}
+		return running.Environment
+	}
+	want := func(got, want string, err error) {
+		t.Helper()
+		if err != nil || got != want {
+			t.Errorf("got %q, %v, want %q", got, err, want)
+		}
+	}
+
+	next()
+	m.refused("an archive", errOf(agent.Archive(m.ctx)), "no archive2disk action")
+	m.refused("a container", errOf(agent.Container(m.ctx, protocol.ContainerRequest{})), "no container action")
+	m.refused("user data", errOf(agent.Contents(m.ctx, protocol.ContentsRequest{})), "no writefile action")
+	image, err := agent.Image(m.ctx, protocol.ImageRequest{Disk: drive})
+	want(image.URL, "oci://r.example/os{u marker true}", err)
+
+	want(next()[destDisk], drive+"-part2", nil)
+	file, err := agent.Archive(m.ctx)
+	want(file.URL, "http://u:marker@h.example/a", err)
+
+	want(next()[destDisk], "/dev/sdaa2", nil)
+	m.refused("a wrong checksum", errOf(agent.Archive(m.ctx)), "the archive has sha256:aa")
+
+	next()
+	contents, err := agent.Contents(m.ctx, protocol.ContentsRequest{})
+	want(string(contents.File), "keys of "+m.name, err)
+
+	want(next()[blockDevice], drive+"-part12", nil)
+
+	next()
+	file, err = agent.Container(m.ctx, protocol.ContainerRequest{Architecture: "arm64"})
+	want(file.URL, "r.example/tool arm64", err)
+}
