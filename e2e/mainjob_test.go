@@ -17,7 +17,7 @@ func TestOneRowBecomesACluster(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "lab")
 	t.Cleanup(func() { mustRun(t, exec.Command(ingot, "lab", "down", "--dir", dir)) })
 	up := start(t, exec.Command(ingot, "lab", "up", "--dir", dir))
-	up.await(saysPowerOn, clusterLimit)
+	up.await("its BMC reports the power as on", clusterLimit)
 	l, err := lab.Open(t.Context(), dir)
 	if err != nil {
 		t.Fatal(err)

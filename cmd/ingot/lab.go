@@ -41,16 +41,16 @@ func newLabUpCommand(dir *string) *cobra.Command {
 	)
 	cmd := &cobra.Command{
 		Use:   "up",
-		Short: "Netboot a blank virtual machine into a Ready cluster",
-		Long: `Netboot a blank virtual machine into a Ready cluster, with the same "create cluster"
-as on a real server. The lab's network has no link to this host's, so it cannot answer
+		Short: "Netboot blank virtual machines into a Ready cluster",
+		Long: `Netboot blank virtual machines into a Ready cluster, with the same "create cluster"
+as on real servers. The lab's network has no link to this host's, so it cannot answer
 DHCP on your LAN. Run it again to resume, or to start a lab that has stopped.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			options := labcluster.Options{Dir: *dir, Firmware: lab.Firmware(firmware), Progress: cmd.ErrOrStderr()}
+			options := labcluster.Options{Dir: *dir, Nodes: nodes, Firmware: lab.Firmware(firmware), Progress: cmd.ErrOrStderr()}
 			switch {
-			case nodes != 1:
-				return usagef("--nodes %d: Ingot makes clusters of one node so far", nodes)
+			case nodes < 1 || nodes > lab.MaxBMCs:
+				return usagef("--nodes %d: a lab has from 1 to %d machines", nodes, lab.MaxBMCs)
 			case arch != "amd64":
 				return usagef("--arch %s: the lab has only amd64 machines so far", arch)
 			case options.Firmware != lab.UEFI && options.Firmware != lab.BIOS:
@@ -71,7 +71,7 @@ DHCP on your LAN. Run it again to resume, or to start a lab that has stopped.`,
 			return err
 		},
 	}
-	cmd.Flags().IntVar(&nodes, "nodes", 1, "the number of machines")
+	cmd.Flags().IntVar(&nodes, "nodes", 1, "the number of machines: one control plane node, and the rest workers")
 	cmd.Flags().StringVar(&firmware, "firmware", string(lab.UEFI), "the machines' firmware: uefi or bios")
 	cmd.Flags().StringVar(&arch, "arch", "amd64", "the machines' architecture")
 	return cmd

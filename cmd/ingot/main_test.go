@@ -29,7 +29,7 @@ func TestWrongUsageExitsWithStatus2(t *testing.T) {
 		"serve --hook-images-url boot/":                                  "http or https",
 		"status -o yaml":                                                 "text or json",
 		"logs":                                                           "1 arg",
-		"lab up --nodes 3":                                               "one node",
+		"lab up --nodes 0":                                               "from 1 to",
 		"lab up --firmware coreboot":                                     "uefi or bios",
 		"image build -o node.iso":                                        ".zst",
 	} {

@@ -170,13 +170,13 @@ func (r *jobRunner) createTask(ctx context.Context, job *bmcv1.Job, key client.O
 func (r *jobRunner) end(ctx context.Context, job *bmcv1.Job, outcome bmcv1.ConditionType, reason, message string) error {
 	finish(&job.Status, outcome, reason, message)
 	job.Status.Conditions.Set(bmcv1.Condition{Type: bmcv1.Running, Status: metav1.ConditionFalse})
-	// The news goes first, since whoever waits for the Job may end Ingot. Whether
-	// an install fails with its Job is for the Workflow to say.
-	kind := timeline.Offered
-	if outcome == bmcv1.Failed {
-		kind = timeline.Warning
+	// The news goes first, since whoever waits for the Job may end Ingot. A
+	// Workflow tells of its own Job's failure.
+	if outcome == bmcv1.Completed {
+		r.tell(ctx, job, timeline.Offered, message)
+	} else if owner := metav1.GetControllerOf(job); owner == nil || owner.Kind != "Workflow" {
+		r.tell(ctx, job, timeline.Warning, message)
 	}
-	r.tell(ctx, job, kind, message)
 	return r.client.Status().Update(ctx, job)
 }
 

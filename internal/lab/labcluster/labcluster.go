@@ -1,5 +1,5 @@
-// Package labcluster plays the user of a lab: it writes the two input files, runs
-// `ingot create cluster`, and powers the machine on when Ingot is ready for it.
+// Package labcluster plays the user of a lab: it writes the two input files and runs
+// `ingot create cluster`, which powers the machines on through their BMCs.
 package labcluster
 
 import (
@@ -17,21 +17,41 @@ import (
 
 	"github.com/ingot/ingot/hookos"
 	"github.com/ingot/ingot/internal/boots"
+	"github.com/ingot/ingot/internal/finding"
 	"github.com/ingot/ingot/internal/lab"
 	"github.com/ingot/ingot/internal/nodeimage"
 	"github.com/ingot/ingot/internal/ui"
 )
 
-const nodeName = "node-1"
+// A worker gets less than the control plane, since emulated CPUs share the host's few.
+const (
+	workerCPUs      = 1
+	workerMemoryMiB = 1536
+)
 
 // Options says which lab to bring up, and with what.
 type Options struct {
 	Dir      string
 	Firmware lab.Firmware
+	// Nodes counts the control plane node and the workers.
+	Nodes int
 	// Ingot and Agent are the paths of the two programs.
 	Ingot, Agent string
 	CacheDir     string
 	Progress     io.Writer
+}
+
+// Machines returns those of a lab with this many nodes. As on most servers, the
+// network is not in their boot order, and they have a BMC.
+func Machines(nodes int, firmware lab.Firmware) []lab.Machine {
+	machines := make([]lab.Machine, nodes)
+	for i := range machines {
+		machines[i] = lab.Machine{Name: fmt.Sprintf("node-%d", i+1), Firmware: firmware, DiskOnly: true, BMC: &lab.BMC{}}
+		if i > 0 {
+			machines[i].CPUs, machines[i].MemoryMiB = workerCPUs, workerMemoryMiB
+		}
+	}
+	return machines
 }
 
 // Up makes the lab, or takes up the one in the folder. It returns once the
@@ -41,7 +61,7 @@ func Up(ctx context.Context, options Options) (kubeconfig string, err error) {
 	isNew := errors.Is(err, lab.ErrNoLab)
 	if isNew {
 		spec, err = lab.Spec{
-			Machines: []lab.Machine{{Name: nodeName, Firmware: options.Firmware}},
+			Machines: Machines(options.Nodes, options.Firmware),
 			Owned:    []string{HardwareFile, ClusterFile, Name, kubeconfigFile, sshKeyFile},
 		}, nil
 	}
@@ -50,6 +70,9 @@ func Up(ctx context.Context, options Options) (kubeconfig string, err error) {
 	}
 	if firmware := spec.Machines[0].Firmware; firmware != options.Firmware {
 		return "", fmt.Errorf("the lab in %s has %s firmware: pass --firmware %[2]s, or run `ingot lab down` first", options.Dir, firmware)
+	}
+	if nodes := len(spec.Machines); nodes != options.Nodes {
+		return "", fmt.Errorf("the lab in %s has %s: pass --nodes %d, or run `ingot lab down` first", options.Dir, finding.Plural(nodes, "machine"), nodes)
 	}
 	if err := lab.Require(spec); err != nil {
 		return "", err
@@ -68,11 +91,11 @@ func Up(ctx context.Context, options Options) (kubeconfig string, err error) {
 		return "", err
 	}
 	defer l.Close()
-	if err := WriteInputs(l.Dir(), l.Spec().Machines[0], image); err != nil {
+	if err := WriteClusterInputs(l.Dir(), l.Spec().Machines, image); err != nil {
 		return "", err
 	}
-	if err := create(ctx, l, options); err != nil {
-		return "", fmt.Errorf("%w\nThe lab is still up, and the machine's console is in %s. `ingot lab up` resumes, and `ingot lab down` deletes it", err, l.ConsoleLog(nodeName))
+	if err := create(ctx, l, options, isNew); err != nil {
+		return "", fmt.Errorf("%w\nThe lab is still up, and the machines' consoles are in %s. `ingot lab up` resumes, and `ingot lab down` deletes it", err, l.ConsoleLog("*"))
 	}
 	if _, err := WriteKubeconfig(ctx, l); err != nil {
 		return "", err
@@ -101,27 +124,42 @@ func fillCache(ctx context.Context, options Options) (image string, err error) {
 	return image, err
 }
 
-func create(ctx context.Context, l *lab.Lab, options Options) error {
+func create(ctx context.Context, l *lab.Lab, options Options, isNew bool) error {
 	running, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	args := []string{"create", "cluster", "-f", ClusterFile, "--hardware-csv", HardwareFile}
-	fmt.Fprintf(options.Progress, "The lab is up, and powers its machine on by itself. In %s it now runs: ingot create cluster -f %s --hardware-csv %s\n",
+	fmt.Fprintf(options.Progress, "The lab is up. In %s it now runs: ingot create cluster -f %s --hardware-csv %s\n",
 		options.Dir, ClusterFile, HardwareFile)
 	ingot := l.Command(running, options.Ingot, args...)
 	ingot.Stderr = options.Progress
 	// Ctrl-C must reach it once, through ctx: a second signal would end it at once.
 	ingot.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	go func() {
-		err := l.WaitHTTP(running, fmt.Sprintf("http://%s/readyz", netip.AddrPortFrom(lab.AdminAddress(), boots.HTTPPort)))
-		if err == nil {
-			err = l.PowerOn(running, nodeName)
-		}
-		if err != nil {
-			stop(err)
-		}
-	}()
+	if !isNew {
+		go func() {
+			if err := restorePower(running, l); err != nil {
+				stop(err)
+			}
+		}()
+	}
 	if err := ingot.Run(); err != nil {
 		return fmt.Errorf("the lab has no cluster yet: %w", cmp.Or(context.Cause(running), err))
 	}
 	return nil
+}
+
+// restorePower starts the machines of a lab that had stopped, since Ingot switches
+// each on only once. They try the network first, so that an install that was cut
+// short starts again. An installed machine gets no boot file, and goes on to its disk.
+func restorePower(ctx context.Context, l *lab.Lab) error {
+	err := l.WaitHTTP(ctx, fmt.Sprintf("http://%s/readyz", netip.AddrPortFrom(lab.AdminAddress(), boots.HTTPPort)))
+	for _, machine := range l.Spec().Machines {
+		switch {
+		case err != nil:
+		case machine.BMC == nil:
+			err = l.PowerOn(ctx, machine.Name)
+		default:
+			err = l.Netboot(ctx, machine.Name)
+		}
+	}
+	return err
 }
