@@ -85,7 +85,7 @@ func TestBuiltInActionsAndContainersChangeADisk(t *testing.T) {
 		"/net.toml":                {nodeMAC, "192.0.2.11/24"},
 		"/bootconfig.data":         {"kernel {}", "#BOOTCONFIG"},
 		"/from-cexec":              {"written by writefile", "nameserver 192.0.2.1"},
-		"/from-container":          {"pid 1 in /work with image and action", "/init"},
+		"/from-container":          {"pid 1 in /work with image and action", "late", "/init"},
 	} {
 		wantAll(t, s.readInstalled(0, file), want...)
 	}

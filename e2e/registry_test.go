@@ -69,7 +69,7 @@ func (s site) startRegistries() registries {
 	}
 	ca := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: orFatal(x509.CreateCertificate(rand.Reader, template, template, key.Public(), key))(t)})
 	hash := orFatal(bcrypt.GenerateFromPassword([]byte(registryPassword), bcrypt.MinCost))(t)
-	const common = `version: "0.1", log: {accesslog: {disabled: true}, level: warn}, storage: {filesystem: {rootdirectory: images}}`
+	const common = `version: "0.1", log: {accesslog: {disabled: true}, level: error}, storage: {filesystem: {rootdirectory: images}}`
 	for file, text := range map[string]string{
 		"ca.pem":    string(ca),
 		"key.pem":   string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: orFatal(x509.MarshalPKCS8PrivateKey(key))(t)})),
@@ -82,7 +82,7 @@ func (s site) startRegistries() registries {
 		writeFile(t, filepath.Join(s.Dir(), file), text)
 	}
 	for config, url := range map[string]string{"plain.yml": "http://" + plainRegistry, "private.yml": "https://" + privateRegistry} {
-		start(t, s.command("docker-registry", "serve", config))
+		start(t, s.Command(t.Context(), "docker-registry", "serve", config))
 		mustRun(t, s.command("curl", "-fsS", "--noproxy", "*", "--retry", "8", "--retry-connrefused", "--cacert", "ca.pem", url+"/"))
 	}
 	local := orFatal(s.Forward(t.Context(), netip.MustParseAddrPort(privateRegistry)))(t)

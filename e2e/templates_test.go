@@ -38,7 +38,7 @@ func TestATemplateInTinkerbellsStyleBootsByKexec(t *testing.T) {
 	image := nodeImage(t)
 	s := newSite(t, lab.Spec{Machines: []lab.Machine{{Firmware: lab.UEFI}}}, image)
 	s.startRegistries().pushToolbox("tools/box:v1")
-	start(t, s.command("busybox", "httpd", "-f", "-p", "192.0.2.1:8080"))
+	start(t, s.Command(t.Context(), "busybox", "httpd", "-f", "-p", "192.0.2.1:8080"))
 	s.runTemplate(templateRun{
 		file: "tinkerbell.yaml", image: image, archive: busyboxArchive(t), userData: provingUserData,
 		flags: []string{"--registry-auth", "logins.json", "--registry-ca", "ca.pem", "--registry-mirror", "registry.example.com=http://" + plainRegistry},

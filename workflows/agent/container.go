@@ -40,7 +40,11 @@ func (s *step) runContainer(ctx context.Context, wait time.Duration) error {
 	if err := s.mayChangeAnyDisk(ctx); err != nil {
 		return err
 	}
-	root, process, err := s.fetchContainer(ctx)
+	free, err := freeMemory()
+	if err != nil {
+		return err
+	}
+	root, process, err := s.fetchContainer(ctx, max(free-spareMemory, 1<<20))
 	if err != nil {
 		return err
 	}
@@ -62,6 +66,9 @@ func (s *step) runContainer(ctx context.Context, wait time.Duration) error {
 	if err != nil || !wantsReboot {
 		return err
 	}
+	if !s.action.Finishes {
+		return fmt.Errorf("it has made %s to ask for a reboot, after which the task would start again: make it the task's last action", rebootRequest)
+	}
 	return s.leaveBy(s.host.Reboot)
 }
 
@@ -77,12 +84,7 @@ func (s *step) runLate(ctx context.Context, run func(context.Context) (bool, err
 
 // fetchContainer unpacks the image into a filesystem in memory. That has a
 // size, so an image that is too large gets an error and not the agent killed.
-func (s *step) fetchContainer(ctx context.Context) (root string, process supply.Process, err error) {
-	room, err := freeMemory()
-	if err != nil {
-		return "", process, err
-	}
-	room = max(room-spareMemory, 1<<20)
+func (s *step) fetchContainer(ctx context.Context, room int64) (root string, process supply.Process, err error) {
 	if root, err = os.MkdirTemp("", "container"); err != nil {
 		return "", process, err
 	}

@@ -5,6 +5,7 @@ package agent
 import (
 	"context"
 	"crypto/sha256"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -20,6 +21,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ingot/ingot/internal/disk"
+	"github.com/ingot/ingot/internal/supply"
 	"github.com/ingot/ingot/workflows/internal/protocol"
 )
 
@@ -68,8 +70,8 @@ func splitDisk(t *testing.T) (device, file string) {
 	return device, filepath.Join(cmd.Dir, "disk")
 }
 
-func actionsOn(t *testing.T, host Host) *actions {
-	server := httptest.NewTLSServer(http.NotFoundHandler())
+func actionsOn(t *testing.T, host Host, engine http.Handler) *actions {
+	server := httptest.NewTLSServer(engine)
 	t.Cleanup(server.Close)
 	address := netip.MustParseAddrPort(server.Listener.Addr().String())
 	return &actions{client: protocol.NewClient(address, sha256.Sum256(server.Certificate().RawSubjectPublicKeyInfo)), host: host, log: zap.NewNop()}
@@ -78,7 +80,7 @@ func actionsOn(t *testing.T, host Host) *actions {
 func TestAWrongPartitionIsAnsweredWithTheRightOne(t *testing.T) {
 	device, file := splitDisk(t)
 	write := func(number int) protocol.Result {
-		return actionsOn(t, &loadingHost{}).run(t.Context(), protocol.Action{Image: "writefile", Environment: map[string]string{
+		return actionsOn(t, &loadingHost{}, http.NotFoundHandler()).run(t.Context(), protocol.Action{Image: "writefile", Environment: map[string]string{
 			"DEST_DISK": fmt.Sprint(device, "p", number), "FS_TYPE": "ext4", "DEST_PATH": "/etc/a/b", "UID": "12", "GID": "34", "MODE": "0640", "DIRMODE": "0750",
 		}})
 	}
@@ -100,7 +102,7 @@ func TestKexecFindsASeparateBootAndChangesNothing(t *testing.T) {
 	kexec := func(env map[string]string) (protocol.Result, string) {
 		host := &loadingHost{}
 		env["BLOCK_DEVICE"], env["FS_TYPE"] = device+"p2", "ext4"
-		a := actionsOn(t, host)
+		a := actionsOn(t, host, http.NotFoundHandler())
 		result := a.run(t.Context(), protocol.Action{Image: "kexec", Environment: env})
 		if result.Failed != (a.leave == nil) {
 			t.Errorf("%+v, and the machine leaves: %t", result, a.leave != nil)
@@ -122,5 +124,30 @@ func TestKexecFindsASeparateBootAndChangesNothing(t *testing.T) {
 	mounts, mountsErr := os.ReadFile("/proc/self/mounts")
 	if err := errors.Join(beforeErr, afterErr, mountsErr); err != nil || string(before) != string(after) || strings.Contains(string(mounts), device+"p") {
 		t.Errorf("the disk has changed or is still mounted: %v", err)
+	}
+}
+
+func TestAnImageThatIsTooLargeIsRefusedAndRemoved(t *testing.T) {
+	dir := t.TempDir()
+	pack := exec.Command("sh", "-euc", "truncate -s 2M large; tar -czf image large; mkdir tmp")
+	pack.Dir = dir
+	runErr := pack.Run()
+	archive, readErr := os.ReadFile(filepath.Join(dir, "image"))
+	if err := errors.Join(runErr, readErr); err != nil {
+		t.Fatal(err)
+	}
+	files := httptest.NewServer(http.FileServer(http.Dir(dir)))
+	defer files.Close()
+	digest := sha256.Sum256(archive)
+	a := actionsOn(t, nil, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		_ = json.NewEncoder(w).Encode(supply.File{URL: files.URL + "/image", Size: int64(len(archive)), Chunks: [][]byte{digest[:]}})
+	}))
+	t.Setenv("TMPDIR", filepath.Join(dir, "tmp"))
+	_, _, err := (&step{actions: a, action: protocol.Action{Image: "big:v1"}}).fetchContainer(t.Context(), 1<<20)
+	if err == nil || !strings.Contains(err.Error(), "big:v1 does not fit into the 1.0 MiB of memory") {
+		t.Errorf("got %v", err)
+	}
+	if left, err := os.ReadDir(os.TempDir()); len(left) > 0 || err != nil {
+		t.Errorf("%v is left, %v", left, err)
 	}
 }

@@ -64,13 +64,19 @@ tasks:
             grep nameserver /etc/resolv.conf
             echo "pid $$ in $PWD with $KEPT and $REPLACED" > /shared/notes
             echo said by a container
+      - name: in the background
+        image: ghcr.io/jacobweinstock/waitdaemon:latest
+        environment: {IMAGE: "registry.example.com/tools/box:v1", WAIT_SECONDS: 1}
+        command: ["echo late >> /shared/notes"]
       - name: from a mirror
+        timeout: 120
         image: registry.example.com/tools/box:v1
         pid: host
         volumes:
           - /worker:/worker
         command:
           - |
+            until grep late /shared/notes; do busybox sleep 1; done
             mkdir /target
             mount -t ext4 /dev/disk/by-id/virtio-DISK1-part2 /target
             cat /shared/notes /proc/1/cmdline > /target/from-container
