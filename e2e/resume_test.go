@@ -14,19 +14,20 @@ import (
 	"github.com/ingot/ingot/internal/lab/labcluster"
 )
 
-func TestIngotIsStoppedDuringTheWriteAndAgainDuringKubeadm(t *testing.T) {
+func TestIngotIsKilledDuringTheWriteAndAgainDuringKubeadm(t *testing.T) {
 	image := filepath.Join(t.TempDir(), "node.img.zst")
 	mustRun(t, exec.Command("cp", nodeImage(t), image))
 	s := newSite(t, lab.Spec{Machines: []lab.Machine{{Firmware: lab.BIOS}}}, image)
 	create := s.netboot()
 	create.await("write the image: ", bootLimit)
-	create.interrupt()
+	create.kill()
 	// Longer than a download's usual retries.
 	time.Sleep(30 * time.Second)
 
 	create = s.create()
 	create.await("the installed OS is up", bootLimit)
-	create.interrupt()
+	eventually(t, bootLimit, "[certs] ", func() *exec.Cmd { return s.command(ingot, "logs", node) })
+	create.kill()
 	if strings.Contains(create.text(), saysAgentUp) {
 		t.Errorf("the machine booted a second time:\n%s", create.text())
 	}
@@ -39,7 +40,7 @@ func TestIngotIsStoppedDuringTheWriteAndAgainDuringKubeadm(t *testing.T) {
 	s.edit(labcluster.ClusterFile, "10.244.0.0", "10.245.0.0")
 	create = s.create("--reimage")
 	create.exit(0, clusterLimit)
-	wantAll(t, create.text(), "the cluster stays as it is", kubeconfig)
+	wantAll(t, create.text(), "the cluster stays as it is", "the node is Ready", kubeconfig)
 
 	if err := os.Remove(image); err != nil {
 		t.Fatal(err)
@@ -52,4 +53,9 @@ func TestIngotIsStoppedDuringTheWriteAndAgainDuringKubeadm(t *testing.T) {
 	create = s.create()
 	create.exit(1, commandLimit)
 	wantAll(t, create.text(), "seems to run a cluster")
+}
+
+func (p *process) kill() {
+	_ = p.cmd.Process.Kill() // exit tells if it had ended by itself.
+	p.exit(-1, commandLimit)
 }
