@@ -14,7 +14,7 @@ import (
 )
 
 const nodeSettings = `    kubeletConfiguration: {maxPods: 77}
-    labels: {node-role.kubernetes.io/edge: ""}
+    labels: {site: edge}
   registryMirrorConfiguration: {endpoint: "http://192.0.2.1", port: 5000}
   workerNodeGroupConfigurations:
 `
@@ -53,7 +53,7 @@ func TestAClustersWholeLife(t *testing.T) {
 	s.step("the file's settings reach the node", func(s site) {
 		s.apply("mirrored.yaml")
 		s.awaitKubectl(`"maxPods":77`, "get", "--raw", "/api/v1/nodes/"+node+"/proxy/configz")
-		s.awaitKubectl(node, "get", "nodes", "-l", "node-role.kubernetes.io/edge")
+		s.awaitKubectl(node, "get", "nodes", "-l", "site=edge")
 		s.awaitKubectl("hello from the driver", "logs", "mirrored")
 	})
 	s.step("a volume outlives its pod", func(s site) { s.dataOutlivesItsPod(2) })

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 )
@@ -55,7 +56,8 @@ func start(t testing.TB, cmd *exec.Cmd) *process {
 		close(p.ended)
 	}()
 	t.Cleanup(func() {
-		p.interrupt()
+		// A test that runs in the background passes on its deafness to Ctrl-C.
+		p.stop(syscall.SIGTERM)
 		if t.Failed() || testing.Verbose() {
 			t.Logf("%s:\n%s", cmd, p.text())
 		}
@@ -107,12 +109,14 @@ func (p *process) exit(status int, limit time.Duration) {
 }
 
 // interrupt presses Ctrl-C, and waits for the end.
-func (p *process) interrupt() {
-	_ = p.cmd.Process.Signal(os.Interrupt) // It may have ended.
+func (p *process) interrupt() { p.stop(os.Interrupt) }
+
+func (p *process) stop(signal os.Signal) {
+	_ = p.cmd.Process.Signal(signal) // It may have ended.
 	select {
 	case <-p.ended:
 	case <-time.After(commandLimit):
-		p.t.Errorf("%s ignored Ctrl-C", p.cmd)
+		p.t.Errorf("%s ignored the signal %s", p.cmd, signal)
 		_ = p.cmd.Process.Kill()
 	}
 }
