@@ -9,6 +9,8 @@ import (
 	"time"
 
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
+	"github.com/ingot/ingot/internal/bottlerocket"
+	"github.com/ingot/ingot/internal/clusterfile"
 	"github.com/ingot/ingot/internal/finding"
 	"github.com/ingot/ingot/internal/osimage"
 	"github.com/ingot/ingot/internal/registry"
@@ -38,6 +40,12 @@ func (p *Plan) checkImages(ctx context.Context, groups []*group) (findings findi
 		g.image, more = check(ctx, request)
 		findings.Add(more...)
 		seen = append(seen, g)
+	}
+	for _, g := range groups {
+		// The checks of the files could not know.
+		if g.image.Bottlerocket && g.OSFamily != clusterfile.Bottlerocket {
+			findings.Add(bottlerocket.Check(p.Cluster, g.NodeGroup, p.HardwareFile, p.Machines)...)
+		}
 	}
 	if slices.ContainsFunc(groups, func(g *group) bool { return g.image.Bottlerocket }) {
 		findings.Add(p.Bottlerocket.Check()...)

@@ -59,7 +59,9 @@ func (p *Plan) kubeadmConfig(g *group) (spec bootstrapv1.KubeadmConfigSpec, secr
 	}
 	settings, err := nodesettings.Apply(&spec, file, g.NodeGroup, g.controlPlane)
 	if err == nil && g.ready.Bottlerocket {
-		settings, err = bottlerocket.Adapt(&spec, file, g.NodeGroup, p.Bottlerocket)
+		var more []*corev1.Secret
+		more, err = bottlerocket.Adapt(&spec, file, g.NodeGroup, p.Bottlerocket)
+		settings = append(settings, more...)
 	}
 	for _, secret := range settings {
 		secret.ObjectMeta = p.meta(secret.Name)
