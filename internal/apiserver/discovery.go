@@ -20,6 +20,9 @@ import (
 // serveGroupList serves /apis, which in a full cluster is the aggregator's job.
 func serveGroupList(api *extensions.CustomResourceDefinitions) {
 	server := api.GenericAPIServer
+	// kubectl takes `machines` for the first group with that name, which should be Cluster API's.
+	// Each CRD gives its group 1000, and a group has the highest priority of its versions.
+	server.AggregatedDiscoveryGroupManager.WithSource(aggregated.AggregatorSource).SetGroupVersionPriority(metav1.GroupVersion{Group: "cluster.x-k8s.io"}, 1001, 0)
 	crds := api.Informers.Apiextensions().V1().CustomResourceDefinitions().Lister()
 	// Older clients, and those of other languages, ask for this plain form.
 	plain := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
