@@ -46,7 +46,7 @@ func (d *Depot) open(ctx context.Context, source string) (body io.ReadCloser, re
 	}
 	// Checksums are those of the file, so nothing may decode it on the way.
 	request.Header.Set("Accept-Encoding", "identity")
-	response, err := http.DefaultClient.Do(request)
+	response, err := (&http.Client{CheckRedirect: followRedirect}).Do(request) //nolint:bodyclose // the caller does it
 	if withURL, ok := errors.AsType[*url.Error](err); ok {
 		err = withURL.Err
 	}
@@ -62,6 +62,16 @@ func (d *Depot) open(ctx context.Context, source string) (body io.ReadCloser, re
 		tag = d.run
 	}
 	return response.Body, fmt.Sprintln(response.ContentLength, tag), nil
+}
+
+func followRedirect(next *http.Request, via []*http.Request) error {
+	const maxRedirects = 10
+	if len(via) >= maxRedirects {
+		return fmt.Errorf("stopped after %d redirects", maxRedirects)
+	}
+	// It would show the first URL's query to the next server.
+	next.Header.Del("Referer")
+	return nil
 }
 
 func openFile(path string) (body io.ReadCloser, revision string, err error) {
