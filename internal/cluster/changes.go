@@ -19,6 +19,8 @@ type change struct {
 	relabels bool
 	// leavers are the nodes that a smaller count removes.
 	leavers []*node
+	// spares are the machines that the group may take, the likeliest first.
+	spares []string
 }
 
 // changes compares the cluster file with the store.
@@ -29,7 +31,7 @@ func (p *Plan) changes(f *fleet) (changes []change, refusals finding.List) {
 		if i := slices.IndexFunc(stored, func(s storedGroup) bool { return s.object.GetName() == p.objectName(g) }); i >= 0 {
 			c.stored = stored[i]
 			stored = slices.Delete(stored, i, i+1)
-			c.settings = p.settingsOf(g).changedSince(c.stored.object)
+			c.settings = g.settings.changedSince(c.stored.object)
 			c.relabels = cmp.Or(c.stored.object.GetAnnotations()[nodeLabelsAnnotation], "null") != jsonOf(g.Labels)
 		}
 		if g.controlPlane {
@@ -111,9 +113,9 @@ func (c change) describe() (lines []string) {
 	case c.wanted == nil:
 		say("remove the group")
 	case c.isNew():
-		say("add the group, erasing %s for it", finding.Plural(c.count(), "free machine"))
+		say("add the group, with %s", finding.Plural(c.count(), "node"))
 	case c.count() > c.stored.count:
-		say("grow from %d to %d, erasing %s", c.stored.count, c.count(), finding.Plural(c.count()-c.stored.count, "free machine"))
+		say("grow from %d to %d", c.stored.count, c.count())
 	case c.count() < c.stored.count:
 		say("shrink from %d to %d", c.stored.count, c.count())
 	}
@@ -126,6 +128,14 @@ func (c change) describe() (lines []string) {
 		if names := hostnames(staying); names != "" {
 			say("drain and replace %s in turn; what is on their disks, local volumes too, is lost", names)
 		}
+	}
+	taken := c.count() - c.stored.count
+	if len(c.settings) > 0 {
+		// A replacement may prefer any spare to the machine that it has just released.
+		taken = c.count()
+	}
+	if taken = min(taken, len(c.spares)); taken > 0 {
+		say("erase, as needed, %s", strings.Join(c.spares[:taken], ", "))
 	}
 	if c.relabels {
 		say("change the nodes' labels")

@@ -43,7 +43,7 @@ spec: {hardwareSelector: {type: w}, osImageURL: /w.img, files: [{path: /etc/motd
 `
 
 // planFor reads fleetFile, with pairs of old and new text changed, beside three machines of each type.
-func planFor(t *testing.T, changes ...string) (*Plan, *inputs.Inputs) {
+func planFor(t *testing.T, without []string, changes ...string) *Plan {
 	t.Helper()
 	csv := "hostname,mac,ip_address,netmask,gateway,nameservers,labels,disk\n"
 	for i, name := range []string{"cp-1", "cp-2", "cp-3", "w-1", "w-2", "w-3"} {
@@ -55,16 +55,16 @@ func planFor(t *testing.T, changes ...string) (*Plan, *inputs.Inputs) {
 			t.Fatal(err)
 		}
 	}
-	plan, files, findings := load(Request{ClusterFile: "c.yaml", HardwareFile: "h.csv"}, nil)
+	plan, findings := load(Request{ClusterFile: "c.yaml", HardwareFile: "h.csv"}, inputs.Options{Without: without})
 	if findings.HasErrors() {
 		t.Fatal(findings)
 	}
-	return plan, files
+	return plan
 }
 
 // runningFleet is the store once fleetFile has become a cluster of cp-1, w-1 and w-2.
 func runningFleet(t *testing.T) *fleet {
-	plan, _ := planFor(t)
+	plan := planFor(t, nil)
 	objects, err := plan.objects()
 	if err != nil {
 		t.Fatal(err)
@@ -91,17 +91,25 @@ func runningFleet(t *testing.T) *fleet {
 }
 
 func TestWhatAnUpgradeDoes(t *testing.T) {
-	const replaces = "md-0: install with a new %s from now on; md-0: drain and replace w-1, w-2 in turn; what is on their disks, local volumes too, is lost"
+	const replaces = "md-0: install with a new %s from now on; md-0: drain and replace w-1, w-2 in turn; what is on their disks, local volumes too, is lost; md-0: erase, as needed, w-3"
 	for name, test := range map[string]struct {
 		changes, remove []string
 		plan, refusal   string
 	}{
-		"nothing":           {},
-		"only lines move":   {changes: []string{"kind: Cluster\n", "kind: Cluster\n\n# A comment.\n"}},
-		"grow":              {changes: []string{"count: 2", "count: 3"}, plan: "md-0: grow from 2 to 3, erasing 1 free machine"},
-		"shrink":            {changes: []string{"count: 2", "count: 1"}, plan: "md-0: shrink from 2 to 1; md-0: drain and release w-2"},
-		"shrink by name":    {changes: []string{"count: 2", "count: 1"}, remove: []string{"w-1"}, plan: "md-0: shrink from 2 to 1; md-0: drain and release w-1"},
-		"name, no shrink":   {remove: []string{"cp-1"}, refusal: "is not a worker of a group that shrinks"},
+		"nothing":         {},
+		"only lines move": {changes: []string{"kind: Cluster\n", "kind: Cluster\n\n# A comment.\n"}},
+		"grow":            {changes: []string{"count: 2", "count: 3"}, plan: "md-0: grow from 2 to 3; md-0: erase, as needed, w-3"},
+		"shrink":          {changes: []string{"count: 2", "count: 1"}, plan: "md-0: shrink from 2 to 1; md-0: drain and release w-2"},
+		"shrink by name":  {changes: []string{"count: 2", "count: 1"}, remove: []string{"w-1"}, plan: "md-0: shrink from 2 to 1; md-0: drain and release w-1"},
+		"name, no shrink": {remove: []string{"cp-1"}, refusal: "is not a worker of a group that shrinks"},
+		"a named node is no spare": {
+			changes: []string{"count: 2", "count: 1", "/w.img", "/w2.img"}, remove: []string{"w-1"},
+			plan: "md-0: shrink from 2 to 1; md-0: drain and release w-1; " + strings.Replace(fmt.Sprintf(replaces, "osImageURL"), "w-1, ", "", 1),
+		},
+		"no worker is left": {
+			changes: []string{"count: 2", "count: 0"},
+			plan:    "md-0: shrink from 2 to 0; md-0: drain and release w-2, w-1; leave pods nowhere to run, until you run: kubectl taint nodes --all node-role.kubernetes.io/control-plane-",
+		},
 		"labels":            {changes: []string{"count: 2", "count: 2, labels: {a: b}"}, plan: "md-0: change the nodes' labels"},
 		"workers' image":    {changes: []string{"/w.img", "/w2.img"}, plan: fmt.Sprintf(replaces, "osImageURL")},
 		"workers' file":     {changes: []string{"hello", "goodbye"}, plan: fmt.Sprintf(replaces, "files")},
@@ -109,7 +117,7 @@ func TestWhatAnUpgradeDoes(t *testing.T) {
 		"no spare":          {changes: []string{"/w.img", "/w2.img", "count: 2", "count: 3"}, refusal: "no spare machine"},
 		"another group": {
 			changes: []string{"md-0, count: 2", "md-1, count: 1"},
-			plan:    "md-1: add the group, erasing 1 free machine for it; md-0: remove the group; md-0: drain and release w-2, w-1",
+			plan:    "md-1: add the group, with 1 node; md-1: erase, as needed, w-1; md-0: remove the group; md-0: drain and release w-2, w-1",
 		},
 		"the control plane's image": {changes: []string{"/cp.img", "/cp2.img"}, refusal: "osImageURL: has changed since the cluster was made: the only control plane node would have to be erased"},
 		"the version":               {changes: []string{`"1.34"`, `"1.35"`}, refusal: "kubernetesVersion: has changed"},
@@ -117,11 +125,8 @@ func TestWhatAnUpgradeDoes(t *testing.T) {
 		"three for one":             {changes: []string{"count: 1", "count: 3"}, refusal: "holds the endpoint's address for good"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			f, u := runningFleet(t), &Upgrade{}
-			u.Plan, u.files = planFor(t, test.changes...)
-			changes, refusals := u.Plan.changes(f)
-			u.changes = changes
-			refusals.Add(append(u.chooseLeavers(test.remove), u.checkSpares(f)...)...)
+			u := &Upgrade{fleet: runningFleet(t), Plan: planFor(t, test.remove, test.changes...)}
+			refusals := u.compare(test.remove, nil)
 			if got := fmt.Sprint(refusals); !strings.Contains(got, test.refusal) || refusals.HasErrors() != (test.refusal != "") {
 				t.Errorf("got the refusals %s, want %q", got, test.refusal)
 			}
@@ -134,12 +139,12 @@ func TestWhatAnUpgradeDoes(t *testing.T) {
 
 // A newer Ingot that took other digests of the same file would replace every worker.
 func TestTheSettingsDigestsNeverChange(t *testing.T) {
-	plan, _ := planFor(t)
+	plan := planFor(t, nil)
 	const want = `[{"clusterNetwork.nodes":"c2356069e9","clusterNetwork.pods":"9b8392f8b8","clusterNetwork.services":"07b6bc1105","cniConfig":"5b3f874c3d",` +
 		`"endpoint":"222a12abd2","hardwareSelector":"e57523b66c","hostOSConfiguration":"9c1bf5700c","kubernetesVersion":"1af974ca1e","osImageURL":"d352ecfbb7"},` +
 		`{"clusterNetwork.nodes":"c2356069e9","clusterNetwork.pods":"9b8392f8b8","clusterNetwork.services":"07b6bc1105","cniConfig":"5b3f874c3d",` +
 		`"endpoint":"222a12abd2","files":"d45ee713c8","hardwareSelector":"233fdf8f08","kubernetesVersion":"1af974ca1e","osImageURL":"9f1906e528"}]`
-	if got := jsonOf([]settings{plan.settingsOf(plan.groups[0]), plan.settingsOf(plan.groups[1])}); got != want {
+	if got := jsonOf([]settings{plan.groups[0].settings, plan.groups[1].settings}); got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
 }
@@ -169,7 +174,7 @@ func TestWhoHoldsTheEndpoint(t *testing.T) {
 		"lo":       {"{type: cp},", ownTemplate},
 		"balancer": {"count: 1", "count: 3, skipLoadBalancerDeployment: true"},
 	} {
-		plan, _ := planFor(t, changes...)
+		plan := planFor(t, nil, changes...)
 		objects, err := plan.objects()
 		for holder, sign := range holders {
 			if strings.Contains(jsonOf(objects), sign) != (holder == want) || err != nil {

@@ -44,12 +44,8 @@ func (p *Plan) stackOptions(progress *ui.Progress) stack.Options {
 
 func (c *creation) run(ctx context.Context, timeout time.Duration) error {
 	c.progress.Say("the state is in %s; to look inside: kubectl --kubeconfig %[1]s/kubeconfig get hardware,workflows,machines -A", c.StateDir)
-	key, err := c.ensureSSHKey()
-	if err != nil {
+	if err := c.ensureSSHKey(c.progress); err != nil {
 		return err
-	}
-	if key != "" {
-		c.progress.Say("the users who have no SSH key in the cluster file log in with %s", key)
 	}
 	missing, err := c.prepare(ctx)
 	if err != nil {
@@ -77,16 +73,17 @@ func (c *creation) run(ctx context.Context, timeout time.Duration) error {
 	return c.awaitMachines(ctx, timeout, "no cluster", c.newWatch(c.Plan, func() { ready.Store(true) }).round)
 }
 
-// ensureSSHKey returns the file of the key that users with none of their own get, or "".
-func (p *Plan) ensureSSHKey() (string, error) {
+// ensureSSHKey gives the users who have no key a generated one.
+func (p *Plan) ensureSSHKey(progress *ui.Progress) error {
 	key, err := nodesettings.EnsureSSHKey(p.Cluster.Name, p.Cluster)
 	for i, g := range p.Cluster.Groups() {
 		p.groups[i].Users = g.Users
 	}
 	if key != "" {
 		giveToSudoUser(key, key+".pub")
+		progress.Say("the users who have no SSH key in the cluster file log in with %s", key)
 	}
-	return key, err
+	return err
 }
 
 // prepare readies the images and the store, and returns the objects that the store lacks.
@@ -127,7 +124,7 @@ func (c *creation) resumeLiving(ctx context.Context, f *fleet) error {
 			}
 		}
 	}
-	return c.retry(ctx, c.Plan, f)
+	return c.retry(ctx, c.Plan, f, f.listed())
 }
 
 // store adds objects. Those that exist stay as they are, but for Secrets, whose passwords may be new.

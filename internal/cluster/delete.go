@@ -31,6 +31,8 @@ type Deletion struct {
 	Name string
 	Wipe bool
 
+	// wiped is set once the disks are erased.
+	wiped   bool
 	nodes   []*node
 	network preflight.Plan
 }
@@ -41,15 +43,16 @@ func PlanDeletion(ctx context.Context, site Site, name string, wipe bool) (*Dele
 	if err != nil {
 		return nil, nil, err
 	}
-	// A deletion that was cut short may have left nothing but the keys.
-	if _, err := os.Stat(KubeconfigOf(name)); err != nil && f.cluster.UID == "" && f.controlPlane.UID == "" {
-		return nil, nil, fmt.Errorf("%s holds no cluster %s", site.StateDir, name)
-	}
+	// A deletion that was cut short may have left nothing but its note and the keys.
 	d := &Deletion{Site: site, Name: name, Wipe: wipe, nodes: f.where((*node).chosen)}
-	if !wipe || len(d.nodes) == 0 {
-		return d, nil, nil
+	note, err := os.ReadFile(d.notePath())
+	if err != nil && f.cluster.UID == "" && f.controlPlane.UID == "" {
+		return nil, nil, fmt.Errorf("%s holds no cluster %s: run this where the cluster was made, or pass its --state-dir", site.StateDir, name)
 	}
-	if !f.exists() {
+	switch d.wiped = !f.exists() && string(note) == wipedNote; {
+	case d.wiped || !wipe || len(d.nodes) == 0:
+		return d, nil, nil
+	case !f.exists():
 		return nil, nil, fmt.Errorf("the deletion of %s has begun, so it is too late for --wipe: leave it out", name)
 	}
 	machines = slices.DeleteFunc(machines, func(m hardware.Machine) bool { return !d.has(m.Hostname) })
@@ -57,6 +60,11 @@ func PlanDeletion(ctx context.Context, site Site, name string, wipe bool) (*Dele
 	d.network, findings = site.check(ctx, site.network(machines), "")
 	return d, findings, nil
 }
+
+// wipedNote is in the note of a deletion that has erased the disks.
+const wipedNote = "wiped"
+
+func (d *Deletion) notePath() string { return filepath.Join(d.StateDir, "deleting."+d.Name) }
 
 func (d *Deletion) has(hostname string) bool {
 	return slices.ContainsFunc(d.nodes, func(n *node) bool { return n.hardware.Name == hostname })
@@ -67,6 +75,7 @@ func (d *Deletion) Steps() []string {
 	lines := []string{"delete the cluster " + d.Name + " from " + d.StateDir + ", with its keys and its kubeconfig"}
 	for _, n := range d.nodes {
 		switch name := n.hardware.Name; {
+		case d.wiped:
 		case d.Wipe && n.wasWritten():
 			lines = append(lines, "erase the "+n.diskName()+" of "+name+", and switch it off")
 		case n.usesBMC():
@@ -85,10 +94,14 @@ func (d *Deletion) Run(ctx context.Context, progress *ui.Progress) (remains []st
 		MayNetboot: func(hardware *tinkv1.Hardware) bool { return d.Wipe && d.has(hardware.Name) },
 	}
 	err = operate(ctx, d.Name, options, func(ctx context.Context, o *operation) error {
-		if d.Wipe {
+		if d.Wipe && !d.wiped {
 			if err := o.wipe(ctx, d.nodes); err != nil {
 				return err
 			}
+			d.wiped = true
+		}
+		if err := os.WriteFile(d.notePath(), []byte(map[bool]string{true: wipedNote}[d.wiped]), 0o600); err != nil {
+			return err
 		}
 		if err := o.remove(ctx); err != nil {
 			return err
@@ -106,7 +119,7 @@ func (d *Deletion) Run(ctx context.Context, progress *ui.Progress) (remains []st
 		return nil, err
 	}
 	sshKey := filepath.Join(d.Name, nodesettings.SSHKeyFile)
-	for _, file := range []string{sshKey, sshKey + ".pub", KubeconfigOf(d.Name)} {
+	for _, file := range []string{sshKey, sshKey + ".pub", KubeconfigOf(d.Name), d.notePath()} {
 		if removeErr := os.Remove(file); !errors.Is(removeErr, fs.ErrNotExist) {
 			err = errors.Join(err, removeErr)
 		}
@@ -116,7 +129,7 @@ func (d *Deletion) Run(ctx context.Context, progress *ui.Progress) (remains []st
 
 func (d *Deletion) remainsOf(ctx context.Context, store client.Reader, n *node) (remains []string) {
 	name := n.hardware.Name
-	if d.Wipe || !n.wasWritten() {
+	if d.wiped || !n.wasWritten() {
 		return nil
 	}
 	if !n.usesBMC() {

@@ -59,6 +59,7 @@ type Plan struct {
 	Machines []hardware.Machine
 	Network  preflight.Plan
 
+	files  *inputs.Inputs
 	groups []*group
 	// keepOtherRows is set unless hardware.csv is known to list all of the state's machines.
 	keepOtherRows bool
@@ -74,8 +75,8 @@ func KubeconfigOf(name string) string { return filepath.Join(name, name+"-eks-a-
 
 // Check changes nothing. The Plan is of use only if no finding is an error.
 func Check(ctx context.Context, request Request) (*Plan, finding.List) {
-	plan, files, findings := load(request, nil)
-	network := plan.network(files.Usable())
+	plan, findings := load(request, inputs.Options{})
+	network := plan.network(plan.files.Usable())
 	var (
 		checks        sync.WaitGroup
 		imageFindings finding.List
@@ -83,7 +84,7 @@ func Check(ctx context.Context, request Request) (*Plan, finding.List) {
 	if plan.Cluster != nil {
 		_, err := os.Stat(plan.StateDir)
 		network.Resuming = err == nil
-		plan.askAboutEndpoint(&network, files)
+		plan.askAboutEndpoint(&network)
 		checks.Go(func() { imageFindings = plan.checkImages(ctx, plan.groups) })
 	}
 	var siteFindings finding.List
@@ -99,15 +100,15 @@ func Check(ctx context.Context, request Request) (*Plan, finding.List) {
 	return plan, findings
 }
 
-// load reads the files. known are the machines that the state has besides theirs.
-func load(request Request, known []hardware.Machine) (*Plan, *inputs.Inputs, finding.List) {
-	files, findings := inputs.Load(request.ClusterFile, request.HardwareFile, inputs.Options{CNI: request.CNI, Creating: request.ClusterFile != "", Known: known})
-	plan := &Plan{Request: request, Cluster: files.Cluster, Machines: files.Rows(), keepOtherRows: request.StateDir != ""}
+func load(request Request, options inputs.Options) (*Plan, finding.List) {
+	options.CNI, options.Creating = request.CNI, request.ClusterFile != ""
+	files, findings := inputs.Load(request.ClusterFile, request.HardwareFile, options)
+	plan := &Plan{Request: request, Cluster: files.Cluster, Machines: files.Rows(), files: files, keepOtherRows: request.StateDir != ""}
 	if plan.Cluster != nil {
 		plan.StateDir, plan.groups = cmp.Or(request.StateDir, OwnStateDir(plan.Cluster.Name)), groupsOf(plan.Cluster)
 		bypassProxy(plan.Cluster.ControlPlane.Endpoint)
 	}
-	return plan, files, findings
+	return plan, findings
 }
 
 func (s Site) network(machines []hardware.Machine) preflight.Request {
@@ -132,14 +133,14 @@ func (s Site) check(ctx context.Context, network preflight.Request, csvPath stri
 }
 
 // askAboutEndpoint leaves out an endpoint that the user's own balancer holds.
-func (p *Plan) askAboutEndpoint(network *preflight.Request, files *inputs.Inputs) {
+func (p *Plan) askAboutEndpoint(network *preflight.Request) {
 	if p.SkipIPCheck || p.Cluster.ControlPlane.SkipLoadBalancer {
 		return
 	}
 	network.Endpoint, network.EndpointAt = p.Cluster.ControlPlane.Endpoint, p.Cluster.At.Endpoint
-	candidates := files.Candidates(p.Cluster.ControlPlane.NodeGroup)
+	candidates := p.files.Candidates(p.Cluster.ControlPlane.NodeGroup)
 	if len(candidates) == 0 {
-		candidates = files.Machines
+		candidates = p.Machines
 	}
 	for _, machine := range candidates {
 		network.OwnMACs = append(network.OwnMACs, machine.MAC)

@@ -6,13 +6,16 @@ import (
 	"errors"
 	"net/netip"
 	"slices"
+	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/ingot/ingot/api/infrastructure/v1beta1"
+	"github.com/ingot/ingot/internal/provider"
 	"github.com/ingot/ingot/internal/stack"
 )
 
@@ -119,8 +122,31 @@ func (f *fleet) groups() []storedGroup {
 	return groups
 }
 
+func (f *fleet) nodeNamed(hostname string) *node {
+	if i := slices.IndexFunc(f.nodes, func(n *node) bool { return n.hardware.Name == hostname }); i >= 0 {
+		return f.nodes[i]
+	}
+	return nil
+}
+
 func (f *fleet) where(wanted func(*node) bool) []*node {
 	return slices.DeleteFunc(slices.Clone(f.nodes), func(n *node) bool { return !wanted(n) })
+}
+
+// isToGo tells whether Cluster API is yet to remove a node: it is outdated, or its group is too large or gone.
+func (f *fleet) isToGo(n *node) bool {
+	for _, group := range f.groups() {
+		if slices.Contains(group.nodes, n) {
+			outdated := n.machine.UID != "" && n.machine.Annotations[clusterv1.TemplateClonedFromNameAnnotation] != group.template
+			return outdated || len(group.nodes) > group.count && metav1.HasAnnotation(n.owner.ObjectMeta, clusterv1.DeleteMachineAnnotation)
+		}
+	}
+	return true
+}
+
+// listed returns the machines that the cluster has been given.
+func (f *fleet) listed() []string {
+	return strings.Fields(f.cluster.Annotations[provider.ListedAnnotation])
 }
 
 // hasItsShape tells whether every group has its count of up-to-date nodes, and there are no others.

@@ -3,7 +3,6 @@ package cluster
 import (
 	"context"
 	"errors"
-	"slices"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -32,7 +31,7 @@ func look(ctx context.Context, stateDir, name string) (f *fleet, machines []hard
 	}
 	for i := range all.Items {
 		object := &all.Items[i]
-		isOurs := slices.ContainsFunc(f.nodes, func(n *node) bool { return n.hardware.Name == object.Name })
+		isOurs := f.nodeNamed(object.Name) != nil
 		if machine, usable := machineOf(object); usable && (isOurs || !provider.Claimed(object)) {
 			machines = append(machines, machine)
 		}

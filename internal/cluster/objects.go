@@ -36,14 +36,16 @@ const (
 type group struct {
 	clusterfile.NodeGroup
 	controlPlane bool
-	image        osimage.Image
+	// settings are as the file has them, before any key is generated.
+	settings settings
+	image    osimage.Image
 	// ready is set once the image is prepared.
 	ready osimage.Ready
 }
 
 func groupsOf(file *clusterfile.Cluster) (groups []*group) {
 	for i, g := range file.Groups() {
-		groups = append(groups, &group{NodeGroup: g, controlPlane: i == 0})
+		groups = append(groups, &group{NodeGroup: g, controlPlane: i == 0, settings: settingsOf(file, g, i == 0)})
 	}
 	return groups
 }
@@ -126,12 +128,12 @@ func (p *Plan) groupObjects(g *group) ([]client.Object, error) {
 		HardwareAffinity: g.Affinity, TemplateOverride: p.installTemplate(g), BootOptions: infrav1.BootOptions{BootMode: infrav1.BootModeNetboot},
 	}
 	// Cluster API replaces a group's machines when the names of its templates change.
-	templateName := p.objectName(g) + "-" + digest([]string{jsonOf(machine), jsonOf(config), jsonOf(p.settingsOf(g))})
+	templateName := p.objectName(g) + "-" + digest([]string{jsonOf(machine), jsonOf(config), jsonOf(g.settings)})
 	machineTemplate := &infrav1.TinkerbellMachineTemplate{ObjectMeta: p.meta(templateName)}
 	machineTemplate.Spec.Template.Spec = machine
 	machineRef := reference(infrav1.GroupVersion.Group, "TinkerbellMachineTemplate", templateName)
 	meta := p.meta(p.objectName(g))
-	meta.Annotations[settingsAnnotation] = jsonOf(p.settingsOf(g))
+	meta.Annotations[settingsAnnotation] = jsonOf(g.settings)
 	version := cmp.Or(g.ready.Manifest.Preloaded.Version, g.ready.Manifest.KubernetesVersion)
 
 	if g.controlPlane {

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strconv"
+	"maps"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -32,13 +32,14 @@ func (c *creation) order(ctx context.Context, f *fleet) ([]client.Object, error)
 		return nil, err
 	}
 	wanted, annotations := digest(objects), objects[len(objects)-1].GetAnnotations()
-	annotations[orderAnnotation], annotations[tinkv1.ReimageAnnotation] = wanted, strconv.FormatBool(c.Reimage)
+	annotations[orderAnnotation] = wanted
+	maps.Copy(annotations, c.permits(nil))
 	resumes, err := c.settleEarlierRun(ctx, f, wanted)
 	if err != nil {
 		return nil, err
 	}
 	if resumes {
-		objects = nil
+		return nil, errors.Join(c.annotate(ctx, c.permits(nil)), c.importRows(ctx))
 	}
 	return objects, c.importRows(ctx)
 }

@@ -67,11 +67,9 @@ func (r Renewal) Run(ctx context.Context, _ time.Duration, progress *ui.Progress
 		return err
 	}
 	for _, n := range f.where(func(n *node) bool { return n.joined() && n.isControlPlane() }) {
-		// The others may have to be renewed before this one can answer, but no two are ever restarted at once.
-		err = errors.Join(err, run.renewControlPlane(ctx, n))
-	}
-	if err != nil {
-		return err
+		if err := run.renewControlPlane(ctx, n); err != nil {
+			return err
+		}
 	}
 	err = wait.PollUntilContextTimeout(ctx, 2*time.Second, restartPatience, true, func(ctx context.Context) (bool, error) {
 		_, err := run.nodes.List(ctx, metav1.ListOptions{Limit: 1})
@@ -113,30 +111,25 @@ func (r *renewing) renewControlPlane(ctx context.Context, n *node) error {
 		return err
 	}
 	r.progress.Say("%s: renewing its certificates, and restarting its control plane", login.Name)
+	serves := func(want bool) wait.ConditionWithContextFunc {
+		return func(ctx context.Context) (bool, error) {
+			return certificates.Serves(ctx, netip.AddrPortFrom(login.Address, apiPort)) == want, nil
+		}
+	}
+	served, _ := serves(true)(ctx)
 	// The kubelet comes first, since one that has lost its own would start nothing again.
 	if err := login.RenewKubelet(ctx, r.ca); err != nil {
 		return err
 	}
-	if err := login.RenewControlPlane(ctx); err != nil {
+	// One that was down may have to wait for the others, to make a majority of etcd.
+	if err := login.RenewControlPlane(ctx); err != nil || !served {
 		return err
 	}
-	// With no majority of etcd yet, the API server cannot come back.
-	if err := r.awaitRestart(ctx, login); err != nil {
-		r.progress.Say("%s: its API server is not back yet", login.Name)
+	_ = wait.PollUntilContextTimeout(ctx, machinePoll, time.Minute, true, serves(false)) // It may have been quick.
+	if err := wait.PollUntilContextTimeout(ctx, time.Second, restartPatience, true, serves(true)); err != nil {
+		return fmt.Errorf("the API server of %s has not come back, so no other node is touched; `journalctl -u kubelet` on it tells why: %w", login.Name, err)
 	}
-	return ctx.Err()
-}
-
-// awaitRestart returns once the API server has gone and come back. It shows a new certificate even before that.
-func (r *renewing) awaitRestart(ctx context.Context, login certificates.Node) error {
-	answers := func(want bool) wait.ConditionWithContextFunc {
-		return func(ctx context.Context) (bool, error) {
-			_, err := servedExpiry(ctx, login.Address)
-			return (err == nil) == want, nil
-		}
-	}
-	_ = wait.PollUntilContextTimeout(ctx, controllerPoll, time.Minute, true, answers(false)) // It may have been quick.
-	return wait.PollUntilContextTimeout(ctx, time.Second, controllerPatience, true, answers(true))
+	return nil
 }
 
 func (r *renewing) reviveWorker(ctx context.Context, n *node) error {

@@ -2,14 +2,12 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/types"
-	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
@@ -18,27 +16,23 @@ import (
 )
 
 // retry gives the machines that have not joined a living cluster another chance,
-// with what the user has mended since: their rows, or --reimage.
-func (o *operation) retry(ctx context.Context, plan *Plan, f *fleet) error {
-	if err := o.allowReimage(ctx, plan.Reimage); err != nil {
+// with what the user has mended since: their rows, or --reimage. earlier are the
+// machines that stay listed for the cluster besides those of the plan.
+func (o *operation) retry(ctx context.Context, plan *Plan, f *fleet, earlier []string) error {
+	if err := errors.Join(o.annotate(ctx, plan.permits(earlier)), o.importRows(ctx)); err != nil {
 		return err
 	}
-	if err := o.importRows(ctx); err != nil {
-		return err
-	}
-	for _, n := range f.where(func(n *node) bool { return n.chosen() && n != f.first() && !n.leaving() }) {
+	for _, n := range f.where(func(n *node) bool { return !n.joined() && n != f.first() && !n.leaving() }) {
+		if err := o.restoreToken(ctx, n); err != nil {
+			o.progress.Say("warning: %s may be unable to join, since its token could not be checked: %v", n.owner.Name, err)
+		}
 		var err error
-		switch row := plan.changedRow(n); {
+		switch {
+		case !n.chosen():
 		case !n.installed():
-			if row != nil {
-				err = o.followRow(ctx, &n.hardware, row)
-			}
-			hadReimage := n.workflow.Annotations[tinkv1.ReimageAnnotation] == "true"
-			if err == nil && n.workflow.UID != "" && (row != nil || n.installFailed() || hadReimage != plan.Reimage) {
-				// The provider then orders the install again. The version keeps one that has just succeeded.
-				err = o.stack.Client.Delete(ctx, &n.workflow, client.Preconditions{ResourceVersion: &n.workflow.ResourceVersion})
-			}
-		case plan.Reimage && (n.firstBootIs(metav1.ConditionFalse) || !o.isNode(ctx, n) && !n.firstBootRuns() && !n.firstBootIs(metav1.ConditionTrue)):
+			err = o.orderAgain(ctx, plan, n)
+		// It may have joined while Ingot was stopped, so only the cluster's own no counts.
+		case plan.Reimage && !n.firstBootRuns() && apierrors.IsNotFound(o.findNode(ctx, n)):
 			o.progress.Say("%s did not join the cluster, and is installed again", n.hardware.Name)
 			err = o.stack.Client.Delete(ctx, &n.owner)
 		}
@@ -49,10 +43,25 @@ func (o *operation) retry(ctx context.Context, plan *Plan, f *fleet) error {
 	return nil
 }
 
-// isNode asks the cluster too, since the machine may have joined while Ingot was
-// stopped. A cluster that does not answer leaves the benefit of the doubt.
-func (o *operation) isNode(ctx context.Context, n *node) bool {
-	return n.joined() || !apierrors.IsNotFound(o.findNode(ctx, n))
+// orderAgain deletes a Workflow that has failed or is outdated, for the provider to make another.
+func (o *operation) orderAgain(ctx context.Context, plan *Plan, n *node) error {
+	row := plan.changedRow(n)
+	if row != nil {
+		// Import leaves claimed Hardware alone. The claim stays.
+		stored, wanted := &n.hardware, stack.RowObject(*row)
+		err := errors.Join(o.stack.StoreBMC(ctx, *row), update(ctx, o.stack.Client, stored, func() {
+			stored.Labels, stored.Annotations, stored.Spec = labels.Merge(stored.Labels, wanted.Labels), labels.Merge(stored.Annotations, wanted.Annotations), wanted.Spec
+		}))
+		if err != nil {
+			return err
+		}
+	}
+	hadReimage := n.workflow.Annotations[tinkv1.ReimageAnnotation] == "true"
+	if n.workflow.UID == "" || row == nil && !n.installFailed() && hadReimage == plan.Reimage {
+		return nil
+	}
+	// The version keeps one that has just succeeded.
+	return o.stack.Client.Delete(ctx, &n.workflow, client.Preconditions{ResourceVersion: &n.workflow.ResourceVersion})
 }
 
 func (o *operation) importRows(ctx context.Context) error {
@@ -63,32 +72,17 @@ func (o *operation) importRows(ctx context.Context) error {
 	return storeNew()
 }
 
-// allowReimage holds for the installs that are ordered from now on. It is taken
-// back after a run, lest it hold for those that an `ingot serve` orders later.
-func (o *operation) allowReimage(ctx context.Context, allow bool) error {
-	cluster := &clusterv1.Cluster{ObjectMeta: metav1.ObjectMeta{Namespace: stack.Namespace, Name: o.name}}
-	patch := fmt.Sprintf(`{"metadata": {"annotations": {%q: "%t"}}}`, tinkv1.ReimageAnnotation, allow)
-	return o.stack.Client.Patch(ctx, cluster, client.RawPatch(types.MergePatchType, []byte(patch)))
-}
-
-func (p *Plan) row(hostname string) *tinkv1.Hardware {
+func (p *Plan) row(hostname string) *hardware.Machine {
 	if i := slices.IndexFunc(p.Machines, func(m hardware.Machine) bool { return m.Hostname == hostname }); i >= 0 {
-		return stack.RowObject(p.Machines[i])
+		return &p.Machines[i]
 	}
 	return nil
 }
 
 // changedRow returns the node's row, if the file has one that is not as stored.
-func (p *Plan) changedRow(n *node) *tinkv1.Hardware {
-	if row := p.row(n.hardware.Name); row != nil && row.Annotations[stack.RowAnnotation] != n.hardware.Annotations[stack.RowAnnotation] {
+func (p *Plan) changedRow(n *node) *hardware.Machine {
+	if row := p.row(n.hardware.Name); row != nil && stack.RowObject(*row).Annotations[stack.RowAnnotation] != n.hardware.Annotations[stack.RowAnnotation] {
 		return row
 	}
 	return nil
-}
-
-// followRow changes claimed Hardware, which Import leaves alone. The claim stays.
-func (o *operation) followRow(ctx context.Context, stored, row *tinkv1.Hardware) error {
-	stored.Labels, stored.Annotations = labels.Merge(stored.Labels, row.Labels), labels.Merge(stored.Annotations, row.Annotations)
-	stored.Spec = row.Spec
-	return o.stack.Client.Update(ctx, stored)
 }

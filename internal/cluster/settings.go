@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/ingot/ingot/internal/clusterfile"
 )
 
 // settingsAnnotation on a group's object holds its settings, as of its last install.
@@ -17,8 +19,8 @@ const settingsAnnotation = "ingot/settings"
 // the file and not from what Ingot makes of it, so that a newer Ingot finds no change.
 type settings map[string]string
 
-func (p *Plan) settingsOf(g *group) settings {
-	file, s := p.Cluster, settings{}
+func settingsOf(file *clusterfile.Cluster, g clusterfile.NodeGroup, controlPlane bool) settings {
+	s := settings{}
 	note(s, "kubernetesVersion", file.KubernetesVersion)
 	note(s, "clusterNetwork.pods", file.PodCIDR)
 	note(s, "clusterNetwork.services", file.ServiceCIDR)
@@ -44,7 +46,7 @@ func (p *Plan) settingsOf(g *group) settings {
 	note(s, "files", files)
 	note(s, "preKubeadmCommands", g.PreKubeadmCommands)
 	note(s, "postKubeadmCommands", g.PostKubeadmCommands)
-	if g.controlPlane {
+	if controlPlane {
 		note(s, "certSans", file.ControlPlane.CertSANs)
 		note(s, "skipLoadBalancerDeployment", file.ControlPlane.SkipLoadBalancer)
 		note(s, "apiServerExtraArgs", file.ControlPlane.APIServerExtraArgs)

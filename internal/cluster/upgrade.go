@@ -16,22 +16,22 @@ import (
 	"github.com/ingot/ingot/internal/conflict"
 	"github.com/ingot/ingot/internal/finding"
 	"github.com/ingot/ingot/internal/inputs"
+	"github.com/ingot/ingot/internal/provider"
 	"github.com/ingot/ingot/internal/ui"
 )
 
 // Upgrade is what it takes to make a running cluster as its file now says.
 type Upgrade struct {
 	*Plan
-	files   *inputs.Inputs
+	fleet   *fleet
 	changes []change
 	newRows []string
 	// boots is set if a machine has to be installed, now or from a run that was cut short.
 	boots bool
 }
 
-// PlanUpgrade changes nothing but that it makes an SSH key, if the file now needs
-// one. remove names the nodes to take if a group shrinks. The Upgrade is of use only
-// if no finding is an error.
+// PlanUpgrade changes nothing. remove names the nodes to take if a group shrinks.
+// The Upgrade is of use only if no finding is an error.
 func PlanUpgrade(ctx context.Context, request Request, name string, remove []string) (*Upgrade, finding.List, error) {
 	f, known, err := look(ctx, request.StateDir, name)
 	if err != nil {
@@ -40,19 +40,16 @@ func PlanUpgrade(ctx context.Context, request Request, name string, remove []str
 	if !f.exists() || !f.initialized() {
 		return nil, nil, fmt.Errorf("%s holds no running cluster %s: `ingot create cluster` makes one, or resumes", request.StateDir, name)
 	}
-	plan, files, findings := load(request, known)
-	u := &Upgrade{Plan: plan, files: files}
+	// A state may hold the machines of other clusters, past or to come.
+	listed := slices.DeleteFunc(slices.Clone(known), func(m hardware.Machine) bool {
+		return metav1.HasAnnotation(f.cluster.ObjectMeta, provider.ListedAnnotation) && !slices.Contains(f.listed(), m.Hostname) && f.nodeNamed(m.Hostname) == nil
+	})
+	plan, findings := load(request, inputs.Options{Known: listed, Without: remove})
+	u := &Upgrade{Plan: plan, fleet: f}
 	if findings.HasErrors() {
 		return u, findings, nil
 	}
-	if _, err := plan.ensureSSHKey(); err != nil {
-		return nil, nil, err
-	}
-	var refusals finding.List
-	u.changes, refusals = plan.changes(f)
-	findings.Add(refusals...)
-	findings.Add(u.chooseLeavers(remove)...)
-	findings.Add(u.checkSpares(f)...)
+	findings.Add(u.compare(remove, known)...)
 	for _, row := range plan.Machines {
 		if !slices.ContainsFunc(known, func(m hardware.Machine) bool { return m.Hostname == row.Hostname }) {
 			u.newRows = append(u.newRows, row.Hostname)
@@ -69,36 +66,47 @@ func PlanUpgrade(ctx context.Context, request Request, name string, remove []str
 	return u, findings, nil
 }
 
-func (u *Upgrade) chooseLeavers(named []string) (findings finding.List) {
+func (u *Upgrade) compare(remove []string, known []hardware.Machine) (findings finding.List) {
+	u.changes, findings = u.Plan.changes(u.fleet)
 	var leavers []*node
 	for i := range u.changes {
-		u.changes[i].chooseLeavers(named)
+		u.changes[i].chooseLeavers(remove)
 		leavers = append(leavers, u.changes[i].leavers...)
 	}
-	for _, name := range named {
-		if !slices.ContainsFunc(leavers, func(n *node) bool { return n.hardware.Name == name }) {
+	for _, name := range remove {
+		// A run that was cut short may have begun to remove it, or finished.
+		n, isKnown := u.fleet.nodeNamed(name), slices.ContainsFunc(known, func(m hardware.Machine) bool { return m.Hostname == name })
+		if n == nil && !isKnown || n != nil && !slices.Contains(leavers, n) && !n.leaving() && !u.fleet.isToGo(n) {
 			findings.Add(finding.Place{Field: "--remove-node", Value: name}.Error("is not a worker of a group that shrinks by enough", "name a worker, and lower its group's count"))
+		}
+	}
+	for i := range u.changes {
+		if c := &u.changes[i]; c.wanted != nil && !c.wanted.controlPlane {
+			findings.Add(u.findSpares(c, leavers)...)
 		}
 	}
 	return findings
 }
 
-// checkSpares finds the groups whose replacement would wait for a machine for ever.
-func (u *Upgrade) checkSpares(f *fleet) (findings finding.List) {
-	for _, c := range u.changes {
-		if len(c.settings) == 0 || c.wanted.controlPlane || c.wanted.Rollout.MaxUnavailable > 0 || c.count() == 0 {
-			continue
-		}
-		free := slices.DeleteFunc(u.files.Candidates(c.wanted.NodeGroup), func(m hardware.Machine) bool {
-			return slices.ContainsFunc(f.nodes, func(n *node) bool { return n.hardware.Name == m.Hostname && n.joined() })
-		})
-		joined := len(slices.DeleteFunc(slices.Clone(c.stored.nodes), func(n *node) bool { return !n.joined() }))
-		if joined > 0 && joined+len(free) <= c.count() {
-			findings.Add(c.wanted.At.Count.Error("the workers of "+c.wanted.Name+" must be replaced, and there is no spare machine to start with",
-				"list one; or, to do without one worker at a time, give the group upgradeRolloutStrategy: {rollingUpdate: {maxSurge: 0, maxUnavailable: 1}}"))
+// findSpares notes which machines a group may take, and reports a replacement that would wait for one for ever.
+func (u *Upgrade) findSpares(c *change, leavers []*node) finding.List {
+	for _, m := range u.files.Candidates(c.wanted.NodeGroup) {
+		if n := u.fleet.nodeNamed(m.Hostname); n == nil || n.leaving() || slices.Contains(leavers, n) {
+			c.spares = append(c.spares, m.Hostname)
 		}
 	}
-	return findings
+	if len(c.settings) == 0 {
+		return nil
+	}
+	// Where no worker works, there is none to keep.
+	if !slices.ContainsFunc(c.stored.nodes, (*node).joined) {
+		c.wanted.Rollout.MaxUnavailable = max(c.count(), 1)
+	}
+	if c.wanted.Rollout.MaxUnavailable > 0 || len(c.stored.nodes)-len(c.leavers)+len(c.spares) > c.count() {
+		return nil
+	}
+	return finding.List{c.wanted.At.Count.Error("the workers of "+c.wanted.Name+" must be replaced, and there is no spare machine to start with",
+		"list one; or, to do without one worker at a time, give the group upgradeRolloutStrategy: {rollingUpdate: {maxSurge: 0, maxUnavailable: 1}}")}
 }
 
 // Steps returns the plan, a line for each step.
@@ -108,6 +116,9 @@ func (u *Upgrade) Steps() (lines []string) {
 	}
 	for _, c := range u.changes {
 		lines = append(lines, c.describe()...)
+	}
+	if len(lines) > 0 && !u.hasWorkers() && u.fleet.controlPlane.Spec.KubeadmConfigSpec.InitConfiguration.NodeRegistration.Taints == nil {
+		lines = append(lines, "leave pods nowhere to run, until you run: kubectl taint nodes --all node-role.kubernetes.io/control-plane-")
 	}
 	return lines
 }
@@ -144,7 +155,7 @@ func (u *Upgrade) Run(ctx context.Context, timeout time.Duration, progress *ui.P
 		if err := w.takeForGranted(ctx, f); err != nil {
 			return err
 		}
-		if err := errors.Join(o.prepareImages(ctx, u.installing(), f), o.retry(ctx, u.Plan, f)); err != nil {
+		if err := u.prepare(ctx, o, f); err != nil {
 			return err
 		}
 		if u.boots {
@@ -162,6 +173,22 @@ func (u *Upgrade) Run(ctx context.Context, timeout time.Duration, progress *ui.P
 		}
 		return w.relabel(ctx)
 	})
+}
+
+func (u *Upgrade) prepare(ctx context.Context, o *operation, f *fleet) error {
+	if groups := u.installing(); len(groups) > 0 {
+		if err := errors.Join(u.ensureSSHKey(o.progress), o.prepareImages(ctx, groups, f)); err != nil {
+			return err
+		}
+	}
+	// A spare that no group selects now stays listed.
+	var listed []string
+	for _, m := range u.files.Machines {
+		if slices.Contains(f.listed(), m.Hostname) {
+			listed = append(listed, m.Hostname)
+		}
+	}
+	return o.retry(ctx, u.Plan, f, listed)
 }
 
 // takeForGranted keeps an old node that is down from holding up the upgrade. The

@@ -62,7 +62,7 @@ func (w *watch) round(ctx context.Context, f *fleet) (bool, error) {
 			return false, err
 		}
 		switch {
-		case n.leaving():
+		case n.leaving() || m.failure != nil && f.isToGo(n):
 			busy = true
 		case m.failure != nil && n.isControlPlane():
 			return false, m.failure
@@ -78,7 +78,7 @@ func (w *watch) round(ctx context.Context, f *fleet) (bool, error) {
 	if len(failures) > 0 || !f.hasItsShape() {
 		return false, errors.Join(failures...)
 	}
-	return true, errors.Join(noteExpiry(ctx, w.stateDir, f), w.allowReimage(ctx, false))
+	return true, errors.Join(noteExpiry(ctx, w.stateDir, f), w.endReimage(ctx))
 }
 
 func (w *watch) follow(ctx context.Context, f *fleet, n *node, m *watched) error {
@@ -97,7 +97,7 @@ func (w *watch) follow(ctx context.Context, f *fleet, n *node, m *watched) error
 		w.stack.Tracker.Expect(n.standing())
 		w.started()
 	}
-	if m.failure = w.failure(n); m.failure != nil || !n.installed() {
+	if m.failure = w.failure(f, n); m.failure != nil || !n.installed() {
 		return nil
 	}
 	return w.finish(ctx, f, n, m)
@@ -122,11 +122,14 @@ func (m *watched) stuck(f *fleet, n *node) error {
 
 // failure puts a stored failure on the timeline, where the engine has mostly
 // put it already, and returns what to do about it.
-func (w *watch) failure(n *node) error {
+func (w *watch) failure(f *fleet, n *node) error {
 	switch name := n.hardware.Name; {
 	case n.installFailed():
 		w.stack.Tracker.Record(n.event(timeline.Action, timeline.Failed, provider.FailureOf(&n.workflow)))
 		return fmt.Errorf("%s could not be installed. Mend the cause above and run the same command again; `ingot logs %s` has the machine's output", name, name)
+	case n.firstBootIs(metav1.ConditionFalse) && n.joined() && n != f.first():
+		w.stack.Tracker.Record(n.event(timeline.Kubeadm, timeline.Failed, n.firstBoot().Message))
+		return fmt.Errorf("%s has joined, but its first boot then failed; `ingot logs %s` has all its output. Mend it in place; or mend its settings, and `ingot upgrade cluster` replaces it", name, name)
 	case n.firstBootIs(metav1.ConditionFalse):
 		w.stack.Tracker.Record(n.event(timeline.Kubeadm, timeline.Failed, n.firstBoot().Message))
 		return fmt.Errorf("the first boot of %s failed; `ingot logs %s` has all its output. Mend the cause above and run the same command with --reimage", name, name)

@@ -26,6 +26,7 @@ tasks:
     image: wipe-disk
     environment:
       DEST_DISK: "{{ index .Hardware.Disks 0 | js }}"
+      INSTALLED_BY: "{{ .installed_by }}"
   - name: switch off
     image: poweroff
 `
@@ -99,8 +100,7 @@ func (o *operation) orderWipe(ctx context.Context, n *node) error {
 		return err
 	}
 	o.stack.Tracker.Expect(n.summons(earlier))
-	return o.store(ctx, []client.Object{
-		&tinkv1.Template{ObjectMeta: meta, Spec: tinkv1.TemplateSpec{Data: new(wipeTemplate)}},
-		&tinkv1.Workflow{ObjectMeta: *meta.DeepCopy(), Spec: provider.WorkflowSpec(meta.Name, &n.hardware, n.machine.Spec.BootOptions)},
-	})
+	workflow := &tinkv1.Workflow{ObjectMeta: *meta.DeepCopy(), Spec: provider.WorkflowSpec(meta.Name, &n.hardware, n.machine.Spec.BootOptions)}
+	workflow.Spec.HardwareMap["installed_by"] = string(n.workflow.UID)
+	return o.store(ctx, []client.Object{&tinkv1.Template{ObjectMeta: meta, Spec: tinkv1.TemplateSpec{Data: new(wipeTemplate)}}, workflow})
 }

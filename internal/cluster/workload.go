@@ -23,6 +23,8 @@ const callPatience = 10 * time.Second
 type workload struct {
 	kubeconfig []byte
 	nodes      typedcorev1.NodeInterface
+	// secrets are those of kube-system.
+	secrets typedcorev1.SecretInterface
 }
 
 func connect(ctx context.Context, store client.Reader, name string) (*workload, error) {
@@ -39,7 +41,7 @@ func connect(ctx context.Context, store client.Reader, name string) (*workload, 
 	if err != nil {
 		return nil, err
 	}
-	return &workload{text, core.Nodes()}, nil
+	return &workload{text, core.Nodes(), core.Secrets(metav1.NamespaceSystem)}, nil
 }
 
 // findNode returns nil if the cluster has the machine as a node.

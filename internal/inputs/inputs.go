@@ -18,6 +18,8 @@ type Options struct {
 	Creating bool
 	// Known are the machines that a state has already. A row of the same name replaces one.
 	Known []hardware.Machine
+	// Without names machines that the cluster may not use, listed or not.
+	Without []string
 }
 
 // Inputs is what could be read of both files.
@@ -50,6 +52,7 @@ func Load(clusterPath, csvPath string, options Options) (*Inputs, finding.List) 
 		countable = c.allRowsRead()
 	}
 	c.addKnown()
+	c.Machines = slices.DeleteFunc(c.Machines, func(m hardware.Machine) bool { return slices.Contains(options.Without, m.Hostname) })
 	if clusterPath != "" {
 		var findings finding.List
 		c.Cluster, findings = clusterfile.ReadFile(clusterPath)

@@ -3,10 +3,13 @@ package provider
 import (
 	"context"
 	"fmt"
+	"slices"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -47,6 +50,10 @@ func (p *provider) claim(ctx context.Context, cluster *clusterv1.Cluster, machin
 	var all tinkv1.HardwareList
 	if err := p.client.List(ctx, &all, client.InNamespace(machine.Namespace), client.UnsafeDisableDeepCopy); err != nil {
 		return nil, progress{}, err
+	}
+	if names, limited := cluster.Annotations[ListedAnnotation]; limited {
+		listed := sets.New(strings.Fields(names)...)
+		all.Items = slices.DeleteFunc(all.Items, func(hardware tinkv1.Hardware) bool { return !listed.Has(hardware.Name) })
 	}
 	hardware := rank.best(all.Items).DeepCopy()
 	if hardware == nil {

@@ -30,6 +30,9 @@ import (
 // second one, whose disk would be erased.
 const SingleNodeAnnotation = "ingot/single-control-plane-machine"
 
+// ListedAnnotation on a Cluster names, between spaces, the only Hardware that it may claim.
+const ListedAnnotation = "ingot/listed-machines"
+
 // seatAnnotation on such a Cluster names that machine. Like a claim, it is
 // written only to the version of the Cluster that was seen to lack one.
 const seatAnnotation = "ingot/control-plane-machine"

@@ -23,6 +23,7 @@ func TestProvider(t *testing.T) {
 		"never installs twice":               neverInstallsTwice,
 		"finds the template where CAPT does": findsTemplate,
 		"powers a machine on and off":        powersOnAndOff,
+		"claims only what is listed":         claimsOnlyListed,
 		"releases":                           releases,
 		"leaves a paused cluster alone":      leavesPausedAlone,
 		"provisions a cluster":               provisionsCluster,
@@ -175,6 +176,17 @@ func powersOnAndOff(s *site) {
 	s.patchStatus(job, `{"conditions": [{"type": "Failed", "status": "True"}]}`)
 	s.awaitGone(machine)
 	s.expectUntouched(hardware)
+}
+
+func claimsOnlyListed(s *site) {
+	s.patch(s.cluster, `{"metadata": {"annotations": {"ingot/listed-machines": "b c"}}}`)
+	unlisted, machine := s.hardware("a", nil), s.machine("m", nil)
+	s.awaitReason(machine, provider.ReasonNoHardware)
+	s.expectUntouched(unlisted)
+	s.hardware("c", nil)
+	if name := s.awaitWorkflow(machine).Spec.HardwareRef; name != "c" {
+		s.Errorf("got %s, want c", name)
+	}
 }
 
 func leavesPausedAlone(s *site) {

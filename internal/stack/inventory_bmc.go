@@ -127,6 +127,14 @@ func (s *Stack) storeBMC(ctx context.Context, row hardware.Machine, old *bmcv1.M
 	})
 }
 
+// StoreBMC stores the BMC of a row whose claimed Hardware is about to become another machine.
+func (s *Stack) StoreBMC(ctx context.Context, row hardware.Machine) error {
+	if row.BMC == nil {
+		return nil
+	}
+	return s.storeBMC(ctx, row, nil)
+}
+
 // put creates object, or reads the stored one into it and updates that with change.
 func (s *Stack) put(ctx context.Context, object client.Object, change func()) error {
 	if err := s.Client.Create(ctx, object); err == nil || client.IgnoreAlreadyExists(err) != nil {

@@ -5,40 +5,45 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/ingot/ingot/internal/disk"
 	"github.com/ingot/ingot/internal/image"
 )
 
-// wipeDisk fills a disk with zeros.
+// wipeDisk fills with zeros the disks that hold the install of the Workflow whose UID is
+// INSTALLED_BY. That finds them whatever their names are now. With none, it takes DEST_DISK.
 func (s *step) wipeDisk(ctx context.Context) error {
-	target, err := disk.ParseTarget(s.env["DEST_DISK"])
-	if err != nil {
-		return fmt.Errorf("DEST_DISK: %w", err)
+	target, targetErr := disk.ParseTarget(s.env["DEST_DISK"])
+	if targetErr != nil {
+		return fmt.Errorf("DEST_DISK: %w", targetErr)
 	}
 	reimage, err := s.flag("REIMAGE")
-	if err == nil {
-		err = s.host.SettleDevices(ctx)
-	}
-	if err != nil {
+	if err := errors.Join(err, s.host.SettleDevices(ctx)); err != nil {
 		return err
 	}
-	chosen, err := disk.Choose(ctx, target, disk.ChooseOptions{Reimage: true})
-	if err != nil {
-		return err
+	disks := slices.DeleteFunc(disk.Fixed(), func(d disk.Disk) bool {
+		install, _ := disk.ReadInstallID(d.Path) // What cannot be read is not known to be that install.
+		return !strings.HasPrefix(install, s.env["INSTALLED_BY"]+"/")
+	})
+	if len(disks) == 0 {
+		named, err := disk.Choose(ctx, target, disk.ChooseOptions{Reimage: reimage})
+		if err == nil {
+			err = s.mayChange(named.Path)
+		}
+		if err != nil {
+			return err
+		}
+		disks = append(disks, named)
 	}
-	// An install that the state knows is proof of the right disk, however doubtful its name.
-	if install, _ := disk.ReadInstallID(chosen.Path); !slices.Contains(s.knownInstalls, install) {
-		if chosen, err = disk.Choose(ctx, target, disk.ChooseOptions{Reimage: reimage}); err != nil {
+	s.close()
+	for _, d := range disks {
+		s.note(ctx, "erasing %s", d)
+		if err := image.Erase(ctx, d.Path, s.count); err != nil {
 			return err
 		}
 	}
-	s.note(ctx, "the target is %s", chosen)
-	if err := s.mayChange(chosen.Path); err != nil {
-		return err
-	}
-	s.close()
-	return image.Erase(ctx, chosen.Path, s.count)
+	return nil
 }
 
 func (s *step) count(done, total int64) {
