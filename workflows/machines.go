@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"net"
+	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -33,19 +34,26 @@ func (e *Engine) hardwareName(s session) string {
 	// The cache fails only while the manager stops.
 	_ = e.client.List(context.Background(), &listed, client.InNamespace(s.workflow.Namespace),
 		client.MatchingFields{hardwareByMAC: s.mac.String()}, client.UnsafeDisableDeepCopy)
-	if len(listed.Items) != 1 {
-		return s.workflow.Spec.HardwareRef
+	switch len(listed.Items) {
+	case 0:
+		return ""
+	case 1:
+		return listed.Items[0].Name
 	}
-	return listed.Items[0].Name
+	return s.workflow.Spec.HardwareRef
 }
 
 func (e *Engine) machineName(s session) string { return cmp.Or(e.hardwareName(s), s.mac.String()) }
 
-// hardwareOfAgent returns empty Hardware with its error.
+// hardwareOfAgent returns Hardware that has the session's MAC, or empty Hardware and an error.
 func (e *Engine) hardwareOfAgent(ctx context.Context, s session) (*tinkv1.Hardware, error) {
-	hardware, name := &tinkv1.Hardware{}, e.hardwareName(s)
-	if name == "" {
-		return hardware, apierrors.NewNotFound(tinkv1.GroupVersion.WithResource("hardware").GroupResource(), s.mac.String())
+	// The cache may not have seen new Hardware yet.
+	if name := cmp.Or(e.hardwareName(s), s.workflow.Spec.HardwareRef); name != "" {
+		hardware := &tinkv1.Hardware{}
+		err := e.live.Get(ctx, client.ObjectKey{Namespace: s.workflow.Namespace, Name: name}, hardware)
+		if err != nil || slices.Contains(macsOf(hardware), s.mac.String()) {
+			return hardware, err
+		}
 	}
-	return hardware, e.live.Get(ctx, client.ObjectKey{Namespace: s.workflow.Namespace, Name: name}, hardware)
+	return &tinkv1.Hardware{}, apierrors.NewNotFound(tinkv1.GroupVersion.WithResource("hardware").GroupResource(), s.mac.String())
 }
