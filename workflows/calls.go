@@ -35,7 +35,7 @@ func (e *Engine) enroll(ctx context.Context, in protocol.Enrollment) (protocol.A
 	if !e.nonces.spend(mac, in.Nonce, string(workflow.UID)+tokenDigest) {
 		return protocol.Assignment{}, errUnknownAgent
 	}
-	installs, err := e.knownInstalls(ctx, session{mac, workflow})
+	installs, err := e.knownInstalls(ctx, session{mac: mac, workflow: workflow})
 	if err != nil {
 		return protocol.Assignment{}, err
 	}
@@ -44,7 +44,7 @@ func (e *Engine) enroll(ctx context.Context, in protocol.Enrollment) (protocol.A
 		if err := e.client.Status().Update(ctx, workflow); err != nil {
 			return protocol.Assignment{}, err
 		}
-		e.record(session{mac, workflow}, timeline.Event{Stage: timeline.Agent, Detail: "HookOS is up" + describeSkew(time.Since(in.Clock))})
+		e.record(session{mac: mac, workflow: workflow}, timeline.Event{Stage: timeline.Agent, Detail: "HookOS is up" + describeSkew(time.Since(in.Clock))})
 	}
 	return protocol.Assignment{Workflow: client.ObjectKeyFromObject(workflow).String(), Clock: time.Now(), Installs: installs}, nil
 }
@@ -62,7 +62,7 @@ func (e *Engine) oldestOpenWorkflow(ctx context.Context, mac net.HardwareAddr) (
 	if err := e.live.Get(ctx, client.ObjectKeyFromObject(&oldest), workflow); err != nil {
 		return nil, client.IgnoreNotFound(err)
 	}
-	if task, _ := (session{mac, workflow}).turn(); task == nil {
+	if task, _ := (session{mac: mac, workflow: workflow}).turn(); task == nil {
 		return nil, nil
 	}
 	return workflow, nil
@@ -103,7 +103,13 @@ func (e *Engine) next(ctx context.Context, s session, _ nothing) (protocol.Step,
 	if action == nil {
 		return protocol.Step{Ended: !isOpen(s.workflow) && !isDisabled(s.workflow)}, nil
 	}
-	step := protocol.Step{Action: new(orderOf(task, action))}
+	order, err := s.reveal(task, action)
+	if err != nil {
+		event := timeline.Event{Stage: timeline.Action, Kind: timeline.Failed, Detail: action.Name + ": " + err.Error()}
+		endAction(&s.workflow.Status, tinkv1.WorkflowStateFailed, err.Error(), time.Now())
+		return protocol.Step{Ended: true}, e.storeAndTell(ctx, s.workflow, event)
+	}
+	step := protocol.Step{Action: &order}
 	step.Action.Install, step.Action.Finishes = s.installID(task), finishes(task, action)
 	if s.workflow.Annotations[tinkv1.ReimageAnnotation] == "true" {
 		step.Action.Environment["REIMAGE"] = "true"
@@ -146,7 +152,7 @@ func (e *Engine) result(ctx context.Context, s session, in protocol.Result) (not
 	status := &s.workflow.Status
 	if task, action := s.turn(); action != nil && action.ID == in.ActionID && action.State == tinkv1.WorkflowStateRunning {
 		event := timeline.Event{Stage: timeline.Action, Kind: timeline.Failed, Detail: action.Name + ": " + in.Message}
-		reboots, message := orderOf(task, action).Boots() || in.AlreadyInstalled, protocol.Clip(presentable(in.Message))
+		reboots, message := orderOf(task, action).Boots() || in.AlreadyInstalled, protocol.Clip(s.presentable(in.Message))
 		if outcome == tinkv1.WorkflowStateSuccess && (in.AlreadyInstalled || finishes(task, action)) {
 			if err := e.rememberInstall(ctx, s, task); err != nil {
 				return nothing{}, err
@@ -186,8 +192,8 @@ func (s session) hasStored(actionID string, outcome tinkv1.WorkflowState) bool {
 // agent gets an image or a seed only at the step that needs it.
 func (s session) running(builtins ...string) (protocol.Action, error) {
 	if task, action := s.turn(); action != nil && action.State == tinkv1.WorkflowStateRunning {
-		if order := orderOf(task, action); slices.Contains(builtins, order.Builtin()) {
-			return order, nil
+		if slices.Contains(builtins, orderOf(task, action).Builtin()) {
+			return s.reveal(task, action)
 		}
 	}
 	return protocol.Action{}, refusef("no %s action of this machine is running", builtins[0])
@@ -195,6 +201,6 @@ func (s session) running(builtins ...string) (protocol.Action, error) {
 
 func (e *Engine) record(s session, event timeline.Event) {
 	event.Machine, event.MAC = e.machineName(s), s.mac
-	event.Detail = presentable(event.Detail)
+	event.Detail = s.presentable(event.Detail)
 	e.options.Events.Record(event)
 }

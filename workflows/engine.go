@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"go.uber.org/zap"
+	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -68,6 +69,7 @@ func NewEngine(ctx context.Context, mgr manager.Manager, options Options) (*Engi
 		return nil, err
 	}
 	err = errors.Join(
+		corev1.AddToScheme(mgr.GetScheme()),
 		mgr.GetFieldIndexer().IndexField(ctx, &tinkv1.Hardware{}, hardwareByAgentID, agentIDOf),
 		engine.warnOfIgnoredHardware(ctx, mgr.GetCache()),
 	)

@@ -83,10 +83,11 @@ func (e *Engine) prepare(ctx context.Context, workflow *tinkv1.Workflow) (reconc
 		return reconcile.Result{}, err
 	}
 
-	workflow.Status, err = rendering{
+	r := rendering{
 		text: ptr.Deref(template.Spec.Data, ""), values: workflow.Spec.HardwareMap, hardware: hardware,
 		macOf: func(worker string) net.HardwareAddr { return e.macOfWorker(ctx, workflow, hardware, worker) },
-	}.render()
+	}
+	workflow.Status, err = r.render()
 	if errors.Is(err, errUnknownWorker) && time.Since(workflow.CreationTimestamp.Time) < workerPatience {
 		return reconcile.Result{RequeueAfter: missingRetry}, nil
 	}
@@ -96,6 +97,9 @@ func (e *Engine) prepare(ctx context.Context, workflow *tinkv1.Workflow) (reconc
 		setCondition(status, tinkv1.TemplateRenderedSuccess, metav1.ConditionFalse, "Error", err.Error())
 		return reconcile.Result{}, e.storeAndTell(ctx, workflow,
 			timeline.Event{Stage: timeline.Action, Kind: timeline.Failed, Detail: protocol.Clip(err.Error())})
+	}
+	if err := e.hideSecrets(ctx, workflow, r); err != nil {
+		return reconcile.Result{}, err
 	}
 	return reconcile.Result{}, e.open(ctx, workflow, hardware)
 }

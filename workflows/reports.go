@@ -12,6 +12,9 @@ import (
 )
 
 func (e *Engine) output(_ context.Context, s session, in protocol.Output) (nothing, error) {
+	if !isOpen(s.workflow) {
+		return nothing{}, errUnknownAgent
+	}
 	e.record(s, timeline.Event{Stage: timeline.Agent, Kind: timeline.Output, Detail: in.Text})
 	return nothing{}, nil
 }
@@ -46,7 +49,7 @@ func (e *Engine) firstBoot(ctx context.Context, s session, in protocol.FirstBoot
 		events = append(events, timeline.Event{Stage: timeline.OS, Kind: timeline.Output, Detail: in.Output})
 	}
 	if in.Outcome != "" {
-		events = append(events, conclude(condition, in.Outcome, protocol.Clip(presentable(in.Message))))
+		events = append(events, conclude(condition, in.Outcome, protocol.Clip(s.presentable(in.Message))))
 	}
 	if changed {
 		if err := e.client.Status().Update(ctx, s.workflow); err != nil {

@@ -39,6 +39,7 @@ var errUnknownAgent = refusal{http.StatusForbidden, "this nonce or token is not 
 type session struct {
 	mac      net.HardwareAddr
 	workflow *tinkv1.Workflow
+	hidden   hiddenValues
 }
 
 func (e *Engine) routes() http.Handler {
@@ -124,8 +125,9 @@ func (e *Engine) authenticate(r *http.Request, holds tokenCheck) (session, error
 	}
 	for _, task := range workflow.Status.Tasks {
 		mac, err := net.ParseMAC(task.AgentID)
-		if s := (session{mac, workflow}); err == nil && holds(token, s, task) {
-			return s, nil
+		if s := (session{mac: mac, workflow: workflow}); err == nil && holds(token, s, task) {
+			s.hidden, err = e.loadHidden(r.Context(), workflow)
+			return s, err
 		}
 	}
 	return session{}, errUnknownAgent

@@ -6,6 +6,9 @@ import (
 	"unicode"
 )
 
+// hiddenMark stands where a secret was.
+const hiddenMark = "(hidden)"
+
 // printedSecret matches what a machine may print that would let a reader into
 // the cluster. Output comes in pieces, so a line of a key must match by itself.
 var printedSecret = regexp.MustCompile(strings.Join([]string{
@@ -20,6 +23,9 @@ var printedSecret = regexp.MustCompile(strings.Join([]string{
 	`LS0tLS1CRUdJTi[A-Za-z0-9+/=]+`,
 }, "|"))
 
+// printedLogin matches a URL's user and password. kubeadm, for one, prints a proxy's.
+var printedLogin = regexp.MustCompile(`://[^\s/:@]*:[^\s/]*@`)
+
 // presentable returns a machine's text without secrets, and without the control
 // characters that would act on the user's terminal.
 func presentable(text string) string {
@@ -29,5 +35,6 @@ func presentable(text string) string {
 		}
 		return r
 	}, text)
-	return printedSecret.ReplaceAllString(text, "(hidden)")
+	text = printedLogin.ReplaceAllString(text, "://"+hiddenMark+"@")
+	return printedSecret.ReplaceAllString(text, hiddenMark)
 }

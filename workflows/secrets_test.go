@@ -17,6 +17,8 @@ func TestPresentable(t *testing.T) {
 		"[upload-certs] Using certificate key:\r\n" + key + "\r\n": "[upload-certs] Using (hidden)\n",
 		key + "\n[mark-control-plane]":                             "(hidden)\n[mark-control-plane]",
 		"--discovery-token-ca-cert-hash sha256:" + key:             "--discovery-token-ca-cert-hash sha256:" + key,
+		`uses proxy "http://me:p@ss@proxy:3128"`:                   `uses proxy "http://(hidden)@proxy:3128"`,
+		"oci://registry:5000/os@sha256:ab":                         "oci://registry:5000/os@sha256:ab",
 		"\x1b[2J\tfailed\a\n":                                      "[2J\tfailed\n",
 	} {
 		if got := presentable(text); got != want {

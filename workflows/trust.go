@@ -9,12 +9,17 @@ import (
 	"crypto/tls"
 	"encoding/hex"
 	"errors"
+	"io/fs"
 	"net"
+	"os"
+	"path/filepath"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/cert"
 	"k8s.io/client-go/util/keyutil"
+
+	"github.com/ingot/ingot/internal/privatefile"
 )
 
 // identity is how the admin machine proves itself to agents. Only the key
@@ -26,7 +31,7 @@ type identity struct {
 }
 
 func loadIdentity(keyFile string) (identity, error) {
-	keyPEM, _, err := keyutil.LoadOrGenerateKeyFile(keyFile)
+	keyPEM, err := loadOrMakeKey(keyFile)
 	if err != nil {
 		return identity{}, err
 	}
@@ -47,6 +52,23 @@ func loadIdentity(keyFile string) (identity, error) {
 		fingerprint: sha256.Sum256(leaf.RawSubjectPublicKeyInfo),
 		keyPEM:      keyPEM,
 	}, nil
+}
+
+func loadOrMakeKey(keyFile string) ([]byte, error) {
+	keyPEM, err := os.ReadFile(keyFile)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	if len(keyPEM) > 0 {
+		// A copy of the file may have lost its mode. One that is not ours to change serves as it is.
+		_ = os.Chmod(keyFile, 0o600)
+		return keyPEM, nil
+	}
+	keyPEM, err = keyutil.MakeEllipticPrivateKeyPEM()
+	if err := errors.Join(err, os.MkdirAll(filepath.Dir(keyFile), 0o700)); err != nil {
+		return nil, err
+	}
+	return keyPEM, privatefile.Write(keyFile, keyPEM)
 }
 
 // firstBootToken is derived and not stored, so that asking for a seed twice

@@ -3,11 +3,27 @@ package workflows
 import (
 	"encoding/json"
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
+	"testing"
 
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
 	"github.com/ingot/ingot/workflows/internal/protocol"
 )
+
+func TestTheKeyFileOutlivesACrashAndACopy(t *testing.T) {
+	file := filepath.Join(t.TempDir(), "agents.key")
+	must(t, os.WriteFile(file, nil, 0o644))
+	first, err := loadIdentity(file)
+	must(t, err)
+	must(t, os.Chmod(file, 0o644))
+	second, err := loadIdentity(file)
+	must(t, err)
+	if info, err := os.Stat(file); err != nil || info.Mode() != 0o600 || first.fingerprint != second.fingerprint {
+		t.Errorf("got %v, %v, and the fingerprints %x and %x", info, err, first.fingerprint, second.fingerprint)
+	}
+}
 
 func testNonce(m *machine) {
 	m.order(m.name, oneTask("reboot"))
@@ -37,6 +53,27 @@ func testTokenScope(m *machine) {
 		credential.Workflow = workflow
 		m.rejected("the token for "+workflow, errOf(credential.Client().Seed(m.ctx)))
 	}
+}
+
+func testTokenDies(m *machine) {
+	m.order(m.name, oneTask("nocloud-seed"))
+	agent := m.boot()
+	m.finish(agent, "1.1")
+	story := len(m.story())
+	m.rejected("output", agent.Output(m.ctx, "late"))
+	m.refused("progress", agent.Progress(m.ctx, protocol.Progress{Message: "late"}), "is running")
+	m.refused("the seed", errOf(agent.Seed(m.ctx)), "is running")
+	m.refused("user data", errOf(agent.Contents(m.ctx, protocol.ContentsRequest{})), "is running")
+	m.refused("an image", errOf(agent.Image(m.ctx, protocol.ImageRequest{})), "is running")
+	m.refused("an archive", errOf(agent.Archive(m.ctx)), "is running")
+	m.refused("a container", errOf(agent.Container(m.ctx, protocol.ContainerRequest{})), "is running")
+	if step, err := agent.Next(m.ctx); err != nil || step != (protocol.Step{Ended: true}) || len(m.story()) != story {
+		m.Errorf("got %+v, %v, and the events %q", step, err, m.story())
+	}
+	m.ok(m.store.Delete(m.ctx, m.stored()))
+	m.createWorkflow(m.name)
+	m.await(tinkv1.WorkflowStatePending)
+	m.rejected("a new Workflow of the same name", errOf(agent.Next(m.ctx)))
 }
 
 func testTwoMachines(m *machine) {

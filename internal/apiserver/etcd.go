@@ -25,29 +25,37 @@ var shrinkWAL = sync.OnceFunc(func() { wal.SegmentSizeBytes = 8 << 20 })
 // etcd is a single member with no socket at all. Its client calls it directly,
 // so no other process can reach it and its folder may have any path.
 type etcd struct {
-	member *embed.Etcd
-	client *kubernetes.Client
+	member    *embed.Etcd
+	client    *kubernetes.Client
+	breakdown breakdown
 }
 
 func startEtcd(ctx context.Context, dir string, log *zap.Logger) (*etcd, error) {
 	shrinkWAL()
-	log = log.WithOptions(zap.IncreaseLevel(max(log.Level(), zap.WarnLevel)))
+	e := &etcd{breakdown: newBreakdown()}
+	log = e.breakdown.catchFrom(log.WithOptions(zap.IncreaseLevel(max(log.Level(), zap.WarnLevel))))
+	if err := e.breakdown.guard(func() error { return e.open(ctx, dir, log) }); err != nil {
+		return nil, err
+	}
+	return e, nil
+}
+
+func (e *etcd) open(ctx context.Context, dir string, log *zap.Logger) (err error) {
 	if _, err := os.Stat(dir); errors.Is(err, fs.ErrNotExist) {
 		if err := initializeEtcd(ctx, dir, log); err != nil {
-			return nil, err
+			return err
 		}
 	}
 	// A copy of the folder may have lost its modes.
 	if err := os.Chmod(dir, 0o700); err != nil {
-		return nil, err
+		return err
 	}
-	member, err := startMember(ctx, dir, log)
-	if err != nil {
-		return nil, err
+	if e.member, err = startMember(ctx, dir, log); err != nil {
+		return err
 	}
-	client := &kubernetes.Client{Client: v3client.New(member.Server)}
-	client.Kubernetes = client
-	return &etcd{member: member, client: client}, nil
+	e.client = &kubernetes.Client{Client: v3client.New(e.member.Server)}
+	e.client.Kubernetes = e.client
+	return nil
 }
 
 // initializeEtcd makes dir appear whole or not at all. A member that is killed
@@ -97,10 +105,19 @@ func startMember(ctx context.Context, dir string, log *zap.Logger) (*embed.Etcd,
 	return nil, err
 }
 
-func (e *etcd) stopped() <-chan struct{} { return e.member.Server.StopNotify() }
+// awaitEnd returns why the member has stopped.
+func (e *etcd) awaitEnd() error {
+	return e.breakdown.guard(func() error {
+		<-e.member.Server.StopNotify()
+		return errors.New("etcd stopped; see the log")
+	})
+}
 
+// close leaves a member that has broken down as it is. The next start recovers from its log.
 func (e *etcd) close() {
-	// A client without a connection reports only its own cancellation.
-	_ = e.client.Close()
-	e.member.Close()
+	_ = e.breakdown.guard(func() error {
+		defer e.member.Close()
+		// A client without a connection reports only its own cancellation.
+		return e.client.Close()
+	})
 }

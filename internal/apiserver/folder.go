@@ -12,6 +12,8 @@ import (
 	"github.com/gofrs/flock"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/ingot/ingot/internal/privatefile"
 )
 
 // ErrInUse is the error for a folder that a running server holds. That server
@@ -88,7 +90,7 @@ func (f *folder) listen() (net.Listener, error) {
 	f.identity.Port = listener.Addr().(*net.TCPAddr).AddrPort().Port()
 	content, err := json.MarshalIndent(f.identity, "", "  ")
 	if err == nil {
-		err = f.write(identityFile, content)
+		err = privatefile.Write(f.path(identityFile), content)
 	}
 	if err != nil {
 		return nil, errors.Join(err, listener.Close())
@@ -108,19 +110,5 @@ func (f *folder) writeKubeconfig() error {
 	if err != nil {
 		return err
 	}
-	return f.write("kubeconfig", content)
-}
-
-// write replaces a private file such that a crash leaves the old one or the new.
-func (f *folder) write(name string, content []byte) error {
-	draft, err := os.CreateTemp(f.dir, "."+name)
-	if err != nil {
-		return err
-	}
-	defer os.Remove(draft.Name())
-	_, err = draft.Write(content)
-	if err := errors.Join(err, draft.Sync(), draft.Close()); err != nil {
-		return err
-	}
-	return os.Rename(draft.Name(), f.path(name))
+	return privatefile.Write(f.path("kubeconfig"), content)
 }

@@ -10,12 +10,15 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
 	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	crdclient "k8s.io/apiextensions-apiserver/pkg/client/clientset/clientset/typed/apiextensions/v1"
 	"k8s.io/apiextensions-apiserver/pkg/client/informers/externalversions"
+	crdlisters "k8s.io/apiextensions-apiserver/pkg/client/listers/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apiserver/pkg/admission"
 	"k8s.io/client-go/discovery"
@@ -70,6 +73,9 @@ func populate(ctx context.Context, config *rest.Config, informers externalversio
 		return err
 	}
 	stored := informers.Apiextensions().V1().CustomResourceDefinitions().Lister()
+	if err := finishEstablishing(ctx, client.CustomResourceDefinitions(), stored); err != nil {
+		return err
+	}
 	var group errgroup.Group
 	group.SetLimit(2)
 	for _, crd := range crds {
@@ -88,6 +94,24 @@ func populate(ctx context.Context, config *rest.Config, informers externalversio
 		return err
 	}
 	return awaitDiscovery(ctx, config, crds)
+}
+
+// finishEstablishing takes up the CRDs of a run that was killed between accepting
+// their names and serving them. The library would never look at those again.
+func finishEstablishing(ctx context.Context, client crdclient.CustomResourceDefinitionInterface, stored crdlisters.CustomResourceDefinitionLister) error {
+	return conflict.Retry(retry.DefaultBackoff, func() error {
+		crds, err := stored.List(labels.Everything())
+		for _, crd := range crds {
+			if err == nil && apihelpers.IsCRDConditionTrue(crd, apiextensionsv1.NamesAccepted) && !apihelpers.IsCRDConditionTrue(crd, apiextensionsv1.Established) {
+				crd = crd.DeepCopy()
+				apihelpers.SetCRDCondition(crd, apiextensionsv1.CustomResourceDefinitionCondition{
+					Type: apiextensionsv1.Established, Status: apiextensionsv1.ConditionTrue, Reason: "InitialNamesAccepted",
+				})
+				_, err = client.UpdateStatus(ctx, crd, metav1.UpdateOptions{})
+			}
+		}
+		return err
+	})
 }
 
 func define(ctx context.Context, client crdclient.CustomResourceDefinitionInterface, crd, existing *apiextensionsv1.CustomResourceDefinition) error {

@@ -1,6 +1,7 @@
 package apiserver
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -44,19 +45,27 @@ func (f *folder) scrub(log *zap.Logger) error {
 	return os.Remove(f.path(scrubFile))
 }
 
-func copyStore(from, to string, log *zap.Logger) error {
+func copyStore(from, to string, log *zap.Logger) (err error) {
 	ctx, cancel := context.WithTimeout(context.Background(), 5*startTimeout)
 	defer cancel()
 	source, err := startEtcd(ctx, from, log)
 	if err != nil {
 		return err
 	}
-	defer source.close()
+	defer func() {
+		source.close()
+		err = cmp.Or(context.Cause(source.breakdown), err)
+	}()
 	target, err := startEtcd(ctx, to, log)
 	if err != nil {
 		return err
 	}
-	defer target.close()
+	defer func() {
+		target.close()
+		err = cmp.Or(context.Cause(target.breakdown), err)
+	}()
+	defer context.AfterFunc(source.breakdown, cancel)()
+	defer context.AfterFunc(target.breakdown, cancel)()
 	all, err := source.client.KV.Get(ctx, "", clientv3.WithFromKey())
 	if err != nil {
 		return err

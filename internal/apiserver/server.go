@@ -4,6 +4,7 @@
 package apiserver
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -26,6 +27,8 @@ const Namespace = "eksa-system"
 // startTimeout is far beyond a normal start, so that a busy machine passes.
 const startTimeout = 2 * time.Minute
 
+var errClosed = errors.New("closed")
+
 // Options says what a Server serves and where it keeps it.
 type Options struct {
 	// Dir is made if it is missing. Other files in it are left alone.
@@ -44,7 +47,9 @@ type Server struct {
 	config *rest.Config
 	// cleanups run last to first.
 	cleanups []func() error
-	failures chan error
+	// running ends with the first reason for stopping; later ones are its effects.
+	running  context.Context
+	stopWith context.CancelCauseFunc
 	done     chan error
 	close    func() error
 }
@@ -53,17 +58,21 @@ type Server struct {
 // is written. ctx bounds the start only: the server runs until Close, so that
 // it outlives the controllers that use it.
 func Start(ctx context.Context, options Options) (*Server, error) {
-	s := &Server{failures: make(chan error, 1), done: make(chan error, 1)}
+	s := &Server{done: make(chan error, 1)}
+	s.running, s.stopWith = context.WithCancelCause(context.Background())
 	s.close = sync.OnceValue(s.cleanUp)
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
+	defer context.AfterFunc(s.running, cancel)()
 	if err := s.start(ctx, options); err != nil {
-		return nil, errors.Join(err, s.Close())
+		return nil, explainFullDisk(options.Dir, errors.Join(cmp.Or(context.Cause(s.running), err), s.Close()))
 	}
-	go func() {
-		s.done <- <-s.failures
+	context.AfterFunc(s.running, func() {
+		if reason := context.Cause(s.running); !errors.Is(reason, errClosed) {
+			s.done <- explainFullDisk(options.Dir, reason)
+		}
 		close(s.done)
-	}()
+	})
 	return s, nil
 }
 
@@ -77,20 +86,12 @@ func (s *Server) Done() <-chan error { return s.done }
 func (s *Server) Close() error { return s.close() }
 
 func (s *Server) cleanUp() error {
-	s.stopWith(nil)
+	s.stopWith(errClosed)
 	var errs []error
 	for _, cleanup := range slices.Backward(s.cleanups) {
 		errs = append(errs, cleanup())
 	}
 	return errors.Join(errs...)
-}
-
-// stopWith keeps the first reason for stopping; later ones are its effects.
-func (s *Server) stopWith(err error) {
-	select {
-	case s.failures <- err:
-	default:
-	}
 }
 
 func (s *Server) onClose(cleanup func()) {
@@ -105,20 +106,24 @@ func (s *Server) start(ctx context.Context, options Options) error {
 	s.cleanups = append(s.cleanups, folder.close)
 	s.onClose(captureLibraryLogs(options.Log))
 
-	// A store that cannot be scrubbed, as on a full disk, is still of use. Close tries again, and tells.
-	if err := folder.scrub(options.Log.Named("etcd")); err != nil {
+	// A store that cannot be scrubbed is still of use. Close tries again, and tells.
+	if err := folder.scrub(options.Log.Named("etcd")); errors.Is(err, errBrokenDown) {
+		return err
+	} else if err != nil {
 		options.Log.Warn("could not scrub the store", zap.Error(err))
 	}
-	s.cleanups = append(s.cleanups, func() error { return folder.scrub(options.Log.Named("etcd")) })
 	store, err := startEtcd(ctx, folder.path("etcd"), options.Log.Named("etcd"))
 	if err != nil {
 		return fmt.Errorf("opening the store in %s: %w", options.Dir, err)
 	}
-	s.onClose(store.close)
-	go func() {
-		<-store.stopped()
-		s.stopWith(fmt.Errorf("the store in %s stopped; see the log", options.Dir))
-	}()
+	s.cleanups = append(s.cleanups, func() error {
+		// A member that broke down still holds its files, so the scrub waits for the next start.
+		if store.close(); store.breakdown.Err() != nil {
+			return nil
+		}
+		return folder.scrub(options.Log.Named("etcd"))
+	})
+	go func() { s.stopWith(store.awaitEnd()) }()
 
 	listener, err := folder.listen()
 	if err != nil {

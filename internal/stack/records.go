@@ -3,6 +3,8 @@ package stack
 import (
 	"context"
 	"fmt"
+	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"sync"
@@ -13,6 +15,7 @@ import (
 
 	"github.com/ingot/ingot/internal/journal"
 	"github.com/ingot/ingot/internal/timeline"
+	"github.com/ingot/ingot/internal/ui"
 )
 
 // LogFile is in the state folder, and takes the chatter of the store and the controllers.
@@ -31,12 +34,16 @@ func openRecords(options Options) (records, error) {
 	if err := os.MkdirAll(options.StateDir, 0o700); err != nil {
 		return records{}, fmt.Errorf("making the state folder: %w", err)
 	}
+	if err := makePrivate(options.StateDir); err != nil {
+		return records{}, err
+	}
 	logFile := &lumberjack.Logger{Filename: filepath.Join(options.StateDir, LogFile), MaxSize: logMegabytes, MaxBackups: 1}
 	level := zap.InfoLevel
 	if options.Host.Debug {
 		level = zap.DebugLevel
 	}
-	log := zap.New(zapcore.NewCore(zapcore.NewConsoleEncoder(zap.NewDevelopmentEncoderConfig()), zapcore.AddSync(logFile), level))
+	output := zapcore.AddSync(&lossyLog{file: logFile, progress: options.Progress})
+	log := zap.New(zapcore.NewCore(zapcore.NewConsoleEncoder(zap.NewDevelopmentEncoderConfig()), output, level))
 
 	tracker, writer := newTracker(options), journal.NewWriter(options.StateDir, log)
 	ctx, stop := context.WithCancel(context.Background())
@@ -48,6 +55,33 @@ func openRecords(options Options) (records, error) {
 		// Neither file is buffered, so closing has nothing left to lose.
 		_, _ = writer.Close(), logFile.Close()
 	}}, nil
+}
+
+// makePrivate is for a copy of the folder, which may have lost its modes.
+func makePrivate(stateDir string) error {
+	for _, pattern := range []string{"ingot*.log", "timeline*.jsonl"} {
+		names, _ := fs.Glob(os.DirFS(stateDir), pattern) // The patterns are well formed.
+		for _, name := range names {
+			if err := os.Chmod(filepath.Join(stateDir, name), 0o600); err != nil && !os.IsNotExist(err) {
+				return fmt.Errorf("making the state folder's logs private: %w", err)
+			}
+		}
+	}
+	return nil
+}
+
+// lossyLog tells the user once that lines are lost, as on a full disk. zap would print a line for each.
+type lossyLog struct {
+	file     io.Writer
+	progress *ui.Progress
+	once     sync.Once
+}
+
+func (l *lossyLog) Write(line []byte) (int, error) {
+	if _, err := l.file.Write(line); err != nil {
+		l.once.Do(func() { l.progress.Say("warning: the log is losing lines: %v", err) })
+	}
+	return len(line), nil
 }
 
 func newTracker(options Options) *timeline.Tracker {

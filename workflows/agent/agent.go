@@ -120,10 +120,8 @@ func (a *actions) runAll(ctx context.Context, output *outbox) error {
 		}
 		a.log.Info(step.Action.Name)
 		result := a.run(ctx, *step.Action)
-		if result.Failed {
-			// The admin machine may stop as soon as it hears of the failure.
-			output.send(ctx, client)
-		}
+		// A result may end the workflow, and the token with it.
+		output.send(ctx, client)
 		if err := client.Result(ctx, result); err != nil {
 			return err
 		}

@@ -71,13 +71,12 @@ func (o *outbox) send(ctx context.Context, client *protocol.Client) {
 	}
 }
 
-// keepSending sends now and then, and a last time when stop is called.
+// keepSending sends now and then, until stop is called.
 func (o *outbox) keepSending(ctx context.Context, client *protocol.Client) (stop func()) {
 	running, cancel := context.WithCancel(ctx)
 	var sender sync.WaitGroup
 	sender.Go(func() {
-		for stopped := false; !stopped; {
-			stopped = pause(running, heartbeat) != nil
+		for pause(running, heartbeat) == nil {
 			o.send(ctx, client)
 		}
 	})

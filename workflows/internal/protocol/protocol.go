@@ -3,7 +3,8 @@
 //
 // An agent makes up a token and enrols it with its single-use nonce. The token
 // is then good for that machine's tasks in one workflow. Every call may be
-// repeated, so a lost answer costs nothing.
+// repeated, so a lost answer costs nothing: all that a token can do after the
+// workflow's end is to hear of that end, and that its results are stored.
 package protocol
 
 import "time"
