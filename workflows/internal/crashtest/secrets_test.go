@@ -129,7 +129,7 @@ func (s *secretSite) startServers() {
 		case "/os.img":
 			http.ServeFile(w, r, image)
 		case "/redfish/v1":
-			fmt.Fprint(w, `{"Systems": {"@odata.id": "/redfish/v1/Systems"}, "Links": {"Sessions": {"@odata.id": "/redfish/v1/Sessions"}}}`)
+			fmt.Fprint(w, `{"RedfishVersion": "1.6.0", "Systems": {"@odata.id": "/redfish/v1/Systems"}, "Links": {"Sessions": {"@odata.id": "/redfish/v1/Sessions"}}}`)
 		default:
 			w.Header().Set("WWW-Authenticate", `Basic realm="site"`)
 			http.Error(w, "you may not have "+r.URL.String(), http.StatusUnauthorized)
