@@ -24,8 +24,8 @@ echo 'system_info: {network: {renderers: [netplan]}}' >"$root/etc/cloud/cloud.cf
 rm "$root"/etc/ssh/ssh_host_*
 : >"$root/etc/machine-id"
 chroot "$root" systemctl --quiet enable systemd-networkd.service
-# RSA keys and these units take long on an emulated CPU.
-echo 'ssh_genkeytypes: [ed25519]' >"$root/etc/cloud/cloud.cfg.d/50-keys.cfg"
+# RSA keys, locales and these units take long on an emulated CPU.
+echo '{ssh_genkeytypes: [ed25519], locale: false}' >"$root/etc/cloud/cloud.cfg.d/50-quick.cfg"
 chroot "$root" systemctl --quiet mask apt-daily.timer apt-daily-upgrade.timer e2scrub_reap.service ldconfig.service getty-static.service
 
 initramfs=$work/initramfs
@@ -47,9 +47,10 @@ END
 chmod +x "$initramfs/init"
 (cd "$initramfs" && find . | bin/busybox cpio -o -H newc) >"$root/boot/initrd.img-$kernel"
 
+# Without tsc=reliable, every look at the clock is a call to an emulated timer.
 cat >"$root/boot/early.cfg" <<END
 search --label --set=root BOOT
-linux /vmlinuz-$kernel root=LABEL=cloudimg-rootfs rw console=ttyS0 quiet lsm=apparmor mitigations=off highres=off norandmaps init_on_alloc=0 audit=0 nowatchdog cryptomgr.notests preempt=none no_timer_check
+linux /vmlinuz-$kernel root=LABEL=cloudimg-rootfs rw console=ttyS0 quiet lsm=apparmor mitigations=off highres=off norandmaps init_on_alloc=0 audit=0 nowatchdog cryptomgr.notests preempt=none no_timer_check tsc=reliable
 initrd /initrd.img-$kernel
 boot
 END
