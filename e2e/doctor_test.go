@@ -39,7 +39,7 @@ func TestTheFirstAttemptGetsAllItsFaultsInOneReport(t *testing.T) {
 	}
 	before := mustRun(t, s.command("ls", "-A"))
 
-	create := start(t, s.command(ingot, "create", "cluster", "-f", files+"/cluster.yaml", "--hardware-csv", files+"/hardware.csv"))
+	create := start(t, s.command(ingot, "create", "cluster", "-f", files+"/cluster.yaml", "--hardware-csv", files+"/hardware.csv", "--cni", "bridge"))
 	create.exit(1, commandLimit)
 	wantAll(t, create.text(), "/dev/sda2", "127.0.0.53", "198.51.100.180", "198.51.100.190", "sshAuthorizedKeys", "1.24",
 		"no interface is on the subnet 192.0.2.0/24", "dnsmasq", fmt.Sprint(dnsmasq.cmd.Process.Pid), "UDP 67")

@@ -41,7 +41,7 @@ func newValidateCommand() *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringVarP(&clusterPath, "filename", "f", "", "the cluster file, a YAML `FILE`")
 	flags.StringVarP(&csvPath, "hardware-csv", "z", os.Getenv("HARDWARE_CSV"), "the list of machines, a CSV `FILE`")
-	flags.StringVar(&cniName, "cni", "", "the `NAME` of the network between pods, in place of the file's: bridge or cilium")
+	flags.StringVar(&cniName, "cni", "", "the `NAME` of the network between pods, in place of the file's: bridge, cilium or none")
 	output.addTo(cmd)
 	return cmd
 }

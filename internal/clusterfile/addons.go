@@ -1,6 +1,10 @@
 package clusterfile
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/ingot/ingot/internal/finding"
+)
 
 // CNI names a pod network.
 type CNI string
@@ -16,23 +20,17 @@ const (
 // AddOns is what is installed into the cluster once it answers.
 type AddOns struct {
 	CNI CNI
+	// Cilium counts only if CNI says so.
+	Cilium Cilium
+	// LocalStorage asks for a default StorageClass on the nodes' own disks.
+	LocalStorage   bool
+	LocalStorageAt finding.Place
+	// Install is in the file's order.
+	Install []AddOn
 }
 
 // addOnFields are the fields of a Cluster's spec that readAddOns reads, besides clusterNetwork's.
-var addOnFields []string
-
-var unusedInCilium = []unusedField{
-	{"policyEnforcementMode", "pods' traffic is not denied by default", deniesTraffic},
-	{"egressMasqueradeInterfaces", "the setting is ignored", nil},
-	{"routingMode", "the setting is ignored", nil},
-	{"ipv4NativeRoutingCIDR", "the setting is ignored", nil},
-	{"ipv6NativeRoutingCIDR", "the setting is ignored", nil},
-	{"cniExclusive", "the setting is ignored", nil},
-	{"helmValues", "these values are not applied", setsSecurity},
-}
-
-// deniesTraffic takes a misspelt policyEnforcementMode for the strict one.
-func deniesTraffic(n node) bool { return n.yaml.Value != "default" && n.yaml.Value != "never" }
+var addOnFields = []string{"addOns"}
 
 // ParseCNI reads the --cni flag. The empty string leaves the choice to the file.
 func ParseCNI(name string) (CNI, error) {
@@ -43,7 +41,15 @@ func ParseCNI(name string) (CNI, error) {
 }
 
 // readAddOns is given the Cluster's spec and its clusterNetwork.
-func (c *Cluster) readAddOns(_, network object) {
+func (c *Cluster) readAddOns(spec, network object) {
+	fields := spec.get("addOns").object(nil, "localStorage", "install")
+	storage := fields.get("localStorage")
+	c.LocalStorage, c.LocalStorageAt = storage.flag(), storage.place()
+	c.Install = fields.get("install").addOns()
+	c.readCNI(network)
+}
+
+func (c *Cluster) readCNI(network object) {
 	const fix = "delete it, and Ingot sets up its built-in network between pods"
 	config := network.get("cniConfig").object(nil, "cilium", "kindnetd")
 	c.CNI, c.At.CNI = CNIBridge, config.place()
@@ -57,9 +63,7 @@ func (c *Cluster) readAddOns(_, network object) {
 	}
 	if cilium, ok := config.fields["cilium"]; ok {
 		c.CNI, c.At.CNI = CNICilium, cilium.placeShowing("")
-		if skip := cilium.object(unusedInCilium, "skipUpgrade").get("skipUpgrade"); skip.flag() {
-			c.CNI, c.At.CNI = CNINone, skip.place()
-		}
+		c.readCilium(cilium)
 	}
 	if kindnet, ok := config.fields["kindnetd"]; ok {
 		kindnet.fail("is not a pod network for bare metal", fix)

@@ -91,7 +91,11 @@ func TestEveryUpstreamFieldIsReadOrReportedOnce(t *testing.T) {
 	spare := worker
 	spare.Name, spare.Count, spare.Labels, spare.Taints, spare.Kubelet = "spare", 0, nil, []corev1.Taint{}, nil
 	want := &Cluster{
-		Name: "edge", KubernetesVersion: "1.30", ManagementCluster: "hub", AddOns: AddOns{CNI: CNICilium}, NodeCIDRMaskSize: 26,
+		Name: "edge", KubernetesVersion: "1.30", ManagementCluster: "hub", NodeCIDRMaskSize: 26,
+		AddOns: AddOns{CNI: CNICilium, Cilium: Cilium{
+			PolicyEnforcementMode: "always", EgressMasqueradeInterfaces: "eth0", DirectRouting: true, SharesCNIFolder: true,
+			IPv4NativeRoutingCIDR: netip.MustParsePrefix("10.0.0.0/8"), IPv6NativeRoutingCIDR: netip.MustParsePrefix("2001:db8::/32"),
+		}},
 		PodCIDR: netip.MustParsePrefix("10.244.0.0/16"), ServiceCIDR: netip.MustParsePrefix("10.96.0.0/12"),
 		TinkerbellIP: netip.MustParseAddr("192.0.2.190"), HookImagesURL: "http://192.0.2.5/hook",
 		ResolvConf: "/run/resolv.conf", SkipServiceLoadBalancer: true,

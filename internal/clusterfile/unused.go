@@ -1,11 +1,5 @@
 package clusterfile
 
-import (
-	"regexp"
-
-	"go.yaml.in/yaml/v3"
-)
-
 const ignoredFix = "delete it, if the cluster may do without"
 
 // unusedField is a field of EKS Anywhere's that Ingot does not act on.
@@ -18,8 +12,7 @@ type unusedField struct {
 }
 
 func (u unusedField) report(n node) {
-	// cniExclusive is the one switch that is on unless the file turns it off.
-	if n.blank() && (u.name != "cniExclusive" || n.yaml == nil) {
+	if n.blank() {
 		return
 	}
 	// The value may be a token or hold a login.
@@ -32,21 +25,6 @@ func (u unusedField) report(n node) {
 }
 
 func always(node) bool { return true }
-
-var securitySetting = regexp.MustCompile(`(?i)auth|oidc|audit|encrypt|admission|tls|seccomp|protectKernel|certificate|client-?ca|profiling|debugging|policyEnforcement|firewall`)
-
-// setsSecurity reports whether a block of flags or settings has one that guards the cluster.
-func setsSecurity(n node) bool {
-	if !n.is(yaml.MappingNode) {
-		return false
-	}
-	for _, e := range n.entries() {
-		if securitySetting.MatchString(e.key) {
-			return true
-		}
-	}
-	return false
-}
 
 const noRemediation = "an unhealthy machine is never reinstalled by itself"
 

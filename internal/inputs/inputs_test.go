@@ -144,7 +144,6 @@ func TestWhatCreateCannotDoStopsOnlyCreate(t *testing.T) {
 	for want, changes := range map[string][]string{
 		"past its end of life":    {"1.34", "1.30"},
 		"is newer":                {"1.34", "1.99"},
-		"Cilium":                  {"    pods:", "    cniConfig: {cilium: {}}\n    pods:"},
 		"that another manages":    {"  datacenterRef", "  managementCluster: {name: hub}\n  datacenterRef"},
 		"needs a node image":      {", osImageURL: node.img", ""},
 		"only x86_64":             {"sda,,", "sda,arm64,"},

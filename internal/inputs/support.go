@@ -32,8 +32,8 @@ func (c *checker) checkSupport() {
 	beyond := func(at finding.Place, problem, fix string) { c.findings.Add(at.Finding(severity, problem, fix)) }
 
 	c.checkVersion(beyond)
-	if cluster.CNI == clusterfile.CNICilium {
-		beyond(cluster.At.CNI, "`create cluster` cannot yet install Cilium as the network between pods", "pass --cni bridge to use the built-in network, which lets every pod reach every other (it enforces no NetworkPolicy)")
+	if cluster.LocalStorage && slices.ContainsFunc(cluster.Groups(), func(g clusterfile.NodeGroup) bool { return g.OSFamily == clusterfile.Bottlerocket }) {
+		beyond(cluster.LocalStorageAt, "needs a script on each node, and Bottlerocket has no shell", "delete it, and install a storage driver's chart instead")
 	}
 	if cluster.ManagementCluster != "" {
 		beyond(cluster.At.ManagementCluster, "asks for a cluster that another manages, which `create cluster` cannot make yet", "delete managementCluster, or give the cluster's own name")

@@ -20,13 +20,13 @@ spec:
     cni: cilium
     cniConfig:
       cilium:
-        policyEnforcementMode: always # error
-        egressMasqueradeInterfaces: eth0 # warning
-        routingMode: direct # warning
-        ipv4NativeRoutingCIDR: 10.0.0.0/8 # warning
-        ipv6NativeRoutingCIDR: 2001:db8::/32 # warning
-        cniExclusive: false # warning
-        helmValues: {hubble: {enabled: true}} # warning
+        policyEnforcementMode: always
+        egressMasqueradeInterfaces: eth0
+        routingMode: direct
+        ipv4NativeRoutingCIDR: 10.0.0.0/8
+        ipv6NativeRoutingCIDR: 2001:db8::/32
+        cniExclusive: false
+        helmValues: {}
         skipUpgrade: false
   controlPlaneConfiguration:
     count: 3
