@@ -14,6 +14,7 @@ import (
 	"sync"
 
 	"github.com/ingot/ingot/hardware"
+	"github.com/ingot/ingot/internal/addons"
 	"github.com/ingot/ingot/internal/bmc"
 	"github.com/ingot/ingot/internal/boots"
 	"github.com/ingot/ingot/internal/bottlerocket"
@@ -61,6 +62,7 @@ type Plan struct {
 
 	files  *inputs.Inputs
 	groups []*group
+	addOns addons.Set
 	// keepOtherRows is set unless hardware.csv is known to list all of the state's machines.
 	keepOtherRows bool
 	// imageFault is why an image cannot be used, in a run that may not need it.
@@ -78,14 +80,15 @@ func Check(ctx context.Context, request Request) (*Plan, finding.List) {
 	plan, findings := load(request, inputs.Options{})
 	network := plan.network(plan.files.Usable())
 	var (
-		checks        sync.WaitGroup
-		imageFindings finding.List
+		checks                       sync.WaitGroup
+		imageFindings, addOnFindings finding.List
 	)
 	if plan.Cluster != nil {
 		_, err := os.Stat(plan.StateDir)
 		network.Resuming = err == nil
 		plan.askAboutEndpoint(&network)
 		checks.Go(func() { imageFindings = plan.checkImages(ctx, plan.groups) })
+		checks.Go(func() { addOnFindings = plan.fetchAddOns(ctx) })
 	}
 	var siteFindings finding.List
 	plan.Network, siteFindings = plan.check(ctx, network, request.HardwareFile)
@@ -96,6 +99,7 @@ func Check(ctx context.Context, request Request) (*Plan, finding.List) {
 		imageFindings = imageFindings.AsWarnings()
 	}
 	findings.Add(imageFindings...)
+	findings.Add(addOnFindings...)
 	findings.Add(siteFindings...)
 	return plan, findings
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/ingot/ingot/internal/bottlerocket"
 	"github.com/ingot/ingot/internal/clusterfile"
+	"github.com/ingot/ingot/internal/localstorage"
 	"github.com/ingot/ingot/internal/nodesettings"
 	"github.com/ingot/ingot/internal/podnetwork"
 	"github.com/ingot/ingot/internal/provider"
@@ -42,6 +43,12 @@ func (p *Plan) kubeadmConfig(g *group) (spec bootstrapv1.KubeadmConfigSpec, secr
 	spec.PostKubeadmCommands = append([]string{stopUnlessBootstrapped}, manifest.PostKubeadmCommands...)
 	if file.CNI == clusterfile.CNIBridge {
 		podnetwork.Apply(&spec, file.PodCIDR, file.NodeCIDRMaskSize)
+	}
+	if file.LocalStorage {
+		if g.ready.Bottlerocket {
+			return spec, nil, fmt.Errorf("%s needs a script on each node, and the image of %s is Bottlerocket, which has no shell: delete the field", localStorageSetting, g.Name)
+		}
+		localstorage.Apply(&spec, provider.NamePlaceholder)
 	}
 	spec.PostKubeadmCommands = append(spec.PostKubeadmCommands, "sync")
 

@@ -26,6 +26,7 @@ func settingsOf(file *clusterfile.Cluster, g clusterfile.NodeGroup, controlPlane
 	note(s, "clusterNetwork.services", file.ServiceCIDR)
 	note(s, "clusterNetwork.nodes", file.NodeCIDRMaskSize)
 	note(s, "cniConfig", file.CNI)
+	note(s, localStorageSetting, file.LocalStorage)
 	note(s, "endpoint", file.ControlPlane.Endpoint)
 	if proxy := file.Proxy; proxy != nil {
 		note(s, "proxyConfiguration", append([]string{proxy.HTTP, proxy.HTTPS}, proxy.NoProxy...))

@@ -125,11 +125,12 @@ func (u *Upgrade) Steps() (lines []string) {
 
 // Check is doctor for what the upgrade needs. One that installs nothing serves no machine.
 func (u *Upgrade) Check(ctx context.Context) (findings finding.List) {
+	addOnFindings := u.fetchAddOns(ctx)
 	if !u.boots {
-		return nil
+		return addOnFindings
 	}
 	u.Network, findings = u.check(ctx, u.network(u.files.Usable()), u.HardwareFile)
-	return append(u.checkImages(ctx, u.installing()), findings...)
+	return slices.Concat(u.checkImages(ctx, u.installing()), addOnFindings, findings)
 }
 
 func (u *Upgrade) installing() (groups []*group) {

@@ -28,6 +28,8 @@ type watch struct {
 	started func()
 	// served is set once what needs the cluster's API server has been done.
 	served bool
+	// installation is nil until the add-ons are under way.
+	installation *installation
 }
 
 // watched is what the user has been told of a machine.
@@ -71,6 +73,14 @@ func (w *watch) round(ctx context.Context, f *fleet) (bool, error) {
 		default:
 			busy = busy || !m.done
 		}
+	}
+	switch addOns := w.followAddOns(ctx, f); {
+	case addOns == nil:
+		busy = busy || w.served
+	case addOns.networkErr != nil:
+		return false, addOns.networkErr
+	case addOns.err != nil:
+		failures = append(failures, addOns.err)
 	}
 	if busy {
 		return false, nil
