@@ -3,55 +3,28 @@
 package nodesettings
 
 import (
-	"context"
 	"crypto/tls"
-	"fmt"
 	"io"
 	"net/http"
-	"net/url"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
-	"go.etcd.io/etcd/server/v3/embed"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/wait"
 	kubeletv1 "k8s.io/kubelet/config/v1beta1"
 	"sigs.k8s.io/yaml"
 
+	"github.com/ingot/ingot/internal/kubetest"
 	"github.com/ingot/ingot/internal/netnstest"
 )
 
 func TestMain(m *testing.M) { netnstest.Main(m) }
 
-// kubernetesPrograms returns a folder with kubeadm and kube-apiserver.
-func kubernetesPrograms() (string, error) {
-	cache, err := os.UserCacheDir()
-	if err != nil {
-		return "", err
-	}
-	prefix := filepath.Join(cache, "ingot", "test-kubernetes-1.34")
-	if _, err := os.Stat(filepath.Join(prefix, "bin", "kube-apiserver")); err == nil {
-		return filepath.Join(prefix, "bin"), nil
-	}
-	cmd := exec.Command("micromamba", "create", "--yes", "--quiet", "--prefix", prefix,
-		"--override-channels", "--channel", "conda-forge", "--no-deps", "kubernetes-server=1.34", "kubernetes-node=1.34")
-	cmd.Env = append(os.Environ(), "MAMBA_REGISTER_ENVS=false")
-	if output, err := cmd.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("micromamba: %w\n%s", err, output)
-	}
-	return filepath.Join(prefix, "bin"), nil
-}
-
-// programs is set before TestMain takes the network away.
-var programs, programsErr = kubernetesPrograms()
-
 func TestKubeadmAppliesTheSettings(t *testing.T) {
-	must(t, programsErr)
+	programs := kubetest.Programs(t)
 	kubeadm, namespace := filepath.Join(programs, "kubeadm"), netnstest.Own(t)
 	cluster := everySetting(t, "SECRET")
 	for _, role := range []role{laterControlPlane, worker} {
@@ -101,41 +74,23 @@ func TestKubeadmAppliesTheSettings(t *testing.T) {
 }
 
 func TestAPIServerAcceptsKubeVIPAndAudits(t *testing.T) {
-	must(t, programsErr)
 	cluster := readCluster(t, nil, nil, nil)
 	m := newMachine(t, cluster, firstNode)
 	m.mustBoot()
 
-	store := embed.NewConfig()
-	store.Dir, store.LogLevel, store.ListenPeerUrls = t.TempDir(), "fatal", nil
-	store.ListenClientUrls = []url.URL{{Scheme: "http", Host: "127.0.0.1:0"}}
-	etcd, err := embed.StartEtcd(store)
-	must(t, err)
-	t.Cleanup(etcd.Close)
-
-	key := m.root + "/service-accounts.key"
-	namespace := netnstest.Own(t)
-	namespace.Run("ssh-keygen", "-q", "-t", "ecdsa", "-m", "PEM", "-N", "", "-f", key)
-	m.write("/tokens.csv", "token,tester,1,system:masters\n", 0o600)
-	flags := []string{
-		"--etcd-servers=http://" + etcd.Clients[0].Addr().String(), "--cert-dir=" + m.root, "--token-auth-file=" + m.root + "/tokens.csv",
-		"--bind-address=127.0.0.1", "--advertise-address=" + nodeIP, "--service-cluster-ip-range=10.96.0.0/12",
-		"--service-account-issuer=https://127.0.0.1", "--service-account-key-file=" + key, "--service-account-signing-key-file=" + key,
-		// No controller makes the default account, which a static pod does not use.
-		"--disable-admission-plugins=ServiceAccount",
-	}
+	var flags []string
 	spec, _ := configure(t, cluster, firstNode)
 	for _, arg := range spec.ClusterConfiguration.APIServer.ExtraArgs {
 		flags = append(flags, strings.Replace("--"+arg.Name+"="+*arg.Value, "=/", "="+m.root+"/", 1))
 	}
 	must(t, os.MkdirAll(m.root+auditLogFolder, 0o700))
-	server := namespace.Start(filepath.Join(programs, "kube-apiserver"), flags...)
+	kubetest.Start(t, flags...)
 
 	client := &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}}}
 	call := func(method, path, body string) (int, string) {
 		request, err := http.NewRequest(method, "https://127.0.0.1:6443/api/v1/namespaces/kube-system"+path, strings.NewReader(body))
 		must(t, err)
-		request.Header = http.Header{"Authorization": {"Bearer token"}, "Content-Type": {"application/yaml"}}
+		request.Header = http.Header{"Authorization": {"Bearer " + kubetest.AdminToken}, "Content-Type": {"application/yaml"}}
 		response, err := client.Do(request)
 		if err != nil {
 			return 0, err.Error()
@@ -145,10 +100,6 @@ func TestAPIServerAcceptsKubeVIPAndAudits(t *testing.T) {
 		must(t, err)
 		return response.StatusCode, string(text)
 	}
-	must(t, wait.PollUntilContextTimeout(t.Context(), 200*time.Millisecond, 5*time.Minute, true, func(context.Context) (bool, error) {
-		status, _ := call(http.MethodGet, "", "")
-		return status == http.StatusOK || !server.Running(), nil
-	}))
 
 	const create = "/pods?fieldValidation=Strict"
 	manifest := m.read(kubeVIPPath)
