@@ -44,7 +44,7 @@ func (w *watch) followAddOns(ctx context.Context, f *fleet) (over *installation)
 
 // addOnsFor leaves out what the nodes were not installed for, as when a run that resumes lacks the first one's --cni.
 func (p *Plan) addOnsFor(f *fleet) addons.Set {
-	set, changed := p.addOns, p.settingsOf(p.groups[0]).changedSince(&f.controlPlane)
+	set, changed := p.addOns, p.groups[0].settings.changedSince(&f.controlPlane)
 	if slices.Contains(changed, "cniConfig") {
 		set.Network = nil
 	}
