@@ -43,6 +43,8 @@ func TestAClustersWholeLife(t *testing.T) {
 	s.edit(labcluster.ClusterFile, "  workerNodeGroupConfigurations:\n", nodeSettings)
 	s.edit(labcluster.ClusterFile, "md-0\n    count: 1", "md-0\n    labels: {rack: a}\n    count: 0")
 	s.edit(labcluster.ClusterFile, "  hardwareSelector: {type: cp}\n", volumePlugin)
+	chart := orFatal(filepath.Abs("../internal/addons/testdata/greeter"))(t)
+	s.edit(labcluster.ClusterFile, "    localStorage: true\n", "    localStorage: true\n    install: [{name: greeter, chart: "+chart+", values: {greeting: welcome}}]\n")
 	// The worker's row comes only with the upgrade.
 	header, rows, _ := strings.Cut(string(orFatal(os.ReadFile(filepath.Join(s.Dir(), labcluster.HardwareFile)))(t)), "\n")
 	first, second, _ := strings.Cut(rows, "\n")
@@ -54,6 +56,7 @@ func TestAClustersWholeLife(t *testing.T) {
 		s.apply("mirrored.yaml")
 		s.awaitKubectl(`"maxPods":77`, "get", "--raw", "/api/v1/nodes/"+node+"/proxy/configz")
 		s.awaitKubectl(node, "get", "nodes", "-l", "site=edge")
+		s.awaitKubectl("welcome", "get", "configmap", "greeter", "-o", "jsonpath={.data.greeting}")
 		s.awaitKubectl("hello from the driver", "logs", "mirrored")
 	})
 	s.step("a volume outlives its pod", func(s site) { s.dataOutlivesItsPod(2) })

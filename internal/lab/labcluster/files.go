@@ -90,9 +90,9 @@ spec:
 
 var firstDisk = map[lab.Bus]string{lab.Virtio: "/dev/vda", lab.SATA: "/dev/sda", lab.USB: "/dev/sda", lab.NVMe: "/dev/nvme0n1"}
 
-// WriteInputs is WriteClusterInputs for one machine.
+// WriteInputs is WriteClusterInputs for one machine, with no add-on.
 func WriteInputs(dir string, machine lab.Machine, image string) error {
-	return WriteClusterInputs(dir, []lab.Machine{machine}, image)
+	return writeInputs(dir, []lab.Machine{machine}, image, "")
 }
 
 // WriteClusterInputs writes the two files that install image on each machine's
@@ -100,6 +100,10 @@ func WriteInputs(dir string, machine lab.Machine, image string) error {
 // The first becomes the control plane, and the others the worker group md-0.
 // It keeps a file that exists: the user may have changed it.
 func WriteClusterInputs(dir string, machines []lab.Machine, image string) error {
+	return writeInputs(dir, machines, image, "  addOns:\n    localStorage: true\n")
+}
+
+func writeInputs(dir string, machines []lab.Machine, image, addOns string) error {
 	public, private, err := newSSHKey()
 	if err != nil {
 		return err
@@ -114,7 +118,7 @@ func WriteClusterInputs(dir string, machines []lab.Machine, image string) error 
 		writeNew(filepath.Join(dir, sshKeyFile), private),
 		writeNew(filepath.Join(dir, HardwareFile), hardwareText(machines)),
 		writeNew(filepath.Join(dir, ClusterFile), fmt.Sprintf(clusterText,
-			Name, nodeimage.DefaultVersion, neighbour(gateway, endpointHost), neighbour(gateway, tinkerbellHost), image, workers)+configs),
+			Name, nodeimage.DefaultVersion, neighbour(gateway, endpointHost), neighbour(gateway, tinkerbellHost), image, workers+addOns)+configs),
 	)
 }
 
