@@ -114,6 +114,7 @@ func (e *Engine) next(ctx context.Context, s session, _ nothing) (protocol.Step,
 	if s.workflow.Annotations[tinkv1.ReimageAnnotation] == "true" {
 		step.Action.Environment["REIMAGE"] = "true"
 	}
+	step.Action.Last = action.ID == task.Actions[len(task.Actions)-1].ID
 	if err := e.recallDisk(ctx, s, step.Action); err != nil {
 		return protocol.Step{}, err
 	}

@@ -157,7 +157,7 @@ func (v *review) others(place string, others map[string]unread) {
 
 // pointsAtMetadata matches the metadata service's ports and paths, and the
 // settings with which cloud-init and Bottlerocket are sent there.
-var pointsAtMetadata = regexp.MustCompile(`:(50061|7172|7080)\b|/2009-04-04|\bEc2\b|metadata_urls|seedfrom|ds=nocloud|^HEGEL_URLS=.`)
+var pointsAtMetadata = regexp.MustCompile(`:(50061|7172|7080)\b|/2009-04-04|\bEc2\b|metadata_urls|seedfrom|ds=nocloud`)
 
 // mayAskForUserData tells whether an action, or the OS that it sets up, may call the metadata service.
 func mayAskForUserData(action protocol.Action) bool {
@@ -168,7 +168,13 @@ func mayAskForUserData(action protocol.Action) bool {
 	case protocol.ActionWriteFile, protocol.ActionExec, protocol.ActionKexec:
 		settings := slices.Clone(action.Command)
 		for name, value := range action.Environment {
-			settings = append(settings, name+"="+value)
+			switch {
+			case name != "HEGEL_URLS":
+				settings = append(settings, name+"="+value)
+			case value != "" && action.RunsProgram():
+				// Only a program would call them: a writefile gets the data over the agent's channel.
+				return true
+			}
 		}
 		return slices.ContainsFunc(settings, pointsAtMetadata.MatchString)
 	}

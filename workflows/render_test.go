@@ -89,7 +89,8 @@ func TestWhichTemplatesNeedUserData(t *testing.T) {
 		installtemplate.Default(installtemplate.Options{ImageURL: "http://192.0.2.1:7080/a.raw"}): false,
 		oneTask("writefile, environment: {CONTENTS: hello}", "kexec"):                             false,
 		oneTask("writefile, environment: {CONTENTS: 'datasource: Ec2'}"):                          true,
-		oneTask("writefile, environment: {HEGEL_URLS: 'http://192.0.2.1'}"):                       true,
+		oneTask("writefile, environment: {HEGEL_URLS: 'http://192.0.2.1:50061'}"):                 false,
+		oneTask("cexec, environment: {HEGEL_URLS: 'http://192.0.2.1'}"):                           true,
 		oneTask("kexec, environment: {CMD_LINE: 'ds=nocloud;s=http://192.0.2.1/'}"):               true,
 		oneTask("registry.example/rootio:v1"):                                                     true,
 	} {

@@ -88,7 +88,7 @@ func (e *Engine) container(ctx context.Context, s session, in protocol.Container
 // withholdCredentials keeps from a machine what only the admin machine needs. A
 // program of the user's own gets every variable, since it may need any.
 func withholdCredentials(action *protocol.Action) {
-	if action.Builtin() == "" || action.Builtin() == protocol.ActionExec {
+	if action.RunsProgram() {
 		return
 	}
 	for name, value := range action.Environment {

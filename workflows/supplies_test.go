@@ -78,3 +78,12 @@ func TestAnAgentGetsWhatItsRunningActionNeedsAndNoMore(t *testing.T) {
 	file, err = agent.Container(m.ctx, protocol.ContainerRequest{Architecture: "arm64"})
 	want(file.URL, "r.example/tool arm64", err)
 }
+
+func TestAnUnlistedWorkerGetsNothingOfTheWorkflowsHardware(t *testing.T) {
+	m := startSite(t).newMachine(t)
+	m.mac[0] = 6
+	m.order(m.name, oneTask("writefile, environment: {HEGEL_URLS: unused}"))
+	agent := m.boot()
+	m.begin(agent, "1.1")
+	m.refused("user data", errOf(agent.Contents(m.ctx, protocol.ContentsRequest{})), m.mac.String())
+}

@@ -48,6 +48,20 @@ func choose(ctx context.Context, root string, patience time.Duration, target Tar
 	}
 }
 
+// Usurper returns the disk that now has a kernel name, if it is not the drive with that Identity.
+func Usurper(name, identity string) (other Disk, found bool) {
+	return usurper(list("/"), name, identity)
+}
+
+func usurper(disks []Disk, name, identity string) (Disk, bool) {
+	for _, d := range disks {
+		if devPrefix+d.name == name && !d.matches(Target{ByID, strings.TrimPrefix(identity, byIDPrefix)}) {
+			return d, true
+		}
+	}
+	return Disk{}, false
+}
+
 func nodeExists(d Disk) bool {
 	_, err := os.Stat(d.Path)
 	return err == nil

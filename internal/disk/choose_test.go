@@ -171,3 +171,16 @@ func TestChooseWaitsForALateDisk(t *testing.T) {
 		t.Errorf("got %v, %v; want the disk A", got, err)
 	}
 }
+
+func TestAKernelNameThatHasMovedIsSeen(t *testing.T) {
+	m := newMachine(t)
+	m.sata("sda", 1, "S62A01", wwnA)
+	m.sata("sdb", 2, "S62A02", wwnB)
+	first, err := m.choose("/dev/sda", false)
+	must(t, err)
+	for name, want := range map[string]string{"/dev/sda": "", "/dev/sdb": "S62A02", "/dev/sdc": ""} {
+		if other, found := usurper(list(m.root), name, first.Identity); other.Serial != want || found != (want != "") {
+			t.Errorf("%s: got %v, %t, want %q", name, other, found, want)
+		}
+	}
+}

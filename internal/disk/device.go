@@ -13,7 +13,6 @@ import (
 	"strings"
 
 	"github.com/dustin/go-humanize"
-	"golang.org/x/sys/unix"
 )
 
 // Device is what a filesystem can be on: a partition, or a whole disk.
@@ -53,14 +52,16 @@ func DeviceName(wholeDisk string, number int) string {
 	return fmt.Sprintf("%s-part%d", wholeDisk, number)
 }
 
-// FindDevice finds the device with a name that ParseDevice reads.
-func FindDevice(ctx context.Context, name string) (Device, error) {
+// FindDevice finds the device with a name that ParseDevice reads. pending has,
+// by a disk's path, the partitions of an image whose table is not written yet.
+func FindDevice(ctx context.Context, name string, pending map[string][]Partition) (Device, error) {
 	target, number, err := ParseDevice(name)
 	if err != nil {
 		return Device{}, err
 	}
 	// Choose's other checks are for erasing a disk.
 	d, err := Choose(ctx, target, ChooseOptions{Reimage: true})
+	d.pending = pending[d.Path]
 	if err != nil || number == 0 {
 		return Device{Disk: d, Path: d.Path}, err
 	}
@@ -140,26 +141,30 @@ func (d Device) HoldsRoot() bool {
 	return unmount() == nil && isRoot
 }
 
-// Mount mounts the device on a new folder. Unless it is writable, not even a
-// journal is replayed. Set-user-ID programs work on it, as a chroot needs.
-func (d Device) Mount(kind string, writable bool) (dir string, unmount func() error, err error) {
-	flags, options := uintptr(unix.MS_NOATIME), ""
-	switch {
-	case !writable && slices.Contains([]string{"ext3", "ext4", "xfs"}, kind):
-		flags, options = flags|unix.MS_RDONLY, "norecovery"
-	case !writable:
-		flags |= unix.MS_RDONLY
-	case kind == "vfat":
-		// FAT has neither owners nor modes, and would refuse them.
-		options = "quiet"
+// protected tells whether the device is one of Bottlerocket's roots.
+func (d Device) protected() bool {
+	partitions := d.Disk.pending
+	if table, err := TableOf(d.Disk.Path); err == nil {
+		partitions = slices.Concat(partitions, table.Partitions)
 	}
+	return slices.ContainsFunc(partitions, func(p Partition) bool { return p.Number == d.Number && p.Type == bottlerocketRoot })
+}
+
+// Mount mounts the device on a new folder. Unless it is writable, not even a
+// journal is replayed. If it is, set-user-ID programs work on it, as a chroot needs.
+func (d Device) Mount(kind string, writable bool) (dir string, unmount func() error, err error) {
 	if dir, err = os.MkdirTemp("", "mount"); err != nil {
 		return "", nil, err
 	}
-	if err := unix.Mount(d.Path, dir, kind, flags, options); err != nil {
-		if errors.Is(err, unix.ENODEV) {
-			err = errors.New("the kernel has no such filesystem")
-		}
+	switch {
+	case d.protected():
+		err = errVerity
+	case writable:
+		err = mount(d.Path, dir, kind, 0)
+	default:
+		err = mount(d.Path, dir, kind, readOnly)
+	}
+	if err != nil {
 		return "", nil, errors.Join(fmt.Errorf("%s cannot be mounted as %s: %w", d.Path, kind, err), os.Remove(dir))
 	}
 	return dir, func() error {

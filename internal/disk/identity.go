@@ -27,6 +27,8 @@ type Disk struct {
 	removable  bool
 	readOnly   bool
 	virtual    bool // a loop device, an array or a logical volume
+	// pending are the partitions of a table that is not on the disk yet.
+	pending []Partition
 }
 
 // String gives the path, model, serial number and size.

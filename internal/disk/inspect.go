@@ -5,8 +5,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-
-	"golang.org/x/sys/unix"
 )
 
 // TableOf reads the partition table of the disk at path.
@@ -42,7 +40,7 @@ func InspectESP(d Disk, partitions []Partition, esp ESP, look func(fs.FS) error)
 		if err != nil {
 			return err
 		}
-		return mountReadOnly(nodeOf(esp.Partition), dir, "vfat")
+		return mount(nodeOf(esp.Partition), dir, "vfat", readOnly)
 	})
 }
 
@@ -61,10 +59,4 @@ func inspect(look func(fs.FS) error, mountOn func(dir string) error) error {
 		err = errors.Join(look(root.FS()), root.Close())
 	}
 	return errors.Join(err, unmountFolder(dir))
-}
-
-// mountReadOnly also keeps the kernel from replaying a journal, which is a write.
-func mountReadOnly(node, dir, kind string) error {
-	options := map[string]string{"ext4": "norecovery", "xfs": "norecovery", "btrfs": "rescue=nologreplay"}
-	return mountWith(node, dir, kind, unix.MS_RDONLY, options[kind])
 }

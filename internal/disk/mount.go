@@ -17,6 +17,14 @@ import (
 // would keep it from booting.
 const bottlerocketRoot = "5526016a-1a97-4ea4-b39a-b7c8c6ca4502"
 
+var errVerity = errors.New("it is protected by dm-verity")
+
+// Flags for mount.
+const (
+	inert    = unix.MS_NODEV | unix.MS_NOSUID
+	readOnly = inert | unix.MS_RDONLY
+)
+
 // MountRoot mounts the root filesystem of d on dir, for writing. The root is
 // the largest ext2, ext3, ext4, XFS or Btrfs filesystem that has /etc/os-release
 // or /etc/fstab. Others are only ever mounted read-only.
@@ -28,7 +36,7 @@ func MountRoot(d Disk, partitions []Partition, dir string) (root Partition, unmo
 	if err := unmountFolder(dir); err != nil {
 		return Partition{}, nil, err
 	}
-	if err := mount(node, dir, kind, 0); err != nil {
+	if err := mount(node, dir, kind, inert); err != nil {
 		return Partition{}, nil, fmt.Errorf("the root filesystem on %s cannot be written to: %w", node, err)
 	}
 	return root, func() error { return unmountFolder(dir) }, nil
@@ -42,7 +50,7 @@ func findRoot(d Disk, partitions []Partition, dir string) (root Partition, node,
 	}
 	var reasons []string
 	for _, p := range slices.SortedStableFunc(slices.Values(partitions), func(a, b Partition) int { return cmp.Compare(b.Size, a.Size) }) {
-		err := errors.New("it is protected by dm-verity")
+		err := errVerity
 		if p.Type != bottlerocketRoot {
 			kind, err = mountIfRoot(nodeOf(p), dir)
 		}
@@ -79,7 +87,7 @@ func mountIfRoot(node, dir string) (kind string, err error) {
 	if kind == "" {
 		return "", errors.New("not ext4, XFS or Btrfs")
 	}
-	if err := mountReadOnly(node, dir, kind); err != nil {
+	if err := mount(node, dir, kind, readOnly); err != nil {
 		return "", err
 	}
 	for _, name := range RootMarkers() {
@@ -93,10 +101,14 @@ func mountIfRoot(node, dir string) (kind string, err error) {
 // RootMarkers returns the paths of which a root filesystem has at least one.
 func RootMarkers() []string { return []string{"etc/os-release", "etc/fstab"} }
 
-func mount(node, dir, kind string, flags uintptr) error { return mountWith(node, dir, kind, flags, "") }
-
-func mountWith(node, dir, kind string, flags uintptr, options string) error {
-	err := unix.Mount(node, dir, kind, flags|unix.MS_NOATIME|unix.MS_NODEV|unix.MS_NOSUID, options)
+func mount(node, dir, kind string, flags uintptr) error {
+	// FAT has neither owners nor modes, and would refuse them.
+	options := map[string]string{"vfat": "quiet"}
+	if flags&unix.MS_RDONLY != 0 {
+		// The kernel would still replay a journal, which is a write.
+		options = map[string]string{"ext3": "norecovery", "ext4": "norecovery", "xfs": "norecovery", "btrfs": "rescue=nologreplay"}
+	}
+	err := unix.Mount(node, dir, kind, flags|unix.MS_NOATIME, options[kind])
 	if errors.Is(err, unix.ENODEV) {
 		return fmt.Errorf("the kernel has no %s driver loaded", kind)
 	} else if err != nil {

@@ -34,7 +34,7 @@ func MountType(d Disk, partitions []Partition, gptType, dir string) (found Parti
 	if kind == "" {
 		return Partition{}, nil, fmt.Errorf("partition %d of the image on %s is not ext4, XFS or Btrfs", found.Number, d.Path)
 	}
-	if err := mount(node, dir, kind, 0); err != nil {
+	if err := mount(node, dir, kind, inert); err != nil {
 		return Partition{}, nil, fmt.Errorf("partition %d of the image on %s: %w", found.Number, d.Path, err)
 	}
 	return found, func() error { return unmountFolder(dir) }, nil

@@ -185,6 +185,19 @@ func testUserDataIsRefused(s *site) {
 		status.SetCondition(tinkv1.WorkflowCondition{Type: tinkv1.FirstBootSucceeded, Status: metav1.ConditionTrue, Time: new(metav1.Now())})
 	})
 	s.expect(3, userData, 404, "first boot after Workflow three-c is over")
+	s.change(workflow, func(status *tinkv1.WorkflowStatus) {
+		status.Tasks = append(status.Tasks, tinkv1.Task{AgentID: macOf(30), Actions: status.Tasks[0].Actions})
+	})
+	s.expect(3, userData, 200, "#cloud-config\nkeys: of three")
+	endedAgo := func(age time.Duration) {
+		s.change(workflow, func(status *tinkv1.WorkflowStatus) {
+			status.Tasks[0].UserDataFetched, status.Tasks[0].Actions[0].ExecutionStop = nil, &metav1.Time{Time: time.Now().Add(-age)}
+		})
+	}
+	endedAgo(rebootWindow + time.Minute)
+	s.expect(3, userData, 404, "ended on this machine more than 60 minutes ago")
+	endedAgo(rebootWindow / 2)
+	s.expect(3, userData, 200, "#cloud-config\nkeys: of three")
 	s.addMachine("twin", 3, nil)
 	s.expect(3, userData, 404, "2 Hardware objects")
 }

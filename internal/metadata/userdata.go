@@ -23,6 +23,10 @@ import (
 // covers cloud-init's second attempt, and one restart of a server.
 const firstBootWindow = 10 * time.Minute
 
+// rebootWindow is how long after its last action a machine can fetch its user data
+// for the first time. It runs while Ingot is stopped, or each start would open it again.
+const rebootWindow = time.Hour
+
 func (s *Server) userData(r *http.Request, from caller) (string, error) {
 	var refusal string
 	err := conflict.Retry(retry.DefaultRetry, func() error {
@@ -120,6 +124,12 @@ func (i install) done() bool {
 	return len(i.tasks) > 0 && allActionsAre(i.lastTask(), tinkv1.WorkflowStateSuccess)
 }
 
+func (i install) doneBefore(limit time.Time) bool {
+	return i.done() && !slices.ContainsFunc(i.lastTask().Actions, func(action tinkv1.Action) bool {
+		return action.ExecutionStop == nil || action.ExecutionStop.After(limit)
+	})
+}
+
 func allActionsAre(task *tinkv1.Task, state tinkv1.WorkflowState) bool {
 	return !slices.ContainsFunc(task.Actions, func(action tinkv1.Action) bool { return action.State != state })
 }
@@ -138,10 +148,13 @@ func (i install) refusal(now time.Time) string {
 		return fmt.Sprintf("Workflow %s has not started on this machine", name)
 	case !i.done() && status.State != tinkv1.WorkflowStateRunning:
 		return fmt.Sprintf("Workflow %s ended as %s", name, status.State)
-	case firstBoot != nil && firstBoot.Time != nil:
+	// The condition does not say which of several machines has reported.
+	case firstBoot != nil && firstBoot.Time != nil && len(i.tasks) == len(status.Tasks):
 		return fmt.Sprintf("the first boot after Workflow %s is over", name)
 	case fetched != nil && now.Sub(fetched.Time) > firstBootWindow:
 		return fmt.Sprintf("the OS from Workflow %s first fetched it more than %.0f minutes ago", name, firstBootWindow.Minutes())
+	case fetched == nil && i.doneBefore(now.Add(-rebootWindow)):
+		return fmt.Sprintf("Workflow %s ended on this machine more than %.0f minutes ago", name, rebootWindow.Minutes())
 	}
 	return ""
 }

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,6 +31,8 @@ type actions struct {
 	// leave is how an action takes the machine out of HookOS. It is called once
 	// the admin machine has stored that action's success.
 	leave func() error
+	// postponed is work that must not start before its action's success is stored.
+	postponed func(context.Context)
 }
 
 // step is one running action.
@@ -55,6 +58,13 @@ func (a *actions) run(ctx context.Context, action protocol.Action) protocol.Resu
 	if err == nil {
 		err = s.finishInstall(ctx)
 	}
+	if errors.Is(err, errAlreadyInstalled) {
+		// That ends the task with success.
+		err = cmp.Or(s.written.requireTable(), err)
+	}
+	if err != nil {
+		a.postponed = nil
+	}
 	stopBeating()
 	beater.Wait()
 
@@ -71,6 +81,33 @@ func (a *actions) run(ctx context.Context, action protocol.Action) protocol.Resu
 	return protocol.Result{ActionID: action.ID, Failed: true, Message: err.Error()}
 }
 
+// runPostponed is called once an action's success is stored.
+func (a *actions) runPostponed(ctx context.Context) {
+	if work := a.postponed; work != nil {
+		a.postponed = nil
+		work(ctx)
+	}
+}
+
+// postponeReboot lets an action succeed before its program takes the machine away.
+func (s *step) postponeReboot(ctx context.Context, run func(context.Context) error) {
+	s.note(ctx, `its name has "reboot" in it, so it counts as done before it runs`)
+	s.postponed = func(ctx context.Context) {
+		if s.action.Timeout > 0 {
+			var cancel context.CancelFunc
+			ctx, cancel = context.WithTimeout(ctx, s.action.Timeout)
+			defer cancel()
+		}
+		s.logLateFailure(run(ctx))
+	}
+}
+
+func (s *step) logLateFailure(err error) {
+	if err != nil {
+		s.log.Error(s.action.Name+" has failed after its success was reported", zap.Error(err))
+	}
+}
+
 // flag reads a variable that is true or false, and false when unset.
 func (s *step) flag(name string) (bool, error) {
 	if s.env[name] == "" {
@@ -81,6 +118,11 @@ func (s *step) flag(name string) (bool, error) {
 		return false, fmt.Errorf("%s is %q: write true or false", name, s.env[name])
 	}
 	return value, nil
+}
+
+func (s *step) count(done, total int64) {
+	s.done.Store(done)
+	s.total.Store(total)
 }
 
 func (s *step) beat(ctx context.Context) {

@@ -128,6 +128,7 @@ func (a *actions) runAll(ctx context.Context, output *outbox) error {
 		if result.Failed {
 			return fmt.Errorf("%s: %s", step.Action.Name, result.Message)
 		}
+		a.runPostponed(ctx)
 		if a.leave != nil {
 			return nil
 		}

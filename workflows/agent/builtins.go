@@ -56,8 +56,8 @@ func (s *step) wait() (time.Duration, error) {
 }
 
 func (s *step) leaveBy(way func() error) error {
-	if s.written != nil && !s.written.committed {
-		return fmt.Errorf("the disk has no partition table yet: add a %s action before this one", protocol.ActionCommit)
+	if err := s.written.requireTable(); err != nil {
+		return err
 	}
 	s.leave = way
 	return nil

@@ -30,6 +30,18 @@ func (s *step) execInChroot(ctx context.Context) error {
 	if err := s.mayChangeAnyDisk(ctx); err != nil {
 		return err
 	}
+	// A wrong partition fails the action while the disk still cannot boot, and before any success is reported.
+	if err := s.changeFilesystem(ctx, "BLOCK_DEVICE", true, func(string) error { return s.written.offerTable() }); err != nil {
+		return err
+	}
+	if s.action.MayReboot() {
+		s.postponeReboot(ctx, func(ctx context.Context) error { return s.runCommands(ctx, lend) })
+		return nil
+	}
+	return s.runCommands(ctx, lend)
+}
+
+func (s *step) runCommands(ctx context.Context, lend bool) error {
 	return s.changeFilesystem(ctx, "BLOCK_DEVICE", true, func(root string) (err error) {
 		if lend {
 			var restore func() error

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
-	"go.uber.org/zap"
 	"golang.org/x/sys/unix"
 
 	"github.com/ingot/ingot/internal/container"
@@ -48,6 +47,9 @@ func (s *step) runContainer(ctx context.Context, wait time.Duration) error {
 	if err != nil {
 		return err
 	}
+	if err := s.written.offerTable(); err != nil {
+		return errors.Join(err, removeRoot(root))
+	}
 	if len(s.action.Command) > 0 {
 		process.Cmd = s.action.Command
 	}
@@ -58,28 +60,34 @@ func (s *step) runContainer(ctx context.Context, wait time.Duration) error {
 		}, s.logLine)
 		return os.Remove(rebootRequest) == nil && err == nil, errors.Join(err, removeRoot(root))
 	}
-	if s.action.Waits() {
-		time.AfterFunc(wait, func() { s.runLate(context.WithoutCancel(ctx), run) })
+	runLate := func(ctx context.Context) error {
+		wantsReboot, err := run(ctx)
+		if wantsReboot {
+			err = errors.Join(err, s.host.Reboot())
+		}
+		return err
+	}
+	switch {
+	case s.action.Waits():
+		s.postponed = func(ctx context.Context) { time.AfterFunc(wait, func() { s.logLateFailure(runLate(ctx)) }) }
+		return nil
+	case s.action.MayReboot():
+		s.postponeReboot(ctx, runLate)
 		return nil
 	}
 	wantsReboot, err := run(ctx)
 	if err != nil || !wantsReboot {
 		return err
 	}
+	return s.grantReboot()
+}
+
+// grantReboot answers a container that has left rebootRequest.
+func (s *step) grantReboot() error {
 	if !s.action.Finishes {
 		return fmt.Errorf("it has made %s to ask for a reboot, after which the task would start again: make it the task's last action", rebootRequest)
 	}
 	return s.leaveBy(s.host.Reboot)
-}
-
-func (s *step) runLate(ctx context.Context, run func(context.Context) (bool, error)) {
-	wantsReboot, err := run(ctx)
-	if wantsReboot {
-		err = errors.Join(err, s.host.Reboot())
-	}
-	if err != nil {
-		s.log.Error("the IMAGE of "+s.action.Name+" has failed", zap.Error(err))
-	}
 }
 
 // fetchContainer unpacks the image into a filesystem in memory. That has a

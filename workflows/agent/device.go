@@ -15,7 +15,11 @@ func (s *step) findDevice(ctx context.Context, variable string) (disk.Device, er
 	if err := s.host.SettleDevices(ctx); err != nil {
 		return disk.Device{}, err
 	}
-	device, err := disk.FindDevice(ctx, s.env[variable])
+	pending := map[string][]disk.Partition{}
+	if w := s.written; w != nil && !w.committed {
+		pending[w.disk.Path] = w.pending.Partitions
+	}
+	device, err := disk.FindDevice(ctx, s.env[variable], pending)
 	if err != nil {
 		return device, fmt.Errorf("%s: %w", variable, err)
 	}

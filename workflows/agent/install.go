@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,6 +19,8 @@ type writtenDisk struct {
 	disk      disk.Disk
 	pending   *image.Pending
 	committed bool
+	// awaitsCommit leaves the table to a commit action, as the template has asked.
+	awaitsCommit bool
 	// marked is set once the disk has the install's id, and finished once the
 	// machine is ready to boot it.
 	marked, finished bool
@@ -75,6 +78,9 @@ func (s *step) writeImage(ctx context.Context) error {
 		}
 		return err
 	}
+	if err := s.moveOnTo(chosen); err != nil {
+		return err
+	}
 	earlier := slices.DeleteFunc(s.written.complete(), func(d disk.Disk) bool { return d.Path == chosen.Path })
 	s.close()
 
@@ -90,22 +96,19 @@ func (s *step) writeImage(ctx context.Context) error {
 		Verify:      verify,
 		// Ingot may be stopped and started again meanwhile.
 		KeepTrying: true,
-		Progress: func(done, total int64) {
-			s.done.Store(done)
-			s.total.Store(total)
-		},
+		Progress:   s.count,
 	})
 	if err != nil {
 		return err
 	}
-	s.written = &writtenDisk{disk: chosen, pending: pending, earlier: earlier}
+	s.written = &writtenDisk{disk: chosen, pending: pending, earlier: earlier, awaitsCommit: deferTable}
 	if verify {
 		s.note(ctx, "the disk reads back as written")
 	}
 	if err := disk.ClearInstallID(chosen.Path, pending.Partitions); err != nil {
 		return err
 	}
-	if deferTable {
+	if deferTable || s.env["DEFER_PARTITION_TABLE"] == "" {
 		return disk.Expose(chosen, pending.Partitions)
 	}
 	return s.commit()
@@ -115,14 +118,53 @@ func (s *step) commit() error {
 	if s.written == nil {
 		return errNoImage
 	}
-	if s.written.committed {
-		return nil
+	// The id goes on before the table, so that no finished disk is ever without it. But
+	// on an earlier disk it would vouch for this one too, so then it has to come after.
+	if len(s.written.earlier) == 0 {
+		if err := s.markInstall(); err != nil {
+			return err
+		}
 	}
-	// The id goes on before the table, so that no finished disk is ever without it.
-	if err := s.markInstall(); err != nil {
+	if err := s.written.writeTable(); err != nil {
 		return err
 	}
-	err := s.written.pending.Commit()
-	s.written.committed = err == nil
+	return s.markInstall()
+}
+
+func (w *writtenDisk) writeTable() error {
+	if w.committed {
+		return nil
+	}
+	err := w.pending.Commit()
+	w.committed = err == nil
 	return err
+}
+
+// offerTable writes the table for a program that may read it, unless the template has deferred it.
+func (w *writtenDisk) offerTable() error {
+	if w == nil || w.awaitsCommit {
+		return nil
+	}
+	return w.writeTable()
+}
+
+// requireTable is for the last moment at which the table can be written. w may be nil.
+func (w *writtenDisk) requireTable() error {
+	return cmp.Or(w.missingCommit(), w.offerTable())
+}
+
+func (w *writtenDisk) missingCommit() error {
+	if w == nil || w.committed || !w.awaitsCommit {
+		return nil
+	}
+	return fmt.Errorf("%s has no partition table yet: leave out DEFER_PARTITION_TABLE, or add a %s action to the task, before any other image or reboot",
+		w.disk.Path, protocol.ActionCommit)
+}
+
+// moveOnTo gives the last image its table, unless its disk is among those that are erased next.
+func (a *actions) moveOnTo(disks ...disk.Disk) error {
+	if a.written == nil || slices.ContainsFunc(disks, func(d disk.Disk) bool { return d.Path == a.written.disk.Path }) {
+		return nil
+	}
+	return a.written.requireTable()
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"go.uber.org/zap"
@@ -48,6 +49,13 @@ func (s *step) mayChangeAnyDisk(ctx context.Context) error {
 		return err
 	}
 	var faults []error
+	for _, name := range slices.Sorted(maps.Keys(s.action.ErasedDisks)) {
+		erased := s.action.ErasedDisks[name]
+		if other, found := disk.Usurper(name, erased); found {
+			faults = append(faults, fmt.Errorf("%s meant %s when it was erased, and now means %s, to which this action might write: "+
+				"use that lasting name in the template and the Hardware, then remove the Hardware's annotation ingot/erased-disk", name, erased, other))
+		}
+	}
 	for _, d := range disk.Fixed() {
 		faults = append(faults, s.mayChange(d.Path))
 	}
@@ -60,7 +68,10 @@ func (s *step) finishInstall(ctx context.Context) error {
 	if !s.action.Finishes || s.written == nil || s.written.finished {
 		return nil
 	}
-	if err := s.markInstall(); err != nil {
+	if err := s.written.missingCommit(); err != nil {
+		return err
+	}
+	if err := s.commit(); err != nil {
 		return err
 	}
 	s.written.finished = true

@@ -79,3 +79,14 @@ func TestEveryDiskOfATaskGetsItsID(t *testing.T) {
 		}
 	}
 }
+
+func TestAContainerMayAskForARebootOnlyAtTheEnd(t *testing.T) {
+	s := &step{actions: &actions{host: struct{ Host }{}}}
+	if err := s.grantReboot(); err == nil || !strings.Contains(err.Error(), "make it the task's last action") || s.leave != nil {
+		t.Errorf("in mid-task: got %v, and the machine leaves: %t", err, s.leave != nil)
+	}
+	s.action.Finishes = true
+	if err := s.grantReboot(); err != nil || s.leave == nil {
+		t.Errorf("at the end: got %v, and the machine leaves: %t", err, s.leave != nil)
+	}
+}

@@ -39,8 +39,8 @@ func (l layering) run() error {
 	case l.written == nil:
 		return errNoImage
 	case l.written.committed:
-		return fmt.Errorf("the root cannot grow once the partition table is written: give %s the variable DEFER_PARTITION_TABLE: \"true\", and put %s after this action",
-			protocol.ActionImage, protocol.ActionCommit)
+		return fmt.Errorf("the root cannot grow once the partition table is written: put this action right after %s, "+
+			"or give that the variable DEFER_PARTITION_TABLE: \"true\" and put %s after this action", protocol.ActionImage, protocol.ActionCommit)
 	}
 	mountPoint, err := os.MkdirTemp("", "root")
 	if err != nil {

@@ -36,6 +36,9 @@ func (s *step) wipeDisk(ctx context.Context) error {
 		}
 		disks = append(disks, named)
 	}
+	if err := s.moveOnTo(disks...); err != nil {
+		return err
+	}
 	s.close()
 	for _, d := range disks {
 		s.note(ctx, "erasing %s", d)
@@ -44,11 +47,6 @@ func (s *step) wipeDisk(ctx context.Context) error {
 		}
 	}
 	return nil
-}
-
-func (s *step) count(done, total int64) {
-	s.done.Store(done)
-	s.total.Store(total)
 }
 
 // switchedHost is a Host that can switch itself off.

@@ -1,12 +1,11 @@
 package depot
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
-	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -39,39 +38,8 @@ func (d *Depot) open(ctx context.Context, source string) (body io.ReadCloser, re
 	if path := strings.TrimPrefix(source, "file://"); !strings.Contains(path, "://") {
 		return openFile(path)
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, source, nil)
-	if err != nil {
-		// The parser's error would quote a part of the password.
-		return nil, "", errors.New("it is not a valid URL: percent-encode any special characters in it")
-	}
-	// Checksums are those of the file, so nothing may decode it on the way.
-	request.Header.Set("Accept-Encoding", "identity")
-	response, err := (&http.Client{CheckRedirect: followRedirect}).Do(request) //nolint:bodyclose // the caller does it
-	if withURL, ok := errors.AsType[*url.Error](err); ok {
-		err = withURL.Err
-	}
-	if err != nil {
-		return nil, "", err
-	}
-	if response.StatusCode != http.StatusOK {
-		response.Body.Close()
-		return nil, "", fmt.Errorf("the server answered %d %s: check the URL", response.StatusCode, http.StatusText(response.StatusCode))
-	}
-	tag := response.Header.Get("ETag") + response.Header.Get("Last-Modified")
-	if tag == "" {
-		tag = d.run
-	}
-	return response.Body, fmt.Sprintln(response.ContentLength, tag), nil
-}
-
-func followRedirect(next *http.Request, via []*http.Request) error {
-	const maxRedirects = 10
-	if len(via) >= maxRedirects {
-		return fmt.Errorf("stopped after %d redirects", maxRedirects)
-	}
-	// It would show the first URL's query to the next server.
-	next.Header.Del("Referer")
-	return nil
+	body, size, tag, err := image.Fetch(ctx, source)
+	return body, fmt.Sprintln(size, cmp.Or(tag, d.run)), err
 }
 
 func openFile(path string) (body io.ReadCloser, revision string, err error) {

@@ -128,6 +128,25 @@ func TestAReaderRidesOutARestartAndTakesNoChangedByte(t *testing.T) {
 	}
 }
 
+func TestAnArchiveIsResumed(t *testing.T) {
+	depot, _ := startDepot(t, t.TempDir())
+	server := listen(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Range") == "bytes=3-" {
+			w.Header().Set("Content-Range", "bytes 3-5/6")
+			w.WriteHeader(http.StatusPartialContent)
+			fmt.Fprint(w, "two")
+			return
+		}
+		w.Header().Set("Content-Length", "6")
+		fmt.Fprint(w, "one")
+	}))
+	file, err := depot.Archive(t.Context(), server.URL)
+	must(t, err)
+	if got, err := readAll(t, file); string(got) != "onetwo" {
+		t.Errorf("got %q, %v", got, err)
+	}
+}
+
 func TestAFailureNamesNoSecret(t *testing.T) {
 	depot, _ := startDepot(t, t.TempDir())
 	missing, closed := listen(t, http.NotFoundHandler()), listen(t, nil)

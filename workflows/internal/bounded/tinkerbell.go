@@ -20,12 +20,12 @@ const eitherOrder = "InEitherOrder"
 var tinkerbellFunctions = template.FuncMap{
 	"formatPartition":       formatPartition,
 	"netmaskToPrefixLength": prefixLength,
-	// Its users count on 24 for a machine that has no netmask.
-	"netmaskToCIDR": func(netmask string) (string, error) {
-		if netmask == "" {
-			return "24", nil
+	// Its users count on 24 for a netmask that is missing or wrong.
+	"netmaskToCIDR": func(netmask string) string {
+		if length, err := prefixLength(netmask); err == nil {
+			return length
 		}
-		return prefixLength(netmask)
+		return "24"
 	},
 	"toYaml":                  toYAML,
 	"fromYaml":                fromYAML,

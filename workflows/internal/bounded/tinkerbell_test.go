@@ -10,6 +10,8 @@ func TestTinkerbellFunctions(t *testing.T) {
 	for text, want := range map[string]string{
 		`{{range .disks}}{{formatPartition . 2}} {{end}}`:                                                                        "/dev/sda2 /dev/nvme0n1p2 /dev/disk/by-id/x-part2 auto-part2 serial:S1-part2 wwn:5a-part2 ",
 		`{{netmaskToPrefixLength "255.255.240.0"}} {{netmaskToCIDR "255.0.0.0"}} {{netmaskToCIDR ""}}`:                           "20 8 24",
+		`{{netmaskToCIDR "16"}} {{netmaskToCIDR "255.0.255.0"}} {{netmaskToCIDR "ffff::"}}`:                                      "24 24 24",
+		`{{unset (dict "a" 1 "b" 2) "a"}}`:                                                                                       "map[b:2]",
 		`{{fromYaml "a: [1, b]" | toYaml}}`:                                                                                      "a:\n- 1\n- b",
 		`{{hasPrefix "/dev/nv" .disk}} {{.disk | hasSuffix "n1"}} {{contains "nvme" .disk}} {{contains .disk "x /dev/nvme0n1"}}`: "true true true true",
 		`{{if and (hasPrefix .disk "/dev/nv") (hasSuffix .disk "n1")}}{{contains .disk "nvme"}}{{end}}`:                          "true",
@@ -20,9 +22,8 @@ func TestTinkerbellFunctions(t *testing.T) {
 		}
 	}
 	for text, want := range map[string]string{
-		`{{netmaskToPrefixLength "255.0.255.0"}}`: "is not a netmask",
-		`{{netmaskToCIDR "24"}}`:                  "is not a netmask",
-		`{{fromYaml "&a [*a]"}}`:                  "contains itself",
+		`{{netmaskToPrefixLength "255.0.255.0"}}`:                                "is not a netmask",
+		`{{fromYaml "&a [*a]"}}`:                                                 "contains itself",
 		`{{fromYaml (print "[&a " (repeat 50000 "x") (repeat 5000 ",*a") "]")}}`: "too large a value",
 		`{{$l := list}}{{range 64}}{{$l = list (toYaml $l) $l}}{{end}}`:          "too large a value",
 	} {

@@ -68,6 +68,15 @@ func (a Action) Builtin() string {
 	return a.job()
 }
 
+// RunsProgram tells whether the action is a program that can reach any disk.
+func (a Action) RunsProgram() bool { return a.Builtin() == "" || a.Builtin() == ActionExec }
+
+// MayReboot tells whether the action is a program that may never return. EKS
+// Anywhere goes by the name too, so its users' templates count on that.
+func (a Action) MayReboot() bool {
+	return a.Last && a.RunsProgram() && strings.Contains(strings.ToLower(a.Name), ActionReboot)
+}
+
 // Leaves tells whether the machine leaves HookOS by this action.
 func (a Action) Leaves() bool { return a.Boots() || a.job() == ActionPowerOff }
 

@@ -24,3 +24,17 @@ func TestWhatCarriesAnActionOut(t *testing.T) {
 		}
 	}
 }
+
+func TestWhichActionsMayNeverReturn(t *testing.T) {
+	for action, want := range map[*Action]bool{
+		{Name: "reboot", Image: "alpine", Last: true}:       true,
+		{Name: "Reboot it", Image: "cexec", Last: true}:     true,
+		{Name: "before the reboot", Image: "alpine"}:        false,
+		{Name: "last", Image: "alpine", Last: true}:         false,
+		{Name: "no reboot", Image: "writefile", Last: true}: false,
+	} {
+		if action.MayReboot() != want {
+			t.Errorf("%+v: want %t", action, want)
+		}
+	}
+}

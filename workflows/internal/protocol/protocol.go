@@ -71,6 +71,10 @@ type Action struct {
 	Install string `json:"install,omitempty"`
 	// Finishes says that nothing follows in the task but the way out of HookOS.
 	Finishes bool `json:"finishes,omitempty"`
+	// Last says that nothing at all follows in the task.
+	Last bool `json:"last,omitempty"`
+	// ErasedDisks maps a kernel name, such as /dev/sda, to the drive that was erased by it.
+	ErasedDisks map[string]string `json:"erasedDisks,omitempty"`
 }
 
 // Progress is news from a running action: a message, or a count of bytes.
