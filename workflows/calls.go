@@ -114,7 +114,7 @@ func (e *Engine) next(ctx context.Context, s session, _ nothing) (protocol.Step,
 	if s.workflow.Annotations[tinkv1.ReimageAnnotation] == "true" {
 		step.Action.Environment["REIMAGE"] = "true"
 	}
-	step.Action.Last = action.ID == task.Actions[len(task.Actions)-1].ID
+	step.Action.Last = isLast(task, action)
 	if err := e.recallDisk(ctx, s, step.Action); err != nil {
 		return protocol.Step{}, err
 	}
@@ -153,7 +153,9 @@ func (e *Engine) result(ctx context.Context, s session, in protocol.Result) (not
 	status := &s.workflow.Status
 	if task, action := s.turn(); action != nil && action.ID == in.ActionID && action.State == tinkv1.WorkflowStateRunning {
 		event := timeline.Event{Stage: timeline.Action, Kind: timeline.Failed, Detail: action.Name + ": " + in.Message}
-		reboots, message := orderOf(task, action).Boots() || in.AlreadyInstalled, protocol.Clip(s.presentable(in.Message))
+		order := orderOf(task, action)
+		order.Last = isLast(task, action)
+		reboots, message := order.Boots() || order.MayReboot() || in.AlreadyInstalled, protocol.Clip(s.presentable(in.Message))
 		if outcome == tinkv1.WorkflowStateSuccess && (in.AlreadyInstalled || finishes(task, action)) {
 			if err := e.rememberInstall(ctx, s, task); err != nil {
 				return nothing{}, err

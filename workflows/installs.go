@@ -38,6 +38,10 @@ func anyOrder(task *tinkv1.Task, actions []tinkv1.Action, is func(protocol.Actio
 	return slices.ContainsFunc(actions, func(action tinkv1.Action) bool { return is(orderOf(task, &action)) })
 }
 
+func isLast(task *tinkv1.Task, action *tinkv1.Action) bool {
+	return action.ID == task.Actions[len(task.Actions)-1].ID
+}
+
 // finishes tells whether the task's disks are as they will stay once action is done.
 func finishes(task *tinkv1.Task, action *tinkv1.Action) bool {
 	i := slices.IndexFunc(task.Actions, func(a tinkv1.Action) bool { return a.ID == action.ID })
