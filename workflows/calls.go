@@ -144,6 +144,8 @@ func (e *Engine) progress(_ context.Context, s session, in protocol.Progress) (n
 // result stores an action's outcome. Its answer is the agent's leave to go on,
 // and to reboot.
 func (e *Engine) result(ctx context.Context, s session, in protocol.Result) (nothing, error) {
+	e.reporting.Store(s.workflow.UID, true)
+	defer e.reporting.Delete(s.workflow.UID)
 	outcome := tinkv1.WorkflowStateSuccess
 	if in.TimedOut {
 		outcome = tinkv1.WorkflowStateTimeout

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"sync"
 	"time"
 
 	"go.uber.org/zap"
@@ -44,6 +45,8 @@ type Engine struct {
 	identity identity
 	nonces   nonces
 	signs    lifeSigns
+	// reporting has the UID of each Workflow whose agent waits for the answer to a result.
+	reporting sync.Map
 	// hasJobs says that the manager knows BMC Jobs.
 	hasJobs bool
 }

@@ -23,6 +23,8 @@ const (
 	// missingRetry is how often a Workflow looks again for a Template or Hardware
 	// that is not there. Users apply the three in any order.
 	missingRetry = 2 * time.Second
+	// reportPatience is how long the last step of a Workflow is left to its agent's call.
+	reportPatience = time.Second
 	// workerPatience is how long a new Workflow waits for the Hardware whose agentID it names.
 	workerPatience = 10 * time.Second
 )
@@ -36,6 +38,10 @@ func (e *Engine) reconcile(ctx context.Context, request reconcile.Request) (reco
 	if cached.Status.State == tinkv1.WorkflowStateRunning {
 		// Its one write fails on a stale copy.
 		return e.enforceTimeouts(ctx, cached, time.Now())
+	}
+	if _, busy := e.reporting.Load(cached.UID); busy && cached.Status.State == tinkv1.WorkflowStateSuccess {
+		// That call ends the netboot itself, unless it is cut short.
+		return reconcile.Result{RequeueAfter: reportPatience}, nil
 	}
 	// A stale copy could turn netboot on again for a machine that is installed.
 	workflow := &tinkv1.Workflow{}

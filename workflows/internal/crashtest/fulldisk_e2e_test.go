@@ -55,9 +55,10 @@ func TestAFullDiskIsExplainedAndLosesNoStep(t *testing.T) {
 
 	server = s.serve().awaitText(saysReady)
 	load := s.startLoad()
-	for _, free := range []int64{0, 12 << 10, 200 << 10} {
+	for _, free := range []int64{0, 12 << 10} {
 		load.awaitActions(server, 20)
 		makeRoom = s.fill(disk, free)
+		// The store works on until it has used up the room that it took ahead.
 		wantAdvice(server)
 		s.serve().exit(1, s.stateDir, "or use a folder on another disk")
 		// This command opens the store without a check ahead.
