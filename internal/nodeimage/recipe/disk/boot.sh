@@ -3,6 +3,8 @@ arguments="root=UUID=$ROOT_UUID console=tty0 console=ttyS0,115200n8"
 if [ "$FOR_EMULATION" = true ]; then
 	arguments="$arguments rw quiet mitigations=off highres=off norandmaps init_on_alloc=0 audit=0"
 	arguments="$arguments lsm=capability nowatchdog cryptomgr.notests preempt=none no_timer_check"
+	# Otherwise the kernel distrusts the TSC of two emulated CPUs, and every look at the clock goes through a device.
+	arguments="$arguments tsc=reliable"
 	# Debian's initramfs runs udev, which costs an emulated CPU many seconds.
 	initramfs=$build/initramfs
 	install -D /usr/bin/busybox $initramfs/bin/busybox
