@@ -11,11 +11,20 @@ import (
 	"github.com/ingot/ingot/internal/lab/labcluster"
 )
 
+// overriddenTemplate is not YAML until it is rendered.
+const overriddenTemplate = `  templateOverride: |
+    tasks:
+    - name: own
+      worker: {{ .device_1 }}
+      actions: [{name: for {{ index .Hardware.Disks 0 }}, image: reboot}]
+`
+
 func TestOneServeCarriesSeveralClusters(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, lab.Spec{Machines: []lab.Machine{{}}}, smallImage(t))
 	read := func(file string) string { return string(orFatal(os.ReadFile(filepath.Join(s.Dir(), file)))(t)) }
-	other := strings.NewReplacer("name: lab", "name: core", "192.0.2.100", "192.0.2.102", node, "node-2", nodeMAC, "02:00:5e:10:00:02", "192.0.2.11", "192.0.2.12")
+	other := strings.NewReplacer("name: lab", "name: core", "192.0.2.100", "192.0.2.102", node, "node-2", nodeMAC, "02:00:5e:10:00:02", "192.0.2.11", "192.0.2.12",
+		"  hardwareSelector:", overriddenTemplate+"  hardwareSelector:")
 	writeFile(t, filepath.Join(s.Dir(), "core.yaml"), other.Replace(read(labcluster.ClusterFile)))
 	writeFile(t, filepath.Join(s.Dir(), "core.csv"), other.Replace(read(labcluster.HardwareFile)))
 	serve := start(t, s.command(ingot, "serve", "--state-dir", stateDir, "--interface", lab.Interface))
@@ -25,6 +34,7 @@ func TestOneServeCarriesSeveralClusters(t *testing.T) {
 	first.await(saysPowerOn, commandLimit)
 	second := start(t, s.command(ingot, "create", "cluster", "-f", "core.yaml", "-z", "core.csv", "--state-dir", stateDir))
 	second.await("power on node-2", commandLimit)
+	wantAll(t, mustRun(t, s.store("get", "workflows", "-o", "jsonpath={.items[*].status.tasks[*].actions[*].name}")), "for /dev/vda")
 	twin := s.create("--state-dir", stateDir)
 	twin.exit(1, commandLimit)
 	wantAll(t, twin.text(), "another ingot is at work on lab")
