@@ -31,7 +31,7 @@ e2e: test-deps build ## Run every test, the long scenarios too (as root); RUN=pa
 	go test -tags e2e -count=1 -timeout 180m -p 1 -run '$(RUN)' ./...
 
 bench: test-deps build ## Measure beside the floor and the peers; RUN=pattern picks some
-	go test -tags e2e -timeout 60m -p 1 -run '^$$' -bench '$(or $(RUN),.)' -benchtime 1x ./internal/bootstorm ./e2e
+	go test -tags e2e -timeout 60m -p 1 -run '^$$' -bench '$(or $(RUN),.)' -benchtime 1x ./internal/bootstorm ./workflows/internal/crashtest ./e2e
 
 lint: lint-deps ## Check types, style, go.mod and generated files
 	go build ./...
