@@ -115,6 +115,7 @@ func (e *Engine) next(ctx context.Context, s session, _ nothing) (protocol.Step,
 		step.Action.Environment["REIMAGE"] = "true"
 	}
 	step.Action.Last = isLast(task, action)
+	withholdCredentials(step.Action)
 	if err := e.recallDisk(ctx, s, step.Action); err != nil {
 		return protocol.Step{}, err
 	}
@@ -179,7 +180,7 @@ func (e *Engine) result(ctx context.Context, s session, in protocol.Result) (not
 	} else if !s.hasStored(in.ActionID, outcome) {
 		return nothing{}, refusef("action %q of this machine is not running", in.ActionID)
 	}
-	if status.State == tinkv1.WorkflowStateSuccess {
+	if status.State == tinkv1.WorkflowStateSuccess || status.State == tinkv1.WorkflowStatePost {
 		return nothing{}, e.endNetboot(ctx, s.workflow)
 	}
 	return nothing{}, nil

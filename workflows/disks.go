@@ -60,9 +60,8 @@ func (e *Engine) rememberDisk(ctx context.Context, s session, name, identity str
 }
 
 // recallDisk readies an action for its agent: a built-in one names the drives that
-// were erased before and holds no credentials, and a program comes with their list.
+// were erased before, and a program comes with their list.
 func (e *Engine) recallDisk(ctx context.Context, s session, action *protocol.Action) error {
-	withholdCredentials(action)
 	hardware, err := e.hardwareOfAgent(ctx, s)
 	erased := erasedDisks(hardware)
 	if action.RunsProgram() {
