@@ -118,10 +118,10 @@ func (s *Server) start(ctx context.Context, options Options) error {
 	}
 	s.cleanups = append(s.cleanups, func() error {
 		// A member that broke down still holds its files, so the scrub waits for the next start.
-		if store.close(); store.breakdown.Err() != nil {
-			return nil
+		if store.close(); store.breakdown.Err() == nil {
+			return folder.scrub(options.Log.Named("etcd"))
 		}
-		return folder.scrub(options.Log.Named("etcd"))
+		return nil
 	})
 	go func() { s.stopWith(store.awaitEnd()) }()
 

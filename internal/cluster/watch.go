@@ -60,8 +60,10 @@ func (w *watch) round(ctx context.Context, f *fleet) (bool, error) {
 			m = &watched{}
 			w.machines[n.owner.UID] = m
 		}
-		if err := w.follow(ctx, f, n, m); err != nil {
-			return false, err
+		if w.follow(f, n, m) {
+			if err := w.finish(ctx, f, n, m); err != nil {
+				return false, err
+			}
 		}
 		switch {
 		case n.leaving() || m.failure != nil && f.isToGo(n):
@@ -91,26 +93,25 @@ func (w *watch) round(ctx context.Context, f *fleet) (bool, error) {
 	return true, errors.Join(noteExpiry(ctx, w.stateDir, f), w.endReimage(ctx))
 }
 
-func (w *watch) follow(ctx context.Context, f *fleet, n *node, m *watched) error {
+// follow keeps a machine's own failure in m, and tells whether the machine is in its last stretch.
+func (w *watch) follow(f *fleet, n *node, m *watched) (finishing bool) {
 	switch {
 	case n.leaving():
 		w.followDeparture(n, m)
-		return nil
+		return false
 	case m.done || m.failure != nil:
-		return nil
+		return false
 	}
-	if m.failure = m.stuck(f, n); !m.greeted && !n.installed() && n.workflow.Status.State == "" {
-		return nil
+	if m.failure = m.stuck(f, n); m.failure != nil || !m.greeted && !n.installed() && n.workflow.Status.State == "" {
+		return false
 	}
 	if !m.greeted {
 		m.greeted = true
 		w.stack.Tracker.Expect(n.standing())
 		w.started()
 	}
-	if m.failure = w.failure(f, n); m.failure != nil || !n.installed() {
-		return nil
-	}
-	return w.finish(ctx, f, n, m)
+	m.failure = w.failure(f, n)
+	return m.failure == nil && n.installed()
 }
 
 // stuck returns what the user has to mend before the provider can order an install.

@@ -86,7 +86,7 @@ func TestFaultsInATemplateHaveTheirLines(t *testing.T) {
 		task:                             ":53: error: spec.template.tasks[0].actions[0].image: is missing",
 		task + "      image: {{.image}}": ":54: error: spec.template.tasks[0].actions[0].image: is a block of fields",
 		task + "      image: i\n      timeout: 10m":                             `:55: error: spec.template.tasks[0].actions[0].timeout "10m"`,
-		task + "      image: i\n      enviroment: {}":                           "did you mean environment?",
+		task + "      image: i\n      envronment: {}":                           "did you mean environment?",
 		task + "      image: i\n      environment:\n        A: SECRET {{ if }}": ":56: error: spec.template.tasks[0].actions[0].environment.A: has a {{ }} action that does not parse",
 		task + "      image: i{{ .a":                                            ":54: error",
 	} {

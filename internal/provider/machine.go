@@ -23,7 +23,10 @@ const (
 	// ReasonInstallFailed is the reason of the Ready condition of a
 	// TinkerbellMachine whose Workflow has failed. Deleting the Workflow tries again.
 	ReasonInstallFailed = "InstallFailed"
-	// These are the reasons of a machine that waits for the user to mend something.
+)
+
+// The reasons of a machine that waits for the user to mend something.
+const (
 	ReasonNoHardware       = "NoHardware"
 	ReasonNoTemplate       = "NoTemplate"
 	ReasonBadBootstrapData = "BadBootstrapData"
