@@ -10,6 +10,7 @@ import (
 
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
 	"github.com/ingot/ingot/hardware"
+	"github.com/ingot/ingot/internal/cluster"
 	"github.com/ingot/ingot/internal/finding"
 	"github.com/ingot/ingot/internal/preflight"
 	"github.com/ingot/ingot/internal/stack"
@@ -65,6 +66,7 @@ func serve(cmd *cobra.Command, s serving, options stack.Options) error {
 	if err := showFindings(cmd, findings); err != nil {
 		return err
 	}
+	cluster.BypassProxy(plan.Subnet)
 	progress := ui.NewProgress(cmd.ErrOrStderr(), begun)
 	defer progress.Close()
 	progress.Say("%s", plan.Why)

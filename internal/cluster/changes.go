@@ -37,7 +37,7 @@ func (p *Plan) changes(f *fleet) (changes []change, refusals finding.List) {
 		if g.controlPlane {
 			refusals = p.refuse(c)
 		}
-		if c.isNew() || len(c.settings) > 0 || c.relabels || g.Count != c.stored.count {
+		if c.isNew() || len(c.settings) > 0 || c.relabels || g.Count != c.stored.count || slices.ContainsFunc(c.stored.nodes, c.stored.isOutdated) {
 			changes = append(changes, c)
 		}
 	}
@@ -102,6 +102,32 @@ func (c *change) chooseLeavers(named []string) {
 	c.leavers = nodes[:max(0, len(nodes)-c.count())]
 }
 
+// unchanged returns the change that leaves a group as it was last ordered.
+func (f *fleet) unchanged(g *group, objectName string) *change {
+	c := &change{wanted: g}
+	for _, stored := range f.groups() {
+		if stored.object.GetName() == objectName {
+			c.stored = stored
+		}
+	}
+	return c
+}
+
+// erases returns the machines that the group may erase, besides the nodes that it replaces:
+// those that it has chosen and not yet installed, and as many spares as it may take.
+func (c change) erases(f *fleet) (names []string) {
+	lacking := c.count()
+	for _, n := range c.stored.nodes {
+		// A replacement may prefer any spare to the machine that it has just released.
+		if n.chosen() && len(c.settings) == 0 && !n.leaving() && !f.isToGo(n) && !slices.Contains(c.leavers, n) {
+			if lacking--; !n.installed() && !n.joined() {
+				names = append(names, n.hardware.Name)
+			}
+		}
+	}
+	return append(names, c.spares[:min(max(lacking, 0), len(c.spares))]...)
+}
+
 // describe returns the lines of the plan.
 func (c change) describe() (lines []string) {
 	name := c.stored.name
@@ -129,13 +155,11 @@ func (c change) describe() (lines []string) {
 			say("drain and replace %s in turn; what is on their disks, local volumes too, is lost", names)
 		}
 	}
-	taken := c.count() - c.stored.count
-	if len(c.settings) > 0 {
-		// A replacement may prefer any spare to the machine that it has just released.
-		taken = c.count()
-	}
-	if taken = min(taken, len(c.spares)); taken > 0 {
-		say("erase, as needed, %s", strings.Join(c.spares[:taken], ", "))
+	if len(c.settings) == 0 && c.wanted != nil {
+		outdated := slices.DeleteFunc(staying, func(n *node) bool { return !c.stored.isOutdated(n) })
+		if names := hostnames(outdated); names != "" {
+			say("go on replacing %s", names)
+		}
 	}
 	if c.relabels {
 		say("change the nodes' labels")

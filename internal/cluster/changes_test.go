@@ -117,7 +117,7 @@ func TestWhatAnUpgradeDoes(t *testing.T) {
 		"no spare":          {changes: []string{"/w.img", "/w2.img", "count: 2", "count: 3"}, refusal: "no spare machine"},
 		"another group": {
 			changes: []string{"md-0, count: 2", "md-1, count: 1"},
-			plan:    "md-1: add the group, with 1 node; md-1: erase, as needed, w-1; md-0: remove the group; md-0: drain and release w-2, w-1",
+			plan:    "md-1: add the group, with 1 node; md-0: remove the group; md-0: drain and release w-2, w-1; md-1: erase, as needed, w-1",
 		},
 		"the control plane's image": {changes: []string{"/cp.img", "/cp2.img"}, refusal: "osImageURL: has changed since the cluster was made: the only control plane node would have to be erased"},
 		"the version":               {changes: []string{`"1.34"`, `"1.35"`}, refusal: "kubernetesVersion: has changed"},
@@ -134,6 +134,28 @@ func TestWhatAnUpgradeDoes(t *testing.T) {
 				t.Errorf("got the plan %q, want %q", got, test.plan)
 			}
 		})
+	}
+}
+
+func TestThePlanNamesEveryMachineThatItMayErase(t *testing.T) {
+	const second = "machineGroupRef: {name: w}}\n  - {name: md-1, count: 1, machineGroupRef: {name: w}}"
+	for want, test := range map[string]struct {
+		changes []string
+		earlier func(*fleet)
+	}{
+		"md-0: erase, as needed, cp-2; md-1: erase, as needed, cp-3": {
+			[]string{"count: 2", "count: 3", "machineGroupRef: {name: w}}", second, "2.11,24,192.0.2.1,192.0.2.1,type=cp", "2.11,24,192.0.2.1,192.0.2.1,type=w", "2.12,24,192.0.2.1,192.0.2.1,type=cp", "2.12,24,192.0.2.1,192.0.2.1,type=w"},
+			func(*fleet) {},
+		},
+		"md-0: erase, as needed, w-2":                            {nil, func(f *fleet) { f.nodes = f.nodes[:2] }},
+		"md-0: erase, as needed, w-1":                            {nil, func(f *fleet) { f.nodes[1].owner.Status.NodeRef.Name = "" }},
+		"md-0: go on replacing w-1; md-0: erase, as needed, w-3": {nil, func(f *fleet) { f.nodes[1].machine.Annotations[clusterv1.TemplateClonedFromNameAnnotation] = "older" }},
+	} {
+		u := &Upgrade{fleet: runningFleet(t), Plan: planFor(t, nil, test.changes...)}
+		test.earlier(u.fleet)
+		if refusals := u.compare(nil, nil); refusals != nil || !strings.HasSuffix(strings.Join(u.Steps(), "; "), want) {
+			t.Errorf("got %v and %q, want %q last", refusals, u.Steps(), want)
+		}
 	}
 }
 

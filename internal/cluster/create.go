@@ -47,6 +47,7 @@ func (c *creation) run(ctx context.Context, timeout time.Duration) error {
 	if err := c.ensureSSHKey(c.progress); err != nil {
 		return err
 	}
+	defer c.endReimage(ctx)
 	missing, err := c.prepare(ctx)
 	if err != nil {
 		return err
@@ -90,6 +91,9 @@ func (p *Plan) ensureSSHKey(progress *ui.Progress) error {
 func (c *creation) prepare(ctx context.Context) ([]client.Object, error) {
 	f, err := c.readFleet(ctx)
 	if err != nil {
+		return nil, err
+	}
+	if err := c.withdrawWipe(ctx, f); err != nil {
 		return nil, err
 	}
 	if f.exists() && c.hasMadeCluster(ctx, f) {

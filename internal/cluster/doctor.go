@@ -151,12 +151,14 @@ func (p *Plan) askAboutEndpoint(network *preflight.Request) {
 	}
 }
 
-// bypassProxy keeps calls to the new cluster off the user's HTTP proxy. Cluster
+// BypassProxy keeps calls to clusters within subnet off the user's HTTP proxy. Cluster
 // API's clients take that from the environment alone, which Go reads only once,
 // so this must come before the process's first request.
-func bypassProxy(endpoint netip.Addr) {
-	if endpoint.IsValid() {
-		hosts := []string{os.Getenv("NO_PROXY"), os.Getenv("no_proxy"), endpoint.String()}
+func BypassProxy(subnet netip.Prefix) {
+	if subnet.IsValid() {
+		hosts := []string{os.Getenv("NO_PROXY"), os.Getenv("no_proxy"), subnet.Masked().String()}
 		_ = os.Setenv("NO_PROXY", strings.Trim(strings.Join(hosts, ","), ",")) // It fails only for an invalid name.
 	}
 }
+
+func bypassProxy(endpoint netip.Addr) { BypassProxy(netip.PrefixFrom(endpoint, endpoint.BitLen())) }

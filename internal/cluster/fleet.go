@@ -104,6 +104,11 @@ type storedGroup struct {
 	nodes    []*node
 }
 
+func (g storedGroup) isOutdated(n *node) bool {
+	template, cloned := n.machine.Annotations[clusterv1.TemplateClonedFromNameAnnotation]
+	return cloned && template != g.template
+}
+
 // groups returns the control plane, and then the worker groups that are not being removed.
 func (f *fleet) groups() []storedGroup {
 	spec := f.controlPlane.Spec
@@ -137,8 +142,7 @@ func (f *fleet) where(wanted func(*node) bool) []*node {
 func (f *fleet) isToGo(n *node) bool {
 	for _, group := range f.groups() {
 		if slices.Contains(group.nodes, n) {
-			outdated := n.machine.UID != "" && n.machine.Annotations[clusterv1.TemplateClonedFromNameAnnotation] != group.template
-			return outdated || len(group.nodes) > group.count && metav1.HasAnnotation(n.owner.ObjectMeta, clusterv1.DeleteMachineAnnotation)
+			return group.isOutdated(n) || len(group.nodes) > group.count && metav1.HasAnnotation(n.owner.ObjectMeta, clusterv1.DeleteMachineAnnotation)
 		}
 	}
 	return true
@@ -155,7 +159,7 @@ func (f *fleet) hasItsShape() bool {
 	for _, group := range f.groups() {
 		total += group.count
 		if len(group.nodes) != group.count || slices.ContainsFunc(group.nodes, func(n *node) bool {
-			return n.leaving() || n.machine.Annotations[clusterv1.TemplateClonedFromNameAnnotation] != group.template
+			return n.leaving() || group.isOutdated(n)
 		}) {
 			return false
 		}

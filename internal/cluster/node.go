@@ -5,6 +5,7 @@ import (
 	"net"
 	"net/netip"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -94,6 +95,19 @@ func (n *node) firstBootIs(status metav1.ConditionStatus) bool {
 }
 
 func (n *node) firstBootRuns() bool { return n.firstBoot() != nil && n.firstBoot().Time == nil }
+
+// mayBeStarting tells whether an installed machine is in its first boot, or on its way there.
+func (n *node) mayBeStarting() bool {
+	const restartTime = 5 * time.Minute
+	if tasks := n.workflow.Status.Tasks; n.firstBoot() == nil && len(tasks) > 0 {
+		actions := tasks[len(tasks)-1].Actions
+		installed := actions[len(actions)-1].ExecutionStop
+		return installed != nil && time.Since(installed.Time) < restartTime
+	}
+	return n.firstBootRuns()
+}
+
+func (n *node) hadReimage() bool { return n.workflow.Annotations[tinkv1.ReimageAnnotation] == "true" }
 
 func (n *node) event(stage timeline.Stage, kind timeline.Kind, detail string) timeline.Event {
 	event := timeline.Event{Machine: n.hardware.Name, Stage: stage, Kind: kind, Detail: detail}

@@ -17,7 +17,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/ingot/ingot/api/infrastructure/v1beta1"
-	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
 	"github.com/ingot/ingot/internal/stack"
 )
 
@@ -88,7 +87,7 @@ func (c *creation) settleEarlierRun(ctx context.Context, f *fleet, wanted string
 	earlier := earlierRun{
 		// With none chosen yet, the provider may be choosing from outdated rows now.
 		changed:    f.cluster.Annotations[orderAnnotation] != wanted || c.row(n.hardware.Name) == nil || c.changedRow(n) != nil,
-		hadReimage: f.cluster.Annotations[tinkv1.ReimageAnnotation] == "true",
+		hadReimage: n.hadReimage(),
 		installed:  n.installed(),
 		booted:     n.firstBoot() != nil,
 	}
@@ -105,7 +104,7 @@ func (c *creation) settleEarlierRun(ctx context.Context, f *fleet, wanted string
 		return false, fmt.Errorf("%s was installed, %s. To erase it and install it again, add --reimage", n.hardware.Name, why)
 	}
 	c.progress.Say("resuming the last run")
-	if n.installFailed() {
+	if n.installFailed() || c.missedItsBoot(ctx, n) {
 		// The provider then orders the install again.
 		return true, client.IgnoreNotFound(c.stack.Client.Delete(ctx, &n.workflow))
 	}

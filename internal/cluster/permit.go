@@ -44,6 +44,7 @@ func (o *operation) annotate(ctx context.Context, annotations map[string]string)
 }
 
 // endReimage keeps a run's --reimage from holding for the installs that an `ingot serve` orders later.
-func (o *operation) endReimage(ctx context.Context) error {
-	return o.annotate(ctx, map[string]string{tinkv1.ReimageAnnotation: "false"})
+// It works after Ctrl-C too, and fails only if there is no Cluster or no store to hold it.
+func (o *operation) endReimage(ctx context.Context) {
+	_ = o.annotate(context.WithoutCancel(ctx), map[string]string{tinkv1.ReimageAnnotation: "false"})
 }

@@ -32,7 +32,7 @@ func (o *operation) retry(ctx context.Context, plan *Plan, f *fleet, earlier []s
 		case !n.installed():
 			err = o.orderAgain(ctx, plan, n)
 		// It may have joined while Ingot was stopped, so only the cluster's own no counts.
-		case plan.Reimage && !n.firstBootRuns() && apierrors.IsNotFound(o.findNode(ctx, n)):
+		case plan.Reimage && !n.mayBeStarting() && apierrors.IsNotFound(o.findNode(ctx, n)):
 			o.progress.Say("%s did not join the cluster, and is installed again", n.hardware.Name)
 			err = o.stack.Client.Delete(ctx, &n.owner)
 		}
@@ -56,12 +56,17 @@ func (o *operation) orderAgain(ctx context.Context, plan *Plan, n *node) error {
 			return err
 		}
 	}
-	hadReimage := n.workflow.Annotations[tinkv1.ReimageAnnotation] == "true"
-	if n.workflow.UID == "" || row == nil && !n.installFailed() && hadReimage == plan.Reimage {
+	if n.workflow.UID == "" || row == nil && !n.installFailed() && n.hadReimage() == plan.Reimage && !o.missedItsBoot(ctx, n) {
 		return nil
 	}
 	// The version keeps one that has just succeeded.
 	return o.stack.Client.Delete(ctx, &n.workflow, client.Preconditions{ResourceVersion: &n.workflow.ResourceVersion})
+}
+
+// missedItsBoot tells whether the BMC has used up its one netboot while no Ingot answered.
+// The cluster is asked too: to an old copy of the state, a working node looks the same.
+func (o *operation) missedItsBoot(ctx context.Context, n *node) bool {
+	return !o.stack.Attached() && n.usesBMC() && n.workflow.Status.State == tinkv1.WorkflowStatePending && o.findNode(ctx, n) != nil
 }
 
 func (o *operation) importRows(ctx context.Context) error {

@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/ingot/ingot/internal/clusterfile"
+	"github.com/ingot/ingot/internal/image"
 )
 
 // settingsAnnotation on a group's object holds its settings, as of its last install.
@@ -28,8 +29,9 @@ func settingsOf(file *clusterfile.Cluster, g clusterfile.NodeGroup, controlPlane
 	note(s, "cniConfig", file.CNI)
 	note(s, localStorageSetting, file.LocalStorage)
 	note(s, "endpoint", file.ControlPlane.Endpoint)
+	// A password could be guessed from its digest.
 	if proxy := file.Proxy; proxy != nil {
-		note(s, "proxyConfiguration", append([]string{proxy.HTTP, proxy.HTTPS}, proxy.NoProxy...))
+		note(s, "proxyConfiguration", append([]string{image.Redact(proxy.HTTP), image.Redact(proxy.HTTPS)}, proxy.NoProxy...))
 	}
 	note(s, "registryMirrorConfiguration", file.RegistryMirror)
 	note(s, "clusterNetwork.dns", file.ResolvConf)

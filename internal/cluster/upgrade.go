@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -26,6 +27,8 @@ type Upgrade struct {
 	fleet   *fleet
 	changes []change
 	newRows []string
+	// erasures are the lines of the plan that name the machines to be erased.
+	erasures []string
 	// boots is set if a machine has to be installed, now or from a run that was cut short.
 	boots bool
 }
@@ -80,22 +83,30 @@ func (u *Upgrade) compare(remove []string, known []hardware.Machine) (findings f
 			findings.Add(finding.Place{Field: "--remove-node", Value: name}.Error("is not a worker of a group that shrinks by enough", "name a worker, and lower its group's count"))
 		}
 	}
-	for i := range u.changes {
-		if c := &u.changes[i]; c.wanted != nil && !c.wanted.controlPlane {
-			findings.Add(u.findSpares(c, leavers)...)
+	var taken []string
+	for _, group := range u.groups {
+		// A group with no change may still lack what a run that was cut short ordered.
+		c := u.fleet.unchanged(group, u.objectName(group))
+		if i := slices.IndexFunc(u.changes, func(c change) bool { return c.wanted == group }); i >= 0 {
+			c = &u.changes[i]
+		}
+		findings.Add(u.findSpares(c, leavers, taken)...)
+		erased := c.erases(u.fleet)
+		if taken = append(taken, erased...); len(erased) > 0 {
+			u.erasures = append(u.erasures, group.Name+": erase, as needed, "+strings.Join(erased, ", "))
 		}
 	}
 	return findings
 }
 
 // findSpares notes which machines a group may take, and reports a replacement that would wait for one for ever.
-func (u *Upgrade) findSpares(c *change, leavers []*node) finding.List {
+func (u *Upgrade) findSpares(c *change, leavers []*node, taken []string) finding.List {
 	for _, m := range u.files.Candidates(c.wanted.NodeGroup) {
-		if n := u.fleet.nodeNamed(m.Hostname); n == nil || n.leaving() || slices.Contains(leavers, n) {
+		if n := u.fleet.nodeNamed(m.Hostname); (n == nil || n.leaving() || slices.Contains(leavers, n)) && !slices.Contains(taken, m.Hostname) {
 			c.spares = append(c.spares, m.Hostname)
 		}
 	}
-	if len(c.settings) == 0 {
+	if len(c.settings) == 0 || c.wanted.controlPlane {
 		return nil
 	}
 	// Where no worker works, there is none to keep.
@@ -117,6 +128,7 @@ func (u *Upgrade) Steps() (lines []string) {
 	for _, c := range u.changes {
 		lines = append(lines, c.describe()...)
 	}
+	lines = append(lines, u.erasures...)
 	if len(lines) > 0 && !u.hasWorkers() && u.fleet.controlPlane.Spec.KubeadmConfigSpec.InitConfiguration.NodeRegistration.Taints == nil {
 		lines = append(lines, "leave pods nowhere to run, until you run: kubectl taint nodes --all node-role.kubernetes.io/control-plane-")
 	}
@@ -152,8 +164,9 @@ func (u *Upgrade) Run(ctx context.Context, timeout time.Duration, progress *ui.P
 		if err != nil {
 			return err
 		}
+		defer o.endReimage(ctx)
 		w := o.newWatch(u.Plan, func() {})
-		if err := w.takeForGranted(ctx, f); err != nil {
+		if err := errors.Join(o.withdrawWipe(ctx, f), w.takeForGranted(ctx, f)); err != nil {
 			return err
 		}
 		if err := u.prepare(ctx, o, f); err != nil {
@@ -226,7 +239,7 @@ func (u *Upgrade) apply(ctx context.Context, o *operation, c change) error {
 		}
 	}
 	if !c.installs() {
-		return update(ctx, store, c.stored.object, func() { c.wanted.setShape(c.stored.object) })
+		return errors.Join(u.renewPasswords(ctx, store, c.wanted), update(ctx, store, c.stored.object, func() { c.wanted.setShape(c.stored.object) }))
 	}
 	objects, err := u.groupObjects(c.wanted)
 	if err == nil {
@@ -240,6 +253,15 @@ func (u *Upgrade) apply(ctx context.Context, o *operation, c change) error {
 		stored.Spec.Template.Spec, stored.Annotations[settingsAnnotation] = wanted.Spec.Template.Spec, wanted.Annotations[settingsAnnotation]
 		c.wanted.setShape(stored)
 	})
+}
+
+// renewPasswords is for the nodes that a group is yet to get. A Secret's name does not depend on the passwords in it.
+func (u *Upgrade) renewPasswords(ctx context.Context, store client.Client, g *group) error {
+	_, secrets, err := u.kubeadmConfig(g)
+	for _, secret := range secrets {
+		err = errors.Join(err, client.IgnoreNotFound(store.Patch(ctx, secret, client.Merge)))
+	}
+	return err
 }
 
 func update(ctx context.Context, store client.Client, object client.Object, edit func()) error {

@@ -90,7 +90,7 @@ func (w *watch) round(ctx context.Context, f *fleet) (bool, error) {
 	if len(failures) > 0 || !f.hasItsShape() {
 		return false, errors.Join(failures...)
 	}
-	return true, errors.Join(noteExpiry(ctx, w.stateDir, f), w.endReimage(ctx))
+	return true, noteExpiry(ctx, w.stateDir, f)
 }
 
 // follow keeps a machine's own failure in m, and tells whether the machine is in its last stretch.

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/ingot/ingot/api/infrastructure/v1beta1"
@@ -33,11 +34,17 @@ tasks:
 
 // wipe erases the machines while the cluster still claims them, so that nothing
 // else can take one meanwhile, and a second run finds which are done.
-func (o *operation) wipe(ctx context.Context, nodes []*node) error {
+func (o *operation) wipe(ctx context.Context, nodes []*node) (err error) {
 	nodes = slices.DeleteFunc(slices.Clone(nodes), func(n *node) bool { return !n.wasWritten() })
 	if len(nodes) == 0 {
 		return nil
 	}
+	// An order that is left behind would erase its machine at some later netboot.
+	defer func() {
+		if f, readErr := o.readFleet(context.WithoutCancel(ctx)); err != nil && readErr == nil {
+			_ = o.withdrawWipe(context.WithoutCancel(ctx), f) // It objects to a wipe that has begun, which the next run takes up.
+		}
+	}()
 	if err := o.stopInstalls(ctx); err != nil {
 		return err
 	}
@@ -50,7 +57,7 @@ func (o *operation) wipe(ctx context.Context, nodes []*node) error {
 		}
 	}
 	var failures []error
-	err := o.awaitMachines(ctx, 0, "", func(ctx context.Context, _ *fleet) (bool, error) {
+	err = o.awaitMachines(ctx, 0, "", func(ctx context.Context, _ *fleet) (bool, error) {
 		nodes = slices.DeleteFunc(nodes, func(n *node) bool {
 			var workflow tinkv1.Workflow
 			err := o.stack.Client.Get(ctx, key(wipeName(n)), &workflow)
@@ -75,9 +82,40 @@ func (o *operation) wipe(ctx context.Context, nodes []*node) error {
 
 // stopInstalls keeps a machine that netboots to be erased from being installed instead.
 func (o *operation) stopInstalls(ctx context.Context) error {
+	// With no machine listed, the cluster claims no more.
+	if err := o.annotate(ctx, map[string]string{provider.ListedAnnotation: ""}); err != nil {
+		return err
+	}
 	f, err := o.readFleet(ctx)
 	for _, n := range f.where(func(n *node) bool { return n.workflow.UID != "" && !n.installed() }) {
 		err = errors.Join(err, update(ctx, o.stack.Client, &n.workflow, func() { n.workflow.Spec.Disabled = new(true) }))
+	}
+	return err
+}
+
+// withdrawWipe takes back the orders of a `delete cluster --wipe` that no machine has begun
+// to carry out. It fails if one has, since the cluster is then past saving.
+func (o *operation) withdrawWipe(ctx context.Context, f *fleet) (err error) {
+	store := o.stack.Client
+	for _, n := range f.where((*node).chosen) {
+		order := &tinkv1.Workflow{}
+		switch getErr := store.Get(ctx, key(wipeName(n)), order); {
+		case getErr != nil:
+			err = errors.Join(err, client.IgnoreNotFound(getErr))
+		case order.Status.State == tinkv1.WorkflowStateRunning || order.Status.State == tinkv1.WorkflowStateSuccess:
+			err = errors.Join(err, fmt.Errorf("%s is erased, or partly so: finish with `ingot delete cluster %s --wipe`", n.hardware.Name, o.name))
+		default:
+			err = errors.Join(err, store.Delete(ctx, order), update(ctx, store, &n.hardware, func() {
+				for _, nic := range n.hardware.Spec.Interfaces {
+					if nic.Netboot != nil {
+						nic.Netboot.AllowPXE = new(!n.installed())
+					}
+				}
+			}))
+		}
+		if ptr.Deref(n.workflow.Spec.Disabled, false) {
+			err = errors.Join(err, update(ctx, store, &n.workflow, func() { n.workflow.Spec.Disabled = nil }))
+		}
 	}
 	return err
 }

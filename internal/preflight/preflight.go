@@ -39,6 +39,8 @@ type Request struct {
 // Plan says where and how to serve. It is of use only if no finding is an error.
 type Plan struct {
 	Network boots.Network
+	// Subnet is the one that Network.Address is on.
+	Subnet netip.Prefix
 	// Why tells the user, in one line, what was chosen and for what reason.
 	Why string
 }
@@ -75,6 +77,7 @@ func Network(ctx context.Context, request Request) (Plan, finding.List) {
 	findings.Add(checkFirewall(rules, place, neededPorts(request, mode))...)
 	return Plan{
 		Network: boots.Network{Interface: place.Name, Address: place.address.Addr(), Mode: mode},
+		Subnet:  place.address.Masked(),
 		Why:     fmt.Sprintf("serving on %s as %s, %s; DHCP mode %s, %s", place.Name, place.address.Addr(), place.why, mode, why),
 	}, findings
 }

@@ -8,18 +8,23 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"net/netip"
 	"path/filepath"
+	"slices"
 	"syscall"
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
 	"github.com/ingot/ingot/hookos"
 	"github.com/ingot/ingot/internal/boots"
 	"github.com/ingot/ingot/internal/finding"
 	"github.com/ingot/ingot/internal/lab"
 	"github.com/ingot/ingot/internal/nodeimage"
+	"github.com/ingot/ingot/internal/state"
 	"github.com/ingot/ingot/internal/ui"
 )
 
@@ -135,8 +140,12 @@ func create(ctx context.Context, l *lab.Lab, options Options, isNew bool) error 
 	// Ctrl-C must reach it once, through ctx: a second signal would end it at once.
 	ingot.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	if !isNew {
+		claimed, err := claimedMachines(ctx, l)
+		if err != nil {
+			return err
+		}
 		go func() {
-			if err := restorePower(running, l); err != nil {
+			if err := restorePower(running, l, claimed); err != nil {
 				stop(err)
 			}
 		}()
@@ -147,17 +156,34 @@ func create(ctx context.Context, l *lab.Lab, options Options, isNew bool) error 
 	return nil
 }
 
+// claimedMachines must run while no Ingot holds the lab's state.
+func claimedMachines(ctx context.Context, l *lab.Lab) (names []string, err error) {
+	store, release, err := state.Open(ctx, filepath.Join(l.Dir(), Name, "state"))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	var claimed tinkv1.HardwareList
+	err = store.List(ctx, &claimed, client.HasLabels{tinkv1.OwnerNameLabel})
+	for _, hardware := range claimed.Items {
+		names = append(names, hardware.Name)
+	}
+	return names, errors.Join(err, release())
+}
+
 // restorePower starts the machines of a lab that had stopped, since Ingot switches
 // each on only once. They try the network first, so that an install that was cut
 // short starts again. An installed machine gets no boot file, and goes on to its disk.
-func restorePower(ctx context.Context, l *lab.Lab) error {
+func restorePower(ctx context.Context, l *lab.Lab, claimed []string) error {
 	err := l.WaitHTTP(ctx, fmt.Sprintf("http://%s/readyz", netip.AddrPortFrom(lab.AdminAddress(), boots.HTTPPort)))
 	for _, machine := range l.Spec().Machines {
 		switch {
 		case err != nil:
 		case machine.BMC == nil:
 			err = l.PowerOn(ctx, machine.Name)
-		default:
+		// A released worker would come back as a node.
+		case slices.Contains(claimed, machine.Name):
 			err = l.Netboot(ctx, machine.Name)
 		}
 	}
