@@ -23,6 +23,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
+	bmcv1 "github.com/ingot/ingot/api/bmc/v1alpha1"
 	infrav1 "github.com/ingot/ingot/api/infrastructure/v1beta1"
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
 	"github.com/ingot/ingot/deploy"
@@ -45,7 +46,7 @@ func start(t *testing.T) client.Client {
 	upstream, upstreamErr := capi.CRDs()
 	scheme := runtime.NewScheme()
 	must(t, errors.Join(oursErr, upstreamErr,
-		corev1.AddToScheme(scheme), tinkv1.AddToScheme(scheme), infrav1.AddToScheme(scheme), capi.AddToScheme(scheme)))
+		corev1.AddToScheme(scheme), bmcv1.AddToScheme(scheme), tinkv1.AddToScheme(scheme), infrav1.AddToScheme(scheme), capi.AddToScheme(scheme)))
 	hooks := apiserver.NewWebhooks(upstream...)
 	store, err := apiserver.Start(t.Context(), apiserver.Options{Dir: t.TempDir(), CRDs: slices.Concat(ours, upstream), Admission: hooks, Log: zap.NewNop()})
 	must(t, err)
