@@ -86,6 +86,15 @@ func TestThreeBlankMachinesBecomeOneCluster(t *testing.T) {
 	s := adopt(t, orFatal(lab.Open(t.Context(), dir))(t))
 	s.step("pods reach each other across nodes", func(s site) { s.podsReachEachOther(3) })
 	s.step("a volume outlives its pod", func(s site) { s.dataOutlivesItsPod(2) })
+	s.step("a worker whose settings change is replaced", func(s site) {
+		// The worker that the smaller count releases is the spare with which the other is replaced.
+		s.edit(labcluster.ClusterFile, "count: 2", "count: 1\n    kubeletConfiguration: {maxPods: 55}")
+		wantAll(s.t, s.upgrade(0), "drain and replace node-2", "erase, as needed, node-3")
+		workers := s.awaitKubectl("node-", "get", "nodes", "-l", "!node-role.kubernetes.io/control-plane", "-o", "jsonpath={.items[*].status.capacity.pods} on {.items[*].metadata.name}")
+		if !strings.HasPrefix(workers, "55 on node-") {
+			s.t.Errorf("the workers take %s, want one that takes 55 pods", workers)
+		}
+	})
 }
 
 const balancerConfig = `defaults
