@@ -3,7 +3,6 @@ package cluster
 import (
 	"cmp"
 	"context"
-	"errors"
 	"net/netip"
 	"slices"
 	"strings"
@@ -46,7 +45,7 @@ func readFleet(ctx context.Context, store client.Reader, name string) (*fleet, e
 	get := func(name string, into client.Object) error {
 		return client.IgnoreNotFound(store.Get(ctx, key(name), into))
 	}
-	err := errors.Join(get(name, &f.cluster), get(name, &f.controlPlane),
+	err := cmp.Or(get(name, &f.cluster), get(name, &f.controlPlane),
 		store.List(ctx, &workers, ofCluster(name)...), store.List(ctx, &owners, ofCluster(name)...), store.List(ctx, &machines, ofCluster(name)...))
 	f.workers = workers.Items
 	for _, owner := range owners.Items {
@@ -55,7 +54,7 @@ func readFleet(ctx context.Context, store client.Reader, name string) (*fleet, e
 			n.machine = machines.Items[i]
 		}
 		if n.machine.Spec.HardwareName != "" && err == nil {
-			err = errors.Join(get(n.machine.Spec.HardwareName, &n.hardware), get(n.machine.Name, &n.workflow))
+			err = cmp.Or(get(n.machine.Spec.HardwareName, &n.hardware), get(n.machine.Name, &n.workflow))
 		}
 		f.nodes = append(f.nodes, n)
 	}

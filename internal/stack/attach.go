@@ -19,6 +19,19 @@ import (
 // sharedLock is held by a Stack that works for other commands too.
 const sharedLock = "serve.lock"
 
+// share lets other commands attach, if the options say so, for as long as job runs.
+// They must see the end of that before they lose the store.
+func (s *Stack) share(job func() error) error {
+	if s.options.Shared {
+		lock := flock.New(filepath.Join(s.options.StateDir, sharedLock))
+		defer lock.Close()
+		if err := lock.Lock(); err != nil {
+			return err
+		}
+	}
+	return job()
+}
+
 // Served tells whether an `ingot serve` runs on the state folder.
 func Served(stateDir string) bool {
 	lock := flock.New(filepath.Join(stateDir, sharedLock), flock.SetFlag(os.O_RDONLY))

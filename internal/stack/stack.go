@@ -11,7 +11,6 @@ import (
 	"sync"
 
 	"github.com/go-logr/zapr"
-	"github.com/gofrs/flock"
 	"go.uber.org/zap"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -111,14 +110,8 @@ func Run(ctx context.Context, options Options, job func(context.Context, *Stack)
 			return nil
 		}
 	})
-	err = s.startControllers(running, store.RESTConfig(), hooks)
-	if err == nil && options.Shared {
-		lock := flock.New(filepath.Join(options.StateDir, sharedLock))
-		defer lock.Close()
-		err = lock.Lock()
-	}
-	if err == nil {
-		err = job(running, s)
+	if err = s.startControllers(running, store.RESTConfig(), hooks); err == nil {
+		err = s.share(func() error { return job(running, s) })
 	}
 	return errors.Join(s.finish(running, err), store.Close())
 }
