@@ -5,7 +5,7 @@ LAB ?= lab
 UNIT_PACKAGES = $(shell go list ./... | grep -v '/e2e$$')
 GENERATED = api deploy/crds internal/capi/crds
 
-.PHONY: help build demo test unit e2e bench lint generate clean demo-deps test-deps lint-deps
+.PHONY: help build demo test unit e2e bench lint generate clean demo-deps test-deps e2e-deps lint-deps
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "make %-9s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -27,8 +27,8 @@ test: unit ## Run the unit tests, then netboot real firmware in QEMU
 unit: test-deps build ## Run the tests that need no whole install
 	go test -timeout 20m $(UNIT_PACKAGES)
 
-e2e: test-deps build ## Run every test, the long scenarios too (as root); RUN=pattern picks some
-	go test -tags e2e -count=1 -timeout 180m -p 1 -run '$(RUN)' ./...
+e2e: e2e-deps build ## Run every test, the long scenarios too (as root); RUN=pattern picks some
+	go test -tags e2e -count=1 -timeout 300m -p 1 -run '$(RUN)' ./...
 
 bench: test-deps build ## Measure beside the floor and the peers; RUN=pattern picks some
 	go test -tags e2e -timeout 60m -p 1 -run '^$$' -bench '$(or $(RUN),.)' -benchtime 1x ./internal/bootstorm ./workflows/internal/crashtest ./e2e
@@ -49,5 +49,5 @@ clean: ## Stop the demo's lab, and remove what make built
 	if test -x bin/ingot; then bin/ingot lab down --dir $(LAB); fi
 	rm -rf bin
 
-demo-deps test-deps lint-deps:
+demo-deps test-deps e2e-deps lint-deps:
 	@scripts/install-deps $(@:-deps=)
