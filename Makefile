@@ -1,6 +1,9 @@
 # Tools that scripts/install-deps fetched come first. Debian keeps sbin off a user's PATH.
 export PATH := $(CURDIR)/bin/tools:$(PATH):/usr/sbin:/sbin
 
+# The linter's results hold absolute paths, so two checkouts cannot share them.
+export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
+
 LAB ?= lab
 UNIT_PACKAGES = $(shell go list ./... | grep -v '/e2e$$')
 GENERATED = api deploy/crds internal/capi/crds
