@@ -165,7 +165,7 @@ func TestWhatIsNoDiskImageIsNamedBeforeTheDiskChanges(t *testing.T) {
 		{changed(qcow2, 35, "\x01"), "encryption"},
 		{changed(qcow2, 79, "\x02"), "marked it as corrupt"},
 		{changed(qcow2, 36, "\x7f"), "out of bounds"},
-		{changed(encode(t, image, "packed"), 8, "\x02"), "packed in format 2"},
+		{changed(encode(t, image, "packed"), 8, "\x03"), "packed in format 3"},
 	} {
 		wantError(t, install(t, serve(t, content(test.served)), dest, WriteOptions{ScratchDir: t.TempDir()}), test.want)
 		wantUntouched(t, dest, before)

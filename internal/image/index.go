@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/zeebo/blake3"
 	"golang.org/x/crypto/blake2b"
 )
 
@@ -15,11 +16,10 @@ import (
 // and then the chunks in order. What no chunk covers is zeros. docs/writer.md
 // has the layout.
 //
-// The hash is BLAKE2b because it is the fastest at hand on a CPU without SHA
-// instructions, and it covers the chunks as stored, which are a third of the data.
+// A chunk's hash covers it as stored, which is half of its data.
 const (
 	packedMagic   = "INGOTIMG"
-	formatVersion = 1
+	formatVersion = 2
 
 	maxChunkSize = 2 << 20
 	// maxStoredSize leaves room for what compression adds to random data.
@@ -32,6 +32,10 @@ const (
 	maxImageSize = 1 << 50
 )
 
+// chunkHashes has an entry for each format, which differ in nothing else.
+// BLAKE3 takes less than a third of BLAKE2b's time on a server's CPU.
+var chunkHashes = map[uint32]func([]byte) [32]byte{1: blake2b.Sum256, 2: blake3.Sum256}
+
 type indexHeader struct {
 	Magic   [len(packedMagic)]byte
 	Version uint32
@@ -43,14 +47,15 @@ type chunk struct {
 	Offset int64
 	Size   uint32
 	Stored uint32
-	Hash   [blake2b.Size256]byte
+	Hash   [32]byte
 }
 
 func (c chunk) end() int64 { return c.Offset + int64(c.Size) }
 
 type index struct {
-	size   int64
-	chunks []chunk
+	version uint32
+	size    int64
+	chunks  []chunk
 	// digest is set once the index has been read or written.
 	digest string
 }
@@ -70,7 +75,7 @@ func (x *index) fileSize() int64 {
 }
 
 func (x *index) write(w io.Writer) error {
-	header := indexHeader{[len(packedMagic)]byte([]byte(packedMagic)), formatVersion, uint32(len(x.chunks)), x.size}
+	header := indexHeader{[len(packedMagic)]byte([]byte(packedMagic)), x.version, uint32(len(x.chunks)), x.size}
 	var encoded bytes.Buffer
 	if err := errors.Join(binary.Write(&encoded, binary.LittleEndian, header), binary.Write(&encoded, binary.LittleEndian, x.chunks)); err != nil {
 		return err
@@ -89,7 +94,7 @@ func formatDigest(sum [blake2b.Size256]byte) string {
 type versionError uint32
 
 func (v versionError) Error() string {
-	return fmt.Sprintf("it is packed in format %d and this Ingot reads format %d: pack it again, or use the Ingot that packed it", uint32(v), formatVersion)
+	return fmt.Sprintf("it is packed in format %d and this Ingot reads formats 1 to %d: pack it again, or use the Ingot that packed it", uint32(v), formatVersion)
 }
 
 func readIndex(r io.Reader) (*index, error) {
@@ -101,7 +106,7 @@ func readIndex(r io.Reader) (*index, error) {
 	switch {
 	case string(header.Magic[:]) != packedMagic:
 		return nil, errors.New("the signature is missing")
-	case header.Version != formatVersion:
+	case chunkHashes[header.Version] == nil:
 		return nil, versionError(header.Version)
 	case header.Chunks > maxChunks || header.Size < 0 || header.Size > maxImageSize:
 		return nil, fmt.Errorf("the index claims %d chunks and %d bytes", header.Chunks, header.Size)
@@ -116,7 +121,7 @@ func readIndex(r io.Reader) (*index, error) {
 	if sum != blake2b.Sum256(seen.Bytes()) {
 		return nil, errors.New("the index does not match its hash")
 	}
-	x := &index{size: header.Size, chunks: make([]chunk, header.Chunks), digest: formatDigest(sum)}
+	x := &index{version: header.Version, size: header.Size, chunks: make([]chunk, header.Chunks), digest: formatDigest(sum)}
 	if _, err := binary.Decode(seen.Bytes()[binary.Size(header):], binary.LittleEndian, x.chunks); err != nil {
 		return nil, err
 	}

@@ -4,9 +4,12 @@ import (
 	"bytes"
 	"encoding/binary"
 	"fmt"
+	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/klauspost/compress/s2"
+	"github.com/zeebo/blake3"
 	"golang.org/x/crypto/blake2b"
 )
 
@@ -15,7 +18,7 @@ import (
 func TestPackedLayout(t *testing.T) {
 	t.Parallel()
 	file, le := encode(t, gptImage(t), "packed"), binary.LittleEndian
-	if string(file[:12]) != "INGOTIMG\x01\x00\x00\x00" {
+	if string(file[:12]) != "INGOTIMG\x02\x00\x00\x00" {
 		t.Fatalf("the file starts with %q", file[:12])
 	}
 	indexEnd := 24 + 48*le.Uint32(file[12:])
@@ -28,7 +31,7 @@ func TestPackedLayout(t *testing.T) {
 		stored := rest[:le.Uint32(entry[12:])]
 		rest = rest[len(stored):]
 		data, err := s2.Decode(nil, stored)
-		if err != nil || len(data) != int(le.Uint32(entry[8:])) || blake2b.Sum256(stored) != [32]byte(entry[16:]) {
+		if err != nil || len(data) != int(le.Uint32(entry[8:])) || blake3.Sum256(stored) != [32]byte(entry[16:]) {
 			t.Fatalf("a chunk does not match its entry %x: %v", entry[:48], err)
 		}
 		copy(image[le.Uint64(entry):], data)
@@ -40,6 +43,22 @@ func TestPackedLayout(t *testing.T) {
 	if len(rest) != 0 || !bytes.Equal(image, gptImage(t)) {
 		t.Errorf("the image differs, or %d bytes are left over", len(rest))
 	}
+}
+
+// The file is as the last Ingot that packed in format 1 wrote it.
+func TestFormat1IsStillWrittenAndChecked(t *testing.T) {
+	t.Parallel()
+	const source = "testdata/format1.ingot"
+	want := mbrImage(bytes.Repeat([]byte("packed in format 1\n"), 4000))
+	want = slices.Concat(want, make([]byte, mib-len(want)), bytes.Repeat([]byte("end!"), 128))
+	dest := filepath.Join(t.TempDir(), "disk")
+	must(t, install(t, source, dest, WriteOptions{}))
+	if !bytes.Equal(load(t, dest), want) {
+		t.Error("the disk does not hold the image")
+	}
+	damaged := load(t, source)
+	damaged[len(damaged)-1]++
+	wantError(t, install(t, save(t, damaged), dest, WriteOptions{}), "does not match its hash")
 }
 
 func TestImpossibleChunksAreRefused(t *testing.T) {
@@ -57,7 +76,7 @@ func TestImpossibleChunksAreRefused(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			var file bytes.Buffer
-			must(t, (&index{size: 8 * mib, chunks: []chunk{first, second}}).write(&file))
+			must(t, (&index{version: formatVersion, size: 8 * mib, chunks: []chunk{first, second}}).write(&file))
 			_, err := readIndex(&file)
 			wantError(t, err, "chunk 1 cannot")
 		})
@@ -66,7 +85,7 @@ func TestImpossibleChunksAreRefused(t *testing.T) {
 
 func FuzzIndex(f *testing.F) {
 	var seed bytes.Buffer
-	must(f, (&index{size: mib + 1, chunks: []chunk{{Size: blockSize, Stored: 9}, {Offset: mib, Size: 1, Stored: 3}}}).write(&seed))
+	must(f, (&index{version: formatVersion, size: mib + 1, chunks: []chunk{{Size: blockSize, Stored: 9}, {Offset: mib, Size: 1, Stored: 3}}}).write(&seed))
 	f.Add(seed.Bytes()[:seed.Len()-blake2b.Size256])
 	f.Fuzz(func(t *testing.T, unsealed []byte) {
 		sum := blake2b.Sum256(unsealed)

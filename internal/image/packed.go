@@ -7,25 +7,24 @@ import (
 	"io"
 
 	"github.com/klauspost/compress/s2"
-	"golang.org/x/crypto/blake2b"
 )
 
 // encodeChunk compresses data into buffer, which has room for maxStoredSize.
 func encodeChunk(offset int64, data, buffer []byte) (chunk, []byte) {
-	stored := s2.Encode(buffer, data) //nolint:staticcheck // S2 is part of format 1, and its successor is another module
-	return chunk{Offset: offset, Size: uint32(len(data)), Stored: uint32(len(stored)), Hash: blake2b.Sum256(stored)}, stored
+	stored := s2.Encode(buffer, data) //nolint:staticcheck // S2 is part of the format, and its successor is another module
+	return chunk{Offset: offset, Size: uint32(len(data)), Stored: uint32(len(stored)), Hash: chunkHashes[formatVersion](stored)}, stored
 }
 
-func (c chunk) check(stored []byte) error {
-	if blake2b.Sum256(stored) != c.Hash {
+func (x *index) checkChunk(c chunk, stored []byte) error {
+	if chunkHashes[x.version](stored) != c.Hash {
 		return decodingError("packed", fmt.Errorf("the chunk for offset %d does not match its hash", c.Offset))
 	}
 	return nil
 }
 
 // decode checks the stored bytes and decodes them into the start of buffer.
-func (c chunk) decode(stored, buffer []byte) ([]byte, error) {
-	if err := c.check(stored); err != nil {
+func (x *index) decode(c chunk, stored, buffer []byte) ([]byte, error) {
+	if err := x.checkChunk(c, stored); err != nil {
 		return nil, err
 	}
 	if size, err := s2.DecodedLen(stored); err != nil || size != int(c.Size) {
@@ -67,7 +66,7 @@ func (r *reader) readPackedHead(n int) error {
 		if _, err := io.CopyN(&consumed, r.content, int64(c.Stored)); err != nil {
 			return r.explain(err)
 		}
-		data, err := c.decode(consumed.Bytes()[consumed.Len()-int(c.Stored):], buffer)
+		data, err := r.index.decode(c, consumed.Bytes()[consumed.Len()-int(c.Stored):], buffer)
 		if err != nil {
 			return err
 		}

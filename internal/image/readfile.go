@@ -216,7 +216,7 @@ func (d *packedDisk) chunkData(i int) ([]byte, error) {
 	if _, err := d.file.ReadAt(stored, d.positions[i]); err != nil {
 		return nil, err
 	}
-	data, err := c.decode(stored, make([]byte, c.Size))
+	data, err := d.decode(c, stored, make([]byte, c.Size))
 	if err == nil {
 		d.decoded[i] = data
 	}

@@ -88,7 +88,7 @@ func (s *scanner) scanChunks() error {
 			return s.explain(err)
 		}
 		s.handOut(w, c.end(), func() error {
-			data, err := c.decode(stored, w.data)
+			data, err := s.index.decode(c, stored, w.data)
 			if err != nil {
 				return err
 			}

@@ -177,7 +177,7 @@ func openEntry(ctx context.Context, path string) (_ *entry, err error) {
 		if _, err := io.ReadFull(content, stored[:c.Stored]); err != nil {
 			return nil, err
 		}
-		if err := c.check(stored[:c.Stored]); err != nil {
+		if err := x.checkChunk(c, stored[:c.Stored]); err != nil {
 			return nil, err
 		}
 	}
