@@ -13,6 +13,7 @@ import (
 	"github.com/u-root/u-root/pkg/cpio"
 
 	"github.com/ingot/ingot/hookos/internal/base"
+	"github.com/ingot/ingot/internal/arch"
 )
 
 // archiveAlignment is where the kernel expects each archive of an initramfs to start.
@@ -20,18 +21,18 @@ const archiveAlignment = 4
 
 // readAgent returns the program at path, if HookOS can run it. Otherwise the
 // first sign would be a kernel panic on a console that nobody is watching.
-func readAgent(path string) ([]byte, error) {
-	const fix = "build it with `make build`, or with `CGO_ENABLED=0 GOOS=linux GOARCH=amd64 go build ./cmd/ingot-agent`"
+func readAgent(path string, a arch.Arch) ([]byte, error) {
+	fix := fmt.Sprintf("build it with `make build`, or with `CGO_ENABLED=0 GOOS=linux GOARCH=%s go install` of cmd/ingot-agent", a)
 	agent, err := os.ReadFile(path)
 	if err != nil {
-		return nil, fmt.Errorf("reading the agent: %w; %s", err, fix)
+		return nil, fmt.Errorf("reading the agent for %s: %w; %s", a.Name(), err, fix)
 	}
 	program, err := elf.NewFile(bytes.NewReader(agent))
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("the agent %s is not a Linux program (%w); %s", path, err, fix)
-	case program.Machine != elf.EM_X86_64:
-		return nil, fmt.Errorf("the agent %s is for %s, and HookOS is for x86-64; %s", path, program.Machine, fix)
+	case arch.OfELF(program.Machine) != a:
+		return nil, fmt.Errorf("the agent %s is for %s, and this HookOS is for %s; %s", path, program.Machine, a.Name(), fix)
 	case slices.ContainsFunc(program.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_INTERP }):
 		return nil, fmt.Errorf("the agent %s is dynamically linked, and HookOS has no C library; %s", path, fix)
 	}
@@ -39,13 +40,13 @@ func readAgent(path string) ([]byte, error) {
 }
 
 // addAgent fills dir with the files of debianDir, and appends agent to the initramfs.
-func addAgent(debianDir string, agent []byte, dir string) error {
-	for _, name := range base.Files() {
+func addAgent(a arch.Arch, debianDir string, agent []byte, dir string) error {
+	for _, name := range base.Files(a) {
 		content, err := os.ReadFile(filepath.Join(debianDir, name))
 		if err != nil {
 			return err
 		}
-		if name == base.Initramfs {
+		if name == base.Initramfs(a) {
 			if content, err = appendInit(content, agent); err != nil {
 				return err
 			}

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/ingot/ingot/hookos/internal/base"
+	"github.com/ingot/ingot/internal/arch"
 )
 
 const (
@@ -23,22 +24,28 @@ const (
 
 // cache is a folder of entries, each a folder of base.Files. A debian entry
 // lacks the agent; a boot entry has it.
-type cache struct{ dir string }
-
-func newCache(cacheDir string) cache { return cache{filepath.Join(cacheDir, "hookos")} }
-
-func (c cache) debianEntry(recipe string) string {
-	return filepath.Join(c.dir, "debian-"+digest([]byte(recipe)))
+// Each architecture has its own, so that neither waits for the other or prunes it.
+type cache struct {
+	dir  string
+	arch arch.Arch
 }
 
-func (c cache) bootEntry(recipe string, agent []byte) string {
-	return filepath.Join(c.dir, fmt.Sprintf("boot%d-%s-%s", bootFormat, digest([]byte(recipe)), digest(agent)))
+func newCache(cacheDir string, a arch.Arch) cache {
+	return cache{filepath.Join(cacheDir, "hookos-"+a.String()), a}
+}
+
+func (c cache) debianEntry() string {
+	return filepath.Join(c.dir, "debian-"+digest([]byte(base.Recipe(c.arch))))
+}
+
+func (c cache) bootEntry(agent []byte) string {
+	return filepath.Join(c.dir, fmt.Sprintf("boot%d-%s-%s", bootFormat, digest([]byte(base.Recipe(c.arch))), digest(agent)))
 }
 
 func digest(content []byte) string { return fmt.Sprintf("%.8x", sha256.Sum256(content)) }
 
-func complete(entry string) bool {
-	for _, name := range base.Files() {
+func complete(entry string, a arch.Arch) bool {
+	for _, name := range base.Files(a) {
 		if info, err := os.Stat(filepath.Join(entry, name)); err != nil || info.Size() == 0 {
 			return false
 		}
@@ -64,7 +71,7 @@ func (c cache) lock(ctx context.Context, waiting func()) (unlock func() error, e
 // fill makes entry with build, unless it is there. However the process or the
 // machine stops, the entry is whole or absent.
 func (c cache) fill(entry string, build func(dir string) error) error {
-	if complete(entry) {
+	if complete(entry, c.arch) {
 		return nil
 	}
 	draft, err := os.MkdirTemp(c.dir, "draft-")
@@ -75,7 +82,7 @@ func (c cache) fill(entry string, build func(dir string) error) error {
 	if err := build(draft); err != nil {
 		return err
 	}
-	for _, name := range base.Files() {
+	for _, name := range base.Files(c.arch) {
 		if err := syncFile(filepath.Join(draft, name)); err != nil {
 			return err
 		}

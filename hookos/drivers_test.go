@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -17,6 +18,7 @@ import (
 
 	"github.com/ingot/ingot/hookos/internal/base"
 	"github.com/ingot/ingot/hookos/internal/kmod"
+	"github.com/ingot/ingot/internal/arch"
 )
 
 // pci returns the modalias of a device given as lspci -n shows it, with its subsystem.
@@ -29,9 +31,32 @@ func nic(id string) string { return pci("020000", id, "1028:0001") }
 
 // TestTheRealBuildDrivesCommonServers shares the user's cache, as `make demo` does.
 func TestTheRealBuildDrivesCommonServers(t *testing.T) {
-	files, size := realBuild(t)
-	if size >= 60e6 {
-		t.Errorf("the kernel and initramfs take %d bytes, want under 60 MB", size)
+	t.Run("amd64", func(t *testing.T) {
+		checkRealBuild(t, arch.AMD64, 60e6, driverCase{pci("010400", "103C:323B", "103C:3354"), "hpsa", ""})
+	})
+	// Debian does not compress this kernel, and iPXE could not start it otherwise.
+	t.Run("arm64", func(t *testing.T) {
+		checkRealBuild(t, arch.ARM64, 80e6,
+			driverCase{nic("19E5:A222"), "hns3", ""},
+			driverCase{pci("020000", "177D:A034", "177D:A134"), "nicvf", ""},
+			driverCase{nic("1D0F:EC20"), "ena", ""},
+			driverCase{pci("010700", "19E5:A230", "0000:0000"), "hisi_sas_v3_hw", ""},
+			driverCase{"acpi:BCM6E4E:", "genet", ""},
+			driverCase{"acpi:PNP0D10:", "xhci_plat_hcd", ""},
+			driverCase{"acpi:LNRO0005:", "virtio_mmio", ""},
+			driverCase{"virtio:d00000001v00001AF4", "virtio_net", ""},
+			driverCase{"virtio:d00000002v00001AF4", "virtio_blk", ""},
+		)
+	})
+}
+
+// driverCase's firmware starts the names of the files without which the driver does not work fully.
+type driverCase struct{ device, driver, firmware string }
+
+func checkRealBuild(t *testing.T, a Arch, maxSize int, own ...driverCase) {
+	files, size := realBuild(t, a)
+	if size >= maxSize {
+		t.Errorf("the kernel and initramfs take %d bytes, want under %d", size, maxSize)
 	}
 	modules, err := fs.Sub(files, strings.TrimPrefix(kmod.Dir, "/"))
 	must(t, err)
@@ -42,8 +67,7 @@ func TestTheRealBuildDrivesCommonServers(t *testing.T) {
 			t.Errorf("%q could claim a disk for an old array", order)
 		}
 	}
-	// firmware starts the names of the files without which the driver does not work fully.
-	for _, test := range []struct{ device, driver, firmware string }{
+	for _, test := range append([]driverCase{
 		{nic("8086:1521"), "igb", ""},
 		{nic("8086:10D3"), "e1000e", ""},
 		{nic("8086:10FB"), "ixgbe", ""},
@@ -63,7 +87,6 @@ func TestTheRealBuildDrivesCommonServers(t *testing.T) {
 		{pci("010400", "1000:005D", "1028:1F47"), "megaraid_sas", ""},
 		{pci("010700", "1000:0097", "1028:1F53"), "mpt3sas", ""},
 		{pci("010700", "9005:028F", "103C:0602"), "smartpqi", ""},
-		{pci("010400", "103C:323B", "103C:3354"), "hpsa", ""},
 		{"scsi:t-0x00", "sd_mod", ""},
 		{"fs-ext4", "ext4", ""},
 		{"fs-xfs", "xfs", ""},
@@ -75,7 +98,7 @@ func TestTheRealBuildDrivesCommonServers(t *testing.T) {
 		{"fs-squashfs", "squashfs", ""},
 		{"devname:loop-control", "loop", ""},
 		{"rtnl-link-vlan", "8021q", ""},
-	} {
+	}, own...) {
 		order := index.Order(test.device)
 		if !slices.ContainsFunc(order, func(file string) bool { return kmod.Name(file) == test.driver }) {
 			t.Errorf("%s loads %q, want %s", test.device, order, test.driver)
@@ -107,21 +130,28 @@ func TestTheRealBuildDrivesCommonServers(t *testing.T) {
 }
 
 // realBuild returns the initramfs's first archive, and the size of all that a machine fetches.
-func realBuild(t *testing.T) (fstest.MapFS, int) {
+func realBuild(t *testing.T, a Arch) (fstest.MapFS, int) {
 	agent := filepath.Join(t.TempDir(), "ingot-agent")
 	build := exec.CommandContext(t.Context(), "go", "build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w", "-o", agent, "../cmd/ingot-agent")
-	build.Env = append(os.Environ(), "CGO_ENABLED=0", "GOARCH=amd64")
+	build.Env = append(os.Environ(), "CGO_ENABLED=0", "GOARCH="+a.String())
 	if output, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("building the agent: %v\n%s", err, output)
 	}
 	userCache, err := os.UserCacheDir()
 	must(t, err)
-	dir, err := Ensure(t.Context(), Options{Agent: agent, CacheDir: filepath.Join(userCache, "ingot")})
+	dir, err := Ensure(t.Context(), Options{Arch: a, Agent: agent, CacheDir: filepath.Join(userCache, "ingot")})
 	must(t, err)
-	kernel, err := os.ReadFile(filepath.Join(dir, base.Kernel))
+	kernel, err := os.ReadFile(filepath.Join(dir, base.Kernel(a)))
 	must(t, err)
-	initramfs, err := os.ReadFile(filepath.Join(dir, base.Initramfs))
+	initramfs, err := os.ReadFile(filepath.Join(dir, base.Initramfs(a)))
 	must(t, err)
+	licences, err := os.ReadFile(filepath.Join(dir, "licences-"+a.Kernel()+".txt"))
+	must(t, err)
+	for _, want := range []string{`linux-image-\S+-` + a.String() + ` \d\S+`, `ipxe \d\S+`, `firmware-realtek \d\S+`, `\s*GNU GENERAL PUBLIC LICENSE`} {
+		if !regexp.MustCompile("(?m)^" + want + "$").Match(licences) {
+			t.Errorf("the licences have no line like %s", want)
+		}
+	}
 	files := fstest.MapFS{}
 	must(t, cpio.ForEachRecord(cpio.Newc.Reader(bytes.NewReader(initramfs)), func(record cpio.Record) error {
 		if record.Mode&cpio.S_IFMT != cpio.S_IFREG {

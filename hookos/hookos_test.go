@@ -14,6 +14,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/ingot/ingot/hookos/internal/base"
+	"github.com/ingot/ingot/internal/arch"
 )
 
 func must(t *testing.T, err error) {
@@ -36,7 +37,7 @@ func program(t *testing.T, machine elf.Machine, segment elf.ProgType, body strin
 }
 
 func writeFiles(dir string) (err error) {
-	for _, name := range base.Files() {
+	for _, name := range base.Files(arch.AMD64) {
 		err = errors.Join(err, os.MkdirAll(dir, 0o755), os.WriteFile(filepath.Join(dir, name), []byte("base"), 0o644))
 	}
 	return err
@@ -45,7 +46,7 @@ func writeFiles(dir string) (err error) {
 // offlineOptions has Debian's part in its cache, so that nothing is fetched.
 func offlineOptions(t *testing.T) Options {
 	options := Options{Agent: filepath.Join(t.TempDir(), "ingot-agent"), CacheDir: t.TempDir()}
-	must(t, writeFiles(newCache(options.CacheDir).debianEntry(base.Recipe())))
+	must(t, writeFiles(newCache(options.CacheDir, arch.AMD64).debianEntry()))
 	return options
 }
 
@@ -69,7 +70,7 @@ func TestAnAgentThatCannotRunIsRefused(t *testing.T) {
 
 func TestTheCacheIsKeyedOnTheAgent(t *testing.T) {
 	options := offlineOptions(t)
-	unused := filepath.Join(newCache(options.CacheDir).dir, "boot1-unused")
+	unused := filepath.Join(newCache(options.CacheDir, arch.AMD64).dir, "boot1-unused")
 	must(t, writeFiles(unused))
 	unpacker, err := zstd.NewReader(nil)
 	must(t, err)
@@ -88,7 +89,7 @@ func TestTheCacheIsKeyedOnTheAgent(t *testing.T) {
 		if cached != step.cached || built == step.cached {
 			t.Errorf("step %d: cached %t and built %t, want cached %t", i, cached, built, step.cached)
 		}
-		initramfs, err := os.ReadFile(filepath.Join(dir, base.Initramfs))
+		initramfs, err := os.ReadFile(filepath.Join(dir, base.Initramfs(arch.AMD64)))
 		must(t, err)
 		// The padding after the frame is an error to this decoder, and not to the kernel.
 		archive, _ := unpacker.DecodeAll(bytes.TrimPrefix(initramfs, []byte("base")), nil)
@@ -102,7 +103,7 @@ func TestTheCacheIsKeyedOnTheAgent(t *testing.T) {
 }
 
 func TestAFailedBuildLeavesNothing(t *testing.T) {
-	c, failure := cache{t.TempDir()}, errors.New("disk full")
+	c, failure := cache{t.TempDir(), arch.AMD64}, errors.New("disk full")
 	err := c.fill(filepath.Join(c.dir, "entry"), func(dir string) error { return errors.Join(writeFiles(dir), failure) })
 	if left, _ := os.ReadDir(c.dir); !errors.Is(err, failure) || len(left) > 0 {
 		t.Errorf("got %v, and left %v", err, left)

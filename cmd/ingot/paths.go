@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+
+	"github.com/ingot/ingot/internal/bootfiles"
 )
 
 // cacheDir is where HookOS and images are kept between runs.
@@ -15,14 +17,15 @@ func cacheDir() (string, error) {
 	return filepath.Join(dir, "ingot"), nil
 }
 
-// agentPath finds the program that becomes HookOS's first process.
+// agentPath finds the program that becomes HookOS's first process. An
+// installation that has HookOS ready made can do without it.
 func agentPath() (string, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return "", err
 	}
 	path := filepath.Join(filepath.Dir(self), "ingot-agent")
-	if _, err := os.Stat(path); err != nil {
+	if _, err := os.Stat(path); err != nil && (bootfiles.Source{Agent: path}).Installed() == "" {
 		return "", fmt.Errorf("ingot-agent must be in the same folder as ingot, as `make build` leaves it: %w", err)
 	}
 	return path, nil

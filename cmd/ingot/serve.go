@@ -62,7 +62,7 @@ func serve(cmd *cobra.Command, s serving, options stack.Options) error {
 		Machines: options.Machines, Interface: s.interfaceName, Address: s.address, Mode: s.mode, TCPPorts: []uint16{stack.AgentPort},
 	})
 	findings.Add(hostFindings...)
-	findings.Add(options.Host.Check(options.StateDir)...)
+	findings.Add(options.Host.Check(options.StateDir, options.Machines...)...)
 	if err := showFindings(cmd, findings); err != nil {
 		return err
 	}

@@ -130,7 +130,7 @@ func (s Site) check(ctx context.Context, network preflight.Request, csvPath stri
 		plan.Why, findings = "the `ingot serve` that runs on "+s.StateDir+" answers the machines", preflight.Endpoint(ctx, network)
 	} else {
 		plan, findings = preflight.Network(ctx, network)
-		findings.Add(s.Host.Check(".")...)
+		findings.Add(s.Host.Check(".", network.Machines...)...)
 	}
 	checks.Wait()
 	return plan, append(findings, bmcFindings...)

@@ -2,11 +2,6 @@
 // the Debian release, the way to fetch it, and the firmware that servers need.
 package debian
 
-import (
-	"context"
-	"os/exec"
-)
-
 // Suite is the Debian release that Ingot builds from, whatever the host runs.
 const Suite = "trixie"
 
@@ -31,9 +26,4 @@ func FirmwarePackages() []string {
 		"firmware-qlogic",
 		"firmware-realtek",
 	}
-}
-
-// Mmdebstrap returns the command that bootstraps Stable from mmdebstrap's default mirror.
-func Mmdebstrap(ctx context.Context, target string, options ...string) *exec.Cmd {
-	return Stable().Mmdebstrap(ctx, target, options...)
 }

@@ -29,7 +29,7 @@ func TestRequireLooksInSbin(t *testing.T) {
 }
 
 func TestMmdebstrapNamesNoMirror(t *testing.T) {
-	args := Mmdebstrap(t.Context(), "root.tar", "--variant=apt").Args
+	args := Stable().Mmdebstrap(t.Context(), "root.tar", "--variant=apt").Args
 	got, want := args[len(args)-3:], []string{"--variant=apt", Suite, "root.tar"}
 	if !slices.Equal(got, want) {
 		t.Errorf("arguments end with %q, want %q", got, want)

@@ -17,7 +17,7 @@ type Program struct {
 	Package string
 }
 
-// BootstrapPrograms returns what Mmdebstrap needs.
+// BootstrapPrograms returns what Release.Mmdebstrap needs for Debian.
 func BootstrapPrograms() []Program {
 	return []Program{
 		{Name: "mmdebstrap", Package: "mmdebstrap"},

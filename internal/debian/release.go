@@ -1,6 +1,7 @@
 package debian
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/url"
@@ -8,6 +9,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/ingot/ingot/internal/arch"
 )
 
 // cleanupGrace is how long a cancelled mmdebstrap gets to undo its mounts.
@@ -23,6 +26,8 @@ type Release struct {
 	Needs []Program
 	// Mirror is the archive's URL. Empty means mmdebstrap's default.
 	Mirror string
+	// Arch is that of the packages. Empty means amd64.
+	Arch arch.Arch
 }
 
 // Stable returns the release that Suite names.
@@ -53,14 +58,14 @@ func CheckMirror(mirror string) error {
 	return nil
 }
 
-// Mmdebstrap returns the command that bootstraps r for amd64 into target, a
-// folder or a tar file.
+// Mmdebstrap returns the command that bootstraps r into target, a folder or a
+// tar file.
 //
 // Unless options name a mode, mmdebstrap picks one: a chroot for root, a user
 // namespace for anyone else. In the second case its hooks run under subordinate
 // ids, and reach only files that every user can reach.
 func (r Release) Mmdebstrap(ctx context.Context, target string, options ...string) *exec.Cmd {
-	args := append([]string{"--architectures=amd64", "--components=" + strings.Join(r.Components, ",")}, options...)
+	args := append([]string{"--architectures=" + cmp.Or(r.Arch, arch.AMD64).String(), "--components=" + strings.Join(r.Components, ",")}, options...)
 	args = append(args, r.Suite, target)
 	if r.Mirror != "" {
 		args = append(args, r.Mirror)

@@ -1,10 +1,13 @@
 package stack
 
 import (
+	"fmt"
 	"os"
+	"slices"
 
-	"github.com/ingot/ingot/hookos"
-	"github.com/ingot/ingot/internal/debian"
+	"github.com/ingot/ingot/hardware"
+	"github.com/ingot/ingot/internal/arch"
+	"github.com/ingot/ingot/internal/bootfiles"
 	"github.com/ingot/ingot/internal/finding"
 	"github.com/ingot/ingot/internal/preflight"
 	"github.com/ingot/ingot/internal/registry"
@@ -19,7 +22,7 @@ const (
 
 // Host is what the user's installation and flags supply, whatever the job.
 type Host struct {
-	// Agent is the path of ingot-agent.
+	// Agent is the path of the ingot-agent beside ingot.
 	Agent, CacheDir string
 	// IPXEDir may hold loaders to use instead of the stock ones.
 	IPXEDir string
@@ -28,17 +31,30 @@ type Host struct {
 	Debug      bool
 }
 
-// Check finds what would stop a Stack whose state is under stateParent.
-func (h Host) Check(stateParent string) finding.List {
+func (h Host) bootFiles() bootfiles.Source {
+	return bootfiles.Source{Agent: h.Agent, CacheDir: h.CacheDir}
+}
+
+// Check finds what would stop a Stack whose state is under stateParent, and that serves machines.
+func (h Host) Check(stateParent string, machines ...hardware.Machine) finding.List {
 	findings := preflight.DiskSpace(stateParent, stateRoom)
 	cacheFindings := preflight.DiskSpace(h.CacheDir, cacheRoom)
-	if hookos.Cached(hookos.Options{Agent: h.Agent, CacheDir: h.CacheDir}) {
+	source := h.bootFiles()
+	first, lacking := source.Plan(listedArchs(machines))
+	if !slices.ContainsFunc(first, func(a arch.Arch) bool { return !source.Has(a) }) {
 		// The image may be packed already too.
 		findings.Add(cacheFindings.AsWarnings()...)
 	} else {
 		findings.Add(cacheFindings...)
-		if err := debian.Require(debian.BootstrapPrograms()...); err != nil {
-			findings.Add(finding.Place{Field: "HookOS"}.Error("it has yet to be built, and cannot be", err.Error()))
+	}
+	for _, a := range slices.Concat(first, lacking) {
+		err := source.Check(a)
+		switch place := (finding.Place{Field: "HookOS"}); {
+		case err == nil:
+		case slices.Contains(first, a):
+			findings.Add(place.Error("it has yet to be built, and cannot be", err.Error()))
+		default:
+			findings.Add(place.Warning(fmt.Sprintf("it cannot be built for %s, so those machines cannot netboot", a.Name()), err.Error()))
 		}
 	}
 	if h.IPXEDir != "" {
@@ -47,4 +63,13 @@ func (h Host) Check(stateParent string) finding.List {
 		}
 	}
 	return findings
+}
+
+func listedArchs(machines []hardware.Machine) (listed []arch.Arch) {
+	for _, a := range arch.All() {
+		if slices.ContainsFunc(machines, func(m hardware.Machine) bool { return m.Arch == a.Kernel() }) {
+			listed = append(listed, a)
+		}
+	}
+	return listed
 }

@@ -6,7 +6,7 @@ import (
 	"net"
 	"net/netip"
 
-	"github.com/ingot/ingot/hookos"
+	"github.com/ingot/ingot/internal/arch"
 	"github.com/ingot/ingot/internal/bootargs"
 	"github.com/ingot/ingot/internal/boots"
 	"github.com/ingot/ingot/internal/metadata"
@@ -46,15 +46,20 @@ func (s *Stack) ServeMachines(ctx context.Context, ready func() bool) error {
 	return nil
 }
 
-func (s *Stack) ensureHookOS(ctx context.Context) (string, error) {
-	dir, err := hookos.Ensure(ctx, hookos.Options{
-		Agent: s.options.Host.Agent, CacheDir: s.options.Host.CacheDir, Log: s.Log.Named("hookos"),
-		Progress: func(step string) { s.options.Progress.Say("HookOS: %s", step) },
-	})
-	if err != nil {
-		return "", fmt.Errorf("building HookOS: %w", err)
+// ensureHookOS readies HookOS for the rows' architectures, and returns a folder that has the loaders.
+func (s *Stack) ensureHookOS(ctx context.Context) (dir string, err error) {
+	first, _ := s.options.Host.bootFiles().Plan(listedArchs(s.options.Machines))
+	for _, a := range first {
+		if dir, err = s.hookOSFor(ctx, a); err != nil {
+			return "", err
+		}
 	}
 	return dir, nil
+}
+
+func (s *Stack) hookOSFor(ctx context.Context, a arch.Arch) (dir string, err error) {
+	say := func(step string) { s.options.Progress.Say("%s", step) }
+	return s.options.Host.bootFiles().Ensure(ctx, a, say, s.Log.Named("hookos"))
 }
 
 // introduction gives a booting machine what it needs to reach the engine.

@@ -16,24 +16,25 @@ import (
 	"github.com/u-root/u-root/pkg/cpio"
 
 	"github.com/ingot/ingot/hookos/internal/kmod"
+	"github.com/ingot/ingot/internal/arch"
 	"github.com/ingot/ingot/internal/debian"
 )
 
-const (
-	// Kernel is the name of the kernel's file.
-	Kernel = "vmlinuz-x86_64"
-	// Initramfs is the name of the archive of modules and firmware. Another
-	// archive may be appended to it.
-	Initramfs = "initramfs-x86_64"
-)
+// Kernel returns the name of the kernel's file.
+func Kernel(a arch.Arch) string { return "vmlinuz-" + a.Kernel() }
+
+// Initramfs returns the name of the archive of modules and firmware. Another
+// archive may be appended to it.
+func Initramfs(a arch.Arch) string { return "initramfs-" + a.Kernel() }
 
 // format changes when this package makes something else of the same packages.
-const format = 1
+const format = 2
 
-// sources maps each file that is copied as it is to its place in Debian.
-func sources() map[string]string {
+// sources maps each file that is copied as it is to its place in Debian. Every
+// architecture has all the loaders, so a machine gets its own before its HookOS is built.
+func sources(a arch.Arch) map[string]string {
 	return map[string]string{
-		Kernel:           "boot/vmlinuz-*",
+		Kernel(a):        "boot/vmlinuz-*",
 		"undionly.kpxe":  "usr/lib/ipxe/undionly.kpxe",
 		"ipxe.efi":       "usr/lib/ipxe/ipxe-amd64.efi",
 		"snponly.efi":    "usr/lib/ipxe/snponly.efi",
@@ -42,18 +43,18 @@ func sources() map[string]string {
 }
 
 // Files returns the names of the files that Assemble writes.
-func Files() []string {
-	return append(slices.Sorted(maps.Keys(sources())), Initramfs)
+func Files(a arch.Arch) []string {
+	return append(slices.Sorted(maps.Keys(sources(a))), Initramfs(a), licences(a))
 }
 
 // Recipe describes all that decides the result, apart from Debian's updates.
-func Recipe() string {
-	return fmt.Sprintln(format, debian.Suite, packages(), sources(), serverModules())
+func Recipe(a arch.Arch) string {
+	return fmt.Sprintln(format, debian.Suite, packages(a), sources(a), serverModules(a))
 }
 
 // Assemble writes Files into dir from tree, where Fetch has unpacked Debian.
-func Assemble(ctx context.Context, tree fs.FS, dir string) error {
-	for name, pattern := range sources() {
+func Assemble(ctx context.Context, a arch.Arch, tree fs.FS, dir string) error {
+	for name, pattern := range sources(a) {
 		source, err := only(tree, pattern)
 		if err != nil {
 			return err
@@ -66,11 +67,14 @@ func Assemble(ctx context.Context, tree fs.FS, dir string) error {
 			return err
 		}
 	}
-	records, err := driverRecords(ctx, tree)
+	if err := writeLicences(a, tree, dir); err != nil {
+		return err
+	}
+	records, err := driverRecords(ctx, a, tree)
 	if err != nil {
 		return err
 	}
-	archive, err := os.Create(filepath.Join(dir, Initramfs))
+	archive, err := os.Create(filepath.Join(dir, Initramfs(a)))
 	if err != nil {
 		return err
 	}
@@ -80,7 +84,7 @@ func Assemble(ctx context.Context, tree fs.FS, dir string) error {
 	return errors.Join(cpio.WriteRecordsAndDirs(writer, records), cpio.WriteTrailer(writer), archive.Close())
 }
 
-func driverRecords(ctx context.Context, tree fs.FS) ([]cpio.Record, error) {
+func driverRecords(ctx context.Context, a arch.Arch, tree fs.FS) ([]cpio.Record, error) {
 	moduleDir, err := onlyDir(tree, "usr/lib/modules/*")
 	if err != nil {
 		return nil, err
@@ -89,7 +93,7 @@ func driverRecords(ctx context.Context, tree fs.FS) ([]cpio.Record, error) {
 	if err != nil {
 		return nil, err
 	}
-	modules, err := chooseModules(ctx, moduleDir, serverModules())
+	modules, err := chooseModules(ctx, moduleDir, serverModules(a))
 	if err != nil {
 		return nil, err
 	}

@@ -15,6 +15,9 @@ import (
 
 	"github.com/u-root/u-root/pkg/cpio"
 	"github.com/ulikunitz/xz"
+
+	"github.com/ingot/ingot/internal/arch"
+	"github.com/ingot/ingot/internal/debian"
 )
 
 const kernelDir = "usr/lib/modules/6.12/kernel/"
@@ -56,18 +59,36 @@ func smallDebian(t *testing.T) fstest.MapFS {
 	for _, name := range []string{"nic/a.bin", "nic/folder/b.bin", "gpu.bin", "real.bin"} {
 		tree["usr/lib/firmware/"+name] = &fstest.MapFile{Data: []byte(name)}
 	}
-	for name, pattern := range sources() {
+	for name, pattern := range sources(arch.AMD64) {
 		tree[strings.ReplaceAll(pattern, "*", "6.12")] = &fstest.MapFile{Data: []byte(name)}
 	}
+	for _, name := range append(debian.FirmwarePackages(), "ipxe", "linux-image-6.12") {
+		tree[downloads+name+"_1%3a2.0-1_all.deb"] = &fstest.MapFile{}
+		tree["usr/share/doc/"+name+"/copyright"] = &fstest.MapFile{Data: []byte("The terms of " + name + " are in /usr/share/common-licenses/GPL-2.\n")}
+	}
+	tree["usr/share/common-licenses/GPL-2"] = &fstest.MapFile{Data: []byte("the whole GPL")}
 	return tree
+}
+
+func TestLicencesNameEachVersionAndHoldEachText(t *testing.T) {
+	dir := t.TempDir()
+	if err := writeLicences(arch.ARM64, smallDebian(t), dir); err != nil {
+		t.Fatal(err)
+	}
+	text, err := os.ReadFile(filepath.Join(dir, "licences-aarch64.txt"))
+	for _, want := range []string{"\nlinux-image-6.12 1:2.0-1\n", "The terms of ipxe", "The terms of firmware-qlogic", "the whole GPL"} {
+		if count := strings.Count(string(text), want); err != nil || count != 1 {
+			t.Errorf("got %q %d times, %v; want it once in:\n%s", want, count, err, text)
+		}
+	}
 }
 
 func TestAssembleTakesWhatServersNeed(t *testing.T) {
 	dir := t.TempDir()
-	if err := Assemble(t.Context(), smallDebian(t), dir); err != nil {
+	if err := Assemble(t.Context(), arch.AMD64, smallDebian(t), dir); err != nil {
 		t.Fatal(err)
 	}
-	archive, err := os.ReadFile(filepath.Join(dir, Initramfs))
+	archive, err := os.ReadFile(filepath.Join(dir, Initramfs(arch.AMD64)))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -94,7 +115,7 @@ func TestAssembleNamesWhatIsWrongWithThePackages(t *testing.T) {
 	} {
 		tree := smallDebian(t)
 		damage(tree)
-		if err := Assemble(t.Context(), tree, t.TempDir()); err == nil || !strings.Contains(err.Error(), want) {
+		if err := Assemble(t.Context(), arch.AMD64, tree, t.TempDir()); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}

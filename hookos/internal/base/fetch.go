@@ -8,28 +8,36 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/ingot/ingot/internal/arch"
 	"github.com/ingot/ingot/internal/debian"
 )
 
 // failureLines is how much of mmdebstrap's output an error quotes.
 const failureLines = 12
 
-func packages() []string {
-	return append([]string{"linux-image-amd64", "ipxe"}, debian.FirmwarePackages()...)
+// packages has base-files for the texts of the licences that the others only name.
+func packages(a arch.Arch) []string {
+	return append([]string{"linux-image-" + a.String(), "ipxe", "base-files"}, debian.FirmwarePackages()...)
 }
 
 // Fetch downloads Debian's packages and unpacks them into the new folder tree.
 // It runs nothing from them, and needs no privilege.
-func Fetch(ctx context.Context, tree string, log *zap.Logger) error {
+func Fetch(ctx context.Context, a arch.Arch, tree string, log *zap.Logger) error {
 	if err := debian.Require(debian.BootstrapPrograms()...); err != nil {
 		return err
 	}
-	options := []string{"--variant=extract", "--format=directory", "--include=" + strings.Join(packages(), ",")}
+	options := []string{
+		"--variant=extract", "--format=directory", "--include=" + strings.Join(packages(a), ","),
+		// Nothing is installed, so only the names of the packages' files tell their versions.
+		"--skip=cleanup/apt/cache",
+	}
 	if os.Geteuid() != 0 {
 		// The default, a user namespace, may be forbidden, and leaves files that the user cannot remove.
 		options = append(options, "--mode=chrootless")
 	}
-	cmd := debian.Mmdebstrap(ctx, tree, options...)
+	release := debian.Stable()
+	release.Arch = a
+	cmd := release.Mmdebstrap(ctx, tree, options...)
 	// The root of a user namespace may have no other user to give a file to.
 	cmd.Env = append(os.Environ(), "TAR_OPTIONS=--no-same-owner")
 	output, err := cmd.CombinedOutput()

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ingot/ingot/hookos/internal/kmod"
+	"github.com/ingot/ingot/internal/arch"
 )
 
 const moduleSuffix = ".ko.xz"
@@ -23,9 +24,9 @@ type selection struct{ include, exclude []string }
 // serverModules is what it takes to reach a wired network and write a disk.
 // Software RAID and LVM are left out so that nothing claims a disk for the
 // array that it once belonged to.
-func serverModules() selection {
+func serverModules(a arch.Arch) selection {
 	return selection{
-		include: []string{
+		include: append([]string{
 			// NICs.
 			"drivers/net/ethernet", "drivers/net/mdio", "drivers/net/pcs", "drivers/net/phy", "drivers/net/usb",
 			"net/8021q",
@@ -40,12 +41,12 @@ func serverModules() selection {
 			// Filesystems, and what they ask the kernel for only once they run.
 			"fs/btrfs", "fs/ext4", "fs/fat", "fs/xfs",
 			"fs/nls/nls_ascii", "fs/nls/nls_cp437", "fs/nls/nls_utf8",
-			"arch/x86/crypto/crc32c-intel", "crypto/blake2b_generic", "crypto/crc32c_generic", "crypto/xxhash_generic",
+			"crypto/blake2b_generic", "crypto/crc32c_generic", "crypto/xxhash_generic",
 			// The firmware's boot entries.
 			"fs/efivarfs",
 			// What action containers mount.
 			"drivers/block/loop", "fs/isofs", "fs/overlayfs", "fs/squashfs",
-		},
+		}, platformModules(a)...),
 		exclude: []string{
 			// iSCSI and FCoE offload finds no disk without a daemon.
 			"drivers/scsi/be2iscsi", "drivers/scsi/bnx2fc", "drivers/scsi/bnx2i", "drivers/scsi/csiostor",
@@ -55,6 +56,22 @@ func serverModules() selection {
 			"drivers/scsi/ch", "drivers/scsi/scsi_debug", "drivers/scsi/ses", "drivers/scsi/sg",
 			"drivers/scsi/sr_mod", "drivers/scsi/st",
 		},
+	}
+}
+
+// platformModules is what only one architecture needs.
+func platformModules(a arch.Arch) []string {
+	if a == arch.AMD64 {
+		return []string{"arch/x86/crypto/crc32c-intel"}
+	}
+	return []string{
+		// A controller that is on the chip waits, unannounced, for the drivers of its lanes, pins and power.
+		"drivers/gpio", "drivers/phy", "drivers/regulator/fixed", "drivers/regulator/gpio-regulator", "drivers/reset",
+		"drivers/mmc/host", "drivers/soc/fsl/dpio", "drivers/usb/dwc3",
+		// The agent's TLS waits for random numbers, and many Arm cores have no instruction for them.
+		"drivers/char/hw_random",
+		// Virtual machines.
+		"drivers/iommu/virtio-iommu", "drivers/virtio/virtio_mmio",
 	}
 }
 

@@ -19,7 +19,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
-	"github.com/ingot/ingot/hookos"
+	"github.com/ingot/ingot/internal/arch"
+	"github.com/ingot/ingot/internal/bootfiles"
 	"github.com/ingot/ingot/internal/boots"
 	"github.com/ingot/ingot/internal/finding"
 	"github.com/ingot/ingot/internal/lab"
@@ -114,9 +115,8 @@ func fillCache(ctx context.Context, options Options) (image string, err error) {
 	defer progress.Close()
 	builds, ctx := errgroup.WithContext(ctx)
 	builds.Go(func() error {
-		_, err := hookos.Ensure(ctx, hookos.Options{
-			Agent: options.Agent, CacheDir: options.CacheDir, Progress: func(step string) { progress.Say("HookOS: %s", step) },
-		})
+		source := bootfiles.Source{Agent: options.Agent, CacheDir: options.CacheDir}
+		_, err := source.Ensure(ctx, arch.AMD64, func(step string) { progress.Say("%s", step) }, nil)
 		return err
 	})
 	builds.Go(func() (err error) {
