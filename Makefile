@@ -4,6 +4,11 @@ export PATH := $(CURDIR)/bin/tools:$(PATH):/usr/sbin:/sbin
 # The linter's results hold absolute paths, so two checkouts cannot share them.
 export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
 
+# Static programs without this machine's paths. With one setting for builds, tests
+# and packages, Kubernetes' libraries are compiled once.
+export CGO_ENABLED := 0
+export GOFLAGS := $(GOFLAGS) -trimpath
+
 LAB ?= lab
 UNIT_PACKAGES = $(shell go list ./... | grep -v '/e2e$$')
 GENERATED = api deploy/crds internal/capi/crds
@@ -13,11 +18,10 @@ GENERATED = api deploy/crds internal/capi/crds
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "make %-9s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
-# The agent is HookOS's only program, so it must be static. It carries no commit
-# id, since HookOS is built anew for every agent that differs.
+# The agent carries no commit id, since HookOS is built anew for every agent that differs.
 build: ## Build bin/ingot and bin/ingot-agent
 	go build -ldflags '-s -w' -o bin/ingot ./cmd/ingot
-	CGO_ENABLED=0 go build -trimpath -buildvcs=false -ldflags '-s -w' -o bin/ingot-agent ./cmd/ingot-agent
+	go build -buildvcs=false -ldflags '-s -w' -o bin/ingot-agent ./cmd/ingot-agent
 
 demo: demo-deps build ## Netboot a blank virtual machine into a Ready cluster
 	bin/ingot lab up --dir $(LAB)
