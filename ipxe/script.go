@@ -82,14 +82,36 @@ func ChainScript(target string) ([]byte, error) {
 
 // FailScript returns a script that shows why on the console, and returns to the firmware.
 func FailScript(why string) []byte {
+	return fmt.Appendf(nil, "#!ipxe\necho Cannot netboot: %s\nprompt --timeout 10000 Going on to the next boot device. ||\nexit 1\n", asText(why))
+}
+
+// WaitScript returns a script that shows why on the console, and after a moment
+// asks for the machine's script again.
+func (s *Server) WaitScript(mac net.HardwareAddr, why string) []byte {
+	return fmt.Appendf(nil, "#!ipxe\nprompt --timeout 3000 Waiting: %s ||\nchain --replace --autofree %s?arch=${buildarch}\n", asText(why), s.ScriptURL(mac))
+}
+
+// Except returns one of this package's scripts, changed so that an iPXE which was
+// built for one of buildArchs does not run it. That asks for the machine's script
+// again, with its Client.BuildArch.
+func (s *Server) Except(script []byte, mac net.HardwareAddr, buildArchs ...string) []byte {
+	const magic = "#!ipxe\n"
+	start := []byte(magic)
+	for _, name := range buildArchs {
+		start = fmt.Appendf(start, "iseq ${buildarch} %s && chain --replace --autofree %s?arch=%[1]s ||\n", url.QueryEscape(name), s.ScriptURL(mac))
+	}
+	return append(start, bytes.TrimPrefix(script, []byte(magic))...)
+}
+
+// asText leaves out the words that iPXE would act on.
+func asText(why string) string {
 	words := strings.Fields(why)
 	for i, word := range words {
 		if CheckText(word) != nil {
 			words[i] = "..."
 		}
 	}
-	return fmt.Appendf(nil, "#!ipxe\necho Cannot netboot: %s\nprompt --timeout 10000 Going on to the next boot device. ||\nexit 1\n",
-		strings.Join(words, " "))
+	return strings.Join(words, " ")
 }
 
 func render(name string, data any) ([]byte, error) {

@@ -30,6 +30,8 @@ type Client struct {
 	// MAC is the one in the file's path, or nil. Anyone can write any MAC there.
 	MAC     net.HardwareAddr
 	Address netip.Addr
+	// BuildArch is iPXE's ${buildarch}, such as arm64, if a request for a script tells it.
+	BuildArch string
 }
 
 // Machine is a client that may netboot.
@@ -116,7 +118,7 @@ func (s *Server) Open(filePath string, from netip.Addr) (io.ReadSeekCloser, erro
 // Sent takes the news that a client has all of a file that Open returned.
 func (s *Server) Sent(filePath string, from netip.Addr) {
 	if machine, name, err := s.admit(filePath, from); err == nil && machine.MAC != nil && name != autoexecName {
-		s.Booter.Fetched(Client{machine.MAC, from}, name)
+		s.Booter.Fetched(Client{MAC: machine.MAC, Address: from}, name)
 	}
 }
 
@@ -169,7 +171,7 @@ func (s *Server) serveScript(w http.ResponseWriter, r *http.Request) {
 		fmt.Fprintf(w, "#!ipxe\nchain --autofree %s\n", s.ScriptURL(nil))
 		return
 	}
-	client := Client{machine.MAC, from}
+	client := Client{MAC: machine.MAC, Address: from, BuildArch: r.URL.Query().Get("arch")}
 	if serveWhole(w, r, bytes.NewReader(s.Booter.Script(client))) {
 		s.Booter.Fetched(client, "")
 	}

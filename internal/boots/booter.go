@@ -3,16 +3,17 @@ package boots
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"fmt"
 	"net"
 	"net/netip"
-	"os"
 	"slices"
 	"strings"
 
 	"github.com/vishvananda/netlink"
 	"go.uber.org/zap"
 
+	"github.com/ingot/ingot/internal/arch"
 	"github.com/ingot/ingot/internal/timeline"
 	"github.com/ingot/ingot/ipxe"
 )
@@ -40,6 +41,7 @@ func (b booter) Admit(client ipxe.Client) (ipxe.Machine, bool) {
 func (b booter) Fetched(client ipxe.Client, loader string) {
 	switch m := b.index.decide(client.MAC); {
 	case m == nil || !m.mayNetboot:
+	case loader == "" && b.sightings.of(m).waits:
 	case loader == "":
 		b.record(m, timeline.Event{Stage: timeline.Script, Kind: timeline.Reached, Detail: "fetched its boot script"})
 	default:
@@ -53,15 +55,32 @@ func (b booter) Script(client ipxe.Client) []byte {
 	if m == nil || !m.mayNetboot {
 		return ipxe.FailScript("this machine's install has just been called off")
 	}
-	script, err := b.scriptOf(m, client.Address)
-	if err != nil {
+	b.noteArch(m, buildArchs[client.BuildArch], timeline.Script)
+	a := b.archOf(m)
+	script, err := b.scriptOf(m, a, client.Address)
+	waits := errors.Is(err, errBuilding)
+	b.sightings.update(m, func(seen *sighting) { seen.waits = waits })
+	switch {
+	case waits:
+		b.record(m, timeline.Event{Stage: timeline.Script, Kind: timeline.Progress,
+			Detail: fmt.Sprintf("is %s, and waits while HookOS is built for that, which is done once", a.Name())})
+		script = b.files.WaitScript(m.nic.MAC, "Ingot is building HookOS for "+a.Name())
+	case errors.Is(err, errNoHookOS):
 		b.warn(m, timeline.Script, "it cannot netboot: "+err.Error())
-		return ipxe.FailScript(err.Error())
+		// The reason may quote a proxy's address, and anyone can read a script.
+		script = ipxe.FailScript(errNoHookOS.Error() + "; Ingot's output says why")
+	case err != nil:
+		b.warn(m, timeline.Script, "it cannot netboot: "+err.Error())
+		script = ipxe.FailScript(err.Error())
 	}
-	return script
+	if m.ipxe.URL != "" || m.ipxe.Contents != "" {
+		return script
+	}
+	// Where another server does DHCP, only iPXE knows the architecture.
+	return b.files.Except(script, m.nic.MAC, otherBuildArchs(a)...)
 }
 
-func (s *Services) scriptOf(m *machine, from netip.Addr) ([]byte, error) {
+func (s *Services) scriptOf(m *machine, a arch.Arch, from netip.Addr) ([]byte, error) {
 	switch {
 	case m.ipxe.URL != "":
 		return ipxe.ChainScript(m.ipxe.URL)
@@ -75,19 +94,15 @@ func (s *Services) scriptOf(m *machine, from netip.Addr) ([]byte, error) {
 	ours := "http://" + s.files.Address.String() + hookOSPath + ipxe.LoaderPath(m.nic.MAC, "")
 	base := cmp.Or(m.osie.BaseURL, s.hookImagesURL, ours)
 	if base == ours {
-		for _, name := range []string{m.kernelName(), m.initramfsName()} {
-			file, err := os.OpenInRoot(s.bootDir, name)
-			if err != nil {
-				return nil, fmt.Errorf("this host's HookOS has no %q: serve one that has, and name its URL in hookImagesURLPath or netboot.osie.baseURL", name)
-			}
-			file.Close()
+		if err := s.hookOS.check(a, m.kernelName(a), m.initramfsName(a)); err != nil {
+			return nil, err
 		}
 	}
 	return ipxe.Linux{
-		Kernel: under(base, m.kernelName()),
+		Kernel: under(base, m.kernelName(a)),
 		// The nonce comes last, so its fetch shows that the rest has arrived, from wherever.
-		Initrds: []string{under(base, m.initramfsName()), under(ours, nonceName)},
-		Args:    slices.Concat(m.consoleArgs(), s.agent.KernelArgs(m.nic), m.osie.KernelParams),
+		Initrds: []string{under(base, m.initramfsName(a)), under(ours, nonceName)},
+		Args:    slices.Concat(consoleArgs(a), s.agent.KernelArgs(m.nic), m.osie.KernelParams),
 		Network: s.moveFor(m, from),
 	}.Script()
 }

@@ -87,15 +87,20 @@ func (s *Services) serveHookOS(w http.ResponseWriter, r *http.Request) {
 		http.NotFound(w, r)
 	case name == nonceName:
 		s.serveNonce(w, r, m)
-	case name == m.kernelName(), name == m.initramfsName():
-		s.serveBootFile(w, r, name)
+	case name == m.kernelName(s.archOf(m)), name == m.initramfsName(s.archOf(m)):
+		s.serveBootFile(w, r, m, name)
 	default:
 		http.NotFound(w, r)
 	}
 }
 
-func (s *Services) serveBootFile(w http.ResponseWriter, r *http.Request, name string) {
-	file, err := os.OpenInRoot(s.bootDir, name)
+func (s *Services) serveBootFile(w http.ResponseWriter, r *http.Request, m *machine, name string) {
+	dir, err := s.hookOS.dir(s.archOf(m))
+	if err != nil {
+		http.NotFound(w, r)
+		return
+	}
+	file, err := os.OpenInRoot(dir, name)
 	if err != nil {
 		http.NotFound(w, r)
 		return

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
+	"github.com/ingot/ingot/internal/arch"
 )
 
 type objectKey struct{ namespace, name string }
@@ -23,6 +24,9 @@ type Index struct {
 	byMAC     claims[string]
 	byAddress claims[netip.Addr]
 	decisions atomic.Uint64
+	// newArchs gets each architecture once, when a machine that needs its HookOS is first listed with it.
+	newArchs  chan arch.Arch
+	seenArchs map[arch.Arch]bool
 }
 
 // claims remembers every machine that has a key, so that removing one of two
@@ -37,7 +41,10 @@ func (c claims[K]) remove(key K, m *machine) {
 
 // NewIndex returns an empty Index.
 func NewIndex() *Index {
-	return &Index{byObject: map[objectKey][]*machine{}, byMAC: claims[string]{}, byAddress: claims[netip.Addr]{}}
+	return &Index{
+		byObject: map[objectKey][]*machine{}, byMAC: claims[string]{}, byAddress: claims[netip.Addr]{},
+		newArchs: make(chan arch.Arch, len(arch.All())), seenArchs: map[arch.Arch]bool{},
+	}
 }
 
 // Put replaces the NICs of hardware. Each may netboot if mayNetboot and its own
@@ -70,6 +77,10 @@ func (x *Index) add(m *machine) error {
 	x.byMAC[mac] = append(x.byMAC[mac], m)
 	if address := m.nic.Address.Addr(); address.IsValid() {
 		x.byAddress[address] = append(x.byAddress[address], m)
+	}
+	if a := m.listedArch; a != "" && m.mayNetboot && m.bootsOurHookOS() && !x.seenArchs[a] {
+		x.seenArchs[a] = true
+		x.newArchs <- a
 	}
 	if first := x.byMAC[mac][0]; first != m {
 		return fmt.Errorf("dhcp.mac: %s is also in Hardware %s, and does not netboot until one of the two is changed", m.nic.MAC, first.owner)

@@ -11,14 +11,9 @@ import (
 
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
 	"github.com/ingot/ingot/dhcp"
+	"github.com/ingot/ingot/internal/arch"
 	"github.com/ingot/ingot/internal/reservation"
 	"github.com/ingot/ingot/ipxe"
-)
-
-// The architectures, as HookOS's file names spell them.
-const (
-	archX64   = "x86_64"
-	archArm64 = "aarch64"
 )
 
 // maxBootFile is the room in a DHCP message's header.
@@ -30,7 +25,8 @@ type machine struct {
 	owner objectKey
 	nic   reservation.NIC
 	lease dhcp.Lease
-	arch  string
+	// listedArch is empty if the Hardware does not say.
+	listedArch arch.Arch
 	// mayNetboot is the boot decision.
 	mayNetboot  bool
 	ignoresDHCP bool
@@ -45,11 +41,13 @@ func parseMachine(owner objectKey, spec tinkv1.Interface, mayNetboot bool) (*mac
 	netboot := valueOf(spec.Netboot)
 	m := &machine{
 		name: cmp.Or(spec.DHCP.Hostname, owner.name), owner: owner, nic: nic, lease: leaseOf(nic, spec.DHCP),
-		arch:        archOf(spec.DHCP.Arch),
 		mayNetboot:  mayNetboot && valueOf(netboot.AllowPXE),
 		ignoresDHCP: spec.DisableDHCP,
 		bootServer:  spec.DHCP.TFTPServerName, bootFile: spec.DHCP.BootFileName,
 		ipxe: valueOf(netboot.IPXE), osie: valueOf(netboot.OSIE.DeepCopy()),
+	}
+	if spec.DHCP.Arch != "" && m.listedArch.Set(spec.DHCP.Arch) != nil {
+		err = errors.Join(err, fmt.Errorf("dhcp.arch: %q is not x86_64 or aarch64", spec.DHCP.Arch))
 	}
 	return m, errors.Join(err, m.checkOverrides())
 }
@@ -59,17 +57,6 @@ func valueOf[T any](pointer *T) (value T) {
 		value = *pointer
 	}
 	return value
-}
-
-func archOf(text string) string {
-	switch text {
-	case "", "amd64":
-		return archX64
-	case "arm64":
-		return archArm64
-	default:
-		return text
-	}
 }
 
 func leaseOf(nic reservation.NIC, spec *tinkv1.DHCP) dhcp.Lease {
@@ -92,9 +79,6 @@ func (m *machine) checkOverrides() error {
 			faults = append(faults, fmt.Errorf("%s: %w", field, err))
 		}
 	}
-	if m.arch != archX64 && m.arch != archArm64 {
-		check("dhcp.arch", fmt.Errorf("%q is not %s or %s", m.arch, archX64, archArm64))
-	}
 	if (m.bootServer == "") != (m.bootFile == "") {
 		check("dhcp.tftp_server_name and boot_file_name", errors.New("set both or neither"))
 	}
@@ -113,13 +97,23 @@ func (m *machine) checkOverrides() error {
 	return errors.Join(faults...)
 }
 
-func (m *machine) kernelName() string    { return cmp.Or(m.osie.Kernel, "vmlinuz-"+m.arch) }
-func (m *machine) initramfsName() string { return cmp.Or(m.osie.Initrd, "initramfs-"+m.arch) }
+// bootsOurHookOS tells whether the Hardware names nothing else to boot.
+func (m *machine) bootsOurHookOS() bool {
+	return m.bootFile == "" && m.ipxe.URL == "" && m.ipxe.Contents == "" && m.osie.BaseURL == ""
+}
+
+func stockKernel(a arch.Arch) string { return "vmlinuz-" + a.Kernel() }
+
+func (m *machine) kernelName(a arch.Arch) string { return cmp.Or(m.osie.Kernel, stockKernel(a)) }
+
+func (m *machine) initramfsName(a arch.Arch) string {
+	return cmp.Or(m.osie.Initrd, "initramfs-"+a.Kernel())
+}
 
 // consoleArgs names the screen and the first serial port, which on Arm has another driver.
 // The kernel waits for that port, so its usual chatter would cost seconds.
-func (m *machine) consoleArgs() []string {
-	if m.arch == archArm64 {
+func consoleArgs(a arch.Arch) []string {
+	if a == arch.ARM64 {
 		return []string{"console=tty0", "console=ttyAMA0,115200", "quiet"}
 	}
 	return []string{"console=tty0", "console=ttyS0,115200", "quiet"}

@@ -18,6 +18,9 @@ func (s *Services) answer(client dhcp.Client) (dhcp.Answer, bool) {
 	if m == nil || m.ignoresDHCP {
 		return dhcp.Answer{}, false
 	}
+	if client.Kind != dhcp.OS {
+		s.noteArch(m, firmwareArchs[ipxe.FirmwareOf(client.Arch)], timeline.DHCP)
+	}
 	// Our EFI loaders have a script that keeps them from trying IPv6 at all.
 	scripted := client.IsIPXE() && ipxe.FirmwareOf(client.Arch) != ipxe.BIOS && s.justLoaded.has(client.MAC)
 	answer := dhcp.Answer{Lease: m.lease, EndIPv6Wait: !scripted}
@@ -128,8 +131,5 @@ func (s *Services) checkFirmware(m *machine, event dhcp.Event) {
 	case !loadable:
 		s.warn(m, timeline.DHCP, fmt.Sprintf("there is no loader for its firmware (%s)", firmware),
 			fmt.Sprintf("Put %s in a folder, and run again with --ipxe-dir naming it.", strings.Join(names, " or ")))
-	case firmware != ipxe.Unsupported && (firmware == ipxe.UEFIArm64) != (m.arch == archArm64):
-		s.warn(m, timeline.DHCP, fmt.Sprintf("its firmware is %s, but it is listed as %s", firmware, m.arch),
-			"Correct its architecture in hardware.csv, or in its Hardware's dhcp.arch.")
 	}
 }

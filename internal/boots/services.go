@@ -18,6 +18,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/ingot/ingot/dhcp"
+	"github.com/ingot/ingot/internal/arch"
 	"github.com/ingot/ingot/internal/reservation"
 	"github.com/ingot/ingot/internal/timeline"
 	"github.com/ingot/ingot/ipxe"
@@ -41,8 +42,11 @@ type Config struct {
 	Network Network
 	Index   *Index
 	Agent   Agent
-	// BootDir holds HookOS and the loaders.
+	// BootDir holds the loaders, and HookOS for one architecture or more.
 	BootDir string
+	// BuildHookOS, if set, returns a folder with HookOS for an architecture that
+	// BootDir lacks. It is called once a machine is listed as that, or shows itself to be.
+	BuildHookOS func(context.Context, arch.Arch) (dir string, err error)
 	// HookImagesURL, if set, is where machines fetch the kernel and initramfs.
 	HookImagesURL string
 	// IPXEDir, if set, holds loaders that win over those of BootDir.
@@ -57,19 +61,21 @@ type Config struct {
 
 // Services is DHCP, TFTP and HTTP on their sockets.
 type Services struct {
-	network                Network
-	interfaceIndex         int
-	index                  *Index
-	agent                  Agent
-	bootDir, hookImagesURL string
-	files                  *ipxe.Server
-	handler                http.Handler
+	network        Network
+	interfaceIndex int
+	index          *Index
+	agent          Agent
+	hookOS         *hookOS
+	hookImagesURL  string
+	files          *ipxe.Server
+	handler        http.Handler
 
 	events                    timeline.Recorder
 	log                       *zap.Logger
 	metrics                   *metrics
 	warningRate, strangerRate *rate.Limiter
 	strangers, justLoaded     recentMACs
+	sightings                 sightings
 	neighbourLookup           sync.Mutex
 
 	// dhcp is nil in mode Off.
@@ -107,7 +113,7 @@ func newServices(config Config) (*Services, error) {
 	}
 	s := &Services{
 		network: config.Network, index: config.Index, agent: config.Agent,
-		bootDir: config.BootDir, hookImagesURL: config.HookImagesURL,
+		hookOS: newHookOS(config), hookImagesURL: config.HookImagesURL,
 		events: config.Events,
 		log: cmp.Or(config.Log, zap.NewNop()).WithOptions(zap.WrapCore(func(core zapcore.Core) zapcore.Core {
 			return zapcore.NewSamplerWithOptions(core, time.Second, logLinesPerSecond, 0)
@@ -181,6 +187,11 @@ func (s *Services) Serve(ctx context.Context) error {
 		group.Go(func() error { return s.serveHTTP(ctx, listener) })
 	}
 	group.Go(func() error { return s.watchAddress(ctx) })
+	var listed <-chan arch.Arch
+	if s.hookImagesURL == "" {
+		listed = s.index.newArchs
+	}
+	group.Go(func() error { return s.hookOS.follow(ctx, listed) })
 	return group.Wait()
 }
 

@@ -36,7 +36,7 @@ func (s *Stack) ServeMachines(ctx context.Context, ready func() bool) error {
 	}
 	services, err := boots.Listen(boots.Config{
 		Network: s.options.Network, Index: s.index, Agent: introduction{s.engine, agentAddress},
-		BootDir: bootDir, HookImagesURL: s.options.HookImagesURL, IPXEDir: s.options.Host.IPXEDir,
+		BootDir: bootDir, BuildHookOS: s.hookOSFor, HookImagesURL: s.options.HookImagesURL, IPXEDir: s.options.Host.IPXEDir,
 		Images: s.supplyHandler(), Ready: ready, Events: s.Tracker, Log: s.Log.Named("boots"),
 	})
 	if err != nil {

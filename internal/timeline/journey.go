@@ -77,6 +77,9 @@ func (j *journey) noteNews(event Event) {
 	if event.Stage == Action && event.Kind == Progress {
 		// The agent's heartbeat.
 		j.moveTo(point{Action, Reached}, event)
+	} else if event.Stage == Script && event.Kind == Progress {
+		// iPXE asks again and again while its HookOS is built.
+		j.moveTo(loaderRan, event)
 	} else if event.Stage == OS || event.Stage == Ready {
 		lines := strings.Split(strings.TrimSpace(event.Detail), "\n")
 		j.evidence = lines[len(lines)-1]
