@@ -102,6 +102,8 @@ func (f folder) read() (manifest, error) {
 	if err != nil {
 		return m, fmt.Errorf("%s is damaged: %w", f.manifestPath(), err)
 	}
+	// An older lab's machines have no Arch.
+	m.Spec = m.Spec.withDefaults()
 	return m, nil
 }
 

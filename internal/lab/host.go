@@ -6,42 +6,47 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
-	"runtime"
 	"syscall"
 
+	"github.com/ingot/ingot/internal/arch"
 	"github.com/ingot/ingot/internal/debian"
 )
 
-const (
-	qemuProgram    = "qemu-system-x86_64"
-	nsenterProgram = "nsenter"
-)
+const nsenterProgram = "nsenter"
 
 var virtualizationFlag = regexp.MustCompile(`(?m)^flags\s*:.* (vmx|svm)( |$)`)
 
 // Require returns an error that names all that this host lacks to run spec,
 // and how to get it.
 func Require(spec Spec) error {
-	programs := []debian.Program{
-		{Name: qemuProgram, Package: "qemu-system-x86"},
-		{Name: nsenterProgram, Package: "util-linux"},
-	}
+	programs := []debian.Program{{Name: nsenterProgram, Package: "util-linux"}}
 	for _, m := range spec.withDefaults().Machines {
+		programs = append(programs, qemuProgram(m))
 		if m.Firmware != BIOS {
-			code, variables := ovmfFiles(m.Firmware)
-			programs = append(programs, debian.Program{Name: code, Package: "ovmf"}, debian.Program{Name: variables, Package: "ovmf"})
+			files := uefiFilesOf(m)
+			programs = append(programs, debian.Program{Name: files.code, Package: files.pkg}, debian.Program{Name: files.variables, Package: files.pkg})
 		}
 	}
 	return errors.Join(debian.Require(programs...), checkNamespaces())
 }
 
-// KVMWorks reports whether machines run on the host's CPU and not in emulation.
-// Some virtual hosts have a /dev/kvm that opens although guests hang on it;
-// their CPU shows no virtualization flag.
+func qemuProgram(m Machine) debian.Program {
+	if m.Arch == arch.ARM64 {
+		return debian.Program{Name: "qemu-system-aarch64", Package: "qemu-system-arm"}
+	}
+	return debian.Program{Name: "qemu-system-x86_64", Package: "qemu-system-x86"}
+}
+
+// KVMWorks reports whether machines of the host's own architecture run on its
+// CPU and not in emulation. Some virtual x86 hosts have a /dev/kvm that opens
+// although guests hang on it; their CPU shows no virtualization flag.
 func KVMWorks() bool {
 	cpus, err := os.ReadFile("/proc/cpuinfo")
-	return err == nil && runtime.GOARCH == "amd64" && virtualizationFlag.Match(cpus) && canOpen("/dev/kvm")
+	return err == nil && (arch.Host == arch.ARM64 || virtualizationFlag.Match(cpus)) && canOpen("/dev/kvm")
 }
+
+// Emulates reports whether machines of an architecture run without KVM here.
+func Emulates(a arch.Arch) bool { return a != arch.Host || !KVMWorks() }
 
 func canOpen(device string) bool {
 	file, err := os.OpenFile(device, os.O_RDWR, 0)

@@ -8,6 +8,8 @@ import (
 	"os"
 	"slices"
 	"unicode/utf16"
+
+	"github.com/ingot/ingot/internal/arch"
 )
 
 // GUIDs as they lie in memory.
@@ -18,6 +20,7 @@ const (
 )
 
 const (
+	erasedFlash     = 0xff
 	storeHeaderSize = 28
 	variableStart   = 0x55aa
 	variableAdded   = 0x3f
@@ -42,11 +45,18 @@ type variableHeader struct {
 	Vendor     [16]byte
 }
 
-func ovmfFiles(firmware Firmware) (code, variables string) {
-	if firmware == UEFISecureBoot {
-		return "/usr/share/OVMF/OVMF_CODE_4M.secboot.fd", "/usr/share/OVMF/OVMF_VARS_4M.ms.fd"
+// uefiFiles is a build of EDK II, with the Debian package that has it.
+type uefiFiles struct{ code, variables, pkg string }
+
+func uefiFilesOf(m Machine) uefiFiles {
+	switch {
+	case m.Arch == arch.ARM64:
+		// AAVMF_VARS.fd is blank, with no store to which a variable could be added.
+		return uefiFiles{"/usr/share/AAVMF/AAVMF_CODE.fd", "/usr/share/AAVMF/AAVMF_VARS.ms.fd", "qemu-efi-aarch64"}
+	case m.Firmware == UEFISecureBoot:
+		return uefiFiles{"/usr/share/OVMF/OVMF_CODE_4M.secboot.fd", "/usr/share/OVMF/OVMF_VARS_4M.ms.fd", "ovmf"}
 	}
-	return "/usr/share/OVMF/OVMF_CODE_4M.fd", "/usr/share/OVMF/OVMF_VARS_4M.fd"
+	return uefiFiles{"/usr/share/OVMF/OVMF_CODE_4M.fd", "/usr/share/OVMF/OVMF_VARS_4M.fd", "ovmf"}
 }
 
 // writeVariables gives m a fresh variable store whose boot order is one way of
@@ -55,18 +65,26 @@ func ovmfFiles(firmware Firmware) (code, variables string) {
 // QEMU's bootindex can only name the NIC as a whole. That puts HTTP boot over
 // IPv4 and IPv6 ahead of the disk too, and no fw_cfg switch turns those off.
 func writeVariables(path string, m Machine) error {
-	_, template := ovmfFiles(m.Firmware)
+	template := uefiFilesOf(m).variables
 	flash, err := os.ReadFile(template)
 	if err != nil {
 		return err
 	}
+	store, err := storeIn(flash)
+	if err != nil {
+		return fmt.Errorf("%s: %w", template, err)
+	}
+	if m.Firmware != UEFISecureBoot {
+		// The template may have Secure Boot's keys.
+		copy(store, bytes.Repeat([]byte{erasedFlash}, len(store)))
+	}
 	if !m.DiskOnly {
 		err := errors.Join(
-			setVariable(flash, globalVariableGUID, fmt.Sprintf("Boot%04X", netbootEntry), netbootOption(m)),
-			setVariable(flash, globalVariableGUID, "BootOrder", binary.LittleEndian.AppendUint16(nil, netbootEntry)))
+			setVariable(store, globalVariableGUID, fmt.Sprintf("Boot%04X", netbootEntry), netbootOption(m)),
+			setVariable(store, globalVariableGUID, "BootOrder", binary.LittleEndian.AppendUint16(nil, netbootEntry)))
 		if m.VLAN != 0 {
 			// What the firmware's setup stores when a user gives the NIC a tag.
-			err = errors.Join(err, setVariable(flash, vlanConfigGUID, fmt.Sprintf("%X", []byte(m.MAC)), vlanID(m)))
+			err = errors.Join(err, setVariable(store, vlanConfigGUID, fmt.Sprintf("%X", []byte(m.MAC)), vlanID(m)))
 		}
 		if err != nil {
 			return fmt.Errorf("%s: %w", template, err)
@@ -75,16 +93,19 @@ func writeVariables(path string, m Machine) error {
 	return os.WriteFile(path, flash, 0o600)
 }
 
-// setVariable appends a variable to the store in flash, and marks its
-// earlier values deleted.
-func setVariable(flash []byte, guid, name string, value []byte) error {
+// storeIn returns the part of flash that holds the variables.
+func storeIn(flash []byte) ([]byte, error) {
 	start := bytes.Index(flash, []byte(authenticatedStoreGUID))
 	if start < 0 || len(flash) < start+storeHeaderSize {
-		return errors.New("it holds no UEFI variable store")
+		return nil, errors.New("it holds no UEFI variable store")
 	}
 	size := int(binary.LittleEndian.Uint32(flash[start+len(authenticatedStoreGUID):]))
-	free := flash[start+storeHeaderSize : max(start+storeHeaderSize, min(start+size, len(flash)))]
-	wideName, vendor := ucs2(name), [16]byte([]byte(guid))
+	return flash[start+storeHeaderSize : max(start+storeHeaderSize, min(start+size, len(flash)))], nil
+}
+
+// setVariable appends a variable to store, and marks its earlier values deleted.
+func setVariable(store []byte, guid, name string, value []byte) error {
+	free, wideName, vendor := store, ucs2(name), [16]byte([]byte(guid))
 	for {
 		var header variableHeader
 		n, err := binary.Decode(free, binary.LittleEndian, &header)

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+
+	"github.com/ingot/ingot/internal/arch"
 )
 
 const (
@@ -23,9 +25,13 @@ func qemuArgs(dir folder, m Machine, netdev string, kvm bool) []string {
 		"-netdev", netdev + ",id=net", "-device", nicDevice(m),
 		"-device", "virtio-rng-pci",
 	}
-	if kvm {
+	switch {
+	case kvm:
 		args = append(args, "-accel", "kvm", "-cpu", "host")
-	} else {
+	case m.Arch == arch.ARM64:
+		// Newer cores sign pointers, which is slow to emulate.
+		args = append(args, "-accel", "tcg,thread=multi", "-cpu", "cortex-a72")
+	default:
 		args = append(args, "-accel", "tcg,thread=multi", "-cpu", "qemu64")
 	}
 	if m.BMC != nil {
@@ -47,14 +53,16 @@ func firmwareArgs(dir folder, m Machine) []string {
 		// starts over when nothing boots.
 		return []string{"-machine", "q35,graphics=off", "-boot", "strict=on,reboot-timeout=5000"}
 	}
-	code, _ := ovmfFiles(m.Firmware)
 	args := []string{
-		"-drive", "if=pflash,format=raw,readonly=on,file=" + code,
+		"-drive", "if=pflash,format=raw,readonly=on,file=" + uefiFilesOf(m).code,
 		"-drive", "if=pflash,format=raw,file=" + escape(dir.state(m.Name, variablesFile)),
 		"-fw_cfg", "name=opt/org.tianocore/IPv6PXESupport,string=n",
 	}
 	if m.Firmware == UEFIHTTP || m.Firmware == UEFIWithIPXE {
 		args = append(args, "-fw_cfg", "name=opt/org.tianocore/IPv4PXESupport,string=n")
+	}
+	if m.Arch == arch.ARM64 {
+		return append(args, "-machine", "virt,gic-version=max")
 	}
 	if m.Firmware == UEFISecureBoot {
 		return append(args, "-machine", "q35,smm=on", "-global", "driver=cfi.pflash01,property=secure,value=on")

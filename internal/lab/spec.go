@@ -11,6 +11,8 @@ import (
 	"regexp"
 	"slices"
 	"time"
+
+	"github.com/ingot/ingot/internal/arch"
 )
 
 // Firmware is what a machine starts with, and how that boots from the network.
@@ -70,6 +72,8 @@ type Spec struct {
 // Machine describes a virtual machine. Only Name is required.
 type Machine struct {
 	Name string
+	// Arch defaults to amd64. An arm64 machine has UEFI or UEFIHTTP, and no SATA.
+	Arch arch.Arch
 	// MAC defaults to MAC of the machine's index.
 	MAC       net.HardwareAddr
 	Firmware  Firmware
@@ -132,6 +136,7 @@ func (s Spec) withDefaults() Spec {
 		if m.MAC == nil {
 			m.MAC = MAC(i)
 		}
+		m.Arch = cmp.Or(m.Arch, arch.AMD64)
 		m.Firmware = cmp.Or(m.Firmware, UEFI)
 		m.MemoryMiB = cmp.Or(m.MemoryMiB, defaultMemory)
 		m.CPUs = cmp.Or(m.CPUs, defaultCPUs)
@@ -195,6 +200,9 @@ func (m Machine) problems(labIsRouted bool) []string {
 	default:
 		problem("unknown firmware %q", m.Firmware)
 	}
+	if m.Arch == arch.ARM64 && m.Firmware != UEFI && m.Firmware != UEFIHTTP {
+		problem("an arm64 machine has the firmware %s or %s, and not %s", UEFI, UEFIHTTP, m.Firmware)
+	}
 	if len(m.MAC) != macLength {
 		problem("%q is not an Ethernet address", m.MAC)
 	}
@@ -213,6 +221,9 @@ func (m Machine) problems(labIsRouted bool) []string {
 	for _, disk := range m.Disks {
 		if !slices.Contains([]Bus{Virtio, SATA, NVMe, USB}, disk.Bus) {
 			problem("unknown bus %q", disk.Bus)
+		}
+		if m.Arch == arch.ARM64 && disk.Bus == SATA {
+			problem("an arm64 machine has no SATA controller")
 		}
 		if disk.File != "" {
 			if _, err := os.Stat(disk.File); err != nil || !filepath.IsAbs(disk.File) {

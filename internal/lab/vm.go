@@ -126,7 +126,7 @@ func (v *vm) boot(fromNetwork bool) error {
 		return err
 	}
 	defer log.Close()
-	program, err := debian.Find(qemuProgram)
+	program, err := debian.Find(qemuProgram(m).Name)
 	if err != nil {
 		return err
 	}
@@ -141,7 +141,7 @@ func (v *vm) boot(fromNetwork bool) error {
 		defer socket.Close()
 		netdev, qemu.ExtraFiles = "socket,fd=3", []*os.File{socket}
 	}
-	qemu.Args = append(qemu.Args, qemuArgs(v.dir, m, netdev, KVMWorks())...)
+	qemu.Args = append(qemu.Args, qemuArgs(v.dir, m, netdev, !Emulates(m.Arch))...)
 	if v.monitor, err = qemu.StdinPipe(); err != nil {
 		unplug()
 		return err

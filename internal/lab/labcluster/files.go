@@ -16,6 +16,7 @@ import (
 	"golang.org/x/crypto/ssh"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/ingot/ingot/internal/arch"
 	"github.com/ingot/ingot/internal/lab"
 	"github.com/ingot/ingot/internal/nodeimage"
 )
@@ -135,6 +136,10 @@ func hardwareText(machines []lab.Machine) string {
 	if anyBMC {
 		header += bmcColumns
 	}
+	anyARM := slices.ContainsFunc(machines, func(m lab.Machine) bool { return m.Arch == arch.ARM64 })
+	if anyARM {
+		header += ",arch"
+	}
 	rows := [][]string{strings.Split(header, ",")}
 	for i, m := range machines {
 		gateway, labels, vlan := gatewayOf(m), "type=worker", ""
@@ -152,6 +157,9 @@ func hardwareText(machines []lab.Machine) string {
 			row = append(row, m.BMC.Address.String(), m.BMC.Username, m.BMC.Password)
 		} else if anyBMC {
 			row = append(row, "", "", "")
+		}
+		if anyARM {
+			row = append(row, m.Arch.Kernel())
 		}
 		rows = append(rows, row)
 	}
