@@ -7,12 +7,12 @@ import (
 	"io/fs"
 	"os"
 	"path"
-	"runtime"
 	"strings"
 
 	"github.com/u-root/u-root/pkg/efivarfs"
 	"golang.org/x/sys/unix"
 
+	"github.com/ingot/ingot/internal/arch"
 	"github.com/ingot/ingot/internal/disk"
 )
 
@@ -46,7 +46,7 @@ func Add(d disk.Disk) (Entry, error) {
 	}
 	var entry Entry
 	err = disk.InspectESP(d, table.Partitions, esp, func(files fs.FS) (err error) {
-		entry.Loader, err = findLoader(files, runtime.GOARCH)
+		entry.Loader, err = findLoader(files, arch.Host)
 		return err
 	})
 	if err != nil {
@@ -77,8 +77,8 @@ func withVariables(use func(efivarfs.EFIVar) error) error {
 
 // findLoader prefers the OS's own folder to the fallback path, from which a shim
 // would add a second entry and put that ahead of the network.
-func findLoader(esp fs.FS, arch string) (string, error) {
-	suffix := map[string]string{"amd64": "x64.efi", "arm64": "aa64.efi"}[arch]
+func findLoader(esp fs.FS, a arch.Arch) (string, error) {
+	suffix := a.UEFI() + ".efi"
 	// FAT keeps a name's case and ignores it.
 	files, _ := fs.Glob(esp, "[Ee][Ff][Ii]/*/*")
 	for _, name := range []string{"shim", "grub", "systemd-boot", "boot"} {

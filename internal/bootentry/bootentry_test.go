@@ -14,6 +14,7 @@ import (
 
 	"github.com/u-root/u-root/pkg/efivarfs"
 
+	"github.com/ingot/ingot/internal/arch"
 	"github.com/ingot/ingot/internal/disk"
 )
 
@@ -173,12 +174,17 @@ func TestTheLoaderIsFoundFromContent(t *testing.T) {
 		"efi/boot/bootx64.efi efi/boot/grubx64.efi":                                               `\efi\boot\bootx64.efi`,
 		"EFI/BOOT/BOOTAA64.EFI EFI/ubuntu/shimaa64.efi":                                           "",
 	} {
-		esp := fstest.MapFS{}
-		for file := range strings.FieldsSeq(files) {
-			esp[file] = &fstest.MapFile{}
-		}
-		if got, err := findLoader(esp, "amd64"); got != want || errors.Is(err, ErrNotForUEFI) != (want == "") {
-			t.Errorf("%s: got %q, %v; want %q", files, got, err, want)
+		for a, spelling := range map[arch.Arch]*strings.Replacer{
+			arch.AMD64: strings.NewReplacer(),
+			arch.ARM64: strings.NewReplacer("x64", "aa64", "X64", "AA64", "aa64", "x64", "AA64", "X64"),
+		} {
+			files, want, esp := spelling.Replace(files), spelling.Replace(want), fstest.MapFS{}
+			for file := range strings.FieldsSeq(files) {
+				esp[file] = &fstest.MapFile{}
+			}
+			if got, err := findLoader(esp, a); got != want || errors.Is(err, ErrNotForUEFI) != (want == "") {
+				t.Errorf("%s on %s: got %q, %v; want %q", files, a, got, err, want)
+			}
 		}
 	}
 }

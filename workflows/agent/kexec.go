@@ -72,9 +72,14 @@ func (s *step) loadKernel(ctx context.Context, host kexecHost, mounted filesyste
 	if s.env["INITRD_PATH"] != "" {
 		entry.Initrds = []string{s.env["INITRD_PATH"]}
 	}
-	kernel, err := mounted.open(entry.Kernel)
+	stored, err := mounted.open(entry.Kernel)
 	if err != nil {
 		return err
+	}
+	defer stored.Close()
+	kernel, err := tempFile(func(w io.Writer) error { return unpackKernel(w, stored) })
+	if err != nil {
+		return fmt.Errorf("%s cannot be unpacked (%w): use the reboot action", entry.Kernel, err)
 	}
 	defer kernel.Close()
 	var initrd *os.File
@@ -143,21 +148,28 @@ func (f filesystems) join(initrds []string) (*os.File, error) {
 	if len(initrds) == 1 {
 		return f.open(initrds[0])
 	}
-	joined, err := os.CreateTemp("", "initrd")
+	return tempFile(func(joined io.Writer) error {
+		for _, name := range initrds {
+			if err := f.appendTo(joined, name); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// tempFile returns a nameless file with what fill writes.
+func tempFile(fill func(io.Writer) error) (*os.File, error) {
+	file, err := os.CreateTemp("", "kexec")
 	if err != nil {
 		return nil, err
 	}
-	defer os.Remove(joined.Name())
-	for _, name := range initrds {
-		if err := f.appendTo(joined, name); err != nil {
-			return nil, errors.Join(err, joined.Close())
-		}
-	}
+	defer os.Remove(file.Name())
 	// The kernel refuses a file that is open for writing.
-	if err := joined.Close(); err != nil {
+	if err := errors.Join(fill(file), file.Close()); err != nil {
 		return nil, err
 	}
-	return os.Open(joined.Name())
+	return os.Open(file.Name())
 }
 
 func (f filesystems) appendTo(joined io.Writer, name string) error {
