@@ -11,6 +11,7 @@ import (
 
 	"github.com/go-chi/chi/v5"
 
+	"github.com/ingot/ingot/internal/arch"
 	"github.com/ingot/ingot/internal/image"
 	"github.com/ingot/ingot/internal/registry"
 	"github.com/ingot/ingot/internal/supply"
@@ -29,6 +30,9 @@ type Supplies struct {
 	Container func(ctx context.Context, reference, architecture string) (supply.File, error)
 	// OCIDisk is an ImageSource for an oci:// source, with the action's own login.
 	OCIDisk func(ctx context.Context, source string, access registry.Access) (url, indexDigest string, err error)
+	// ImageArchitecture takes the URL of a readied disk image. Its answer is as in
+	// GOARCH, or empty if the image does not tell.
+	ImageArchitecture func(url string) string
 }
 
 func (e *Engine) supplyRoutes(router chi.Router) {
@@ -46,27 +50,44 @@ func (e *Engine) image(ctx context.Context, s session, in protocol.ImageRequest)
 	if action.Environment["IMG_URL"] == "" {
 		return protocol.Image{}, refusef("the action sets no IMG_URL")
 	}
-	url, indexDigest, err := e.offerImage(ctx, action)
+	url, indexDigest, err := e.offerImage(ctx, action, in.Architecture)
 	if err != nil {
 		return protocol.Image{}, fetchFailure(err)
+	}
+	if err := e.checkArchitecture(url, in.Architecture); err != nil {
+		return protocol.Image{}, err
 	}
 	return protocol.Image{URL: url, IndexDigest: indexDigest}, e.rememberDisk(ctx, s, action.Environment[destDisk], in.Disk)
 }
 
-func (e *Engine) offerImage(ctx context.Context, action protocol.Action) (url, indexDigest string, err error) {
-	const scheme = "oci://"
-	env := action.Environment
-	if action.Builtin() == protocol.ActionImage {
-		return e.options.Images(ctx, env["IMG_URL"])
+// checkArchitecture goes by the agent's word, since a Hardware's may be wrong or missing.
+func (e *Engine) checkArchitecture(url string, machine arch.Arch) error {
+	if e.options.Supplies.ImageArchitecture == nil || machine.Name() == "" {
+		return nil
 	}
-	if e.options.Supplies.OCIDisk == nil {
+	if found := arch.Arch(e.options.Supplies.ImageArchitecture(url)); found != "" && found != machine {
+		return refusef("the image is for %s, and this machine is %s, so its disk is left as it is: "+
+			"give it an image for %[2]s, and list it with the arch %[3]s", found.Name(), machine.Name(), machine.Kernel())
+	}
+	return nil
+}
+
+func (e *Engine) offerImage(ctx context.Context, action protocol.Action, machine arch.Arch) (url, indexDigest string, err error) {
+	const scheme = "oci://"
+	env, readsRegistries := action.Environment, e.options.Supplies.OCIDisk != nil
+	switch plain := action.Builtin() == protocol.ActionImage; {
+	case plain && readsRegistries && strings.HasPrefix(env["IMG_URL"], scheme):
+		return e.options.Supplies.OCIDisk(ctx, env["IMG_URL"], registry.Access{Arch: machine})
+	case plain:
+		return e.options.Images(ctx, env["IMG_URL"])
+	case !readsRegistries:
 		return "", "", errors.New("this server reads no registries")
 	}
 	skipVerify, err := strconv.ParseBool(cmp.Or(env["SKIP_VERIFY"], "false"))
 	if err != nil {
 		return "", "", fmt.Errorf("SKIP_VERIFY is %q: write true or false", env["SKIP_VERIFY"])
 	}
-	access := registry.Access{Username: env["REGISTRY_USERNAME"], Password: env["REGISTRY_PASSWORD"], SkipVerify: skipVerify}
+	access := registry.Access{Username: env["REGISTRY_USERNAME"], Password: env["REGISTRY_PASSWORD"], SkipVerify: skipVerify, Arch: machine}
 	return e.options.Supplies.OCIDisk(ctx, scheme+strings.TrimPrefix(env["IMG_URL"], scheme), access)
 }
 

@@ -3,9 +3,11 @@ package workflows
 import (
 	"context"
 	"fmt"
+	"path/filepath"
 	"strings"
 	"testing"
 
+	"github.com/ingot/ingot/internal/arch"
 	"github.com/ingot/ingot/internal/registry"
 	"github.com/ingot/ingot/internal/supply"
 	"github.com/ingot/ingot/workflows/internal/protocol"
@@ -58,8 +60,8 @@ func TestAnAgentGetsWhatItsRunningActionNeedsAndNoMore(t *testing.T) {
 	m.refused("an archive", errOf(agent.Archive(m.ctx)), "no archive2disk action")
 	m.refused("a container", errOf(agent.Container(m.ctx, protocol.ContainerRequest{})), "no container action")
 	m.refused("user data", errOf(agent.Contents(m.ctx, protocol.ContentsRequest{})), "no writefile action")
-	image, err := agent.Image(m.ctx, protocol.ImageRequest{Disk: drive})
-	want(image.URL, "oci://r.example/os{u marker true}", err)
+	image, err := agent.Image(m.ctx, protocol.ImageRequest{Disk: drive, Architecture: "arm64"})
+	want(image.URL, "oci://r.example/os{u marker true arm64}", err)
 
 	want(next()[destDisk], drive+"-part2", nil)
 	file, err := agent.Archive(m.ctx)
@@ -86,4 +88,37 @@ func TestAnUnlistedWorkerGetsNothingOfTheWorkflowsHardware(t *testing.T) {
 	agent := m.boot()
 	m.begin(agent, "1.1")
 	m.refused("user data", errOf(agent.Contents(m.ctx, protocol.ContentsRequest{})), m.mac.String())
+}
+
+func TestAnImageForAnotherArchitectureIsRefused(t *testing.T) {
+	s := startSite(t)
+	s.engine.options.Supplies = Supplies{
+		ImageArchitecture: func(url string) string { return strings.TrimPrefix(filepath.Ext(url), ".") },
+		OCIDisk: func(_ context.Context, _ string, access registry.Access) (string, string, error) {
+			return "entry." + access.Arch.String(), "", nil
+		},
+	}
+	for _, test := range []struct {
+		image   string
+		machine arch.Arch
+		refusal string
+	}{
+		{"os.amd64", arch.ARM64, "the image is for x86-64, and this machine is arm64"},
+		{"os.arm64", arch.AMD64, "the image is for arm64, and this machine is x86-64"},
+		{"os.arm64", arch.ARM64, ""},
+		{"untold", arch.ARM64, ""},
+		{"os.arm64", "", ""},
+		{"oci://r.example/index.amd64", arch.ARM64, ""},
+	} {
+		m := s.newMachine(t)
+		m.order(m.name, oneTask("image2disk, environment: {DEST_DISK: /dev/sda, IMG_URL: '"+test.image+"'}"))
+		agent := m.boot()
+		m.begin(agent, "1.1")
+		_, err := agent.Image(m.ctx, protocol.ImageRequest{Architecture: test.machine})
+		if test.refusal != "" {
+			m.refused(test.image, err, test.refusal)
+		} else if err != nil {
+			t.Errorf("%+v: %v", test, err)
+		}
+	}
 }

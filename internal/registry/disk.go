@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/url"
@@ -10,10 +11,11 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
+	"github.com/ingot/ingot/internal/arch"
 	"github.com/ingot/ingot/internal/image"
 )
 
-// Opener lets package image read oci:// sources. Of an index it takes the entry for linux/amd64.
+// Opener lets package image read oci:// sources.
 func (c Config) Opener(access Access) image.Opener {
 	return func(ctx context.Context, reference string) (image.Blob, error) {
 		r, err := c.route(reference, access)
@@ -22,7 +24,7 @@ func (c Config) Opener(access Access) image.Opener {
 		}
 		ctx, cancel := context.WithTimeout(ctx, resolveLimit)
 		defer cancel()
-		found, err := r.resolve(ctx, "amd64")
+		found, err := r.resolve(ctx, cmp.Or(access.Arch, arch.AMD64).String())
 		if err != nil {
 			return image.Blob{}, err
 		}

@@ -15,6 +15,8 @@ import (
 	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
+
+	"github.com/ingot/ingot/internal/arch"
 )
 
 const answerLimit = 20 * time.Second
@@ -25,6 +27,8 @@ type Access struct {
 	Username, Password string
 	// SkipVerify accepts any certificate.
 	SkipVerify bool
+	// Arch chooses a disk image among those of an index. Empty means amd64.
+	Arch arch.Arch
 }
 
 // route is the way to one reference: the host that serves it, and on what terms.

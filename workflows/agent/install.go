@@ -9,6 +9,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/ingot/ingot/internal/arch"
 	"github.com/ingot/ingot/internal/disk"
 	"github.com/ingot/ingot/internal/image"
 	"github.com/ingot/ingot/workflows/internal/protocol"
@@ -84,7 +85,7 @@ func (s *step) writeImage(ctx context.Context) error {
 	earlier := slices.DeleteFunc(s.written.complete(), func(d disk.Disk) bool { return d.Path == chosen.Path })
 	s.close()
 
-	source, err := s.client.Image(ctx, protocol.ImageRequest{Disk: chosen.Identity})
+	source, err := s.client.Image(ctx, protocol.ImageRequest{Disk: chosen.Identity, Architecture: arch.Host})
 	if err != nil {
 		return err
 	}

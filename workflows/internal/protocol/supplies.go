@@ -3,6 +3,7 @@ package protocol
 import (
 	"context"
 
+	"github.com/ingot/ingot/internal/arch"
 	"github.com/ingot/ingot/internal/supply"
 )
 
@@ -18,6 +19,8 @@ const (
 type ImageRequest struct {
 	// Disk is a name of that disk which lasts from boot to boot. It may have none.
 	Disk string `json:"disk,omitempty"`
+	// Architecture is the machine's. An older agent does not tell it.
+	Architecture arch.Arch `json:"architecture,omitempty"`
 }
 
 // Image tells where the running action's image is served. The bulk travels in
