@@ -1,0 +1,122 @@
+# What Ingot's own controllers and services need. `ingot serve` checks at its start that it has it.
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: ingot
+  namespace: ingot-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: ingot
+rules:
+- apiGroups: [tinkerbell.org]
+  resources: [hardware]
+  verbs: [get, list, watch, update, patch]
+- apiGroups: [tinkerbell.org]
+  resources: [templates]
+  verbs: [get, create, patch, delete]
+- apiGroups: [tinkerbell.org]
+  resources: [workflows]
+  verbs: [get, list, watch, create, delete]
+- apiGroups: [tinkerbell.org]
+  resources: [workflows/status, workflows/finalizers]
+  verbs: [update]
+- apiGroups: [bmc.tinkerbell.org]
+  resources: [machines]
+  verbs: [get, list, watch]
+- apiGroups: [bmc.tinkerbell.org]
+  resources: [jobs, tasks]
+  verbs: [get, list, watch, create, delete]
+- apiGroups: [bmc.tinkerbell.org]
+  resources: [jobs/status, jobs/finalizers, tasks/status]
+  verbs: [update]
+- apiGroups: [bmc.tinkerbell.org]
+  resources: [machines/status, tasks/status]
+  verbs: [patch]
+- apiGroups: [infrastructure.cluster.x-k8s.io]
+  resources: [tinkerbellclusters, tinkerbellmachines]
+  verbs: [get, list, watch]
+- apiGroups: [infrastructure.cluster.x-k8s.io]
+  resources: [tinkerbellclusters/status, tinkerbellmachines, tinkerbellmachines/status]
+  verbs: [patch]
+- apiGroups: [infrastructure.cluster.x-k8s.io]
+  resources: [tinkerbellmachines/finalizers]
+  verbs: [update]
+- apiGroups: [cluster.x-k8s.io]
+  resources: [clusters, machines]
+  verbs: [get, list, watch]
+# A Cluster of one node gets an annotation that names its machine.
+- apiGroups: [cluster.x-k8s.io]
+  resources: [clusters]
+  verbs: [patch]
+# Bootstrap data and BMC logins are read by name, and a Workflow's secret values get a Secret of their own.
+- apiGroups: [""]
+  resources: [secrets]
+  verbs: [get, create, patch]
+- apiGroups: [""]
+  resources: [events]
+  verbs: [create, patch]
+# Its label tells whose Cluster API the cluster has.
+- apiGroups: [apiextensions.k8s.io]
+  resources: [customresourcedefinitions]
+  resourceNames: [clusters.cluster.x-k8s.io]
+  verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: ingot
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: ingot}
+subjects:
+- {kind: ServiceAccount, name: ingot, namespace: ingot-system}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: ingot
+  namespace: ingot-system
+rules:
+# Kubernetes cannot limit `create` to a name.
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [create]
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [ingot]
+  verbs: [get, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: ingot
+  namespace: ingot-system
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: ingot}
+subjects:
+- {kind: ServiceAccount, name: ingot, namespace: ingot-system}
+---
+# Only `ingot serve --hardware-csv` needs this one.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: ingot-hardware-csv
+  namespace: eksa-system
+rules:
+- apiGroups: [tinkerbell.org]
+  resources: [hardware]
+  verbs: [create]
+- apiGroups: [bmc.tinkerbell.org]
+  resources: [machines]
+  verbs: [create, update, delete]
+- apiGroups: [""]
+  resources: [secrets]
+  verbs: [update, delete]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: ingot-hardware-csv
+  namespace: eksa-system
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: ingot-hardware-csv}
+subjects:
+- {kind: ServiceAccount, name: ingot, namespace: ingot-system}
