@@ -12,6 +12,7 @@ import (
 	"github.com/ingot/ingot/internal/cluster"
 	"github.com/ingot/ingot/internal/clusterfile"
 	"github.com/ingot/ingot/internal/nodesettings"
+	"github.com/ingot/ingot/internal/stack"
 	"github.com/ingot/ingot/internal/ui"
 )
 
@@ -19,6 +20,8 @@ import (
 type siteFlags struct {
 	servingFlags
 	stateDir string
+	// elsewhere is set when this host answers no machine, and so needs no agent.
+	elsewhere bool
 }
 
 func (f *siteFlags) addTo(cmd *cobra.Command) {
@@ -31,8 +34,19 @@ func (f *siteFlags) site(cmd *cobra.Command) (site cluster.Site, hardwareCSV str
 	if err != nil {
 		return site, "", err
 	}
-	host, err := f.host(cmd)
-	return cluster.Site{StateDir: f.stateDir, Interface: s.interfaceName, Address: s.address, Mode: s.mode, Host: host}, s.hardwareCSV, err
+	site = cluster.Site{StateDir: f.stateDir, Interface: s.interfaceName, Address: s.address, Mode: s.mode}
+	if f.elsewhere {
+		site.Host, err = f.clientHost()
+	} else {
+		site.Host, err = f.host(cmd)
+	}
+	return site, s.hardwareCSV, err
+}
+
+func (f *siteFlags) clientHost() (stack.Host, error) {
+	cache, cacheErr := cacheDir()
+	registries, registriesErr := f.registries.load()
+	return stack.Host{CacheDir: cache, Registries: registries}, errors.Join(cacheErr, registriesErr)
 }
 
 // stateDirOf returns the state folder of a cluster that exists.

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ingot/ingot/internal/cluster"
+	"github.com/ingot/ingot/internal/ui"
 )
 
 func newCreateCommand() *cobra.Command {
@@ -19,6 +20,7 @@ func newCreateClusterCommand() *cobra.Command {
 		flags             clusterFlags
 		patience          patienceFlags
 		managementCluster string
+		dryRun            bool
 	)
 	cmd := &cobra.Command{
 		Use:   "cluster -f cluster.yaml --hardware-csv hardware.csv",
@@ -30,6 +32,7 @@ command is cut short, run it again from the same place, and it resumes.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			timeout, timeoutErr := patience.timeout()
+			flags.elsewhere = dryRun
 			request, err := flags.request(cmd)
 			switch {
 			case managementCluster != "":
@@ -42,16 +45,33 @@ command is cut short, run it again from the same place, and it resumes.`,
 				return usagef("give both files: -f cluster.yaml --hardware-csv hardware.csv")
 			case err != nil:
 				return err
+			case dryRun:
+				return printCluster(cmd, request)
 			}
 			return createCluster(cmd, request, timeout)
 		},
 	}
 	flags.addTo(cmd)
 	patience.addTo(cmd)
+	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "change nothing, and print the objects for 'kubectl apply' or a GitOps tool")
 	cmd.Flags().StringVar(&managementCluster, "kubeconfig", "", "a management cluster")
 	cobra.CheckErr(cmd.Flags().MarkHidden("kubeconfig"))
 	acceptUpstreamFlags(cmd, "Ingot installs no curated packages", []string{"install-packages"})
 	return cmd
+}
+
+func printCluster(cmd *cobra.Command, request cluster.Request) error {
+	plan, findings := cluster.CheckDryRun(cmd.Context(), request)
+	if err := showFindings(cmd, findings); err != nil {
+		return err
+	}
+	objects, err := plan.YAML(cmd.Context(), func(format string, args ...any) {
+		fmt.Fprintln(cmd.ErrOrStderr(), ui.Printable(fmt.Sprintf(format, args...)))
+	})
+	if err == nil {
+		_, err = cmd.OutOrStdout().Write(objects)
+	}
+	return err
 }
 
 func createCluster(cmd *cobra.Command, request cluster.Request, timeout time.Duration) error {

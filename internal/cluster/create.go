@@ -13,6 +13,7 @@ import (
 
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
 	"github.com/ingot/ingot/internal/nodesettings"
+	"github.com/ingot/ingot/internal/osimage"
 	"github.com/ingot/ingot/internal/provider"
 	"github.com/ingot/ingot/internal/stack"
 	"github.com/ingot/ingot/internal/ui"
@@ -44,9 +45,6 @@ func (p *Plan) stackOptions(progress *ui.Progress) stack.Options {
 
 func (c *creation) run(ctx context.Context, timeout time.Duration) error {
 	c.progress.Say("the state is in %s; to look inside: kubectl --kubeconfig %[1]s/kubeconfig get hardware,workflows,machines -A", c.StateDir)
-	if err := c.ensureSSHKey(c.progress); err != nil {
-		return err
-	}
 	defer c.endReimage(ctx)
 	missing, err := c.prepare(ctx)
 	if err != nil {
@@ -75,14 +73,14 @@ func (c *creation) run(ctx context.Context, timeout time.Duration) error {
 }
 
 // ensureSSHKey gives the users who have no key a generated one.
-func (p *Plan) ensureSSHKey(progress *ui.Progress) error {
+func (p *Plan) ensureSSHKey(say osimage.Say) error {
 	key, err := nodesettings.EnsureSSHKey(p.Cluster.Name, p.Cluster)
 	for i, g := range p.Cluster.Groups() {
 		p.groups[i].Users = g.Users
 	}
 	if key != "" {
 		giveToSudoUser(key, key+".pub")
-		progress.Say("the users who have no SSH key in the cluster file log in with %s", key)
+		say("the users who have no SSH key in the cluster file log in with %s", key)
 	}
 	return err
 }
@@ -95,6 +93,12 @@ func (c *creation) prepare(ctx context.Context) ([]client.Object, error) {
 	}
 	if err := c.withdrawWipe(ctx, f); err != nil {
 		return nil, err
+	}
+	// Applied objects hold no generated key, and stay unless --reimage replaces them.
+	if !f.wasApplied() || c.Reimage {
+		if err := c.ensureSSHKey(c.progress.Say); err != nil {
+			return nil, err
+		}
 	}
 	if f.exists() && c.hasMadeCluster(ctx, f) {
 		return nil, c.resumeLiving(ctx, f)

@@ -69,6 +69,9 @@ func readFleet(ctx context.Context, store client.Reader, name string) (*fleet, e
 
 func (f *fleet) exists() bool { return f.cluster.UID != "" && f.cluster.DeletionTimestamp.IsZero() }
 
+// wasApplied tells whether the user stored the cluster's objects, as a dry run printed them.
+func (f *fleet) wasApplied() bool { return f.exists() && f.cluster.Annotations[orderAnnotation] == "" }
+
 // endpoint is zero for a cluster that is gone.
 func (f *fleet) endpoint() netip.Addr {
 	endpoint, _ := netip.ParseAddr(f.cluster.Spec.ControlPlaneEndpoint.Host)

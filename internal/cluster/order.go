@@ -86,7 +86,7 @@ func (c *creation) settleEarlierRun(ctx context.Context, f *fleet, wanted string
 	n := f.first()
 	earlier := earlierRun{
 		// With none chosen yet, the provider may be choosing from outdated rows now.
-		changed:    f.cluster.Annotations[orderAnnotation] != wanted || c.row(n.hardware.Name) == nil || c.changedRow(n) != nil,
+		changed:    !f.wasApplied() && (f.cluster.Annotations[orderAnnotation] != wanted || c.row(n.hardware.Name) == nil || c.changedRow(n) != nil),
 		hadReimage: n.hadReimage(),
 		installed:  n.installed(),
 		booted:     n.firstBoot() != nil,

@@ -191,7 +191,7 @@ func (u *Upgrade) Run(ctx context.Context, timeout time.Duration, progress *ui.P
 
 func (u *Upgrade) prepare(ctx context.Context, o *operation, f *fleet) error {
 	if groups := u.installing(); len(groups) > 0 {
-		if err := errors.Join(u.ensureSSHKey(o.progress), o.prepareImages(ctx, groups, f)); err != nil {
+		if err := errors.Join(u.ensureSSHKey(o.progress.Say), o.prepareImages(ctx, groups, f)); err != nil {
 			return err
 		}
 	}

@@ -16,6 +16,8 @@ type Options struct {
 	CNI clusterfile.CNI
 	// Creating makes errors of what is valid but beyond `create cluster`.
 	Creating bool
+	// Managed is set when the objects go into a management cluster.
+	Managed bool
 	// Known are the machines that a state has already. A row of the same name replaces one.
 	Known []hardware.Machine
 	// Without names machines that the cluster may not use, listed or not.

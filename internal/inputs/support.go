@@ -35,8 +35,9 @@ func (c *checker) checkSupport() {
 	if cluster.LocalStorage && slices.ContainsFunc(cluster.Groups(), func(g clusterfile.NodeGroup) bool { return g.OSFamily == clusterfile.Bottlerocket }) {
 		beyond(cluster.LocalStorageAt, "needs a script on each node, and Bottlerocket has no shell", "delete it, and install a storage driver's chart instead")
 	}
-	if cluster.ManagementCluster != "" {
-		beyond(cluster.At.ManagementCluster, "asks for a cluster that another manages, which `create cluster` cannot make yet", "delete managementCluster, or give the cluster's own name")
+	if cluster.ManagementCluster != "" && !c.options.Managed {
+		beyond(cluster.At.ManagementCluster, "asks for a cluster that another manages, so `create cluster` needs the way to that one",
+			"pass its kubeconfig with --kubeconfig; or delete managementCluster, since Ingot needs none")
 	}
 	var nodes []*hardware.Machine
 	for i, p := range c.pools {

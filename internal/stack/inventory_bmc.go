@@ -19,9 +19,9 @@ import (
 	"github.com/ingot/ingot/internal/provider"
 )
 
-// rowBMC returns a row's BMC objects. The password has no part in the Machine's
+// RowBMC returns a row's BMC objects. The password has no part in the Machine's
 // RowAnnotation, since a digest would let it be guessed.
-func rowBMC(row hardware.Machine) (*bmcv1.Machine, *corev1.Secret) {
+func RowBMC(row hardware.Machine) (*bmcv1.Machine, *corev1.Secret) {
 	machine, secret := row.BMCObjects()
 	metav1.SetMetaDataAnnotation(&machine.ObjectMeta, RowAnnotation, digestOf(machine))
 	return machine, secret
@@ -105,7 +105,7 @@ func firstMAC(object *tinkv1.Hardware) string {
 // storeBMC writes only what differs from old, which is nil for a new BMC. The
 // Secret goes first, so that the Machine is never tried with a stale login.
 func (s *Stack) storeBMC(ctx context.Context, row hardware.Machine, old *bmcv1.Machine) error {
-	machine, secret := rowBMC(row)
+	machine, secret := RowBMC(row)
 	var oldSecret corev1.Secret
 	err := s.cached.Get(ctx, client.ObjectKeyFromObject(secret), &oldSecret)
 	if client.IgnoreNotFound(err) != nil {
