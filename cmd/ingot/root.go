@@ -23,6 +23,7 @@ func newRootCommand(program string) *cobra.Command {
 		newImageCommand(),
 		newHookOSCommand(),
 		newLabCommand(),
+		newVersionCommand(),
 		newExperimentalCommand(),
 	)
 	// eksctl passes `eksctl anywhere ...` on to the program of this name.
@@ -30,6 +31,7 @@ func newRootCommand(program string) *cobra.Command {
 		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "eksctl anywhere"}
 	}
 	root.PersistentFlags().IntP(verbosityFlag, "v", 0, "from `LEVEL` 3, the state folder's log gets details")
+	root.Version = ownVersions().Version
 	root.SilenceErrors = true
 	root.SilenceUsage = true
 	return root
