@@ -9,6 +9,8 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+
+	"github.com/ingot/ingot/internal/arch"
 )
 
 const (
@@ -43,6 +45,12 @@ type Manifest struct {
 	PostKubeadmCommands []string `json:"postKubeadmCommands,omitempty"`
 	// Preloaded is set if the control plane's images are not under kubeadm's names.
 	Preloaded Preloaded `json:"preloaded,omitzero"`
+}
+
+// Arch returns the Architecture, or the zero value for one that Ingot does not know.
+func (m Manifest) Arch() arch.Arch {
+	parsed, _ := arch.Parse(m.Architecture)
+	return parsed
 }
 
 // Preloaded says where a vendor's control plane images are. The tags of etcd
