@@ -6,21 +6,23 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/ingot/ingot/internal/arch"
 	"github.com/ingot/ingot/internal/nodeimage"
 )
 
 func newImageBuildCommand() *cobra.Command {
-	var options nodeimage.Options
+	options := nodeimage.Options{Arch: arch.AMD64}
 	cmd := &cobra.Command{
 		Use:   "build -o FILE",
 		Short: "Build a node image: Debian or Ubuntu with Kubernetes",
 		Long: `Build a disk image of Debian or Ubuntu with Kubernetes and its control plane
-images, for x86-64 servers with BIOS or UEFI. It needs mmdebstrap, but no KVM or
-Docker. With --layer-only it builds Kubernetes alone, as an archive that
-"create cluster --kubernetes-layer" lays on a stock cloud image.
+images, for x86-64 servers with BIOS or UEFI, or arm64 ones with UEFI. It needs
+mmdebstrap, but no KVM or Docker; for another architecture than this host's it
+needs qemu-user-static too. With --layer-only it builds Kubernetes alone, as an
+archive that "create cluster --kubernetes-layer" lays on a stock cloud image.
 
-Kubernetes comes from conda-forge if micromamba is on the PATH, and otherwise
-from the Kubernetes project's own downloads and registry.`,
+Kubernetes comes from the project's own downloads and registry or, for this
+host's architecture with micromamba on the PATH, from conda-forge.`,
 		Example: "  ingot image build -o node.img.zst --kubernetes-version " + nodeimage.DefaultVersion,
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -42,6 +44,7 @@ from the Kubernetes project's own downloads and registry.`,
 	flags.StringVarP(&options.Output, "output", "o", "", "the `FILE` to write: raw, or compressed if it ends in .zst, .gz, .lz4 or .xz")
 	flags.StringVar(&options.KubernetesVersion, "kubernetes-version", nodeimage.DefaultVersion, "a minor `VERSION` for its newest patch, or a complete one")
 	flags.StringVar(&options.OS, "os", nodeimage.Debian, "the operating `SYSTEM`: debian or ubuntu")
+	flags.Var(&options.Arch, "arch", "the machines' architecture")
 	flags.StringArrayVar(&options.Packages, "package", nil, "the `NAME` of one more package to install; may be repeated")
 	flags.StringVar(&options.Mirror, "mirror", "", "the `URL` of a mirror of the system's package archive")
 	flags.BoolVar(&options.LayerOnly, "layer-only", false, "build only the Kubernetes layer; FILE must end in "+nodeimage.LayerSuffix)

@@ -59,6 +59,7 @@ func bootstrap(ctx context.Context, options Options, kubernetes release, work st
 		"TMPDIR="+work,
 		"WORK="+work,
 		"INITRD=No", // The recipe makes the initramfs, once.
+		"NODE_ARCH="+options.arch().String(),
 		"PRODUCT="+options.product(),
 		fmt.Sprint("MEMBERS_OFFSET=", layer.ArchiveHeadSize),
 		"ROOT_UUID="+uuid.NewString(),

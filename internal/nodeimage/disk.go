@@ -8,6 +8,7 @@ import (
 
 	"github.com/diskfs/go-diskfs/partition/gpt"
 
+	"github.com/ingot/ingot/internal/arch"
 	"github.com/ingot/ingot/internal/layer"
 )
 
@@ -29,8 +30,9 @@ const (
 	grubNextSector = 0x1f4
 )
 
-// finishDisk adds the manifest and the partition table to a disk that ends with
-// its root filesystem, and does for GRUB what grub-install does on a device.
+var rootTypes = map[arch.Arch]gpt.Type{arch.AMD64: gpt.LinuxRootX86_64, arch.ARM64: gpt.LinuxRootArm64}
+
+// finishDisk adds the manifest and the partition table to a disk that ends with its root filesystem.
 func finishDisk(disk *os.File, manifest layer.Manifest) error {
 	info, err := disk.Stat()
 	if err != nil {
@@ -44,13 +46,15 @@ func finishDisk(disk *os.File, manifest layer.Manifest) error {
 	if err != nil {
 		return err
 	}
-	for offset, content := range map[int64][]byte{
-		manifestOffset: manifestJSON,
-		grubCoreSector: binary.LittleEndian.AppendUint64(nil, biosOffset/sectorSize),
+	writes := map[int64][]byte{manifestOffset: manifestJSON}
+	if manifest.Arch() == arch.AMD64 {
+		// This is what grub-install does on a device.
+		writes[grubCoreSector] = binary.LittleEndian.AppendUint64(nil, biosOffset/sectorSize)
+		writes[biosOffset+grubNextSector] = binary.LittleEndian.AppendUint64(nil, biosOffset/sectorSize+1)
 		// Two no-ops turn on a check for BIOSes that misreport the boot drive.
-		grubDriveCheck:              {0x90, 0x90},
-		biosOffset + grubNextSector: binary.LittleEndian.AppendUint64(nil, biosOffset/sectorSize+1),
-	} {
+		writes[grubDriveCheck] = []byte{0x90, 0x90}
+	}
+	for offset, content := range writes {
 		if _, err := disk.WriteAt(content, offset); err != nil {
 			return err
 		}
@@ -67,9 +71,10 @@ func finishDisk(disk *os.File, manifest layer.Manifest) error {
 		})
 	}
 	add("manifest", layer.PartitionType, manifestOffset, biosOffset)
+	// On arm64 it stays empty, and gives the root the same number.
 	add("bios", gpt.BIOSBoot, biosOffset, espOffset)
 	add("esp", gpt.EFISystemPartition, espOffset, rootOffset)
-	add("root", gpt.LinuxRootX86_64, rootOffset, rootEnd)
+	add("root", rootTypes[manifest.Arch()], rootOffset, rootEnd)
 	if err := table.Write(disk, rootEnd+tailSize); err != nil {
 		return fmt.Errorf("writing the partition table: %w", err)
 	}

@@ -1,6 +1,6 @@
 // Package nodeimage builds a node's disk image: Debian or Ubuntu with a Kubernetes
-// layer, bootable under BIOS and UEFI. It also builds the layer alone, for a stock
-// cloud image. It needs no KVM, container engine or loop device.
+// layer, for x86-64 or arm64. It also builds the layer alone, for a stock cloud
+// image. It needs no KVM, container engine or loop device.
 package nodeimage
 
 import (
@@ -11,13 +11,12 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"runtime"
 	"strconv"
 	"strings"
 
 	"go.uber.org/zap"
 
-	"github.com/ingot/ingot/internal/debian"
+	"github.com/ingot/ingot/internal/arch"
 	"github.com/ingot/ingot/internal/layer"
 )
 
@@ -41,6 +40,8 @@ type Options struct {
 	KubernetesVersion string
 	// OS is Debian or Ubuntu. Empty means Debian.
 	OS string
+	// Arch is that of the machines. Empty means amd64.
+	Arch arch.Arch
 	// Packages are installed besides those that a node needs.
 	Packages []string
 	// Mirror is the URL of the system's archive, if not the usual one.
@@ -90,25 +91,14 @@ func parseVersion(text string) (string, error) {
 
 // Build writes an image to Output, which it leaves alone unless it succeeds.
 func Build(ctx context.Context, options Options) error {
-	if err := errors.Join(options.Validate(), options.checkHost()); err != nil {
+	if err := errors.Join(options.Validate(), options.checkHost(ctx)); err != nil {
 		return err
 	}
-	err := build(ctx, options.withDefaults(), chooseSource())
+	err := build(ctx, options.withDefaults(), chooseSource(options.arch()))
 	if err != nil && ctx.Err() != nil {
 		return fmt.Errorf("the image's build was interrupted: %w", ctx.Err())
 	}
 	return err
-}
-
-func (o Options) checkHost() error {
-	if runtime.GOARCH != "amd64" {
-		return fmt.Errorf("node images are for x86-64, and this machine is %s: build the image on an x86-64 machine", runtime.GOARCH)
-	}
-	programs := o.release().Needs
-	if os.Geteuid() != 0 {
-		programs = append(programs, debian.Program{Name: "newuidmap", Package: "uidmap"})
-	}
-	return debian.Require(programs...)
 }
 
 func build(ctx context.Context, options Options, from source) (err error) {
@@ -132,7 +122,7 @@ func build(ctx context.Context, options Options, from source) (err error) {
 	if err != nil {
 		return fmt.Errorf("fetching Kubernetes %s from %s: %w", version, from, err)
 	}
-	options.Progress("Installing " + options.release().Name)
+	options.Progress("Installing " + options.release().Name + " for " + options.arch().Name())
 	etcdTag, err := bootstrap(ctx, options, kubernetes, work, out.disk)
 	if err != nil {
 		return err
@@ -161,7 +151,7 @@ func (o Options) describe(kubernetes release, etcdTag string) layer.Manifest {
 	manifest := layer.Manifest{
 		FormatVersion:     layer.FormatVersion,
 		KubernetesVersion: kubernetes.version,
-		Architecture:      "x86_64",
+		Architecture:      o.arch().Kernel(),
 		EtcdImageTag:      etcdTag,
 		CoreDNSImageTag:   kubernetes.coreDNSTag,
 		// kubeadm leaves its certificates and manifests in the page cache.

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/ingot/ingot/internal/arch"
 	"github.com/ingot/ingot/internal/debian"
 )
 
@@ -24,6 +25,8 @@ const maxPackages = 200
 // packageName follows Debian's policy, less a final hyphen, which tells apt to remove.
 var packageName = regexp.MustCompile(`^[a-z0-9][a-z0-9+.-]{0,98}[a-z0-9+]$`)
 
+func (o Options) arch() arch.Arch { return cmp.Or(o.Arch, arch.AMD64) }
+
 // product names the folder of the recipe that goes with the shared one.
 func (o Options) product() string {
 	if o.LayerOnly {
@@ -37,7 +40,7 @@ func (o Options) release() debian.Release {
 	if o.OS == Ubuntu {
 		release = debian.Ubuntu()
 	}
-	release.Mirror = o.Mirror
+	release.Mirror, release.Arch = o.Mirror, o.arch()
 	return release
 }
 
@@ -78,20 +81,27 @@ func (o Options) packages(assembleImages bool) []string {
 		return append(names, "patchelf")
 	}
 	names = append(names,
-		"grub-pc-bin", "grub-efi-amd64-bin", "mtools", "e2fsprogs", "zstd", "initramfs-tools",
+		"grub-efi-"+o.arch().String()+"-bin", "mtools", "e2fsprogs", "zstd", "initramfs-tools",
 		"systemd-sysv", "systemd-resolved", "systemd-timesyncd", "udev", "dbus",
 		"cloud-init", "netplan.io", "openssh-server", "sudo", "ca-certificates")
+	kernel := "linux-image-" + o.arch().String()
 	switch {
 	case o.OS == Ubuntu:
 		// Its systemd includes systemd-repart, and its kernel brings the firmware.
 		names = append(names, "linux-image-generic")
 	case o.ForEmulation:
-		names = append(names, "linux-image-amd64", "systemd-repart")
+		names = append(names, kernel, "systemd-repart")
 	default:
-		names = append(append(names, "linux-image-amd64", "systemd-repart"), debian.FirmwarePackages()...)
+		names = append(append(names, kernel, "systemd-repart"), debian.FirmwarePackages()...)
 	}
 	if !o.ForEmulation {
-		names = append(names, "intel-microcode", "amd64-microcode", "curl", "iputils-ping", "less")
+		names = append(names, "curl", "iputils-ping", "less")
+	}
+	if o.arch() == arch.AMD64 {
+		names = append(names, "grub-pc-bin")
+		if !o.ForEmulation {
+			names = append(names, "intel-microcode", "amd64-microcode")
+		}
 	}
 	return append(names, o.Packages...)
 }

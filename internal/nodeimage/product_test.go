@@ -6,9 +6,14 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/ingot/ingot/internal/arch"
+	"github.com/ingot/ingot/internal/disk"
+	"github.com/ingot/ingot/internal/layer"
 )
 
 func TestTheProductIsChecked(t *testing.T) {
@@ -36,13 +41,52 @@ func TestTheProductIsChecked(t *testing.T) {
 
 func TestEachProductHasItsOwnPlaceInTheCache(t *testing.T) {
 	seen := map[string]bool{}
-	for _, options := range []Options{{}, {OS: Ubuntu}, {Packages: []string{"vim"}}, {LayerOnly: true}, {LayerOnly: true, ForEmulation: true}} {
+	for _, options := range []Options{{}, {Arch: arch.ARM64}, {Arch: arch.ARM64, LayerOnly: true}, {OS: Ubuntu}, {Packages: []string{"vim"}}, {LayerOnly: true}, {LayerOnly: true, ForEmulation: true}} {
 		name, err := cacheName(options, condaForge{})
 		options.Output = name
 		if err != nil || seen[name] || options.Validate() != nil {
 			t.Errorf("%+v: got %q, %v", options, name, err)
 		}
 		seen[name] = true
+	}
+}
+
+func TestADiskIsOfOneArchitecture(t *testing.T) {
+	for a, want := range map[arch.Arch]struct{ rootType, stranger string }{
+		arch.AMD64: {"4f68bce3-e8cd-4db1-96e7-fbcaf984b709", "arm64"},
+		arch.ARM64: {"b921b045-1df0-41c3-af44-4c6f280d3fae", "amd64"},
+	} {
+		options := Options{Arch: a}
+		packages := strings.Join(options.packages(true), " ")
+		if !strings.Contains(packages, "linux-image-"+a.String()) || strings.Contains(packages, want.stranger) || strings.Contains(packages, "grub-pc") != (a == arch.AMD64) {
+			t.Errorf("%s gets the packages %s", a, packages)
+		}
+		file, err := os.Create(filepath.Join(t.TempDir(), "disk"))
+		must(t, err)
+		defer file.Close()
+		must(t, file.Truncate(rootOffset+mib))
+		must(t, options.finish(file, options.describe(release{version: "v1.34.3"}, "")))
+		head := make([]byte, layer.HeadSize)
+		_, err = file.ReadAt(head, 0)
+		must(t, err)
+		manifest, err := layer.ReadManifest(head)
+		must(t, err)
+		table, err := disk.ReadTable(head)
+		must(t, err)
+		if root := table.Partitions[3]; manifest.Architecture != a.Kernel() || root.Type != want.rootType || (head[grubDriveCheck] != 0) != (a == arch.AMD64) {
+			t.Errorf("%s: got %s, the root %+v and the boot sector %x", a, manifest.Architecture, root, head[:sectorSize])
+		}
+	}
+}
+
+func TestAHostThatCannotRunTheOtherArchitectureIsToldAtOnce(t *testing.T) {
+	other := map[arch.Arch]arch.Arch{arch.AMD64: arch.ARM64, arch.ARM64: arch.AMD64}[arch.Host]
+	t.Setenv("PATH", t.TempDir())
+	for a, wantAdvice := range map[arch.Arch]bool{arch.Host: false, other: true} {
+		err := Build(t.Context(), Options{Arch: a, Output: filepath.Join(t.TempDir(), "node.img")})
+		if err == nil || !strings.Contains(err.Error(), "lacks mmdebstrap") || strings.Contains(err.Error(), "qemu-user-static") != wantAdvice {
+			t.Errorf("%s: got %v", a, err)
+		}
 	}
 }
 

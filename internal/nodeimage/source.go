@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"go.uber.org/zap"
+
+	"github.com/ingot/ingot/internal/arch"
 )
 
 // imageRepository is where kubeadm looks for its images.
@@ -36,11 +38,13 @@ type release struct {
 
 func nodePrograms() []string { return []string{"kubeadm", "kubelet", "kubectl"} }
 
-func chooseSource() source {
-	if path, err := exec.LookPath("micromamba"); err == nil {
+// chooseSource takes conda-forge only for the host's architecture: its programs
+// need the system's loader, and the host must run its kubeadm.
+func chooseSource(a arch.Arch) source {
+	if path, err := exec.LookPath("micromamba"); err == nil && a == arch.Host {
 		return condaForge{micromamba: path}
 	}
-	return upstream{downloads: "https://dl.k8s.io/release"}
+	return upstream{downloads: "https://dl.k8s.io/release", arch: a}
 }
 
 // askKubeadm returns the release in dir, and the images that its kubeadm wants.

@@ -17,6 +17,8 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 	"go.uber.org/zap"
+
+	"github.com/ingot/ingot/internal/arch"
 )
 
 // maxText bounds a download that should be a version or a checksum.
@@ -24,7 +26,10 @@ const maxText = 1024
 
 // upstream is the Kubernetes project's download site, and the registry that
 // the kubeadm from there names.
-type upstream struct{ downloads string }
+type upstream struct {
+	downloads string
+	arch      arch.Arch
+}
 
 func (u upstream) String() string { return u.downloads }
 
@@ -38,7 +43,7 @@ func (u upstream) fetch(ctx context.Context, version, dir string, log *zap.Logge
 		return release{}, err
 	}
 	for _, program := range nodePrograms() {
-		url := fmt.Sprintf("%s/v%s/bin/linux/amd64/%s", u.downloads, complete, program)
+		url := fmt.Sprintf("%s/v%s/bin/linux/%s/%s", u.downloads, complete, u.arch, program)
 		log.Debug("downloading", zap.String("url", url))
 		if err := downloadProgram(ctx, url, filepath.Join(bin, program)); err != nil {
 			return release{}, err
@@ -50,7 +55,7 @@ func (u upstream) fetch(ctx context.Context, version, dir string, log *zap.Logge
 	}
 	for i, image := range images {
 		log.Debug("pulling", zap.String("image", image))
-		if err := pull(ctx, image, filepath.Join(archives, fmt.Sprintf("%d.tar", i))); err != nil {
+		if err := u.pull(ctx, image, filepath.Join(archives, fmt.Sprintf("%d.tar", i))); err != nil {
 			return release{}, fmt.Errorf("pulling %s: %w", image, err)
 		}
 	}
@@ -126,12 +131,12 @@ func downloadProgram(ctx context.Context, url, path string) error {
 }
 
 // pull saves an image as `docker save` would. The library checks the digests.
-func pull(ctx context.Context, image, path string) error {
+func (u upstream) pull(ctx context.Context, image, path string) error {
 	tag, err := name.NewTag(image)
 	if err != nil {
 		return err
 	}
-	pulled, err := remote.Image(tag, remote.WithContext(ctx), remote.WithPlatform(v1.Platform{OS: "linux", Architecture: "amd64"}))
+	pulled, err := remote.Image(tag, remote.WithContext(ctx), remote.WithPlatform(v1.Platform{OS: "linux", Architecture: u.arch.String()}))
 	if err != nil {
 		return err
 	}

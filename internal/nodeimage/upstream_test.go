@@ -13,15 +13,21 @@ import (
 
 	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/google/go-containerregistry/pkg/registry"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/empty"
+	"github.com/google/go-containerregistry/pkg/v1/mutate"
 	"github.com/google/go-containerregistry/pkg/v1/random"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 	"go.uber.org/zap"
+
+	"github.com/ingot/ingot/internal/arch"
 )
 
-const releaseFolder = "/v1.34.3/bin/linux/amd64/"
+const releaseFolder = "/v1.34.3/bin/linux/arm64/"
 
 // standIn is the download site and the registry, with a kubeadm that names two images.
+// It asks for arm64, whose images have two layers, where those for x86-64 have one.
 type standIn struct {
 	upstream
 	files  map[string]string
@@ -38,13 +44,17 @@ func must(t *testing.T, err error) {
 func newStandIn(t *testing.T) standIn {
 	images := httptest.NewServer(registry.New(registry.Logger(log.New(io.Discard, "", 0))))
 	t.Cleanup(images.Close)
-	s := standIn{files: map[string]string{"/stable-1.34.txt": "v1.34.3\n"}}
+	s := standIn{upstream: upstream{arch: arch.ARM64}, files: map[string]string{"/stable-1.34.txt": "v1.34.3\n"}}
 	for _, repository := range []string{"/kube-apiserver:v1.34.3", "/pause:3.10.1"} {
 		tag, err := name.NewTag(images.Listener.Addr().String() + repository)
 		must(t, err)
-		image, err := random.Image(1024, 2)
-		must(t, err)
-		must(t, remote.Write(tag, image))
+		var index v1.ImageIndex = empty.Index
+		for i, a := range arch.All() {
+			image, err := random.Image(1024, int64(i+1))
+			must(t, err)
+			index = mutate.AppendManifests(index, mutate.IndexAddendum{Add: image, Descriptor: v1.Descriptor{Platform: &v1.Platform{OS: "linux", Architecture: a.String()}}})
+		}
+		must(t, remote.WriteIndex(tag, index))
 		s.images = append(s.images, tag)
 	}
 	for _, program := range nodePrograms() {

@@ -1,4 +1,4 @@
-arguments="root=UUID=$ROOT_UUID console=tty0 console=ttyS0,115200n8"
+arguments="root=UUID=$ROOT_UUID console=tty0 console=$serial,115200n8"
 
 if [ "$FOR_EMULATION" = true ]; then
 	arguments="$arguments rw quiet mitigations=off highres=off norandmaps init_on_alloc=0 audit=0"
@@ -45,13 +45,19 @@ put() {
 	dd of=$output bs=1M seek="$1" oflag=seek_bytes conv=notrunc status=none
 }
 
-put 0 </usr/lib/grub/i386-pc/boot.img
-grub_image --format i386-pc --output $build/core.img biosdisk
-put "$BIOS_OFFSET" <$build/core.img
-
-grub_image --format x86_64-efi --output $build/BOOTX64.EFI efi_gop
+if [ "$NODE_ARCH" = amd64 ]; then
+	put 0 </usr/lib/grub/i386-pc/boot.img
+	grub_image --format i386-pc --output $build/core.img biosdisk
+	put "$BIOS_OFFSET" <$build/core.img
+	efi=$build/BOOTX64.EFI
+	grub_image --format x86_64-efi --output $efi efi_gop
+else
+	efi=$build/BOOTAA64.EFI
+	# An arm64 kernel may be a gzip file, which does not unpack itself.
+	grub_image --format arm64-efi --output $efi efi_gop gzio
+fi
 truncate --size $((ROOT_OFFSET - ESP_OFFSET)) $build/esp.img
 mformat -i $build/esp.img -F -v ESP ::
 mmd -i $build/esp.img ::/EFI ::/EFI/BOOT
-mcopy -i $build/esp.img $build/BOOTX64.EFI ::/EFI/BOOT/
+mcopy -i $build/esp.img $efi ::/EFI/BOOT/
 put "$ESP_OFFSET" <$build/esp.img

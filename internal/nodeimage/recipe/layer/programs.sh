@@ -19,7 +19,7 @@ carry() {
 	# Unlike a RUNPATH, an RPATH also holds for what the libraries load.
 	patchelf --force-rpath --set-rpath $private/lib "$top$copy"
 	# Making both changes in one call breaks programs that are written in Go.
-	patchelf --set-interpreter $private/lib/ld-linux-x86-64.so.2 "$top$copy"
+	patchelf --set-interpreter "$private/lib/${loader##*/}" "$top$copy"
 	# In the layer alone, there is no other library to fall back on.
 	chroot $top "$copy" --help >/dev/null 2>&1 || case $? in
 	126 | 127 | 13?)
@@ -41,8 +41,8 @@ for program in ip nft conntrack ethtool; do
 	carry "$(command -v $program)" $private/bin
 done
 carry /usr/sbin/xtables-nft-multi $private/libexec
-cp -a /usr/lib/x86_64-linux-gnu/xtables $top$private/lib/
-for extension in /usr/lib/x86_64-linux-gnu/xtables/*; do
+cp -a $libraries/xtables $top$private/lib/
+for extension in "$libraries"/xtables/*; do
 	carry_libraries "$extension"
 done
 for name in iptables-save iptables-restore ip6tables ip6tables-save ip6tables-restore; do

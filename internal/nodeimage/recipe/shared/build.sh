@@ -11,6 +11,11 @@ recipe=$build/recipe
 # top is the folder that becomes the node's root.
 top=
 
+case $NODE_ARCH in
+amd64) loader=/lib64/ld-linux-x86-64.so.2 libraries=/usr/lib/x86_64-linux-gnu serial=ttyS0 ;;
+arm64) loader=/lib/ld-linux-aarch64.so.1 libraries=/usr/lib/aarch64-linux-gnu serial=ttyAMA0 ;;
+esac
+
 # overlay PART/NAME lays one folder of files over the node's root.
 overlay() {
 	cp -r --no-preserve=mode "$recipe/${1%/*}/files/${1#*/}/." "$top/"

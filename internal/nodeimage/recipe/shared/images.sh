@@ -6,7 +6,7 @@ mkdir -p $archives
 add() {
 	install -D "$1" "$stage$2"
 	# ldd calls a program static that needs no library but does need the loader.
-	for library in /lib64/ld-linux-x86-64.so.2 $(ldd "$1" 2>/dev/null | grep -o '/[^ ]*'); do
+	for library in $loader $(ldd "$1" 2>/dev/null | grep -o '/[^ ]*'); do
 		install -D "$library" "$stage$library"
 	done
 	chroot $stage "$2" --help >/dev/null 2>&1 || [ $? -lt 126 ] || {
@@ -21,8 +21,8 @@ assemble() (
 	cd "$(mktemp -d -p $build)"
 	install -d -m 1777 $stage/tmp
 	tar -C $stage -cf layer.tar .
-	printf '{"architecture":"amd64","os":"linux","config":{"Env":["PATH=%s"]%s},"rootfs":{"type":"layers","diff_ids":["sha256:%s"]}}' \
-		/usr/local/bin:/usr/sbin:/usr/bin:/bin "${2:+,$2}" "$(sha256sum layer.tar | cut -d' ' -f1)" >config.json
+	printf '{"architecture":"%s","os":"linux","config":{"Env":["PATH=%s"]%s},"rootfs":{"type":"layers","diff_ids":["sha256:%s"]}}' \
+		"$NODE_ARCH" /usr/local/bin:/usr/sbin:/usr/bin:/bin "${2:+,$2}" "$(sha256sum layer.tar | cut -d' ' -f1)" >config.json
 	printf '[{"Config":"config.json","RepoTags":["%s"],"Layers":["layer.tar"]}]' "$1" >manifest.json
 	tar -cf "$(mktemp -p $archives)" manifest.json config.json layer.tar
 	rm -r $stage layer.tar
@@ -71,7 +71,7 @@ until [ -S $CONTAINERD_ADDRESS ]; do
 	sleep 0.1
 done
 for archive in "$archives"/*; do
-	ctr images import --local --discard-unpacked-layers --platform linux/amd64 "$archive"
+	ctr images import --local --discard-unpacked-layers --platform "linux/$NODE_ARCH" "$archive"
 done
 # The kubelet must not collect what the node may be unable to pull again.
 for image in $(ctr images list --quiet); do
