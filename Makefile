@@ -9,19 +9,48 @@ export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
 export CGO_ENABLED := 0
 export GOFLAGS := $(GOFLAGS) -trimpath
 
+HOST_ARCH := $(shell go env GOHOSTARCH)
+# The architectures of the servers to install, of the packages, and of the container image.
+MACHINES ?= amd64 arm64
+ARCHS = amd64 arm64
+ARCH = $(HOST_ARCH)
+IMAGE ?= localhost/ingot:latest
+DIST = dist
+# foreign names program $1 for each architecture in $2 but this machine's, where `go install` would leave it.
+foreign = $(patsubst %,bin/linux_%/$1,$(filter-out $(HOST_ARCH),$2))
+PACKAGING = go run ./deploy/packaging -machines '$(MACHINES)' -o '$(DIST)'
+
 LAB ?= lab
 UNIT_PACKAGES = $(shell go list ./... | grep -v '/e2e$$')
 GENERATED = api deploy/crds internal/capi/crds
 
-.PHONY: help build demo test unit e2e bench lint generate clean demo-deps test-deps e2e-deps lint-deps
+.PHONY: FORCE help build dist image demo test unit e2e bench lint generate clean dist-deps demo-deps test-deps e2e-deps lint-deps
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "make %-9s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
+BUILD_INGOT = go build -ldflags '-s -w' -o $@ ./cmd/ingot
 # The agent carries no commit id, since HookOS is built anew for every agent that differs.
-build: ## Build bin/ingot and bin/ingot-agent
-	go build -ldflags '-s -w' -o bin/ingot ./cmd/ingot
-	go build -buildvcs=false -ldflags '-s -w' -o bin/ingot-agent ./cmd/ingot-agent
+BUILD_AGENT = go build -buildvcs=false -ldflags '-s -w' -o $@ ./cmd/ingot-agent
+
+build: bin/ingot bin/ingot-agent $(call foreign,ingot-agent,$(MACHINES)) ## Build bin/ingot, and its agent for each of MACHINES
+
+bin/ingot: FORCE
+	$(BUILD_INGOT)
+bin/ingot-agent: FORCE
+	$(BUILD_AGENT)
+bin/linux_%/ingot: FORCE
+	GOARCH=$* $(BUILD_INGOT)
+bin/linux_%/ingot-agent: FORCE
+	GOARCH=$* $(BUILD_AGENT)
+
+dist: dist-deps build $(call foreign,ingot,$(ARCHS)) $(call foreign,ingot-agent,$(ARCHS)) ## Write a tarball and a .deb for each of ARCHS to dist
+	rm -f $(foreach arch,$(ARCHS),'$(DIST)'/ingot_*_$(arch).*)
+	$(PACKAGING) -archs '$(ARCHS)'
+	cd '$(DIST)' && sha256sum ingot_* > SHA256SUMS
+
+image: dist-deps build $(call foreign,ingot,$(ARCH)) $(call foreign,ingot-agent,$(ARCH)) ## Write the container image IMAGE for ARCH to dist; PUSH=1 pushes it
+	$(PACKAGING) -archs '$(ARCH)' -image '$(IMAGE)' -push=$(or $(PUSH),0)
 
 demo: demo-deps build ## Netboot a blank virtual machine into a Ready cluster
 	bin/ingot lab up --dir $(LAB)
@@ -54,7 +83,7 @@ generate: ## Write the CRDs and deep copies
 
 clean: ## Stop the demo's lab, and remove what make built
 	if test -x bin/ingot; then bin/ingot lab down --dir $(LAB); fi
-	rm -rf bin
+	rm -rf bin dist
 
-demo-deps test-deps e2e-deps lint-deps:
+dist-deps demo-deps test-deps e2e-deps lint-deps:
 	@scripts/install-deps $(@:-deps=)
