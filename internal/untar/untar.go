@@ -101,7 +101,10 @@ func (t target) add(header *tar.Header, content io.Reader) error {
 	if err := os.MkdirAll(filepath.Dir(place), 0o755); err != nil {
 		return err
 	}
-	if err := os.Remove(place); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if header.Typeflag == tar.TypeLink {
+		return t.addHardLink(header, place)
+	}
+	if err := vacate(place); err != nil {
 		return err
 	}
 	device := int(unix.Mkdev(uint32(header.Devmajor), uint32(header.Devminor)))
@@ -116,12 +119,6 @@ func (t target) add(header *tar.Header, content io.Reader) error {
 		err = unix.Mknod(place, unix.S_IFBLK, device)
 	case tar.TypeFifo:
 		err = unix.Mkfifo(place, 0)
-	case tar.TypeLink:
-		original, err := t.locate(header.Linkname)
-		if err != nil {
-			return err
-		}
-		return os.Link(original, place)
 	default:
 		err = fmt.Errorf("its type %q is not a file, folder, link or device", header.Typeflag)
 	}
@@ -129,6 +126,29 @@ func (t target) add(header *tar.Header, content io.Reader) error {
 		return err
 	}
 	return setAttributes(place, header)
+}
+
+func (t target) addHardLink(header *tar.Header, place string) error {
+	original, err := t.locate(header.Linkname)
+	if err != nil {
+		return err
+	}
+	// GNU tar stores a file that it is given twice, as by find, as a link to itself.
+	if original == place {
+		_, err := os.Lstat(place)
+		return err
+	}
+	if err := vacate(place); err != nil {
+		return err
+	}
+	return os.Link(original, place)
+}
+
+func vacate(place string) error {
+	if err := os.Remove(place); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
 }
 
 func (t target) addFolder(header *tar.Header, place string) error {

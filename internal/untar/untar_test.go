@@ -3,8 +3,10 @@ package untar
 import (
 	"archive/tar"
 	"bytes"
+	"errors"
 	"os"
 	"os/exec"
+	"path"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -43,6 +45,14 @@ func TestWhatGNUTarPackedComesBack(t *testing.T) {
 		if compression != "" && Unpack(strings.NewReader(archive[:len(archive)-3]), root, "/") == nil {
 			t.Errorf("%q: an archive without its end was taken", compression)
 		}
+	}
+}
+
+func TestAFileThatWasPackedTwiceIsKept(t *testing.T) {
+	root, archive := t.TempDir(), shell(t, t.TempDir(), "mkdir a; echo text > a/file; tar -c a a/file")
+	must(t, Unpack(strings.NewReader(archive), root, "/"))
+	if got := shell(t, root, "cat a/file"); got != "text\n" {
+		t.Errorf("got %q", got)
 	}
 }
 
@@ -85,4 +95,37 @@ func TestWhatIsNoArchiveIsRefused(t *testing.T) {
 			t.Errorf("%.20q: got %v", text, err)
 		}
 	}
+}
+
+// FuzzUnpack takes an entry a line: its type, its name, and where a link leads.
+// The root lies deeper in the test's folder than the names can climb.
+func FuzzUnpack(f *testing.F) {
+	f.Add("2 up ..\n0 up/file\n5 up/folder")
+	f.Add("2 link ../file\n1 hard link\n0 hard\n5 link")
+	f.Add("0 a\n1 a a\n1 b ../file\n5 ..")
+	f.Fuzz(func(t *testing.T, listing string) {
+		const depth = 8
+		if strings.Count(listing, "..") > depth {
+			return
+		}
+		outside := t.TempDir()
+		root := filepath.Join(outside, strings.Repeat("deep/", depth), "root")
+		must(t, errors.Join(os.MkdirAll(root, 0o755), os.WriteFile(filepath.Join(root, "../file"), []byte("kept"), 0o600)))
+		var archive bytes.Buffer
+		writer := tar.NewWriter(&archive)
+		for line := range strings.Lines(listing) {
+			words := append(strings.Fields(line), "0", "", "")
+			header := tar.Header{Typeflag: words[0][0], Name: words[1], Linkname: words[2], Mode: 0o755, Uid: os.Getuid(), Gid: os.Getgid()}
+			if path.IsAbs(header.Linkname) {
+				header.Linkname = outside + header.Linkname
+			}
+			_ = writer.WriteHeader(&header) // What tar cannot hold is left out.
+		}
+		const describeOutside = `find . -name root -prune -o -printf '%p %M %n %s\n'`
+		before := shell(t, outside, describeOutside)
+		err := Unpack(&archive, root, "/")
+		if after := shell(t, outside, describeOutside); after != before {
+			t.Errorf("outside the root there was\n%sand is\n%s(%v)", before, after, err)
+		}
+	})
 }
