@@ -62,6 +62,9 @@ func usurper(disks []Disk, name, identity string) (Disk, bool) {
 	return Disk{}, false
 }
 
+// Fixed returns the disks that "auto" chooses among.
+func Fixed() []Disk { return matching(list("/"), Target{}) }
+
 func nodeExists(d Disk) bool {
 	_, err := os.Stat(d.Path)
 	return err == nil

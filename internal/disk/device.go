@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -114,7 +113,7 @@ func (d Disk) Layout() string {
 	return strings.Join(lines, "\n")
 }
 
-// Filesystem is as the function of that name, and "" if the device cannot be read.
+// Filesystem returns "ext4", "xfs" or "btrfs", or "" for anything else and for a device that cannot be read.
 func (d Device) Filesystem() string {
 	device, err := os.Open(d.Path)
 	if err != nil {
@@ -134,11 +133,8 @@ func (d Device) HoldsRoot() bool {
 	if err != nil {
 		return false
 	}
-	isRoot := slices.ContainsFunc(RootMarkers(), func(name string) bool {
-		_, err := os.Lstat(filepath.Join(dir, name))
-		return err == nil
-	})
-	return unmount() == nil && isRoot
+	holds := isRoot(dir)
+	return unmount() == nil && holds
 }
 
 // protected tells whether the device is one of Bottlerocket's roots.

@@ -1,6 +1,8 @@
 package disk
 
-import "testing"
+import (
+	"testing"
+)
 
 func TestParseDevice(t *testing.T) {
 	for name, want := range map[string]string{
@@ -18,4 +20,21 @@ func TestParseDevice(t *testing.T) {
 			t.Errorf("%q: got %s and %d", name, target, number)
 		}
 	}
+}
+
+func FuzzParseDevice(f *testing.F) {
+	for _, seed := range []string{"/dev/sda2", " /dev/nvme0n1p3", "auto-part2", "serial:S 1-part02", "/dev/disk/by-id/x-part1-part2"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, name string) {
+		target, number, err := ParseDevice(name)
+		// The last two are past what a name can hold.
+		if err != nil || number > 9999 || len(name) > maxTargetLength/2 {
+			return
+		}
+		printed := DeviceName(target.String(), number)
+		if again, sameNumber, err := ParseDevice(printed); err != nil || again != target || sameNumber != number {
+			t.Errorf("%q is printed as %q, which is read as %s and %d, %v", name, printed, again, sameNumber, err)
+		}
+	})
 }

@@ -55,7 +55,7 @@ func persist(try func() error) error {
 func reconcile(device *os.File, dir folder, partitions []Partition) error {
 	var wanted []Partition
 	for _, p := range partitions {
-		wanted = append(wanted, Partition{Number: p.Number, Start: p.Start, Size: p.Size})
+		wanted = append(wanted, p.asShown())
 	}
 	shown := shownPartitions(dir)
 	for p := range shown {
@@ -86,10 +86,20 @@ func reconcile(device *os.File, dir folder, partitions []Partition) error {
 func changePartition(device *os.File, operation int32, p Partition) error {
 	partition := unix.BlkpgPartition{Start: p.Start, Length: p.Size, Pno: int32(p.Number)}
 	request := unix.BlkpgIoctlArg{Op: operation, Datalen: int32(unsafe.Sizeof(partition)), Data: (*byte)(unsafe.Pointer(&partition))}
-	if _, _, errno := unix.Syscall(unix.SYS_IOCTL, device.Fd(), unix.BLKPG, uintptr(unsafe.Pointer(&request))); errno != 0 {
+	return ioctl(device, unix.BLKPG, unsafe.Pointer(&request))
+}
+
+func ioctl(file *os.File, request uintptr, argument unsafe.Pointer) error {
+	if _, _, errno := unix.Syscall(unix.SYS_IOCTL, file.Fd(), request, uintptr(argument)); errno != 0 {
 		return errno
 	}
 	return nil
+}
+
+// asShown returns p as a key of shownPartitions.
+func (p Partition) asShown() Partition {
+	p.Type = ""
+	return p
 }
 
 // shownPartitions maps the partitions that the kernel shows, without their

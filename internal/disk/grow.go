@@ -3,15 +3,9 @@ package disk
 import (
 	"bytes"
 	"encoding/binary"
-	"errors"
-	"fmt"
 	"hash/crc32"
 	"math"
-	"os"
 	"slices"
-	"unsafe"
-
-	"golang.org/x/sys/unix"
 )
 
 const (
@@ -68,66 +62,4 @@ func (t *Table) PrimaryEntries() []Extent {
 		return nil
 	}
 	return []Extent{{int64(binary.LittleEndian.Uint64(t.header[gptEntriesLBA:])) * t.SectorSize, t.entries}}
-}
-
-// Resize gives a partition that the kernel shows a new size. It may be mounted.
-func Resize(d Disk, p Partition) error {
-	device, err := os.Open(d.Path)
-	if err != nil {
-		return err
-	}
-	defer device.Close()
-	if err := changePartition(device, unix.BLKPG_RESIZE_PARTITION, p); err != nil {
-		return fmt.Errorf("resize partition %d of %s: %w", p.Number, d.Path, err)
-	}
-	return nil
-}
-
-// Requests of the kernel's ext4.h and xfs_fs.h, as they are on amd64 and arm64.
-const (
-	ext4Resize     = 0x40086610
-	xfsGetGeometry = 0x80705864
-	xfsGrowData    = 0x4010586e
-)
-
-type xfsGeometry struct {
-	_               [7]uint32
-	maxInodePercent uint32
-	_               [10]uint64
-}
-
-type xfsGrowth struct {
-	blocks          uint64
-	maxInodePercent uint32
-}
-
-// GrowFilesystem makes the ext4 or XFS filesystem that is mounted on dir take up size bytes.
-func GrowFilesystem(dir string, size int64) error {
-	mounted, err := os.Open(dir)
-	if err != nil {
-		return err
-	}
-	defer mounted.Close()
-	var stat unix.Statfs_t
-	if err := unix.Fstatfs(int(mounted.Fd()), &stat); err != nil {
-		return os.NewSyscallError("statfs", err)
-	}
-	ioctl := func(request uintptr, argument unsafe.Pointer) error {
-		if _, _, errno := unix.Syscall(unix.SYS_IOCTL, mounted.Fd(), request, uintptr(argument)); errno != 0 {
-			return errno
-		}
-		return nil
-	}
-	blocks := uint64(size / stat.Bsize)
-	switch stat.Type {
-	case unix.EXT4_SUPER_MAGIC:
-		return ioctl(ext4Resize, unsafe.Pointer(&blocks))
-	case unix.XFS_SUPER_MAGIC:
-		var geometry xfsGeometry
-		if err := ioctl(xfsGetGeometry, unsafe.Pointer(&geometry)); err != nil {
-			return err
-		}
-		return ioctl(xfsGrowData, unsafe.Pointer(&xfsGrowth{blocks, geometry.maxInodePercent}))
-	}
-	return errors.New("it is neither ext4 nor XFS")
 }

@@ -103,6 +103,3 @@ func ReadInstallID(path string) (string, error) {
 	}
 	return "", nil
 }
-
-// Fixed returns the disks that "auto" chooses among.
-func Fixed() []Disk { return matching(list("/"), Target{}) }

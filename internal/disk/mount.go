@@ -17,6 +17,9 @@ import (
 // would keep it from booting.
 const bottlerocketRoot = "5526016a-1a97-4ea4-b39a-b7c8c6ca4502"
 
+// BottlerocketPrivate is the GPT type of the partition that holds Bottlerocket's settings.
+const BottlerocketPrivate = "440408bb-eb0b-4328-a6e5-a29038fad706"
+
 var errVerity = errors.New("it is protected by dm-verity")
 
 // Flags for mount.
@@ -40,6 +43,24 @@ func MountRoot(d Disk, partitions []Partition, dir string) (root Partition, unmo
 		return Partition{}, nil, fmt.Errorf("the root filesystem on %s cannot be written to: %w", node, err)
 	}
 	return root, func() error { return unmountFolder(dir) }, nil
+}
+
+// MountType mounts the one partition of d that has a GPT type on dir, for
+// writing. It opens no other partition.
+func MountType(d Disk, partitions []Partition, gptType, dir string) (found Partition, unmount func() error, err error) {
+	matches := slices.DeleteFunc(slices.Clone(partitions), func(p Partition) bool { return p.Type != gptType })
+	if len(matches) != 1 {
+		return Partition{}, nil, fmt.Errorf("the image on %s has %d partitions of the type %s, and needs one", d.Path, len(matches), gptType)
+	}
+	found = matches[0]
+	nodeOf, err := exposeNodes(d, partitions)
+	if err != nil {
+		return Partition{}, nil, err
+	}
+	if _, err := mountByContent(nodeOf(found), dir, inert); err != nil {
+		return Partition{}, nil, fmt.Errorf("partition %d of the image on %s: %w", found.Number, d.Path, err)
+	}
+	return found, func() error { return unmountFolder(dir) }, nil
 }
 
 // findRoot leaves the root filesystem mounted on dir, read-only.
@@ -74,10 +95,11 @@ func exposeNodes(d Disk, partitions []Partition) (nodeOf func(Partition) string,
 		return nil, err
 	}
 	nodes := shownPartitions(sysfs)
-	return func(p Partition) string { return nodes[Partition{Number: p.Number, Start: p.Start, Size: p.Size}] }, nil
+	return func(p Partition) string { return nodes[p.asShown()] }, nil
 }
 
-func mountIfRoot(node, dir string) (kind string, err error) {
+// mountByContent returns the kind of filesystem that it found.
+func mountByContent(node, dir string, flags uintptr) (kind string, err error) {
 	var device *os.File
 	if err := persist(func() (err error) { device, err = os.Open(node); return err }); err != nil {
 		return "", err
@@ -87,15 +109,21 @@ func mountIfRoot(node, dir string) (kind string, err error) {
 	if kind == "" {
 		return "", errors.New("not ext4, XFS or Btrfs")
 	}
-	if err := mount(node, dir, kind, readOnly); err != nil {
-		return "", err
-	}
-	for _, name := range RootMarkers() {
-		if _, err := os.Lstat(filepath.Join(dir, name)); err == nil {
-			return kind, nil
-		}
+	return kind, mount(node, dir, kind, flags)
+}
+
+func mountIfRoot(node, dir string) (kind string, err error) {
+	if kind, err = mountByContent(node, dir, readOnly); err != nil || isRoot(dir) {
+		return kind, err
 	}
 	return "", cmp.Or(unmountFolder(dir), fmt.Errorf("%s without /etc/os-release", kind))
+}
+
+func isRoot(dir string) bool {
+	return slices.ContainsFunc(RootMarkers(), func(name string) bool {
+		_, err := os.Lstat(filepath.Join(dir, name))
+		return err == nil
+	})
 }
 
 // RootMarkers returns the paths of which a root filesystem has at least one.

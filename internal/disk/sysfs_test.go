@@ -146,3 +146,18 @@ func (m machine) mmc(kind string) {
 	m.block(card, "mmcblk0")
 	m.block(card, "mmcblk0boot0")
 }
+
+// FuzzDesignators feeds in what a drive's firmware wrote, of which names under /dev are made.
+func FuzzDesignators(f *testing.F) {
+	f.Add([]byte(designator(0, wwnA) + designator(1, wwnA)))
+	f.Add([]byte("\x02\x01\x00\x06../a\nb\x02\x00\x00\xffcut short"))
+	f.Fuzz(func(t *testing.T, page []byte) {
+		var d Disk
+		d.addDesignators(page, "VENDOR", "MODEL")
+		for _, id := range d.ids {
+			if !linkName.MatchString(id) {
+				t.Errorf("%q cannot be a link's name", id)
+			}
+		}
+	})
+}
