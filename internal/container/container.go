@@ -125,6 +125,6 @@ func follow(pipe *os.File, output func(string)) string {
 		}
 		line := string(piece)
 		output(line)
-		tail = append(tail[max(0, len(tail)+1-tailLines):], line[:min(len(line), tailLineLength)])
+		tail = append(tail[max(0, len(tail)+1-tailLines):], fmt.Sprintf("%.*s", tailLineLength, line))
 	}
 }

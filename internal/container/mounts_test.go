@@ -1,6 +1,7 @@
 package container
 
 import (
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -18,4 +19,19 @@ func TestParseVolumes(t *testing.T) {
 			t.Errorf("%q is not in %v", volume, err)
 		}
 	}
+}
+
+func FuzzParseVolumes(f *testing.F) {
+	f.Add("/a:/x/y:z,ro named:/x/../y /anonymous ..:/x")
+	f.Fuzz(func(t *testing.T, volumes string) {
+		mounts, _ := ParseVolumes(strings.Fields(volumes), "/volumes")
+		for i, m := range mounts {
+			if !filepath.IsAbs(m.Target) || i > 0 && mounts[i-1].Target >= m.Target {
+				t.Errorf("got the mounts %v", mounts)
+			}
+			if filepath.Dir(m.Source) != "/volumes" && !strings.Contains(volumes, m.Source+":") {
+				t.Errorf("%s is neither a named volume nor a path that was given", m.Source)
+			}
+		}
+	})
 }
