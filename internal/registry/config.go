@@ -80,14 +80,24 @@ func (c *Config) loadRoots(path string) error {
 		return nil
 	}
 	content, err := os.ReadFile(path)
-	if err == nil {
-		c.roots, err = x509.SystemCertPool()
-	}
 	if err != nil {
 		return fmt.Errorf("--registry-ca: %w", err)
 	}
-	if !c.roots.AppendCertsFromPEM(content) {
-		return fmt.Errorf("--registry-ca %s holds no certificate: name a PEM file, with a line -----BEGIN CERTIFICATE-----", path)
+	if err := c.trust(content); err != nil {
+		return fmt.Errorf("--registry-ca %s %w", path, err)
+	}
+	return nil
+}
+
+// trust leaves the pool that copies of c share as it is. Its errors lack their subject.
+func (c *Config) trust(certificates []byte) (err error) {
+	if c.roots != nil {
+		c.roots = c.roots.Clone()
+	} else if c.roots, err = x509.SystemCertPool(); err != nil {
+		return fmt.Errorf("cannot be added to the system's certificates: %w", err)
+	}
+	if !c.roots.AppendCertsFromPEM(certificates) {
+		return errors.New("holds no certificate: name a PEM file, with a line -----BEGIN CERTIFICATE-----")
 	}
 	return nil
 }

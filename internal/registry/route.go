@@ -29,6 +29,10 @@ type Access struct {
 	SkipVerify bool
 	// Arch chooses a disk image among those of an index. Empty means amd64.
 	Arch arch.Arch
+	// PlainHTTP lets the registry do without TLS.
+	PlainHTTP bool
+	// CACert holds, as PEM, certificates to trust besides the Config's.
+	CACert string
 }
 
 // route is the way to one reference: the host that serves it, and on what terms.
@@ -53,7 +57,7 @@ func (c Config) route(reference string, access Access) (*route, error) {
 	if mirror := c.mirrors[host]; mirror != nil {
 		host, repository = mirror.Host, strings.TrimPrefix(mirror.Path+"/"+repository, "/")
 		r.mirrored, r.scheme, access = true, mirror.Scheme, Access{}
-	} else if c.insecure[host] || isLoopback(host) {
+	} else if c.insecure[host] || access.PlainHTTP || isLoopback(host) {
 		r.scheme = ""
 	}
 	var options []name.Option
@@ -67,6 +71,11 @@ func (c Config) route(reference string, access Access) (*route, error) {
 	r.ref = registry.Repo(repository).Tag(ref.Identifier())
 	if _, pinned := ref.(name.Digest); pinned {
 		r.ref = registry.Repo(repository).Digest(ref.Identifier())
+	}
+	if access.CACert != "" {
+		if err := c.trust([]byte(access.CACert)); err != nil {
+			return nil, fmt.Errorf("the CA of %s %w", host, err)
+		}
 	}
 	r.toHost, r.toOthers = c.transport(c.insecure[host] || access.SkipVerify), c.transport(access.SkipVerify)
 	if r.login = (authn.AuthConfig{Username: access.Username, Password: access.Password}); r.anonymous() {
