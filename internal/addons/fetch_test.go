@@ -2,6 +2,7 @@ package addons
 
 import (
 	"crypto/sha256"
+	"encoding/base64"
 	"encoding/json"
 	"encoding/pem"
 	"fmt"
@@ -61,7 +62,8 @@ type site struct {
 	dir    string
 	server *httptest.Server
 	// secure serves the same with TLS, and only to those who log in.
-	secure *httptest.Server
+	secure     *httptest.Server
+	registries registry.Config
 }
 
 func newSite(t *testing.T) *site {
@@ -112,7 +114,7 @@ func (s *site) fetch(spec ...string) (Set, finding.List) {
 	if findings.HasErrors() {
 		s.t.Fatal(findings)
 	}
-	return Fetch(s.t.Context(), cluster, s.dir+"/cache", registry.Config{})
+	return Fetch(s.t.Context(), cluster, s.dir+"/cache", s.registries)
 }
 
 func (s *site) mustFetch(spec ...string) Set {
@@ -185,14 +187,31 @@ func TestCiliumsChartComesFromTheMirror(t *testing.T) {
 		s := newSite(t)
 		mirror := "endpoint: 'http://HOST'"
 		if secure {
-			ca := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: s.secure.Certificate().Raw})
-			mirror = fmt.Sprintf("endpoint: '%s', authenticate: true, caCertContent: %q", s.secure.Listener.Addr(), ca)
+			mirror = s.secureMirror() + ", authenticate: true"
 		}
 		set := s.mustFetch("clusterNetwork: {cniConfig: {cilium: {}}}", "registryMirrorConfiguration: {"+mirror+", ociNamespaces: [{registry: quay.io, namespace: quay}]}")
 		if got := fmt.Sprint(set.Network[0].(*release).values()["image"]); got != "map[useDigest:false]" {
 			t.Errorf("got %s", got)
 		}
 	}
+}
+
+func (s *site) secureMirror() string {
+	ca := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: s.secure.Certificate().Raw})
+	return fmt.Sprintf("endpoint: '%s', caCertContent: %q", s.secure.Listener.Addr(), ca)
+}
+
+func TestAMirrorWithItsOwnCATakesTheLoginOfTheFlag(t *testing.T) {
+	s := newSite(t)
+	spec := []string{install(fromRegistry), "registryMirrorConfiguration: {" + s.secureMirror() + "}"}
+	if _, findings := s.fetch(spec...); !strings.Contains(fmt.Sprint(findings), "pass --registry-auth") {
+		t.Fatalf("with no login: got %v", findings)
+	}
+	s.write("auth.json", fmt.Sprintf(`{"auths": {%q: {"auth": %q}}}`, s.secure.Listener.Addr(), base64.StdEncoding.EncodeToString([]byte("me:SECRET"))))
+	var err error
+	s.registries, err = registry.Load(registry.Flags{AuthFile: s.dir + "/auth.json"})
+	must(t, err)
+	s.mustFetch(spec...)
 }
 
 func TestCiliumsValues(t *testing.T) {

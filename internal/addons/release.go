@@ -4,14 +4,11 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
-	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"helm.sh/helm/v4/pkg/action"
@@ -30,8 +27,6 @@ const (
 	// podPatience is for hooks and for `wait`. The workers may have yet to be installed.
 	podPatience = 30 * time.Minute
 	keptHistory = 10
-	// shortestSecret keeps such values as "a" from garbling an error.
-	shortestSecret = 4
 )
 
 // The user's own helm then finds no field of a release in other hands.
@@ -162,44 +157,4 @@ func (r *release) settleHistory(helm *action.Configuration) (last releasev1.Info
 		last = *revision.Info
 	}
 	return last, installed, nil
-}
-
-// redacted is an error without the texts in the user's values, any of which may be a secret.
-type redacted struct {
-	error
-	values []values
-}
-
-func (r redacted) Unwrap() error { return r.error }
-
-func (r redacted) Error() string {
-	var secrets []string
-	for _, layer := range r.values {
-		secrets = appendTexts(secrets, layer)
-	}
-	slices.SortFunc(secrets, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
-	text := r.error.Error()
-	for _, secret := range secrets {
-		text = strings.ReplaceAll(text, secret, "[a value]")
-	}
-	return text
-}
-
-// appendTexts adds each text of a tree in the forms in which errors show it.
-func appendTexts(texts []string, tree any) []string {
-	switch tree := tree.(type) {
-	case values:
-		for _, value := range tree {
-			texts = appendTexts(texts, value)
-		}
-	case []any:
-		for _, value := range tree {
-			texts = appendTexts(texts, value)
-		}
-	case string:
-		if quoted := strconv.Quote(tree); len(tree) >= shortestSecret {
-			texts = append(texts, tree, quoted[1:len(quoted)-1], base64.StdEncoding.EncodeToString([]byte(tree)))
-		}
-	}
-	return texts
 }

@@ -75,14 +75,11 @@ func (s sources) load(ctx context.Context, wanted clusterfile.Chart) (*chartv2.C
 }
 
 func (s sources) pull(ctx context.Context, reference string) ([]byte, error) {
-	reference, registries, access, err := s.route(reference)
-	if err != nil {
-		return nil, err
-	}
+	reference, access := s.route(reference)
 	ctx, cancel := context.WithTimeout(ctx, downloadLimit)
 	defer cancel()
 	silence := time.AfterFunc(answerLimit, cancel)
-	artifact, err := registries.Image(ctx, reference, "amd64", access)
+	artifact, err := s.registries.Image(ctx, reference, "amd64", access)
 	if !silence.Stop() {
 		return nil, fmt.Errorf("%s did not come within %s", reference, answerLimit)
 	}
@@ -110,34 +107,15 @@ func (s sources) pull(ctx context.Context, reference string) ([]byte, error) {
 }
 
 // route sends to the cluster file's mirror what the nodes would ask of it.
-func (s sources) route(reference string) (string, registry.Config, registry.Access, error) {
+func (s sources) route(reference string) (string, registry.Access) {
 	host, rest, _ := strings.Cut(reference, "/")
 	m, replacement := s.mirror, s.mirror.Replacement(host)
 	if m == nil || replacement == host && host != m.Address() {
-		return reference, s.registries, registry.Access{}, nil
+		return reference, registry.Access{}
 	}
-	reference = replacement + "/" + rest
-	access := registry.Access{Username: m.Username, Password: m.Password, SkipVerify: m.InsecureSkipVerify}
-	var flags registry.Flags
-	switch {
-	case m.PlainHTTP:
-		flags.Insecure = []string{m.Address()}
-	case m.CACert != "":
-		file, err := os.CreateTemp("", "ingot-mirror-ca")
-		if err != nil {
-			return "", registry.Config{}, access, err
-		}
-		defer os.Remove(file.Name())
-		_, err = file.WriteString(m.CACert)
-		if err := errors.Join(err, file.Close()); err != nil {
-			return "", registry.Config{}, access, err
-		}
-		flags.CAFile = file.Name()
-	default:
-		return reference, s.registries, access, nil
+	return replacement + "/" + rest, registry.Access{
+		Username: m.Username, Password: m.Password, SkipVerify: m.InsecureSkipVerify, PlainHTTP: m.PlainHTTP, CACert: m.CACert,
 	}
-	registries, err := registry.Load(flags)
-	return reference, registries, access, err
 }
 
 // downloadListed gets a chart that a repository's index lists.
