@@ -3,17 +3,16 @@
 package certificates
 
 import (
-	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"io/fs"
-	"net/netip"
 	"os"
 	"path/filepath"
 	"strings"
 	"time"
 
+	"github.com/ingot/ingot/internal/finding"
+	"github.com/ingot/ingot/internal/privatefile"
 	"github.com/ingot/ingot/internal/timeline"
 )
 
@@ -27,21 +26,9 @@ const (
 	day    = 24 * time.Hour
 )
 
-// Served returns when the certificate of the API server at address expires. kubeadm
-// makes and renews a node's others at the same time.
-func Served(ctx context.Context, address netip.AddrPort) (time.Time, error) {
-	// Nothing is sent, and an expired certificate must be read too.
-	connection, err := (&tls.Dialer{Config: &tls.Config{InsecureSkipVerify: true}}).DialContext(ctx, "tcp", address.String())
-	if err != nil {
-		return time.Time{}, err
-	}
-	defer connection.Close()
-	return connection.(*tls.Conn).ConnectionState().PeerCertificates[0].NotAfter, nil
-}
-
 // Note keeps a cluster's first expiry where Report finds it with the cluster dead.
 func Note(stateDir, cluster string, expiry time.Time) error {
-	return os.WriteFile(filepath.Join(stateDir, notePrefix+cluster), []byte(expiry.UTC().Format(time.RFC3339)), 0o600)
+	return privatefile.Write(filepath.Join(stateDir, notePrefix+cluster), []byte(expiry.UTC().Format(time.RFC3339)))
 }
 
 // Forget is for a cluster that is deleted.
@@ -70,7 +57,7 @@ func Report(stateDir string, now time.Time) (events []timeline.Event, err error)
 		case left < 0:
 			event.Kind, event.Detail = timeline.Failed, fmt.Sprintf("the cluster's certificates expired on %s; %s brings it back", date, remedy)
 		default:
-			event.Detail = fmt.Sprintf("the cluster's certificates expire on %s, in %d days; %s renews them", date, left/day, remedy)
+			event.Detail = fmt.Sprintf("the cluster's certificates expire on %s, in %s; %s renews them", date, finding.Plural(int(left/day), "day"), remedy)
 			if left > notice {
 				event.Kind = timeline.Reached
 			}

@@ -23,6 +23,7 @@ func TestTheReportWarnsEarly(t *testing.T) {
 	for left, want := range map[time.Duration]timeline.Event{
 		364 * day:    {Kind: timeline.Reached, Detail: "in 364 days"},
 		10 * day:     {Kind: timeline.Warning, Detail: "in 10 days; `ingot renew certificates edge`"},
+		day:          {Kind: timeline.Warning, Detail: "in 1 day;"},
 		-time.Minute: {Kind: timeline.Failed, Detail: "expired on " + expiry.Local().Format(time.DateOnly)},
 	} {
 		if got, err := Report(dir, expiry.Add(-left)); err != nil || len(got) != 1 || got[0].Kind != want.Kind || !strings.Contains(got[0].Detail, want.Detail) {

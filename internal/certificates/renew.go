@@ -3,16 +3,13 @@ package certificates
 import (
 	"bytes"
 	"context"
-	"crypto/tls"
 	"crypto/x509"
 	_ "embed"
 	"errors"
 	"fmt"
-	"net/http"
 	"net/netip"
 	"os/exec"
 	"strings"
-	"time"
 
 	"sigs.k8s.io/cluster-api/util/certs"
 )
@@ -61,22 +58,6 @@ func (n Node) RenewKubelet(ctx context.Context, ca certs.KeyPair) error {
 		return err
 	}
 	return n.run(ctx, fmt.Sprintf(kubeletScript, append(certs.EncodeCertPEM(cert), certs.EncodePrivateKeyPEM(key)...)))
-}
-
-// Serves tells whether the API server at address is ready, whatever its certificate.
-func Serves(ctx context.Context, address netip.AddrPort) bool {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "https://"+address.String()+"/readyz", nil)
-	if err != nil {
-		return false
-	}
-	client := http.Client{Timeout: 15 * time.Second, Transport: &http.Transport{DisableKeepAlives: true, TLSClientConfig: &tls.Config{InsecureSkipVerify: true}}}
-	response, err := client.Do(request)
-	if err != nil {
-		return false
-	}
-	defer response.Body.Close()
-	// One that takes no anonymous requests has at least started.
-	return response.StatusCode < http.StatusInternalServerError
 }
 
 func (n Node) run(ctx context.Context, script string) error {
