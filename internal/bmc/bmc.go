@@ -133,10 +133,7 @@ func (b BMC) try(ctx context.Context, work func(context.Context, session) error)
 		s, err := open(ctx)
 		if err == nil {
 			err = work(ctx, s)
-			// A BMC has room for few sessions, so even an interrupted run gives its own back.
-			closing, cancel := context.WithTimeout(context.WithoutCancel(ctx), b.patience.connect)
-			s.close(closing)
-			cancel()
+			b.logOut(ctx, s)
 		}
 		var failure *Error
 		if err != nil && ctx.Err() != nil {
@@ -157,4 +154,11 @@ func (b BMC) try(ctx context.Context, work func(context.Context, session) error)
 		failures[0].Problem += ", nor" + strings.TrimPrefix(later.Problem, cannotBeReached)
 	}
 	return failures[0]
+}
+
+// logOut goes on after ctx has ended, since a BMC has room for few sessions.
+func (b BMC) logOut(ctx context.Context, s session) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), b.patience.connect)
+	defer cancel()
+	s.close(ctx)
 }

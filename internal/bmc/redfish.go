@@ -70,9 +70,7 @@ func (b BMC) openRedfish(ctx context.Context) (session, error) {
 		return nil, s.explain(err)
 	}
 	if err := s.findSystem(); err != nil {
-		closing, cancel := context.WithTimeout(context.WithoutCancel(ctx), b.patience.connect)
-		defer cancel()
-		s.close(closing)
+		b.logOut(ctx, s)
 		return nil, err
 	}
 	return s, nil
