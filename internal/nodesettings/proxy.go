@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/ingot/ingot/internal/clusterfile"
+	"github.com/ingot/ingot/internal/provider"
 )
 
 // proxyVariables is private, unlike a unit's Environment, which `systemctl show` tells anyone.
@@ -13,7 +14,7 @@ const proxyVariables = ownFolder + "/proxy.env"
 
 // exceptThisNode completes NO_PROXY once cloud-init knows the machine: a control
 // plane node's kubelet talks to the node's own address.
-const exceptThisNode = `sed -i "s/^\(NO_PROXY\|no_proxy\)='/&{{ ds.meta_data.local_ipv4 }},{{ ds.meta_data.local_hostname }},/" ` + proxyVariables
+const exceptThisNode = `sed -i "s/^\(NO_PROXY\|no_proxy\)='/&` + provider.AddressPlaceholder + "," + provider.NamePlaceholder + `,/" ` + proxyVariables
 
 var proxyPassword = regexp.MustCompile(`:[^:/@]*@`)
 

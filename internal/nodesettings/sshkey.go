@@ -14,6 +14,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/ingot/ingot/internal/clusterfile"
+	"github.com/ingot/ingot/internal/privatefile"
 )
 
 // SSHKeyFile is EKS Anywhere's name for the private key. The public one adds ".pub".
@@ -78,7 +79,7 @@ func publicKey(path string) (ssh.PublicKey, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s is not a private key without a passphrase: put its public key into %[1]s.pub, or delete it to get a new pair", path)
 	}
-	return signer.PublicKey(), writeWhole(path+".pub", ssh.MarshalAuthorizedKey(signer.PublicKey()))
+	return signer.PublicKey(), privatefile.Write(path+".pub", ssh.MarshalAuthorizedKey(signer.PublicKey()))
 }
 
 func newPrivateKey(path string) ([]byte, error) {
@@ -94,19 +95,5 @@ func newPrivateKey(path string) ([]byte, error) {
 		return nil, err
 	}
 	text := pem.EncodeToMemory(block)
-	return text, writeWhole(path, text)
-}
-
-// writeWhole makes a private file, and leaves no part of one if it is interrupted.
-func writeWhole(path string, data []byte) error {
-	file, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path))
-	if err != nil {
-		return err
-	}
-	defer os.Remove(file.Name())
-	_, err = file.Write(data)
-	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
-		return err
-	}
-	return os.Rename(file.Name(), path)
+	return text, privatefile.Write(path, text)
 }
