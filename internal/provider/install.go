@@ -32,6 +32,9 @@ const (
 // templateAnnotation on a Hardware names a Template that installs that machine.
 const templateAnnotation = "hardware.tinkerbell.org/capt-template-override"
 
+// machineLabel on a Template or Workflow names the machine that it was made for.
+const machineLabel = "capt.tinkerbell.org/machine-name"
+
 // order is what an install is made from.
 type order struct {
 	cluster  *clusterv1.Cluster
@@ -46,6 +49,9 @@ func (p *provider) install(ctx context.Context, o order) (progress, error) {
 		return p.orderInstall(ctx, o)
 	} else if err != nil {
 		return progress{}, err
+	}
+	if !madeFor(o.machine, workflow) {
+		return nameTaken("Workflow", workflow), nil
 	}
 	switch workflow.Status.State {
 	case tinkv1.WorkflowStateSuccess:
@@ -69,6 +75,12 @@ func (p *provider) orderInstall(ctx context.Context, o order) (progress, error) 
 	}
 	if text == "" {
 		return progress{ReasonNoTemplate, "set spec.templateOverride, here or on the TinkerbellCluster, to the template that installs the machine"}, nil
+	}
+	earlier := &tinkv1.Template{}
+	if err := p.live.Get(ctx, client.ObjectKeyFromObject(o.machine), earlier); client.IgnoreNotFound(err) != nil {
+		return progress{}, err
+	} else if err == nil && !madeFor(o.machine, earlier) {
+		return nameTaken("Template", earlier), nil
 	}
 	secret := &corev1.Secret{}
 	if err := p.live.Get(ctx, client.ObjectKey{Namespace: o.owner.Namespace, Name: *o.owner.Spec.Bootstrap.DataSecretName}, secret); err != nil {
@@ -155,11 +167,20 @@ func ownedBy(machine *infrav1.TinkerbellMachine) metav1.ObjectMeta {
 		Namespace: machine.Namespace, Name: machine.Name,
 		Labels: map[string]string{
 			clusterv1.ClusterNameLabel:              machine.Labels[clusterv1.ClusterNameLabel],
-			"capt.tinkerbell.org/machine-name":      machine.Name,
+			machineLabel:                            machine.Name,
 			"capt.tinkerbell.org/machine-namespace": machine.Namespace,
 		},
 		OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(machine, infrav1.GroupVersion.WithKind("TinkerbellMachine"))},
 	}
+}
+
+// madeFor goes by the label, which outlasts a restore from a backup as an owner's UID does not.
+func madeFor(machine *infrav1.TinkerbellMachine, object client.Object) bool {
+	return object.GetLabels()[machineLabel] == machine.Name
+}
+
+func nameTaken(kind string, object client.Object) progress {
+	return progress{"NameTaken", fmt.Sprintf("the %s %s was not made for this machine, which needs that name: delete it, or give the machine another name", kind, object.GetName())}
 }
 
 // FailureOf tells why a Workflow failed.

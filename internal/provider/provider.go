@@ -56,6 +56,8 @@ func Setup(mgr manager.Manager) error {
 			For(&infrav1.TinkerbellMachine{}).
 			Owns(&tinkv1.Workflow{}).
 			Owns(&bmcv1.Job{}).
+			Watches(&tinkv1.Workflow{}, handler.Funcs{DeleteFunc: wakeNamesake}).
+			Watches(&tinkv1.Template{}, handler.Funcs{DeleteFunc: wakeNamesake}).
 			Watches(&clusterv1.Machine{}, handler.EnqueueRequestsFromMapFunc(
 				util.MachineToInfrastructureMapFunc(infrav1.GroupVersion.WithKind("TinkerbellMachine")))).
 			Watches(&clusterv1.Cluster{}, handler.EnqueueRequestsFromMapFunc(p.machinesOfCluster)).
@@ -94,6 +96,11 @@ func (p *provider) wakeSuccessors(ctx context.Context, deleted event.DeleteEvent
 	for _, request := range p.machinesWhere(ctx, deleted.Object.GetNamespace(), waiting) {
 		queue.Add(request)
 	}
+}
+
+// wakeNamesake is for a machine that waits for the name of someone else's Template or Workflow.
+func wakeNamesake(_ context.Context, deleted event.DeleteEvent, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) {
+	queue.Add(reconcile.Request{NamespacedName: client.ObjectKeyFromObject(deleted.Object)})
 }
 
 func (p *provider) machinesWhere(ctx context.Context, namespace string, wanted func(*infrav1.TinkerbellMachine) bool) []reconcile.Request {

@@ -24,6 +24,7 @@ func TestProvider(t *testing.T) {
 		"finds the template where CAPT does": findsTemplate,
 		"powers a machine on and off":        powersOnAndOff,
 		"claims only what is listed":         claimsOnlyListed,
+		"leaves a user's namesakes alone":    leavesNamesakesAlone,
 		"releases":                           releases,
 		"leaves a paused cluster alone":      leavesPausedAlone,
 		"provisions a cluster":               provisionsCluster,
@@ -125,6 +126,31 @@ func releases(s *site) {
 		s.Errorf("the Hardware is left as %+v, want only its own label", hardware)
 	}
 	s.awaitWorkflow(s.machine("next", nil))
+}
+
+func leavesNamesakesAlone(s *site) {
+	workflow, template := &tinkv1.Workflow{ObjectMeta: s.meta("m")}, &tinkv1.Template{ObjectMeta: s.meta("m")}
+	s.create(workflow)
+	s.create(template)
+	s.patchStatus(workflow, `{"state": "SUCCESS"}`)
+	s.hardware("h", nil)
+	machine := s.machine("m", nil)
+	s.awaitReason(machine, "NameTaken")
+	s.delete(machine)
+	s.awaitGone(machine)
+	s.delete(&clusterv1.Machine{ObjectMeta: s.meta("m")})
+
+	machine = s.machine("m", nil)
+	for _, obstacle := range []struct {
+		kind   string
+		object client.Object
+	}{{"Workflow", workflow}, {"Template", template}} {
+		s.await(machine, obstacle.kind, func() bool {
+			return strings.Contains(ready(machine.Status.InfrastructureStatus).Message, "the "+obstacle.kind+" m ")
+		})
+		s.delete(obstacle.object)
+	}
+	s.awaitWorkflow(machine)
 }
 
 func findsTemplate(s *site) {

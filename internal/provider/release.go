@@ -15,8 +15,12 @@ import (
 
 // release switches a deleted machine off and frees its Hardware. Its disk stays as it is.
 func (p *provider) release(ctx context.Context, machine *infrav1.TinkerbellMachine) error {
-	for _, object := range []client.Object{&tinkv1.Workflow{ObjectMeta: ownedBy(machine)}, &tinkv1.Template{ObjectMeta: ownedBy(machine)}} {
-		if err := p.client.Delete(ctx, object); client.IgnoreNotFound(err) != nil {
+	for _, object := range []client.Object{&tinkv1.Workflow{}, &tinkv1.Template{}} {
+		err := p.live.Get(ctx, client.ObjectKeyFromObject(machine), object)
+		if err == nil && madeFor(machine, object) {
+			err = p.client.Delete(ctx, object)
+		}
+		if client.IgnoreNotFound(err) != nil {
 			return err
 		}
 	}

@@ -11,7 +11,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -20,13 +19,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
-	bmcv1 "github.com/ingot/ingot/api/bmc/v1alpha1"
 	infrav1 "github.com/ingot/ingot/api/infrastructure/v1beta1"
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
 	"github.com/ingot/ingot/deploy"
 	"github.com/ingot/ingot/internal/apiserver/apiservertest"
 	"github.com/ingot/ingot/internal/capi"
 	"github.com/ingot/ingot/internal/provider"
+	"github.com/ingot/ingot/internal/state"
 )
 
 const testMAC = "02:00:00:00:00:01"
@@ -42,9 +41,8 @@ func must(t *testing.T, err error) {
 func startProviders(t *testing.T) client.Client {
 	ours, oursErr := deploy.CRDs()
 	upstream, upstreamErr := capi.CRDs()
-	scheme := runtime.NewScheme()
-	must(t, errors.Join(oursErr, upstreamErr,
-		corev1.AddToScheme(scheme), bmcv1.AddToScheme(scheme), tinkv1.AddToScheme(scheme), infrav1.AddToScheme(scheme), capi.AddToScheme(scheme)))
+	scheme, schemeErr := state.Scheme()
+	must(t, errors.Join(oursErr, upstreamErr, schemeErr))
 	store := apiservertest.Start(t, slices.Concat(ours, upstream)...)
 	for range 2 {
 		mgr, err := manager.New(store, manager.Options{
