@@ -2,6 +2,7 @@ package dhcp
 
 import (
 	"net"
+	"net/netip"
 	"slices"
 	"strings"
 
@@ -94,4 +95,18 @@ func subOptions(data []byte) dhcpv4.Options {
 	options := dhcpv4.Options{}
 	_ = options.FromBytes(data)
 	return options
+}
+
+func parseRequest(payload []byte) (*dhcpv4.DHCPv4, bool) {
+	request, err := dhcpv4.FromBytes(payload)
+	return request, err == nil && request.OpCode == dhcpv4.OpcodeBootRequest && len(request.ClientHWAddr) > 0
+}
+
+// addrOf returns the zero Addr for a field that is absent, malformed or 0.0.0.0.
+func addrOf(ip net.IP) netip.Addr {
+	addr, _ := netip.AddrFromSlice(ip.To4())
+	if addr.IsUnspecified() {
+		return netip.Addr{}
+	}
+	return addr
 }

@@ -15,7 +15,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/insomniacslk/dhcp/dhcpv4"
 	"golang.org/x/sync/errgroup"
 )
 
@@ -173,18 +172,4 @@ func (s *Server) observe(event Event) {
 	if s.Observe != nil && !errors.Is(event.Err, net.ErrClosed) {
 		s.Observe(event)
 	}
-}
-
-// addrOf returns the zero Addr for a field that is absent, malformed or 0.0.0.0.
-func addrOf(ip net.IP) netip.Addr {
-	addr, _ := netip.AddrFromSlice(ip.To4())
-	if addr.IsUnspecified() {
-		return netip.Addr{}
-	}
-	return addr
-}
-
-func parseRequest(payload []byte) (*dhcpv4.DHCPv4, bool) {
-	request, err := dhcpv4.FromBytes(payload)
-	return request, err == nil && request.OpCode == dhcpv4.OpcodeBootRequest && len(request.ClientHWAddr) > 0
 }
