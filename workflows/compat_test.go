@@ -12,31 +12,21 @@ import (
 	"testing"
 	"time"
 
-	"github.com/go-logr/logr"
 	"github.com/google/go-cmp/cmp"
-	"go.uber.org/zap"
-	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/config"
-	"sigs.k8s.io/controller-runtime/pkg/log"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
-	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 	"sigs.k8s.io/yaml"
 
 	bmcv1 "github.com/ingot/ingot/api/bmc/v1alpha1"
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
-	"github.com/ingot/ingot/deploy"
-	"github.com/ingot/ingot/internal/apiserver"
 	"github.com/ingot/ingot/workflows/internal/protocol"
 )
 
 // TestCompatibility has a site that knows the BMC kinds. No BMC controller runs
 // there: each case ends its own Jobs.
 func TestCompatibility(t *testing.T) {
-	dir := t.TempDir()
-	s := startSiteWithJobs(t, dir)
+	s := startSite(t, bmcv1.AddToScheme)
 	for name, test := range map[string]func(*machine){
-		"Tinkerbell's manifests through kubectl": func(m *machine) { testManifests(m, dir) },
+		"Tinkerbell's manifests through kubectl": testManifests,
 		"workers by agentID and in any spelling": testWorkers,
 		"a dead agent's action times out":        testDeadAgent,
 		"netboot":                                testNetboot,
@@ -53,39 +43,15 @@ func TestCompatibility(t *testing.T) {
 	}
 }
 
-func startSiteWithJobs(t *testing.T, dir string) *site {
-	log.SetLogger(logr.Discard())
-	scheme := runtime.NewScheme()
-	crds, err := deploy.CRDs()
-	must(t, errors.Join(err, tinkv1.AddToScheme(scheme), bmcv1.AddToScheme(scheme)))
-	server, err := apiserver.Start(t.Context(), apiserver.Options{Dir: dir, CRDs: crds, Log: zap.NewNop()})
-	must(t, err)
-	t.Cleanup(func() { must(t, server.Close()) })
-	store := server.RESTConfig()
-	store.QPS = -1
-	mgr, err := manager.New(store, manager.Options{
-		Scheme: scheme, Metrics: metrics.Options{BindAddress: "0"}, Controller: config.Controller{SkipNameValidation: new(true)},
-	})
-	must(t, err)
-	s := &site{}
-	s.store, err = client.New(store, client.Options{Scheme: scheme})
-	must(t, err)
-	s.engine, err = NewEngine(t.Context(), mgr, Options{KeyFile: filepath.Join(dir, "agents.key"), Events: s, Log: zap.NewNop()})
-	must(t, err)
-	background(t, mgr.Start)
-	s.address = serve(t, s.engine)
-	return s
-}
-
 func (m *machine) expectStory(text string) {
 	m.Helper()
 	m.eventually(text, func() bool { return strings.Contains(strings.Join(m.story(), "\n"), text) })
 }
 
-func testManifests(m *machine, dir string) {
+func testManifests(m *machine) {
 	const file = "testdata/tinkerbell.yaml"
 	kubectl := func(args ...string) []byte {
-		args = append(args, "-n", "default", "--kubeconfig", filepath.Join(dir, "kubeconfig"), "--cache-dir", filepath.Join(dir, "cache"))
+		args = append(args, "-n", "default", "--kubeconfig", filepath.Join(m.dir, "kubeconfig"), "--cache-dir", filepath.Join(m.dir, "cache"))
 		output, err := exec.CommandContext(m.ctx, "kubectl", args...).CombinedOutput()
 		if err != nil {
 			m.Fatalf("kubectl %s: %v\n%s", args, err, output)

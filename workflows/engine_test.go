@@ -69,6 +69,8 @@ func TestEngine(t *testing.T) {
 }
 
 type site struct {
+	// dir has the kubeconfig of the store.
+	dir      string
 	store    client.Client
 	engine   *Engine
 	address  netip.AddrPort
@@ -78,18 +80,18 @@ type site struct {
 	events []timeline.Event
 }
 
-func startSite(t *testing.T) *site {
+func startSite(t *testing.T, moreKinds ...func(*runtime.Scheme) error) *site {
 	log.SetLogger(logr.Discard())
 	scheme := runtime.NewScheme()
 	crds, err := deploy.CRDs()
-	must(t, errors.Join(err, tinkv1.AddToScheme(scheme)))
-	store := apiservertest.Start(t, crds...)
-	store.QPS = -1
+	kinds := runtime.NewSchemeBuilder(append(moreKinds, tinkv1.AddToScheme)...)
+	must(t, errors.Join(err, kinds.AddToScheme(scheme)))
+	s := &site{dir: t.TempDir()}
+	store := apiservertest.StartIn(t, s.dir, crds...)
 	mgr, err := manager.New(store, manager.Options{
 		Scheme: scheme, Metrics: metrics.Options{BindAddress: "0"}, Controller: config.Controller{SkipNameValidation: new(true)},
 	})
 	must(t, err)
-	s := &site{}
 	s.store, err = client.New(store, client.Options{Scheme: scheme})
 	must(t, err)
 	s.engine, err = NewEngine(t.Context(), mgr, Options{

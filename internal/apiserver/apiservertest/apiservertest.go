@@ -15,7 +15,13 @@ import (
 // Start serves crds, with no webhooks, until the test ends.
 func Start(t testing.TB, crds ...*apiextensionsv1.CustomResourceDefinition) *rest.Config {
 	t.Helper()
-	server, err := apiserver.Start(t.Context(), apiserver.Options{Dir: t.TempDir(), CRDs: crds, Log: zap.NewNop()})
+	return StartIn(t, t.TempDir(), crds...)
+}
+
+// StartIn is Start for a test that needs the kubeconfig in dir.
+func StartIn(t testing.TB, dir string, crds ...*apiextensionsv1.CustomResourceDefinition) *rest.Config {
+	t.Helper()
+	server, err := apiserver.Start(t.Context(), apiserver.Options{Dir: dir, CRDs: crds, Log: zap.NewNop()})
 	if err != nil {
 		t.Fatalf("starting the API server: %v", err)
 	}
