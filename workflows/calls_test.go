@@ -83,7 +83,7 @@ func testNewBoot(m *machine) {
 
 // restarted returns an Engine that has only what outlives a process.
 func (m *machine) restarted(images ImageSource) *Engine {
-	identity, err := loadIdentity(m.engine.options.KeyFile)
+	identity, err := loadIdentity(m.engine.options)
 	m.ok(err)
 	engine := &Engine{options: m.engine.options, client: m.engine.client, live: m.engine.live, identity: identity}
 	engine.options.Images = images

@@ -1,6 +1,7 @@
 package workflows
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -26,10 +27,12 @@ import (
 // openForAgent indexes open Workflows by the MAC of the machine whose turn it is.
 const openForAgent = "openForAgent"
 
-// Options configures an Engine. Every field but Supplies is required.
+// Options configures an Engine. Every field but Supplies is required, and one of KeyFile and Key.
 type Options struct {
 	// KeyFile holds the TLS key that agents pin. It is made if it is missing.
-	KeyFile  string
+	KeyFile string
+	// Key is that key in PEM. Engines that share it can take over each other's agents.
+	Key      []byte
 	Images   ImageSource
 	Supplies Supplies
 	Events   timeline.Recorder
@@ -53,9 +56,9 @@ type Engine struct {
 
 // NewEngine adds the Workflow controller to mgr. Call Serve once mgr has started.
 func NewEngine(ctx context.Context, mgr manager.Manager, options Options) (*Engine, error) {
-	identity, err := loadIdentity(options.KeyFile)
+	identity, err := loadIdentity(options)
 	if err != nil {
-		return nil, fmt.Errorf("the key that agents trust, %s: %w", options.KeyFile, err)
+		return nil, fmt.Errorf("the key that agents trust, %s: %w", cmp.Or(options.KeyFile, "as given"), err)
 	}
 	engine := &Engine{options: options, client: mgr.GetClient(), live: mgr.GetAPIReader(), identity: identity}
 	engine.signs.next, engine.signs.started, engine.options.Events = options.Events, time.Now(), &engine.signs

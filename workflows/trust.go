@@ -30,10 +30,12 @@ type identity struct {
 	keyPEM      []byte
 }
 
-func loadIdentity(keyFile string) (identity, error) {
-	keyPEM, err := loadOrMakeKey(keyFile)
-	if err != nil {
-		return identity{}, err
+func loadIdentity(options Options) (_ identity, err error) {
+	keyPEM := options.Key
+	if keyPEM == nil {
+		if keyPEM, err = loadOrMakeKey(options.KeyFile); err != nil {
+			return identity{}, err
+		}
 	}
 	key, err := keyutil.ParsePrivateKeyPEM(keyPEM)
 	if err != nil {

@@ -15,10 +15,10 @@ import (
 func TestTheKeyFileOutlivesACrashAndACopy(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "agents.key")
 	must(t, os.WriteFile(file, nil, 0o644))
-	first, err := loadIdentity(file)
+	first, err := loadIdentity(Options{KeyFile: file})
 	must(t, err)
 	must(t, os.Chmod(file, 0o644))
-	second, err := loadIdentity(file)
+	second, err := loadIdentity(Options{KeyFile: file})
 	must(t, err)
 	if info, err := os.Stat(file); err != nil || info.Mode() != 0o600 || first.fingerprint != second.fingerprint {
 		t.Errorf("got %v, %v, and the fingerprints %x and %x", info, err, first.fingerprint, second.fingerprint)

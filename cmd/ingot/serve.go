@@ -4,6 +4,8 @@ import (
 	"context"
 	"net/url"
 	"path/filepath"
+	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -21,8 +23,10 @@ const defaultServeState = "ingot-state"
 
 func newServeCommand() *cobra.Command {
 	var (
-		flags   servingFlags
-		options = stack.Options{Shared: true, MayNetboot: func(*tinkv1.Hardware) bool { return true }}
+		flags         servingFlags
+		replicas      replicaFlags
+		healthAddress string
+		options       = stack.Options{Shared: true, MayNetboot: func(*tinkv1.Hardware) bool { return true }}
 	)
 	cmd := &cobra.Command{
 		Use:   "serve [--hardware-csv hardware.csv]",
@@ -30,7 +34,12 @@ func newServeCommand() *cobra.Command {
 		Long: `Run the boot services, the workflow engine and Cluster API until stopped.
 
 Listed machines netboot into HookOS, and wait there for a Workflow. No disk is
-touched without one. The state folder holds a kubeconfig for kubectl.`,
+touched without one. The state folder holds a kubeconfig for kubectl.
+
+With --kubeconfig, or in a pod, the state is in an existing cluster instead, and
+the log goes to standard error. Replicas then choose a leader, which alone answers
+machines; a standby takes over when it stops. Where the cluster has Cluster API,
+Ingot runs as its provider only.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			s, err := flags.parse()
@@ -43,38 +52,79 @@ touched without one. The state folder holds a kubeconfig for kubectl.`,
 			if options.Host, err = flags.host(cmd); err != nil {
 				return err
 			}
-			return serve(cmd, s, options)
+			r, err := replicas.parse(cmd, s)
+			if err != nil {
+				return err
+			}
+			run := &server{cmd: cmd, options: options}
+			stopHealth, err := serveHealth(healthAddress, &run.ready)
+			if err != nil {
+				return err
+			}
+			defer stopHealth()
+			return run.run(s, r)
 		},
 	}
 	flags.addTo(cmd)
 	cmd.Flags().StringVar(&options.StateDir, stateDirFlag, defaultServeState, "the `FOLDER` for the state; made if it is missing")
 	cmd.Flags().StringVar(&options.HookImagesURL, "hook-images-url", "", "the `URL` of a folder that 'ingot hookos build' wrote, from which machines fetch HookOS")
+	cmd.Flags().StringVar(&healthAddress, "health-address", "", "the `HOST:PORT` for /healthz and /readyz; a standby is ready too (default: none)")
+	replicas.addTo(cmd)
 	return cmd
 }
 
-func serve(cmd *cobra.Command, s serving, options stack.Options) error {
-	begun := time.Now()
+// server is one run of `serve`.
+type server struct {
+	cmd     *cobra.Command
+	options stack.Options
+	request preflight.Request
+	// imports is set if there is a hardware.csv.
+	imports bool
+	// ready is what --health-address tells.
+	ready atomic.Bool
+}
+
+// run takes a nil replica for a state that is in a folder.
+func (s *server) run(flags serving, r *replica) (err error) {
+	ctx := s.cmd.Context()
+	s.options.Progress = ui.NewProgress(s.cmd.ErrOrStderr(), time.Now())
+	defer s.options.Progress.Close()
 	var findings finding.List
-	if s.hardwareCSV != "" {
-		options.Machines, findings = hardware.ReadFile(s.hardwareCSV)
+	if s.imports = flags.hardwareCSV != ""; s.imports {
+		s.options.Machines, findings = hardware.ReadFile(flags.hardwareCSV)
 	}
-	plan, hostFindings := preflight.Network(cmd.Context(), preflight.Request{
-		Machines: options.Machines, Interface: s.interfaceName, Address: s.address, Mode: s.mode, TCPPorts: []uint16{stack.AgentPort},
-	})
-	findings.Add(hostFindings...)
-	findings.Add(options.Host.Check(options.StateDir, options.Machines...)...)
-	if err := showFindings(cmd, findings); err != nil {
+	s.request = preflight.Request{
+		Machines: s.options.Machines, Interface: flags.interfaceName, Address: flags.address, Mode: flags.mode, TCPPorts: []uint16{stack.AgentPort},
+	}
+	if r != nil {
+		err = s.runReplica(ctx, r, findings)
+	} else if err = s.choosePlace(ctx, append(findings, s.options.Host.Check(s.options.StateDir, s.options.Machines...)...)); err == nil {
+		err = s.serve(ctx, filepath.Join(s.options.StateDir, "kubeconfig"))
+	}
+	if ctx.Err() != nil {
+		return nil // Ctrl-C is the usual end.
+	}
+	return err
+}
+
+// choosePlace checks the network, and shows what it finds with the earlier findings.
+func (s *server) choosePlace(ctx context.Context, earlier finding.List) error {
+	plan, findings := preflight.Network(ctx, s.request)
+	if err := showFindings(s.cmd, slices.Concat(earlier, findings)); err != nil {
 		return err
 	}
 	cluster.BypassProxy(plan.Subnet)
-	progress := ui.NewProgress(cmd.ErrOrStderr(), begun)
-	defer progress.Close()
-	progress.Say("%s", plan.Why)
-	options.Network, options.Progress = plan.Network, progress
-	err := stack.Run(cmd.Context(), options, func(ctx context.Context, running *stack.Stack) error {
+	s.options.Progress.Say("%s", plan.Why)
+	s.options.Network = plan.Network
+	return nil
+}
+
+// serve runs the stack until ctx ends. kubeconfig leads to its store, and is empty in a pod.
+func (s *server) serve(ctx context.Context, kubeconfig string) error {
+	return stack.Run(ctx, s.options, func(ctx context.Context, running *stack.Stack) error {
 		machines := "the machines in its state"
-		if s.hardwareCSV != "" {
-			machines = finding.Plural(len(options.Machines), "machine") + " from the file"
+		if s.imports {
+			machines = finding.Plural(len(s.options.Machines), "machine") + " from the file"
 			storeNew, err := running.Import(ctx)
 			if err != nil {
 				return err
@@ -84,13 +134,13 @@ func serve(cmd *cobra.Command, s serving, options stack.Options) error {
 		if err := running.ServeMachines(ctx, func() bool { return true }); err != nil {
 			return err
 		}
-		progress.Say("ready, with %s; to look inside: kubectl --kubeconfig %s get hardware,workflows -A",
-			machines, filepath.Join(options.StateDir, "kubeconfig"))
+		kubectl := "kubectl"
+		if kubeconfig != "" {
+			kubectl += " --kubeconfig " + kubeconfig
+		}
+		s.ready.Store(true)
+		s.options.Progress.Say("ready, with %s; to look inside: %s get hardware,workflows -A", machines, kubectl)
 		<-ctx.Done()
 		return ctx.Err()
 	})
-	if cmd.Context().Err() != nil {
-		return nil // Ctrl-C is the usual end.
-	}
-	return err
 }

@@ -24,7 +24,8 @@ var libraryLog = sync.OnceValue(func() *atomic.Pointer[zap.Logger] {
 	return target
 })
 
-func captureLibraryLogs(log *zap.Logger) (release func()) {
+// CaptureLibraryLogs sends the lines of Kubernetes' libraries to log, until release.
+func CaptureLibraryLogs(log *zap.Logger) (release func()) {
 	own := log.Named("kubernetes")
 	libraryLog().Store(own)
 	return func() { libraryLog().CompareAndSwap(own, nil) }

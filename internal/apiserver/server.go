@@ -104,7 +104,7 @@ func (s *Server) start(ctx context.Context, options Options) error {
 		return err
 	}
 	s.cleanups = append(s.cleanups, folder.close)
-	s.onClose(captureLibraryLogs(options.Log))
+	s.onClose(CaptureLibraryLogs(options.Log))
 
 	// A store that cannot be scrubbed is still of use. Close tries again, and tells.
 	if err := folder.scrub(options.Log.Named("etcd")); errors.Is(err, errBrokenDown) {

@@ -11,12 +11,22 @@ import (
 	"github.com/ingot/ingot/internal/timeline"
 )
 
+// Secrets says how a changed login is noticed.
+type Secrets int
+
+const (
+	// WatchSecrets notices it at once, and caches every Secret.
+	WatchSecrets Secrets = iota
+	// PollSecrets notices it at the Machine's next poll.
+	PollSecrets
+)
+
 // Setup adds the controllers of Machine, Job and Task to mgr, which must not have
 // started. Its scheme needs those kinds, Hardware and Secret.
-func Setup(mgr manager.Manager, events timeline.Recorder) error {
+func Setup(mgr manager.Manager, events timeline.Recorder, secrets Secrets) error {
 	// Before the manager starts, adding an index waits for nothing.
 	ctx := context.Background()
-	return errors.Join(setupMachines(ctx, mgr), setupJobs(ctx, mgr, events), setupTasks(mgr))
+	return errors.Join(setupMachines(ctx, mgr, secrets), setupJobs(ctx, mgr, events), setupTasks(mgr))
 }
 
 func start(progress *bmcv1.Progress) {

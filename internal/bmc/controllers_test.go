@@ -54,7 +54,7 @@ func (s *site) run() (stop func()) {
 		Controller: config.Controller{SkipNameValidation: new(true)},
 	})
 	must(s.t, err)
-	must(s.t, Setup(mgr, timeline.RecorderFunc(func(e timeline.Event) { s.events.Store(fmt.Sprintf("%s %s: %s", e.Machine, e.Kind, e.Detail), true) })))
+	must(s.t, Setup(mgr, timeline.RecorderFunc(func(e timeline.Event) { s.events.Store(fmt.Sprintf("%s %s: %s", e.Machine, e.Kind, e.Detail), true) }), WatchSecrets))
 	ctx, cancel := context.WithCancel(s.t.Context())
 	ended := make(chan error, 1)
 	go func() { ended <- mgr.Start(ctx) }()

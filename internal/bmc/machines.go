@@ -38,7 +38,7 @@ type poller struct {
 	refused sync.Map
 }
 
-func setupMachines(ctx context.Context, mgr manager.Manager) error {
+func setupMachines(ctx context.Context, mgr manager.Manager, secrets Secrets) error {
 	p := &poller{client: mgr.GetClient(), pace: rate.NewLimiter(pollsPerSecond, pollers)}
 	err := mgr.GetFieldIndexer().IndexField(ctx, &bmcv1.Machine{}, bySecret, func(object client.Object) []string {
 		return []string{secretKey(object.(*bmcv1.Machine).Spec.Connection, object.GetNamespace()).String()}
@@ -47,9 +47,12 @@ func setupMachines(ctx context.Context, mgr manager.Manager) error {
 		return err
 	}
 	changed := builder.WithPredicates(predicate.ResourceVersionChangedPredicate{})
-	return builder.ControllerManagedBy(mgr).Named("bmc-machine").
+	machines := builder.ControllerManagedBy(mgr).Named("bmc-machine")
+	if secrets == WatchSecrets {
+		machines.Watches(&corev1.Secret{}, handler.EnqueueRequestsFromMapFunc(p.usersOf), changed)
+	}
+	return machines.
 		For(&bmcv1.Machine{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
-		Watches(&corev1.Secret{}, handler.EnqueueRequestsFromMapFunc(p.usersOf), changed).
 		Watches(&bmcv1.Job{}, handler.EnqueueRequestsFromMapFunc(p.changedBy), changed).
 		WithOptions(controller.Options{MaxConcurrentReconciles: pollers}).
 		Complete(p)
@@ -84,7 +87,7 @@ func (p *poller) Reconcile(ctx context.Context, request reconcile.Request) (reco
 	b, secretVersion, err := load(ctx, p.client, machine.Spec.Connection, machine.Namespace)
 	login := fmt.Sprint(machine.UID, "/", machine.Generation, "/", secretVersion)
 	if last, _ := p.refused.Load(request.NamespacedName); last == login {
-		return reconcile.Result{}, nil
+		return reconcile.Result{RequeueAfter: pollInterval}, nil
 	}
 	var power bmcv1.PowerState
 	if err == nil {

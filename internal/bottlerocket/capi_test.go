@@ -47,6 +47,7 @@ func newSite(t *testing.T) site {
 	t.Cleanup(func() { must(t, store.Close()) })
 	controllers, err := capi.Start(t.Context(), store.RESTConfig(), hooks, zap.NewNop())
 	must(t, err)
+	hooks.Open()
 	t.Cleanup(func() {
 		// A busy machine may use up the managers' patience.
 		if err := controllers.Wait(); !errors.Is(err, context.DeadlineExceeded) {

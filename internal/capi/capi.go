@@ -31,8 +31,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
-
-	"github.com/ingot/ingot/internal/apiserver"
+	"sigs.k8s.io/controller-runtime/pkg/webhook"
 )
 
 const (
@@ -81,9 +80,9 @@ type wiring struct {
 	log       *zap.Logger
 }
 
-// Start runs the controllers until ctx ends, and opens hooks once Cluster API's
-// kinds can be written. The group that it returns ends when they have all stopped.
-func Start(ctx context.Context, store *rest.Config, hooks *apiserver.Webhooks, log *zap.Logger) (*errgroup.Group, error) {
+// Start runs the controllers until ctx ends, and returns once the webhooks in
+// hooks can answer. The group that it returns ends when they have all stopped.
+func Start(ctx context.Context, store *rest.Config, hooks webhook.Server, log *zap.Logger) (*errgroup.Group, error) {
 	scheme := runtime.NewScheme()
 	kinds := runtime.NewSchemeBuilder(clientgoscheme.AddToScheme, apiextensionsv1.AddToScheme, AddToScheme,
 		// Nothing serves these, but the webhooks do not start without them.
@@ -109,11 +108,10 @@ func Start(ctx context.Context, store *rest.Config, hooks *apiserver.Webhooks, l
 			return nil, errors.Join(group.Wait(), ctx.Err())
 		}
 	}
-	hooks.Open()
 	return group, nil
 }
 
-func (c component) newManager(ctx context.Context, store *rest.Config, scheme *runtime.Scheme, hooks *apiserver.Webhooks, log *zap.Logger) (manager.Manager, error) {
+func (c component) newManager(ctx context.Context, store *rest.Config, scheme *runtime.Scheme, hooks webhook.Server, log *zap.Logger) (manager.Manager, error) {
 	name := fmt.Sprintf("ingot-%s-%d", c.name, starts.Add(1))
 	mgr, err := manager.New(store, manager.Options{
 		Scheme:                  scheme,

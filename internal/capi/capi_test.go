@@ -59,6 +59,7 @@ func start(t *testing.T) client.Client {
 	must(t, provider.Setup(mgr))
 	controllers, err := capi.Start(t.Context(), store.RESTConfig(), hooks, zap.NewNop())
 	must(t, err)
+	hooks.Open()
 	controllers.Go(func() error { return mgr.Start(t.Context()) })
 	t.Cleanup(func() {
 		// A busy machine may use up the managers' patience.

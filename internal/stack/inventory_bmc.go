@@ -107,7 +107,11 @@ func firstMAC(object *tinkv1.Hardware) string {
 func (s *Stack) storeBMC(ctx context.Context, row hardware.Machine, old *bmcv1.Machine) error {
 	machine, secret := RowBMC(row)
 	var oldSecret corev1.Secret
-	err := s.cached.Get(ctx, client.ObjectKeyFromObject(secret), &oldSecret)
+	secrets := s.cached
+	if s.options.Cluster != nil {
+		secrets = s.Client
+	}
+	err := secrets.Get(ctx, client.ObjectKeyFromObject(secret), &oldSecret)
 	if client.IgnoreNotFound(err) != nil {
 		return err
 	}

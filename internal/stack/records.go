@@ -12,9 +12,13 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 	"gopkg.in/natefinch/lumberjack.v2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/ingot/ingot/internal/apiserver"
 	"github.com/ingot/ingot/internal/journal"
+	"github.com/ingot/ingot/internal/state"
 	"github.com/ingot/ingot/internal/timeline"
+	"github.com/ingot/ingot/internal/timeline/kubeevents"
 	"github.com/ingot/ingot/internal/ui"
 )
 
@@ -31,6 +35,9 @@ type records struct {
 }
 
 func openRecords(options Options) (records, error) {
+	if options.Cluster != nil {
+		return openClusterRecords(options)
+	}
 	if err := os.MkdirAll(options.StateDir, 0o700); err != nil {
 		return records{}, fmt.Errorf("making the state folder: %w", err)
 	}
@@ -38,12 +45,7 @@ func openRecords(options Options) (records, error) {
 		return records{}, err
 	}
 	logFile := &lumberjack.Logger{Filename: filepath.Join(options.StateDir, LogFile), MaxSize: logMegabytes, MaxBackups: 1}
-	level := zap.InfoLevel
-	if options.Host.Debug {
-		level = zap.DebugLevel
-	}
-	output := zapcore.AddSync(&lossyLog{file: logFile, progress: options.Progress})
-	log := zap.New(zapcore.NewCore(zapcore.NewConsoleEncoder(zap.NewDevelopmentEncoderConfig()), output, level))
+	log := options.Host.newLog(&lossyLog{file: logFile, progress: options.Progress})
 
 	tracker, writer := newTracker(options), journal.NewWriter(options.StateDir, log)
 	ctx, stop := context.WithCancel(context.Background())
@@ -55,6 +57,46 @@ func openRecords(options Options) (records, error) {
 		// Neither file is buffered, so closing has nothing left to lose.
 		_, _ = writer.Close(), logFile.Close()
 	}}, nil
+}
+
+// openClusterRecords writes no file, since none would outlast a pod. The timeline becomes Events.
+func openClusterRecords(options Options) (records, error) {
+	scheme, err := state.Scheme()
+	if err != nil {
+		return records{}, err
+	}
+	store, err := client.New(options.Cluster.Config, client.Options{Scheme: scheme})
+	if err != nil {
+		return records{}, err
+	}
+	tracker, events := newTracker(options), kubeevents.NewRecorder(store, Namespace, kubeevents.Server, options.Log.Named("events"))
+	tracking, stopTracking := context.WithCancel(context.Background())
+	writing, stopWriting := context.WithCancel(context.Background())
+	var parts sync.WaitGroup
+	parts.Go(func() {
+		defer stopWriting()
+		tracker.Run(tracking, events, options.Progress)
+	})
+	parts.Go(func() { events.Run(writing) })
+	return records{log: options.Log, tracker: tracker, close: func() {
+		stopTracking()
+		parts.Wait()
+	}}, nil
+}
+
+func (h Host) newLog(output io.Writer) *zap.Logger {
+	level := zap.InfoLevel
+	if h.Debug {
+		level = zap.DebugLevel
+	}
+	return zap.New(zapcore.NewCore(zapcore.NewConsoleEncoder(zap.NewDevelopmentEncoderConfig()), zapcore.AddSync(output), level))
+}
+
+// LogTo returns a log for Options, which from now on takes the lines of Kubernetes' libraries too.
+func (h Host) LogTo(output io.Writer) *zap.Logger {
+	log := h.newLog(output)
+	apiserver.CaptureLibraryLogs(log)
+	return log
 }
 
 // makePrivate is for a copy of the folder, which may have lost its modes.

@@ -6,6 +6,8 @@ import (
 	"net"
 	"net/netip"
 
+	"go.uber.org/zap"
+
 	"github.com/ingot/ingot/internal/arch"
 	"github.com/ingot/ingot/internal/bootargs"
 	"github.com/ingot/ingot/internal/boots"
@@ -46,8 +48,9 @@ func (s *Stack) ServeMachines(ctx context.Context, ready func() bool) error {
 	return nil
 }
 
-// ensureHookOS readies HookOS for the rows' architectures, and returns a folder that has the loaders.
-func (s *Stack) ensureHookOS(ctx context.Context) (dir string, err error) {
+// EnsureHookOS readies HookOS for the rows' architectures, and returns a folder that has the loaders.
+func EnsureHookOS(ctx context.Context, options Options, log *zap.Logger) (dir string, err error) {
+	s := &Stack{options: options, Log: log}
 	first, _ := s.options.Host.bootFiles().Plan(listedArchs(s.options.Machines))
 	for _, a := range first {
 		if dir, err = s.hookOSFor(ctx, a); err != nil {

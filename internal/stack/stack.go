@@ -5,13 +5,12 @@ package stack
 import (
 	"context"
 	"errors"
-	"fmt"
 	"path/filepath"
-	"slices"
 	"sync"
 
 	"github.com/go-logr/zapr"
 	"go.uber.org/zap"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -20,13 +19,11 @@ import (
 	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
-	"github.com/ingot/ingot/deploy"
 	"github.com/ingot/ingot/hardware"
-	"github.com/ingot/ingot/internal/apiserver"
 	"github.com/ingot/ingot/internal/bmc"
 	"github.com/ingot/ingot/internal/boots"
-	"github.com/ingot/ingot/internal/capi"
 	"github.com/ingot/ingot/internal/image"
+	"github.com/ingot/ingot/internal/management"
 	"github.com/ingot/ingot/internal/provider"
 	"github.com/ingot/ingot/internal/registry"
 	"github.com/ingot/ingot/internal/state"
@@ -41,8 +38,11 @@ const Namespace = "eksa-system"
 // Options configures a Stack.
 type Options struct {
 	StateDir string
-	Host     Host
-	Network  boots.Network
+	// Cluster, if set, is the store, and Log takes the log. There is then no StateDir.
+	Cluster *management.Cluster
+	Log     *zap.Logger
+	Host    Host
+	Network boots.Network
 	// HookImagesURL, if set, is where machines fetch HookOS.
 	HookImagesURL string
 	// Machines are the rows of hardware.csv.
@@ -88,9 +88,9 @@ func Run(ctx context.Context, options Options, job func(context.Context, *Stack)
 		Images: options.Host.Images(), Tracker: records.tracker, Log: records.log,
 		options: options, index: boots.NewIndex(), stop: stop,
 	}
-	s.bootDir = sync.OnceValues(func() (string, error) { return s.ensureHookOS(running) })
+	s.bootDir = sync.OnceValues(func() (string, error) { return EnsureHookOS(running, options, s.Log) })
 
-	store, hooks, err := s.openStore(ctx)
+	store, err := s.openBackend(running)
 	if err != nil {
 		stop(nil)
 		return err
@@ -102,18 +102,10 @@ func Run(ctx context.Context, options Options, job func(context.Context, *Stack)
 			return err
 		})
 	}
-	s.Go(running, func() error {
-		select {
-		case err := <-store.Done():
-			return fmt.Errorf("the store in %s has stopped: %w", options.StateDir, err)
-		case <-running.Done():
-			return nil
-		}
-	})
-	if err = s.startControllers(running, store.RESTConfig(), hooks); err == nil {
+	if err = s.startControllers(running, store); err == nil {
 		err = s.share(func() error { return job(running, s) })
 	}
-	return errors.Join(s.finish(running, err), store.Close())
+	return errors.Join(s.finish(running, err), store.close())
 }
 
 // finish stops the Stack's parts, and returns why the job ended.
@@ -138,42 +130,28 @@ func (s *Stack) Go(ctx context.Context, part func() error) {
 	})
 }
 
-func (s *Stack) openStore(ctx context.Context) (*apiserver.Server, *apiserver.Webhooks, error) {
-	ours, oursErr := deploy.CRDs()
-	upstream, upstreamErr := capi.CRDs()
-	if err := errors.Join(oursErr, upstreamErr); err != nil {
-		return nil, nil, err
-	}
-	hooks := apiserver.NewWebhooks(upstream...)
-	// The store outlives ctx, so that controllers can finish what they are writing.
-	store, err := apiserver.Start(context.WithoutCancel(ctx), apiserver.Options{
-		Dir: s.options.StateDir, CRDs: slices.Concat(ours, upstream), Admission: hooks, Log: s.Log.Named("store"),
-	})
-	return store, hooks, err
-}
-
-func (s *Stack) startControllers(ctx context.Context, store *rest.Config, hooks *apiserver.Webhooks) error {
-	mgr, err := s.newManager(store)
+func (s *Stack) startControllers(ctx context.Context, store backend) error {
+	mgr, err := s.newManager(store.config)
 	if err != nil {
 		return err
 	}
-	s.engine, err = workflows.NewEngine(ctx, mgr, workflows.Options{
-		KeyFile: filepath.Join(s.options.StateDir, "agents.key"),
-		Images:  s.offerImage, Supplies: s.supplies(), Events: s.Tracker, Log: s.Log.Named("workflows"),
-	})
-	if err != nil {
+	engine := workflows.Options{Images: s.offerImage, Supplies: s.supplies(), Events: s.Tracker, Log: s.Log.Named("workflows")}
+	if cluster := s.options.Cluster; cluster != nil {
+		engine.Key = cluster.AgentsKey
+	} else {
+		engine.KeyFile = filepath.Join(s.options.StateDir, "agents.key")
+	}
+	if s.engine, err = workflows.NewEngine(ctx, mgr, engine); err != nil {
 		return err
 	}
 	s.cached = mgr.GetCache()
 	indexed, err := s.followHardware(ctx, mgr.GetCache())
-	if err := errors.Join(err, provider.Setup(mgr), bmc.Setup(mgr, s.Tracker)); err != nil {
+	if err := errors.Join(err, provider.Setup(mgr), bmc.Setup(mgr, s.Tracker, s.secrets())); err != nil {
 		return err
 	}
-	upstream, err := capi.Start(ctx, store, hooks, s.Log.Named("cluster-api"))
-	if err != nil {
-		return fmt.Errorf("starting Cluster API: %w", err)
+	if err := s.startClusterAPI(ctx, store); err != nil {
+		return err
 	}
-	s.Go(ctx, upstream.Wait)
 	s.Go(ctx, func() error { return mgr.Start(ctx) })
 	return indexed()
 }
@@ -186,13 +164,26 @@ func (s *Stack) newManager(store *rest.Config) (manager.Manager, error) {
 	if s.Client, err = client.New(store, client.Options{Scheme: scheme}); err != nil {
 		return nil, err
 	}
+	var clientOptions client.Options
+	if s.secrets() == bmc.PollSecrets {
+		clientOptions.Cache = &client.CacheOptions{DisableFor: []client.Object{&corev1.Secret{}}}
+	}
 	return manager.New(store, manager.Options{
 		Scheme:     scheme,
 		Logger:     zapr.NewLogger(s.Log.Named("controllers")),
 		Metrics:    metrics.Options{BindAddress: "0"},
+		Client:     clientOptions,
 		Cache:      cache.Options{DefaultTransform: cache.TransformStripManagedFields()},
 		Controller: config.Controller{SkipNameValidation: new(true)},
 	})
+}
+
+// secrets keeps Ingot from listing or caching the Secrets of a cluster that is not its own.
+func (s *Stack) secrets() bmc.Secrets {
+	if s.options.Cluster != nil {
+		return bmc.PollSecrets
+	}
+	return bmc.WatchSecrets
 }
 
 // Images returns the cache of packed images.
