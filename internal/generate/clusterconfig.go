@@ -44,6 +44,8 @@ type draft struct {
 	// AnyMachine is set when there are machines, but no label to choose one by.
 	AnyMachine bool
 	SSHKey     string
+	// BuildImage is the command that makes an image for the node.
+	BuildImage string
 
 	notes []string
 }
@@ -54,17 +56,22 @@ func ClusterConfig(w io.Writer, options ClusterOptions) (notes []string, err err
 	d := &draft{
 		Name: options.Name, KubernetesVersion: options.KubernetesVersion,
 		Pods: clusterfile.DefaultPodCIDR, Services: clusterfile.DefaultServiceCIDR,
+		BuildImage: "ingot image build -o node.img.zst",
 	}
 	if len(options.Machines) == 0 {
 		d.note("edit spec.controlPlaneConfiguration.endpoint.host: an unused address on the machine's subnet, at which you will reach the cluster")
 		d.note("edit spec.hardwareSelector: a label of the machine in hardware.csv, such as {type: cp}")
 		d.note("with --hardware-csv, both are filled in for you")
 	} else {
-		d.chooseAddresses(d.chooseMachine(options.Machines), options.Machines)
+		node := d.chooseMachine(options.Machines)
+		d.chooseAddresses(node, options.Machines)
 		d.chooseRanges(options.Machines)
+		if node.Arch == hardware.ArchAArch64 {
+			d.BuildImage += " --arch arm64"
+		}
 	}
 	d.findSSHKey(options.SSHDir)
-	d.note("run `ingot image build -o node.img.zst` beside the file, or point spec.osImageURL at an image that you have")
+	d.note("run `%s` beside the file, or point spec.osImageURL at an image that you have", d.BuildImage)
 
 	text, err := template.New("cluster").Funcs(template.FuncMap{"quote": strconv.Quote}).Parse(clusterTemplate)
 	if err != nil {
@@ -89,7 +96,7 @@ func (d *draft) chooseMachine(machines []hardware.Machine) hardware.Machine {
 	// A label that says "control plane" wins; otherwise the first labelled row's rarest.
 	var best label
 	bestLine := 0
-	for _, m := range installable(machines) {
+	for _, m := range preferX86(machines) {
 		for _, key := range slices.Sorted(maps.Keys(m.Labels)) {
 			l := label{key, m.Labels[key]}
 			switch {
@@ -113,8 +120,8 @@ func (d *draft) chooseMachine(machines []hardware.Machine) hardware.Machine {
 	return chosen
 }
 
-// installable returns the x86_64 machines, or all if there is none.
-func installable(machines []hardware.Machine) []hardware.Machine {
+// preferX86 returns the machines that the usual image suits, or all if there is none.
+func preferX86(machines []hardware.Machine) []hardware.Machine {
 	if x86 := slices.DeleteFunc(slices.Clone(machines), func(m hardware.Machine) bool { return m.Arch != hardware.ArchX86_64 }); len(x86) > 0 {
 		return x86
 	}

@@ -94,6 +94,15 @@ func TestClusterConfigNeedsNoEditing(t *testing.T) {
 	}
 }
 
+func TestClusterConfigAsksForAnImageThatTheNodeCanRun(t *testing.T) {
+	for arch, want := range map[string]string{"x86_64": "node.img.zst`", "aarch64": "node.img.zst --arch arm64`"} {
+		text, notes := writeCluster(t, ClusterOptions{Machines: readRows(t, "192.0.2.11/24,192.0.2.1,192.0.2.1,type=cp,"+arch)})
+		if !strings.Contains(text, want) || !strings.Contains(notes, want) {
+			t.Errorf("%s: want %q in the file and the notes, got\n%s%s", arch, want, text, notes)
+		}
+	}
+}
+
 func TestClusterConfigNamesWhatIsLeftToEdit(t *testing.T) {
 	readRows(t, "192.0.2.11/24,192.0.2.1,192.0.2.1,type=cp")
 	text, notes := writeCluster(t, ClusterOptions{})
