@@ -98,16 +98,17 @@ func TestAPrivateAddressIsNoLeaveForPlainHTTP(t *testing.T) {
 	s := newShelf(t)
 	s.push("wipe:v1", builtFor(t, "amd64"))
 	const host = "192.168.0.9:5000"
-	resolve := func(flags Flags) error {
-		r, err := load(t, flags).route(host+"/wipe:v1", Access{})
+	resolve := func(flags Flags, access Access) error {
+		r, err := load(t, flags).route(host+"/wipe:v1", access)
 		must(t, err)
 		// Every connection goes to the test's server.
 		r.toHost, r.toOthers = dialling(s.door), dialling(s.door)
 		_, err = r.resolve(t.Context(), "amd64")
 		return err
 	}
-	wantError(t, resolve(Flags{}), "speaks plain HTTP", "--insecure-registry "+host)
-	must(t, resolve(Flags{Insecure: []string{host}}))
+	wantError(t, resolve(Flags{}, Access{}), "speaks plain HTTP", "--insecure-registry "+host)
+	must(t, resolve(Flags{Insecure: []string{host}}, Access{}))
+	must(t, resolve(Flags{}, Access{PlainHTTP: true}))
 }
 
 func dialling(address string) http.RoundTripper {
