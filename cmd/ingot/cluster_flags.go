@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"time"
 
@@ -13,20 +14,22 @@ import (
 	"github.com/ingot/ingot/internal/clusterfile"
 	"github.com/ingot/ingot/internal/nodesettings"
 	"github.com/ingot/ingot/internal/stack"
+	"github.com/ingot/ingot/internal/state"
 	"github.com/ingot/ingot/internal/ui"
 )
 
 // siteFlags belong to every command that works on a cluster.
 type siteFlags struct {
 	servingFlags
-	stateDir string
-	// elsewhere is set when this host answers no machine, and so needs no agent.
-	elsewhere bool
+	stateDir   string
+	kubeconfig kubeconfigFlag
+	dryRun     bool
 }
 
 func (f *siteFlags) addTo(cmd *cobra.Command) {
 	f.servingFlags.addTo(cmd)
 	cmd.Flags().StringVar(&f.stateDir, stateDirFlag, "", "the `FOLDER` with the state, such as that of a running 'ingot serve' (default: NAME/state)")
+	f.kubeconfig.addTo(cmd)
 }
 
 func (f *siteFlags) site(cmd *cobra.Command) (site cluster.Site, hardwareCSV string, err error) {
@@ -34,27 +37,48 @@ func (f *siteFlags) site(cmd *cobra.Command) (site cluster.Site, hardwareCSV str
 	if err != nil {
 		return site, "", err
 	}
-	site = cluster.Site{StateDir: f.stateDir, Interface: s.interfaceName, Address: s.address, Mode: s.mode}
-	if f.elsewhere {
-		site.Host, err = f.clientHost()
+	site = cluster.Site{Location: state.Location{StateDir: f.stateDir, Kubeconfig: f.kubeconfig.path}, Interface: s.interfaceName, Address: s.address, Mode: s.mode}
+	if site.Remote() || f.dryRun {
+		site.Host, err = f.clientHost(cmd)
 	} else {
 		site.Host, err = f.host(cmd)
 	}
 	return site, s.hardwareCSV, err
 }
 
-func (f *siteFlags) clientHost() (stack.Host, error) {
+// clientHost is for a command that leaves the machines to an Ingot elsewhere, and so needs no agent.
+func (f *siteFlags) clientHost(cmd *cobra.Command) (stack.Host, error) {
+	for _, name := range []string{"tinkerbell-bootstrap-ip", "dhcp-mode", "ipxe-dir"} {
+		if cmd.Flags().Changed(name) {
+			fmt.Fprintf(cmd.ErrOrStderr(), "note: --%s is ignored: the `ingot serve` in the cluster answers the machines, by its own flags\n", name)
+		}
+	}
 	cache, cacheErr := cacheDir()
 	registries, registriesErr := f.registries.load()
 	return stack.Host{CacheDir: cache, Registries: registries}, errors.Join(cacheErr, registriesErr)
 }
 
-// stateDirOf returns the state folder of a cluster that exists.
-func stateDirOf(name, given string) (string, error) {
-	if _, err := os.Stat(cluster.OwnStateDir(name)); given == "" && err == nil {
-		return cluster.OwnStateDir(name), nil
+// kubeconfigFlag names a management cluster. It comes after the command's --state-dir.
+type kubeconfigFlag struct{ path string }
+
+func (f *kubeconfigFlag) addTo(cmd *cobra.Command) {
+	cmd.Flags().Func("kubeconfig", "the `FILE` of a cluster where 'ingot serve' runs, which then holds the state", func(path string) error {
+		// A shell's unset variable must not start a second Ingot on this host.
+		if f.path = path; path == "" {
+			return errors.New("give a file, or leave the flag out")
+		}
+		return nil
+	})
+	cmd.MarkFlagsMutuallyExclusive("kubeconfig", stateDirFlag)
+}
+
+// locate finds the state of a cluster that exists.
+func locate(name string, given state.Location) (at state.Location, err error) {
+	if _, err := os.Stat(cluster.OwnStateDir(name)); given.Remote() || given.StateDir == "" && err == nil {
+		return cluster.Locate(given, name), nil
 	}
-	return (&stateFlag{given}).find()
+	at.StateDir, err = (&stateFlag{given.StateDir}).find()
+	return at, err
 }
 
 // nameFlag lets a cluster be named by its file, as EKS Anywhere's commands do.

@@ -17,10 +17,8 @@ func newCreateCommand() *cobra.Command {
 
 func newCreateClusterCommand() *cobra.Command {
 	var (
-		flags             clusterFlags
-		patience          patienceFlags
-		managementCluster string
-		dryRun            bool
+		flags    clusterFlags
+		patience patienceFlags
 	)
 	cmd := &cobra.Command{
 		Use:   "cluster -f cluster.yaml --hardware-csv hardware.csv",
@@ -28,15 +26,15 @@ func newCreateClusterCommand() *cobra.Command {
 		Long: `Netboot listed machines, erase their disks, and make a Kubernetes cluster of them.
 
 The kubeconfig and the state go into a folder named after the cluster. If the
-command is cut short, run it again from the same place, and it resumes.`,
+command is cut short, run it again from the same place, and it resumes.
+
+With --kubeconfig the state is in that cluster, whose "ingot serve" answers the
+machines, and this command needs no privileges.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			timeout, timeoutErr := patience.timeout()
-			flags.elsewhere = dryRun
 			request, err := flags.request(cmd)
 			switch {
-			case managementCluster != "":
-				return usagef("Ingot cannot create a cluster through a management cluster yet, and needs none: leave out --kubeconfig, or give the --state-dir of an `ingot serve`")
 			case timeoutErr != nil:
 				return timeoutErr
 			case errors.As(err, &usageError{}):
@@ -45,7 +43,7 @@ command is cut short, run it again from the same place, and it resumes.`,
 				return usagef("give both files: -f cluster.yaml --hardware-csv hardware.csv")
 			case err != nil:
 				return err
-			case dryRun:
+			case flags.dryRun:
 				return printCluster(cmd, request)
 			}
 			return createCluster(cmd, request, timeout)
@@ -53,9 +51,7 @@ command is cut short, run it again from the same place, and it resumes.`,
 	}
 	flags.addTo(cmd)
 	patience.addTo(cmd)
-	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "change nothing, and print the objects for 'kubectl apply' or a GitOps tool")
-	cmd.Flags().StringVar(&managementCluster, "kubeconfig", "", "a management cluster")
-	cobra.CheckErr(cmd.Flags().MarkHidden("kubeconfig"))
+	cmd.Flags().BoolVar(&flags.dryRun, "dry-run", false, "change nothing, and print the objects for 'kubectl apply' or a GitOps tool")
 	acceptUpstreamFlags(cmd, "Ingot installs no curated packages", []string{"install-packages"})
 	return cmd
 }

@@ -37,7 +37,7 @@ It asks first, and works when the cluster is dead. The disks stay as they are un
 			if err != nil {
 				return err
 			}
-			if site.StateDir, err = stateDirOf(name, site.StateDir); err != nil {
+			if site.Location, err = locate(name, site.Location); err != nil {
 				return err
 			}
 			return deleteCluster(cmd, site, name, wipe, yes)

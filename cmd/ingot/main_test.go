@@ -17,12 +17,13 @@ func ingot(t *testing.T, args ...string) (status int, stdout, stderr string) {
 func TestWrongUsageExitsWithStatus2(t *testing.T) {
 	t.Setenv("HARDWARE_CSV", "")
 	for commandLine, want := range map[string]string{
-		"craete cluster":                         "did you mean create?",
-		"create clusters":                        "did you mean cluster?",
-		"create cluster":                         "give both files",
-		"create cluster -f c.yaml":               "give both files",
-		"create cluster --kubeconfig management": "leave out --kubeconfig",
-		"create cluster --cni flannel":           "bridge",
+		"craete cluster":                                                 "did you mean create?",
+		"create clusters":                                                "did you mean cluster?",
+		"create cluster":                                                 "give both files",
+		"create cluster -f c.yaml":                                       "give both files",
+		"create cluster --kubeconfig=":                                   "give a file",
+		"status --kubeconfig k --state-dir s":                            "none of the others",
+		"create cluster --cni flannel":                                   "bridge",
 		"create cluster -f c -z h --control-plane-wait-timeout 0s":       "--no-timeouts",
 		"create cluster -f c -z h --dhcp-mode relay":                     "reservation, proxy or off",
 		"create cluster -f c -z h --tinkerbell-bootstrap-ip 2001:db8::1": "not an IPv4 address",

@@ -17,7 +17,6 @@ import (
 	"github.com/ingot/ingot/hardware"
 	"github.com/ingot/ingot/internal/bmc"
 	"github.com/ingot/ingot/internal/stack"
-	"github.com/ingot/ingot/internal/state"
 )
 
 func newPowerCommand() *cobra.Command {
@@ -32,7 +31,7 @@ func newPowerCommand() *cobra.Command {
 func newPowerActionCommand(action bmcv1.PowerAction, summary string) *cobra.Command {
 	var (
 		hardwareCSV string
-		folder      stateFlag
+		store       storeFlags
 		output      outputFlag
 	)
 	cmd := &cobra.Command{
@@ -45,7 +44,7 @@ func newPowerActionCommand(action bmcv1.PowerAction, summary string) *cobra.Comm
 			if hardwareCSV != "" {
 				controller, err = bmcInFile(cmd, hardwareCSV, args[0])
 			} else {
-				controller, err = bmcInState(cmd.Context(), folder, args[0])
+				controller, err = bmcInState(cmd.Context(), store, args[0])
 			}
 			if err != nil {
 				return err
@@ -62,8 +61,8 @@ func newPowerActionCommand(action bmcv1.PowerAction, summary string) *cobra.Comm
 		},
 	}
 	cmd.Flags().StringVarP(&hardwareCSV, "hardware-csv", "z", "", "the list of machines, a CSV `FILE`; with it, no state is needed")
-	folder.addTo(cmd)
-	cmd.MarkFlagsMutuallyExclusive("hardware-csv", stateDirFlag)
+	store.addTo(cmd)
+	cmd.MarkFlagsMutuallyExclusive("hardware-csv", stateDirFlag, "kubeconfig")
 	if action == bmcv1.PowerStatus {
 		output.addTo(cmd)
 	}
@@ -83,12 +82,12 @@ func bmcInFile(cmd *cobra.Command, path, name string) (bmc.BMC, error) {
 }
 
 // bmcInState lets go of the state before the BMC is asked, which may take a while.
-func bmcInState(ctx context.Context, folder stateFlag, name string) (_ bmc.BMC, err error) {
-	dir, err := folder.find()
+func bmcInState(ctx context.Context, flags storeFlags, name string) (_ bmc.BMC, err error) {
+	at, err := flags.locate()
 	if err != nil {
 		return bmc.BMC{}, fmt.Errorf("%w; --hardware-csv needs no state", err)
 	}
-	store, release, err := state.Open(ctx, dir)
+	store, release, err := at.Open(ctx)
 	if err != nil {
 		return bmc.BMC{}, err
 	}
@@ -96,7 +95,7 @@ func bmcInState(ctx context.Context, folder stateFlag, name string) (_ bmc.BMC, 
 	var object tinkv1.Hardware
 	switch err := store.Get(ctx, client.ObjectKey{Namespace: stack.Namespace, Name: strings.ToLower(name)}, &object); {
 	case apierrors.IsNotFound(err):
-		return bmc.BMC{}, fmt.Errorf("the state in %s has no machine %q: give its hostname, or pass --hardware-csv", dir, name)
+		return bmc.BMC{}, fmt.Errorf("the state in %s has no machine %q: give its hostname, or pass --hardware-csv", at.Describe(), name)
 	case err != nil:
 		return bmc.BMC{}, err
 	case object.Spec.BMCRef == nil:

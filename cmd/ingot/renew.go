@@ -13,7 +13,7 @@ func newRenewCommand() *cobra.Command {
 	var (
 		renewal cluster.Renewal
 		name    nameFlag
-		state   stateFlag
+		store   storeFlags
 	)
 	cmd := &cobra.Command{
 		Use:   "certificates NAME",
@@ -26,7 +26,7 @@ It works once they have expired, too. The control plane restarts, and other pods
 			if renewal.Name, err = name.read(cmd, args); err != nil {
 				return err
 			}
-			if renewal.StateDir, err = stateDirOf(renewal.Name, state.dir); err != nil {
+			if renewal.Location, err = locate(renewal.Name, store.given()); err != nil {
 				return err
 			}
 			if err := withProgress(cmd, time.Now(), "", 0, renewal.Run); err != nil {
@@ -37,7 +37,7 @@ It works once they have expired, too. The control plane restarts, and other pods
 		},
 	}
 	name.addTo(cmd)
-	state.addTo(cmd)
+	store.addTo(cmd)
 	cmd.Flags().StringVar(&renewal.SSHUser, "ssh-user", "", "the `LOGIN` on the nodes (default: the cluster file's first user)")
 	cmd.Flags().StringVar(&renewal.SSHKey, "ssh-key", "", "that user's private key `FILE` (default: the one that Ingot made, or ssh's own)")
 	return newGroup("renew", "Renew a cluster's certificates", cmd)

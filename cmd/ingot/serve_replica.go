@@ -18,7 +18,6 @@ import (
 	"github.com/ingot/ingot/internal/leader"
 	"github.com/ingot/ingot/internal/management"
 	"github.com/ingot/ingot/internal/preflight"
-	"github.com/ingot/ingot/internal/provider"
 	"github.com/ingot/ingot/internal/stack"
 )
 
@@ -89,7 +88,7 @@ func (s *server) runReplica(ctx context.Context, r *replica, findings finding.Li
 	// Rows come from other commands too, and must outlast a change of leader.
 	s.options.KeepOtherRows = true
 	// Applying a node's Hardware again turns its allowPXE back on, and must not keep it from its disk.
-	s.options.MayNetboot = func(hardware *tinkv1.Hardware) bool { return !provider.Installed(hardware) }
+	s.options.MayNetboot = func(hardware *tinkv1.Hardware) bool { return !cluster.KeepsItsInstall(hardware) }
 	s.sayRole(store, r.sharedIP)
 	// A replica that takes over must not have this still to do.
 	if _, err := stack.EnsureHookOS(ctx, s.options, s.options.Log); err != nil {

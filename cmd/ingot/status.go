@@ -13,8 +13,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ingot/ingot/internal/certificates"
+	"github.com/ingot/ingot/internal/cluster"
 	"github.com/ingot/ingot/internal/journal"
 	"github.com/ingot/ingot/internal/stack"
+	"github.com/ingot/ingot/internal/state"
+	"github.com/ingot/ingot/internal/timeline"
 	"github.com/ingot/ingot/internal/ui"
 )
 
@@ -53,19 +56,51 @@ func (f *stateFlag) find() (string, error) {
 	return "", fmt.Errorf("there are several state folders here (%s): choose one with --%s", strings.Join(found, ", "), stateDirFlag)
 }
 
+// storeFlags are for a command that can read a management cluster too.
+type storeFlags struct {
+	folder     stateFlag
+	kubeconfig kubeconfigFlag
+}
+
+func (f *storeFlags) addTo(cmd *cobra.Command) {
+	f.folder.addTo(cmd)
+	f.kubeconfig.addTo(cmd)
+}
+
+func (f *storeFlags) given() state.Location {
+	return state.Location{StateDir: f.folder.dir, Kubeconfig: f.kubeconfig.path}
+}
+
+func (f *storeFlags) locate() (at state.Location, err error) {
+	if at = f.given(); !at.Remote() {
+		at.StateDir, err = f.folder.find()
+	}
+	return at, err
+}
+
 func newStatusCommand() *cobra.Command {
 	return newJournalCommand(&cobra.Command{
 		Use:   "status",
 		Short: "Show how far each machine has come, and when certificates expire",
 		Args:  cobra.NoArgs,
-	}, func(stateDir string, _ []string) ([]journal.Entry, error) {
-		entries, err := journal.Latest(stateDir)
-		expiries, expiryErr := certificates.Report(stateDir, time.Now())
-		for _, e := range expiries {
-			entries = append(entries, journal.Entry{At: e.At, Machine: e.Machine, Stage: e.Stage, Kind: e.Kind, Detail: e.Detail})
-		}
-		return entries, cmp.Or(err, expiryErr)
-	})
+	}, readStatus)
+}
+
+func readStatus(cmd *cobra.Command, at state.Location, _ []string) ([]journal.Entry, error) {
+	if at.Remote() {
+		history, err := cluster.ReadHistory(cmd.Context(), at.Kubeconfig)
+		return withEvents(journal.LatestAmong(history.Entries), history.Expiries), err
+	}
+	entries, err := journal.Latest(at.StateDir)
+	expiries, expiryErr := certificates.Report(at.StateDir, time.Now())
+	return withEvents(entries, expiries), cmp.Or(err, expiryErr)
+}
+
+func withEvents(entries []journal.Entry, events []timeline.Event) []journal.Entry {
+	for _, event := range events {
+		entries = append(entries, journal.EntryOf(event))
+	}
+	return entries
 }
 
 func newLogsCommand() *cobra.Command {
@@ -74,20 +109,32 @@ func newLogsCommand() *cobra.Command {
 		Short: "Show a machine's timeline, with the output of its agent, kernel and first boot",
 		Long:  "Show a machine's timeline, with the output of its agent, kernel and first boot.\nMACHINE is its hostname or its MAC.",
 		Args:  cobra.ExactArgs(1),
-	}, func(stateDir string, args []string) ([]journal.Entry, error) { return journal.Of(stateDir, args[0]) })
+	}, readLogs)
 }
 
-func newJournalCommand(cmd *cobra.Command, read func(stateDir string, args []string) ([]journal.Entry, error)) *cobra.Command {
+func readLogs(cmd *cobra.Command, at state.Location, args []string) ([]journal.Entry, error) {
+	if !at.Remote() {
+		return journal.Of(at.StateDir, args[0])
+	}
+	history, err := cluster.ReadHistory(cmd.Context(), at.Kubeconfig)
+	if err != nil {
+		return nil, err
+	}
+	fmt.Fprintln(cmd.ErrOrStderr(), "note: a cluster keeps only recent stages; what the machine printed is in the log of `ingot serve`")
+	return journal.OfAmong(history.Entries, args[0])
+}
+
+func newJournalCommand(cmd *cobra.Command, read func(*cobra.Command, state.Location, []string) ([]journal.Entry, error)) *cobra.Command {
 	var (
-		state  stateFlag
+		store  storeFlags
 		output outputFlag
 	)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		dir, err := state.find()
+		at, err := store.locate()
 		if err != nil {
 			return err
 		}
-		entries, err := read(dir, args)
+		entries, err := read(cmd, at, args)
 		if err != nil {
 			return err
 		}
@@ -101,7 +148,7 @@ func newJournalCommand(cmd *cobra.Command, read func(stateDir string, args []str
 		}
 		return printEntries(cmd.OutOrStdout(), entries)
 	}
-	state.addTo(cmd)
+	store.addTo(cmd)
 	output.addTo(cmd)
 	return cmd
 }

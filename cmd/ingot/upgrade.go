@@ -55,7 +55,7 @@ func upgradeCluster(cmd *cobra.Command, request cluster.Request, remove []string
 	if err != nil {
 		return err
 	}
-	if request.StateDir, err = stateDirOf(name, request.StateDir); err != nil {
+	if request.Location, err = locate(name, request.Location); err != nil {
 		return err
 	}
 	upgrade, findings, err := cluster.PlanUpgrade(cmd.Context(), request, name, remove)

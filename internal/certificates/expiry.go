@@ -48,21 +48,26 @@ func Report(stateDir string, now time.Time) (events []timeline.Event, err error)
 			continue
 		}
 		text, _ := os.ReadFile(filepath.Join(stateDir, file.Name())) // What cannot be read does not parse either.
-		expiry, parseErr := time.Parse(time.RFC3339, string(text))
-		event := timeline.Event{At: now, Machine: cluster, Stage: Stage, Kind: timeline.Warning}
-		date, remedy := expiry.Local().Format(time.DateOnly), "`ingot renew certificates "+cluster+"`"
-		switch left := expiry.Sub(now); {
-		case parseErr != nil:
-			event.Detail = "the note of when the cluster's certificates expire is damaged; " + remedy + " writes a new one"
-		case left < 0:
-			event.Kind, event.Detail = timeline.Failed, fmt.Sprintf("the cluster's certificates expired on %s; %s brings it back", date, remedy)
-		default:
-			event.Detail = fmt.Sprintf("the cluster's certificates expire on %s, in %s; %s renews them", date, finding.Plural(int(left/day), "day"), remedy)
-			if left > notice {
-				event.Kind = timeline.Reached
-			}
-		}
-		events = append(events, event)
+		events = append(events, Describe(cluster, string(text), now))
 	}
 	return events, err
+}
+
+// Describe returns the event for one cluster, whose note is its expiry in RFC 3339.
+func Describe(cluster, note string, now time.Time) timeline.Event {
+	expiry, parseErr := time.Parse(time.RFC3339, note)
+	event := timeline.Event{At: now, Machine: cluster, Stage: Stage, Kind: timeline.Warning}
+	date, remedy := expiry.Local().Format(time.DateOnly), "`ingot renew certificates "+cluster+"`"
+	switch left := expiry.Sub(now); {
+	case parseErr != nil:
+		event.Detail = "the note of when the cluster's certificates expire is damaged; " + remedy + " writes a new one"
+	case left < 0:
+		event.Kind, event.Detail = timeline.Failed, fmt.Sprintf("the cluster's certificates expired on %s; %s brings it back", date, remedy)
+	default:
+		event.Detail = fmt.Sprintf("the cluster's certificates expire on %s, in %s; %s renews them", date, finding.Plural(int(left/day), "day"), remedy)
+		if left > notice {
+			event.Kind = timeline.Reached
+		}
+	}
+	return event
 }

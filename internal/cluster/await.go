@@ -7,9 +7,12 @@ import (
 	"strings"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/retry"
 
 	"github.com/ingot/ingot/internal/stack"
+	"github.com/ingot/ingot/internal/state"
 	"github.com/ingot/ingot/internal/ui"
 )
 
@@ -18,30 +21,41 @@ const (
 	machinePoll    = 500 * time.Millisecond
 	// controllerPatience is for steps that involve no machine's OS, and take seconds.
 	controllerPatience = 3 * time.Minute
+	absenceSeconds     = 60
 )
 
 // operation is one run of a command on a cluster.
 type operation struct {
 	name     string
-	stateDir string
+	at       state.Location
 	stack    *stack.Stack
 	progress *ui.Progress
 }
 
 // operate runs job with Ingot's services and controllers: its own, or those of an
-// `ingot serve` that holds the state folder.
-func operate(ctx context.Context, name string, options stack.Options, job func(context.Context, *operation) error) error {
+// `ingot serve` that holds the state folder or leads in the management cluster.
+func operate(ctx context.Context, name string, at state.Location, options stack.Options, job func(context.Context, *operation) error) error {
 	run := func(ctx context.Context, s *stack.Stack) error {
-		return job(ctx, &operation{name: name, stateDir: options.StateDir, stack: s, progress: options.Progress})
+		return job(ctx, &operation{name: name, at: at, stack: s, progress: options.Progress})
 	}
-	if stack.Served(options.StateDir) {
+	options.StateDir = at.StateDir
+	switch {
+	case at.Remote():
+		return stack.AttachThrough(ctx, at, options, run)
+	case stack.Served(at.StateDir):
 		return stack.Attach(ctx, name, options, run)
 	}
 	return stack.Run(ctx, options, run)
 }
 
-func (o *operation) readFleet(ctx context.Context) (*fleet, error) {
-	return readFleet(ctx, o.stack.Client, o.name)
+// readFleet waits out a management cluster's short absence, as when its API server restarts.
+func (o *operation) readFleet(ctx context.Context) (f *fleet, err error) {
+	mayPass := func(err error) bool { return o.at.Remote() && ctx.Err() == nil && !apierrors.IsForbidden(err) }
+	err = retry.OnError(wait.Backoff{Duration: time.Second, Steps: absenceSeconds}, mayPass, func() error {
+		f, err = readFleet(ctx, o.stack.Client, o.name)
+		return err
+	})
+	return f, err
 }
 
 // serveMachines leaves that to an `ingot serve`, if there is one.
@@ -62,7 +76,11 @@ func (o *operation) awaitControllers(ctx context.Context, task string, done wait
 	if f, err := o.readFleet(ctx); err == nil && len(f.nodes) > 0 {
 		why = fmt.Sprintf(" (%s %s)", f.nodes[0].readiness().Reason, f.nodes[0].readiness().Message)
 	}
-	return fmt.Errorf("the controllers did not %s within %s%s; their log is %s", task, controllerPatience, why, filepath.Join(o.stateDir, stack.LogFile))
+	log := filepath.Join(o.at.StateDir, stack.LogFile)
+	if o.at.Remote() {
+		log = "the output of `ingot serve`, and of Cluster API's pods if the cluster has its own"
+	}
+	return fmt.Errorf("the controllers did not %s within %s%s; their log is %s", task, controllerPatience, why, log)
 }
 
 // awaitMachines repeats round until it is done. At the time-out, which is none if

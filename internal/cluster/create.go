@@ -1,8 +1,10 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -28,14 +30,14 @@ type creation struct {
 // Create makes the cluster, or takes up an earlier run, and returns once it is
 // Ready. timeout limits the wait for the machines; zero means none.
 func (p *Plan) Create(ctx context.Context, timeout time.Duration, progress *ui.Progress) error {
-	return operate(ctx, p.Cluster.Name, p.stackOptions(progress), func(ctx context.Context, o *operation) error {
+	return operate(ctx, p.Cluster.Name, p.Location, p.stackOptions(progress), func(ctx context.Context, o *operation) error {
 		return (&creation{p, o}).run(ctx, timeout)
 	})
 }
 
 func (p *Plan) stackOptions(progress *ui.Progress) stack.Options {
 	return stack.Options{
-		StateDir: p.StateDir, Host: p.Host, Network: p.Network.Network, HookImagesURL: p.Cluster.HookImagesURL,
+		Host: p.Host, Network: p.Network.Network, HookImagesURL: p.Cluster.HookImagesURL,
 		Machines: p.Machines, KeepOtherRows: p.keepOtherRows, Progress: progress,
 		MayNetboot: func(hardware *tinkv1.Hardware) bool {
 			return provider.Claimed(hardware) && !provider.Installed(hardware)
@@ -44,7 +46,8 @@ func (p *Plan) stackOptions(progress *ui.Progress) stack.Options {
 }
 
 func (c *creation) run(ctx context.Context, timeout time.Duration) error {
-	c.progress.Say("the state is in %s; to look inside: kubectl --kubeconfig %[1]s/kubeconfig get hardware,workflows,machines -A", c.StateDir)
+	c.progress.Say("the state is in %s; to look inside: kubectl --kubeconfig %s get hardware,workflows,machines -A",
+		c.Describe(), cmp.Or(c.Kubeconfig, filepath.Join(c.StateDir, "kubeconfig")))
 	defer c.endReimage(ctx)
 	missing, err := c.prepare(ctx)
 	if err != nil {
@@ -110,7 +113,7 @@ func (c *creation) prepare(ctx context.Context) ([]client.Object, error) {
 	case c.imageFault != nil:
 		return nil, c.imageFault
 	}
-	if err := c.prepareImages(ctx, c.groups, f); err != nil {
+	if err := c.readyImages(ctx, c.groups, f); err != nil {
 		return nil, err
 	}
 	return c.order(ctx, f)
@@ -127,7 +130,7 @@ func (c *creation) resumeLiving(ctx context.Context, f *fleet) error {
 	} else {
 		c.progress.Say("resuming the last run")
 		if !f.hasItsShape() || slices.ContainsFunc(f.nodes, func(n *node) bool { return !n.installed() }) {
-			if err := c.prepareImages(ctx, c.groups, f); err != nil {
+			if err := c.readyImages(ctx, c.groups, f); err != nil {
 				return err
 			}
 		}

@@ -24,8 +24,8 @@ import (
 	"github.com/ingot/ingot/internal/ui"
 )
 
-// Deletion is a cluster that is about to be deleted. It needs only the state
-// folder, and never the cluster itself.
+// Deletion is a cluster that is about to be deleted. It needs only the store,
+// and never the cluster itself.
 type Deletion struct {
 	Site
 	Name string
@@ -39,7 +39,7 @@ type Deletion struct {
 
 // PlanDeletion changes nothing. The Deletion is of use only if no finding is an error.
 func PlanDeletion(ctx context.Context, site Site, name string, wipe bool) (*Deletion, finding.List, error) {
-	f, machines, err := look(ctx, site.StateDir, name)
+	f, machines, err := look(ctx, site.Location, name)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -47,7 +47,7 @@ func PlanDeletion(ctx context.Context, site Site, name string, wipe bool) (*Dele
 	d := &Deletion{Site: site, Name: name, Wipe: wipe, nodes: f.where((*node).chosen)}
 	note, err := os.ReadFile(d.notePath())
 	if err != nil && f.cluster.UID == "" && f.controlPlane.UID == "" {
-		return nil, nil, fmt.Errorf("%s holds no cluster %s: run this where the cluster was made, or pass its --state-dir", site.StateDir, name)
+		return nil, nil, fmt.Errorf("%s holds no cluster %s: run this where the cluster was made, or pass its --state-dir or --kubeconfig", site.Describe(), name)
 	}
 	switch d.wiped = !f.exists() && string(note) == wipedNote; {
 	case d.wiped || !wipe || len(d.nodes) == 0:
@@ -72,7 +72,7 @@ func (d *Deletion) has(hostname string) bool {
 
 // Steps returns what the user is asked to agree to, a line for each step.
 func (d *Deletion) Steps() []string {
-	lines := []string{"delete the cluster " + d.Name + " from " + d.StateDir + ", with its keys and its kubeconfig"}
+	lines := []string{"delete the cluster " + d.Name + " from " + d.Describe() + ", with its keys and its kubeconfig"}
 	for _, n := range d.nodes {
 		switch name := n.hardware.Name; {
 		case d.wiped:
@@ -90,10 +90,10 @@ func (d *Deletion) Steps() []string {
 // Run returns what is left for the user to do.
 func (d *Deletion) Run(ctx context.Context, progress *ui.Progress) (remains []string, err error) {
 	options := stack.Options{
-		StateDir: d.StateDir, Host: d.Host, Network: d.network.Network, Progress: progress,
+		Host: d.Host, Network: d.network.Network, Progress: progress,
 		MayNetboot: func(hardware *tinkv1.Hardware) bool { return d.Wipe && d.has(hardware.Name) },
 	}
-	err = operate(ctx, d.Name, options, func(ctx context.Context, o *operation) error {
+	err = operate(ctx, d.Name, d.Location, options, func(ctx context.Context, o *operation) error {
 		if d.Wipe && !d.wiped {
 			if err := o.wipe(ctx, d.nodes); err != nil {
 				return err
@@ -109,6 +109,9 @@ func (d *Deletion) Run(ctx context.Context, progress *ui.Progress) (remains []st
 		for _, n := range d.nodes {
 			o.stack.Tracker.Record(released(n.hardware.Name, d.Name))
 			remains = append(remains, d.remainsOf(ctx, o.stack.Client, n)...)
+		}
+		if d.Remote() {
+			return nil
 		}
 		if o.stack.Attached() {
 			remains = append(remains, "the files of "+d.StateDir+" hold traces of the cluster's keys until `ingot serve` is next stopped")

@@ -23,12 +23,13 @@ import (
 	"github.com/ingot/ingot/internal/inputs"
 	"github.com/ingot/ingot/internal/preflight"
 	"github.com/ingot/ingot/internal/stack"
+	"github.com/ingot/ingot/internal/state"
 )
 
 // Site is what the command line says about where Ingot runs.
 type Site struct {
-	// StateDir is empty for the cluster's own folder.
-	StateDir string
+	// Location is zero for the cluster's own folder.
+	state.Location
 	// Interface, Address and Mode are zero when the choice is Ingot's.
 	Interface string
 	Address   netip.Addr
@@ -72,6 +73,14 @@ type Plan struct {
 // OwnStateDir is where a cluster's state is kept, unless the user names a folder.
 func OwnStateDir(name string) string { return filepath.Join(name, "state") }
 
+// Locate fills in the folder that the user has left out.
+func Locate(given state.Location, name string) state.Location {
+	if given.Remote() {
+		return state.Location{StateDir: name, Kubeconfig: given.Kubeconfig}
+	}
+	return state.Location{StateDir: cmp.Or(given.StateDir, OwnStateDir(name))}
+}
+
 // KubeconfigOf returns the file with which the user reaches the cluster.
 func KubeconfigOf(name string) string { return filepath.Join(name, name+"-eks-a-cluster.kubeconfig") }
 
@@ -84,8 +93,10 @@ func Check(ctx context.Context, request Request) (*Plan, finding.List) {
 		imageFindings, addOnFindings finding.List
 	)
 	if plan.Cluster != nil {
-		_, err := os.Stat(plan.StateDir)
-		network.Resuming = err == nil
+		var err error
+		if network.Resuming, err = plan.hasBegun(ctx); err != nil {
+			return plan, append(findings, finding.Place{}.Error(err.Error(), ""))
+		}
 		plan.askAboutEndpoint(&network)
 		checks.Go(func() { imageFindings = plan.checkImages(ctx, plan.groups) })
 		checks.Go(func() { addOnFindings = plan.fetchAddOns(ctx) })
@@ -104,12 +115,23 @@ func Check(ctx context.Context, request Request) (*Plan, finding.List) {
 	return plan, findings
 }
 
+// hasBegun tells whether an earlier run may have left something to resume.
+func (p *Plan) hasBegun(ctx context.Context) (bool, error) {
+	if !p.Remote() {
+		_, err := os.Stat(p.StateDir)
+		return err == nil, nil
+	}
+	f, _, err := look(ctx, p.Location, p.Cluster.Name)
+	return err == nil && f.exists(), err
+}
+
 func load(request Request, options inputs.Options) (*Plan, finding.List) {
 	options.CNI, options.Creating = request.CNI, request.ClusterFile != ""
+	options.Managed = options.Managed || request.Remote()
 	files, findings := inputs.Load(request.ClusterFile, request.HardwareFile, options)
-	plan := &Plan{Request: request, Cluster: files.Cluster, Machines: files.Rows(), files: files, keepOtherRows: request.StateDir != ""}
+	plan := &Plan{Request: request, Cluster: files.Cluster, Machines: files.Rows(), files: files, keepOtherRows: request.Location != state.Location{}}
 	if plan.Cluster != nil {
-		plan.StateDir, plan.groups = cmp.Or(request.StateDir, OwnStateDir(plan.Cluster.Name)), groupsOf(plan.Cluster)
+		plan.Location, plan.groups = Locate(request.Location, plan.Cluster.Name), groupsOf(plan.Cluster)
 		bypassProxy(plan.Cluster.ControlPlane.Endpoint)
 	}
 	return plan, findings
@@ -126,9 +148,16 @@ func (s Site) check(ctx context.Context, network preflight.Request, csvPath stri
 		bmcFindings finding.List
 	)
 	checks.Go(func() { bmcFindings = bmc.Check(ctx, network.Machines, csvPath) })
-	if s.StateDir != "" && stack.Served(s.StateDir) {
+	switch {
+	case s.Remote():
+		plan.Why, findings = checkLeader(ctx, s.Location)
+		findings.Add(preflight.Endpoint(ctx, network)...)
+		checks.Wait()
+		// Only the server has to reach the BMCs.
+		bmcFindings = bmcFindings.AsWarnings()
+	case s.StateDir != "" && stack.Served(s.StateDir):
 		plan.Why, findings = "the `ingot serve` that runs on "+s.StateDir+" answers the machines", preflight.Endpoint(ctx, network)
-	} else {
+	default:
 		plan, findings = preflight.Network(ctx, network)
 		findings.Add(s.Host.Check(".", network.Machines...)...)
 	}

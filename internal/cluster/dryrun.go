@@ -44,6 +44,9 @@ func (p *Plan) YAML(ctx context.Context, say osimage.Say) ([]byte, error) {
 	if err := inspectImages(ctx, p.groups, p.Host.Images(), say); err != nil {
 		return nil, err
 	}
+	for _, need := range localFiles(p.groups) {
+		say(localFileWarning, need)
+	}
 	objects, err := p.objects()
 	if err != nil {
 		return nil, err
@@ -76,11 +79,7 @@ func (p *Plan) inventory() (objects []client.Object) {
 			machine, secret := stack.RowBMC(row)
 			objects = append(objects, secret, machine)
 		}
-		// The Workflow allows the netboot for as long as it needs it. Applying a
-		// "true" again would send a node into HookOS at its next start.
-		hardware := stack.RowObject(row)
-		hardware.Spec.Interfaces[0].Netboot.AllowPXE = new(false)
-		objects = append(objects, hardware)
+		objects = append(objects, stack.RowObject(row))
 	}
 	return objects
 }
@@ -167,27 +166,4 @@ func dropNulls(fields map[string]any) {
 			dropNulls(value)
 		}
 	}
-}
-
-// inspectImages learns what the objects need to know of each image, for an Ingot
-// elsewhere to serve it. It fetches only one whose first bytes do not tell.
-func inspectImages(ctx context.Context, groups []*group, cache *image.Cache, say osimage.Say) (err error) {
-	for i, g := range groups {
-		if j := slices.IndexFunc(groups[:i], g.sharesImage); j >= 0 {
-			g.ready = groups[j].ready
-			continue
-		}
-		if g.ready = g.image.Ready; !g.image.Known() && !g.hasOnlyItsTemplate() {
-			if g.ready, err = g.image.Prepare(ctx, cache, say, nil); err != nil {
-				return fmt.Errorf("looking into the image: %w", err)
-			}
-		}
-		if filepath.IsAbs(g.ready.Source) {
-			say("warning: `ingot serve` will read the image from %s, which one in a pod or on another host does not have: give osImageURL a URL", g.ready.Source)
-		}
-		if g.ready.Layer != "" {
-			say("warning: `ingot serve` will read the Kubernetes layer from %s, which one in a pod or on another host does not have: use an image from `ingot image build`", g.ready.Layer)
-		}
-	}
-	return nil
 }

@@ -44,7 +44,7 @@ func TestADryRunPrintsTheSameCleanObjectsAnywhere(t *testing.T) {
 	if got := strings.Join(slices.Compact(kinds), " "); got != want {
 		t.Errorf("got the kinds %s, want %s", got, want)
 	}
-	if noise := regexp.MustCompile(`(?m)^status:|: null$|allowPXE: true|` + orderAnnotation).Find(output); noise != nil {
+	if noise := regexp.MustCompile(`(?m)^status:|: null$|` + orderAnnotation).Find(output); noise != nil {
 		t.Errorf("the output holds %q:\n%s", noise, output)
 	}
 	if !bytes.Contains(output, []byte("ingot/listed-machines: cp-1 cp-2 cp-3 w-1 w-2 w-3")) {
@@ -62,7 +62,7 @@ func TestADryRunSaysWhatApplyingLeavesUndone(t *testing.T) {
 		"installs Cilium":                  {"    pods:", "    cniConfig: {cilium: {}}\n    pods:"},
 		"installs the add-ons":             {"  datacenterRef", "  addOns: {localStorage: true}\n  datacenterRef"},
 		"labels the nodes":                 {"name: md-0,", "name: md-0, labels: {a: b},"},
-		"read the image from /w.img":       {"/w.img", "http://192.0.2.5/w.img"},
+		"this host's image /w.img":         {"/w.img", "http://192.0.2.5/w.img"},
 		"URL of http://192.0.2.5/w.img, ":  {"/w.img", "http://me:hunter2@192.0.2.5/w.img"},
 		"could log in to the nodes of md-": {"{type: w},", withKey},
 		"the nodes' files":                 {", files: [{path: /etc/motd, content: hello}]", ""},

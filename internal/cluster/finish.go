@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	applyv1 "k8s.io/client-go/applyconfigurations/core/v1"
 	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -107,14 +108,14 @@ func (w *watch) nodeObstacle(ctx context.Context, f *fleet, n *node) string {
 	if ready := node.Status.Conditions[i]; ready.Status != corev1.ConditionTrue && (w.plan.hasPodNetwork() || ready.Status == corev1.ConditionUnknown) {
 		return "waiting for the node: " + ready.Message
 	}
-	if err := w.label(ctx, f, n); err != nil {
+	if err := w.label(ctx, f, n, node.UID); err != nil {
 		return "labelling the node: " + err.Error()
 	}
 	return ""
 }
 
 // label also takes off the labels that Ingot set before and the group has no more.
-func (w *workload) label(ctx context.Context, f *fleet, n *node) error {
+func (w *workload) label(ctx context.Context, f *fleet, n *node, uid types.UID) error {
 	var labels map[string]string
 	for _, group := range f.groups() {
 		if text := group.object.GetAnnotations()[nodeLabelsAnnotation]; text != "" && slices.Contains(group.nodes, n) {
@@ -124,10 +125,7 @@ func (w *workload) label(ctx context.Context, f *fleet, n *node) error {
 		}
 	}
 	// The UID keeps this from making a Node that has just been deleted.
-	node, err := w.nodes.Get(ctx, n.hardware.Name, metav1.GetOptions{})
-	if err == nil {
-		_, err = w.nodes.Apply(ctx, applyv1.Node(node.Name).WithUID(node.UID).WithLabels(labels), metav1.ApplyOptions{FieldManager: "ingot", Force: true})
-	}
+	_, err := w.nodes.Apply(ctx, applyv1.Node(n.hardware.Name).WithUID(uid).WithLabels(labels), metav1.ApplyOptions{FieldManager: "ingot", Force: true})
 	return err
 }
 

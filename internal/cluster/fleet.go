@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/ingot/ingot/api/infrastructure/v1beta1"
+	"github.com/ingot/ingot/internal/clusterfile"
 	"github.com/ingot/ingot/internal/provider"
 	"github.com/ingot/ingot/internal/stack"
 )
@@ -115,7 +116,7 @@ func (g storedGroup) isOutdated(n *node) bool {
 func (f *fleet) groups() []storedGroup {
 	spec := f.controlPlane.Spec
 	groups := []storedGroup{{
-		object: &f.controlPlane, name: "control-plane", count: int(ptr.Deref(spec.Replicas, 1)),
+		object: &f.controlPlane, name: clusterfile.ControlPlaneName, count: int(ptr.Deref(spec.Replicas, 1)),
 		template: spec.MachineTemplate.Spec.InfrastructureRef.Name, nodes: f.where((*node).isControlPlane),
 	}}
 	for i := range f.workers {

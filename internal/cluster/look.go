@@ -15,13 +15,16 @@ import (
 )
 
 // look reads a cluster, and the machines that it has or could have, with no controller at work.
-func look(ctx context.Context, stateDir, name string) (f *fleet, machines []hardware.Machine, err error) {
-	store, release, err := state.Open(ctx, stateDir)
+func look(ctx context.Context, at state.Location, name string) (f *fleet, machines []hardware.Machine, err error) {
+	store, release, err := at.Open(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
 	defer func() { err = errors.Join(err, release()) }()
 	if f, err = readFleet(ctx, store, name); err != nil {
+		return nil, nil, err
+	}
+	if err := refuseForeign(f, at); err != nil {
 		return nil, nil, err
 	}
 	bypassProxy(f.endpoint())

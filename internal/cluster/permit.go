@@ -38,13 +38,19 @@ func (p *Plan) permits(earlier []string) map[string]string {
 }
 
 func (o *operation) annotate(ctx context.Context, annotations map[string]string) error {
-	cluster := &clusterv1.Cluster{ObjectMeta: metav1.ObjectMeta{Namespace: stack.Namespace, Name: o.name}}
+	return annotate(ctx, o.stack.Client, o.name, annotations)
+}
+
+func annotate(ctx context.Context, store client.Client, name string, annotations map[string]string) error {
+	cluster := &clusterv1.Cluster{ObjectMeta: metav1.ObjectMeta{Namespace: stack.Namespace, Name: name}}
 	patch := jsonOf(metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Annotations: annotations}})
-	return o.stack.Client.Patch(ctx, cluster, client.RawPatch(types.MergePatchType, []byte(patch)))
+	return store.Patch(ctx, cluster, client.RawPatch(types.MergePatchType, []byte(patch)))
 }
 
 // endReimage keeps a run's --reimage from holding for the installs that an `ingot serve` orders later.
 // It works after Ctrl-C too, and fails only if there is no Cluster or no store to hold it.
 func (o *operation) endReimage(ctx context.Context) {
-	_ = o.annotate(context.WithoutCancel(ctx), map[string]string{tinkv1.ReimageAnnotation: "false"})
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), callPatience)
+	defer cancel()
+	_ = o.annotate(ctx, map[string]string{tinkv1.ReimageAnnotation: "false"})
 }

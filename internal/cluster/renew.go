@@ -33,7 +33,8 @@ const restartPatience = 10 * time.Minute
 
 // Renewal is the command line of `renew certificates`.
 type Renewal struct {
-	Name, StateDir string
+	state.Location
+	Name string
 	// SSHUser and SSHKey are empty for the cluster file's first user, and the generated key or ssh's own.
 	SSHUser, SSHKey string
 }
@@ -49,7 +50,7 @@ type renewing struct {
 
 // Run renews the kubeconfig, each control plane node in turn, and the kubelets of workers that are not Ready.
 func (r Renewal) Run(ctx context.Context, _ time.Duration, progress *ui.Progress) (err error) {
-	store, release, err := state.Open(ctx, r.StateDir)
+	store, release, err := r.Open(ctx)
 	if err != nil {
 		return err
 	}
@@ -59,7 +60,10 @@ func (r Renewal) Run(ctx context.Context, _ time.Duration, progress *ui.Progress
 		return err
 	}
 	if !f.exists() || !f.initialized() {
-		return fmt.Errorf("%s holds no cluster %s that has started", r.StateDir, r.Name)
+		return fmt.Errorf("%s holds no cluster %s that has started", r.Describe(), r.Name)
+	}
+	if err := refuseForeign(f, r.Location); err != nil {
+		return err
 	}
 	bypassProxy(f.endpoint())
 	run := &renewing{Renewal: r, store: store, progress: progress}
@@ -78,7 +82,7 @@ func (r Renewal) Run(ctx context.Context, _ time.Duration, progress *ui.Progress
 	if err != nil {
 		return fmt.Errorf("the certificates are renewed, but the cluster does not answer at %s: %w", f.endpoint(), err)
 	}
-	err = noteExpiry(ctx, r.StateDir, f)
+	err = noteExpiry(ctx, store, r.Location, f)
 	for _, n := range f.where(func(n *node) bool { return n.joined() && !n.isControlPlane() }) {
 		err = errors.Join(err, run.reviveWorker(ctx, n))
 	}
@@ -175,8 +179,11 @@ func servedExpiry(ctx context.Context, address netip.Addr) (time.Time, error) {
 	return certificates.Served(ctx, netip.AddrPortFrom(address, apiPort))
 }
 
+// expiryAnnotation on a Cluster stands in for the note in a state folder.
+const expiryAnnotation = "ingot/certificates-expire"
+
 // noteExpiry asks the control plane nodes that answer.
-func noteExpiry(ctx context.Context, stateDir string, f *fleet) error {
+func noteExpiry(ctx context.Context, store client.Client, at state.Location, f *fleet) error {
 	var expiries []time.Time
 	for _, n := range f.where((*node).isControlPlane) {
 		if expiry, err := servedExpiry(ctx, n.address()); err == nil {
@@ -186,5 +193,9 @@ func noteExpiry(ctx context.Context, stateDir string, f *fleet) error {
 	if len(expiries) == 0 {
 		return nil
 	}
-	return certificates.Note(stateDir, f.cluster.Name, slices.MinFunc(expiries, time.Time.Compare))
+	first := slices.MinFunc(expiries, time.Time.Compare)
+	if at.Remote() {
+		return annotate(ctx, store, f.cluster.Name, map[string]string{expiryAnnotation: first.UTC().Format(time.RFC3339)})
+	}
+	return certificates.Note(at.StateDir, f.cluster.Name, first)
 }

@@ -34,14 +34,15 @@ type Upgrade struct {
 }
 
 // PlanUpgrade changes nothing. remove names the nodes to take if a group shrinks.
-// The Upgrade is of use only if no finding is an error.
+// The Upgrade is of use only if no finding is an error. It lets go of the store, which
+// Run opens anew: only the plan tells which services that needs, and no controller may act before it.
 func PlanUpgrade(ctx context.Context, request Request, name string, remove []string) (*Upgrade, finding.List, error) {
-	f, known, err := look(ctx, request.StateDir, name)
+	f, known, err := look(ctx, request.Location, name)
 	if err != nil {
 		return nil, nil, err
 	}
 	if !f.exists() || !f.initialized() {
-		return nil, nil, fmt.Errorf("%s holds no running cluster %s: `ingot create cluster` makes one, or resumes", request.StateDir, name)
+		return nil, nil, fmt.Errorf("%s holds no running cluster %s: `ingot create cluster` makes one, or resumes", request.Describe(), name)
 	}
 	// A state may hold the machines of other clusters, past or to come.
 	listed := slices.DeleteFunc(slices.Clone(known), func(m hardware.Machine) bool {
@@ -159,7 +160,7 @@ func (u *Upgrade) installing() (groups []*group) {
 func (u *Upgrade) Run(ctx context.Context, timeout time.Duration, progress *ui.Progress) error {
 	options := u.stackOptions(progress)
 	options.KeepOtherRows = true
-	return operate(ctx, u.Cluster.Name, options, func(ctx context.Context, o *operation) error {
+	return operate(ctx, u.Cluster.Name, u.Location, options, func(ctx context.Context, o *operation) error {
 		f, err := o.readFleet(ctx)
 		if err != nil {
 			return err
@@ -191,7 +192,7 @@ func (u *Upgrade) Run(ctx context.Context, timeout time.Duration, progress *ui.P
 
 func (u *Upgrade) prepare(ctx context.Context, o *operation, f *fleet) error {
 	if groups := u.installing(); len(groups) > 0 {
-		if err := errors.Join(u.ensureSSHKey(o.progress.Say), o.prepareImages(ctx, groups, f)); err != nil {
+		if err := errors.Join(u.ensureSSHKey(o.progress.Say), o.readyImages(ctx, groups, f)); err != nil {
 			return err
 		}
 	}
@@ -222,8 +223,17 @@ func (w *watch) takeForGranted(ctx context.Context, f *fleet) error {
 
 func (w *watch) relabel(ctx context.Context) error {
 	f, err := w.readFleet(ctx)
-	for _, n := range f.nodes {
-		err = errors.Join(err, client.IgnoreNotFound(w.label(ctx, f, n)))
+	if err != nil {
+		return err
+	}
+	nodes, err := w.nodes.List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return err
+	}
+	for _, node := range nodes.Items {
+		if n := f.nodeNamed(node.Name); n != nil {
+			err = errors.Join(err, client.IgnoreNotFound(w.label(ctx, f, n, node.UID)))
+		}
 	}
 	return err
 }

@@ -90,7 +90,7 @@ func (w *watch) round(ctx context.Context, f *fleet) (bool, error) {
 	if len(failures) > 0 || !f.hasItsShape() {
 		return false, errors.Join(failures...)
 	}
-	return true, noteExpiry(ctx, w.stateDir, f)
+	return true, noteExpiry(ctx, w.stack.Client, w.at, f)
 }
 
 // follow keeps a machine's own failure in m, and tells whether the machine is in its last stretch.

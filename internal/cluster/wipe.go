@@ -32,6 +32,15 @@ tasks:
     image: poweroff
 `
 
+// wipeAnnotation on Hardware names the owner for which it is to be erased. It means nothing under a later one.
+const wipeAnnotation = "ingot/wipe-for"
+
+// KeepsItsInstall tells whether a machine is a node that nobody has ordered to be erased, and so has no reason to netboot.
+func KeepsItsInstall(hardware *tinkv1.Hardware) bool {
+	owner, ordered := hardware.Annotations[wipeAnnotation]
+	return provider.Installed(hardware) && (!ordered || owner != hardware.Labels[tinkv1.OwnerNameLabel])
+}
+
 // wipe erases the machines while the cluster still claims them, so that nothing
 // else can take one meanwhile, and a second run finds which are done.
 func (o *operation) wipe(ctx context.Context, nodes []*node) (err error) {
@@ -106,6 +115,7 @@ func (o *operation) withdrawWipe(ctx context.Context, f *fleet) (err error) {
 			err = errors.Join(err, fmt.Errorf("%s is erased, or partly so: finish with `ingot delete cluster %s --wipe`", n.hardware.Name, o.name))
 		default:
 			err = errors.Join(err, store.Delete(ctx, order), update(ctx, store, &n.hardware, func() {
+				delete(n.hardware.Annotations, wipeAnnotation)
 				for _, nic := range n.hardware.Spec.Interfaces {
 					if nic.Netboot != nil {
 						nic.Netboot.AllowPXE = new(!n.installed())
@@ -140,5 +150,9 @@ func (o *operation) orderWipe(ctx context.Context, n *node) error {
 	o.stack.Tracker.Expect(n.summons(earlier))
 	workflow := &tinkv1.Workflow{ObjectMeta: *meta.DeepCopy(), Spec: provider.WorkflowSpec(meta.Name, &n.hardware, n.machine.Spec.BootOptions)}
 	workflow.Spec.HardwareMap["installed_by"] = string(n.workflow.UID)
+	err = update(ctx, o.stack.Client, &n.hardware, func() { metav1.SetMetaDataAnnotation(&n.hardware.ObjectMeta, wipeAnnotation, n.machine.Name) })
+	if err != nil {
+		return err
+	}
 	return o.store(ctx, []client.Object{&tinkv1.Template{ObjectMeta: meta, Spec: tinkv1.TemplateSpec{Data: new(wipeTemplate)}}, workflow})
 }

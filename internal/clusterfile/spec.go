@@ -11,7 +11,8 @@ import (
 )
 
 const (
-	controlPlaneName = "control-plane"
+	// ControlPlaneName is the Name of the control plane's NodeGroup.
+	ControlPlaneName = "control-plane"
 	maxCount         = 100_000
 	maxCertSANs      = 90
 )
@@ -115,7 +116,7 @@ func (c *Cluster) readControlPlane(n node, shared image) {
 	const endpointFix = "give the cluster an IPv4 address of its own: on the same subnet as the machine's ip_address, and used by nothing else"
 	fields := n.object(unusedInControlPlane, "count", "endpoint", "machineGroupRef", "labels", "certSans", "taints",
 		"kubeletConfiguration", "skipLoadBalancerDeployment", "apiServerExtraArgs", "auditPolicyContent")
-	c.ControlPlane.NodeGroup = fields.group(controlPlaneName, shared)
+	c.ControlPlane.NodeGroup = fields.group(ControlPlaneName, shared)
 	count := fields.get("count")
 	if nodes, ok := count.number(1, 1, maxCount); ok && nodes%2 == 0 {
 		count.fail("is even, and control plane nodes decide by majority", "use 1, 3 or 5")

@@ -50,6 +50,11 @@ func (e Entry) Event() timeline.Event {
 	}
 }
 
+// EntryOf returns an event as it is stored.
+func EntryOf(e timeline.Event) Entry {
+	return Entry{At: e.At, Machine: e.Machine, MAC: e.MAC.String(), Stage: e.Stage, Kind: e.Kind, Detail: e.Detail, Done: e.Done, Total: e.Total, Advice: e.Advice, FromIPXE: e.FromIPXE}
+}
+
 // Writer appends events to a journal.
 type Writer struct {
 	file    *lumberjack.Logger

@@ -15,13 +15,24 @@ import (
 // Latest returns each machine's last news, by name, followed by that of the
 // unlisted MACs that have asked to boot.
 func Latest(stateDir string) ([]Entry, error) {
+	all, err := readAll(stateDir)
+	return LatestAmong(all), err
+}
+
+func readAll(stateDir string) (all []Entry, err error) {
+	err = Read(stateDir, func(entry Entry) { all = append(all, entry) })
+	return all, err
+}
+
+// LatestAmong is Latest for entries that are at hand, oldest first.
+func LatestAmong(all []Entry) []Entry {
 	latest := map[string]Entry{}
-	err := Read(stateDir, func(entry Entry) {
+	for _, entry := range all {
 		key := cmp.Or(entry.Machine, entry.MAC)
 		if last, seen := latest[key]; key != "" && entry.Kind != timeline.Output && (!seen || supersedes(entry, last)) {
 			latest[key] = entry
 		}
-	})
+	}
 	entries := slices.AppendSeq([]Entry{}, maps.Values(latest))
 	slices.SortFunc(entries, func(a, b Entry) int {
 		if (a.Machine == "") != (b.Machine == "") {
@@ -29,7 +40,7 @@ func Latest(stateDir string) ([]Entry, error) {
 		}
 		return cmp.Or(cmp.Compare(a.Machine, b.Machine), cmp.Compare(a.MAC, b.MAC))
 	})
-	return entries, err
+	return entries
 }
 
 // supersedes keeps the routine requests of a booting machine from hiding how
@@ -43,10 +54,19 @@ func supersedes(entry, last Entry) bool {
 // Of returns the entries of one machine, given by its name or its MAC, without
 // the agent's heartbeats.
 func Of(stateDir, machine string) ([]Entry, error) {
+	all, err := readAll(stateDir)
+	if err != nil {
+		return nil, err
+	}
+	return OfAmong(all, machine)
+}
+
+// OfAmong is Of for entries that are at hand.
+func OfAmong(all []Entry, machine string) ([]Entry, error) {
 	mac, _ := net.ParseMAC(machine) // A name gives none.
 	var entries []Entry
 	known := map[string]bool{}
-	err := Read(stateDir, func(entry Entry) {
+	for _, entry := range all {
 		if entry.Machine != "" {
 			known[entry.Machine] = true
 		}
@@ -54,9 +74,9 @@ func Of(stateDir, machine string) ([]Entry, error) {
 		if wanted && (entry.Kind != timeline.Progress || entry.Stage != timeline.Action) {
 			entries = append(entries, entry)
 		}
-	})
-	if err != nil || len(entries) > 0 {
-		return entries, err
+	}
+	if len(entries) > 0 {
+		return entries, nil
 	}
 	if near, found := finding.Nearest(machine, slices.Sorted(maps.Keys(known))); found {
 		return nil, fmt.Errorf("nothing is known of a machine %q; did you mean %s?", machine, near)

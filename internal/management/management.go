@@ -69,7 +69,7 @@ func podNamespace() string {
 
 // Connect returns one error for all that the cluster lacks. It makes the keys if no replica has yet.
 func Connect(ctx context.Context, options Options) (*Cluster, error) {
-	config, err := loadConfig(options.Kubeconfig)
+	config, err := LoadConfig(options.Kubeconfig)
 	if err != nil {
 		return nil, err
 	}
@@ -90,7 +90,8 @@ func Connect(ctx context.Context, options Options) (*Cluster, error) {
 	return c, nil
 }
 
-func loadConfig(kubeconfig string) (*rest.Config, error) {
+// LoadConfig reads that file and no other. An empty name stands for the cluster that this pod runs in.
+func LoadConfig(kubeconfig string) (*rest.Config, error) {
 	if kubeconfig == "" {
 		return rest.InClusterConfig()
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/gofrs/flock"
 	"go.uber.org/zap"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/ingot/ingot/internal/boots"
 	"github.com/ingot/ingot/internal/journal"
@@ -52,11 +53,7 @@ func Attach(ctx context.Context, name string, options Options, job func(context.
 	if err != nil {
 		return err
 	}
-	running, stop := context.WithCancelCause(ctx)
-	s := &Stack{
-		Client: store, Images: options.Host.Images(), Tracker: newTracker(options), Log: zap.NewNop(),
-		options: options, cached: store, index: boots.NewIndex(), stop: stop, attached: true,
-	}
+	s, running := newAttached(ctx, store, options)
 	own := journal.NewSideWriter(options.StateDir, name, s.Log)
 	s.parts.Go(func() {
 		s.Tracker.Run(running, options.Progress, timeline.RecorderFunc(func(event timeline.Event) {
@@ -65,18 +62,28 @@ func Attach(ctx context.Context, name string, options Options, job func(context.
 			}
 		}))
 	})
-	s.parts.Go(func() {
-		journal.Follow(running, options.StateDir, func(entry journal.Entry) {
-			if entry.Machine == "" || s.Tracker.Expects(entry.Machine) {
-				event := entry.Event()
-				event.Relayed = true
-				s.Tracker.Record(event)
-			}
-		})
-	})
+	s.parts.Go(func() { journal.Follow(running, options.StateDir, s.relay) })
 	err = s.finish(running, job(running, s))
 	if err != nil && !Served(options.StateDir) {
 		err = fmt.Errorf("the `ingot serve` on %s has stopped. Start it again and repeat this command: %w", options.StateDir, err)
 	}
 	return errors.Join(err, own.Close(), release())
+}
+
+// newAttached returns a Stack that serves no machine, and the context that ends with it.
+func newAttached(ctx context.Context, store client.Client, options Options) (*Stack, context.Context) {
+	running, stop := context.WithCancelCause(ctx)
+	return &Stack{
+		Client: store, Images: options.Host.Images(), Tracker: newTracker(options), Log: zap.NewNop(),
+		options: options, cached: store, index: boots.NewIndex(), stop: stop, attached: true,
+	}, running
+}
+
+// relay takes what the serving process has seen, but not of other jobs' machines.
+func (s *Stack) relay(entry journal.Entry) {
+	if entry.Machine == "" || s.Tracker.Expects(entry.Machine) {
+		event := entry.Event()
+		event.Relayed = true
+		s.Tracker.Record(event)
+	}
 }

@@ -75,7 +75,12 @@ func openClusterRecords(options Options) (records, error) {
 	var parts sync.WaitGroup
 	parts.Go(func() {
 		defer stopWriting()
-		tracker.Run(tracking, events, options.Progress)
+		tracker.Run(tracking, events, options.Progress, timeline.RecorderFunc(func(event timeline.Event) {
+			// Events leave this out.
+			if event.Kind == timeline.Output {
+				options.Log.Named("machines").Info(ui.Describe(event))
+			}
+		}))
 	})
 	parts.Go(func() { events.Run(writing) })
 	return records{log: options.Log, tracker: tracker, close: func() {

@@ -1,5 +1,5 @@
-// Package state opens the objects in a state folder for a short command, whether
-// or not an Ingot is running on that folder.
+// Package state opens Ingot's objects for a short command: those in a state folder,
+// whether or not an Ingot is running on it, or those in a management cluster.
 package state
 
 import (
@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"go.uber.org/zap"
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/tools/clientcmd"
@@ -27,7 +28,7 @@ import (
 // Scheme returns every kind that Ingot stores.
 func Scheme() (*runtime.Scheme, error) {
 	scheme := runtime.NewScheme()
-	kinds := runtime.NewSchemeBuilder(corev1.AddToScheme, tinkv1.AddToScheme, bmcv1.AddToScheme, infrav1.AddToScheme, capi.AddToScheme)
+	kinds := runtime.NewSchemeBuilder(corev1.AddToScheme, coordinationv1.AddToScheme, tinkv1.AddToScheme, bmcv1.AddToScheme, infrav1.AddToScheme, capi.AddToScheme)
 	return scheme, kinds.AddToScheme(scheme)
 }
 

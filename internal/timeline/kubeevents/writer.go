@@ -39,10 +39,7 @@ func (w writer) write(ctx context.Context, e timeline.Event) error {
 		return err
 	}
 	e.Detail = fmt.Sprintf("%.4096s", e.Detail)
-	entry, err := json.Marshal(journal.Entry{
-		At: e.At, Machine: e.Machine, MAC: e.MAC.String(), Stage: e.Stage, Kind: e.Kind,
-		Detail: e.Detail, Done: e.Done, Total: e.Total, Advice: e.Advice, FromIPXE: e.FromIPXE,
-	})
+	entry, err := json.Marshal(journal.EntryOf(e))
 	if err != nil {
 		return err
 	}

@@ -1,0 +1,91 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/ingot/ingot/internal/finding"
+	"github.com/ingot/ingot/internal/image"
+	"github.com/ingot/ingot/internal/osimage"
+	"github.com/ingot/ingot/internal/provider"
+	"github.com/ingot/ingot/internal/stack"
+	"github.com/ingot/ingot/internal/state"
+)
+
+// refuseForeign leaves alone what a management cluster holds besides Ingot's clusters, such as itself.
+func refuseForeign(f *fleet, at state.Location) error {
+	if at.Remote() && f.cluster.UID != "" && !metav1.HasAnnotation(f.cluster.ObjectMeta, provider.ListedAnnotation) {
+		return fmt.Errorf("%s has a Cluster %s that Ingot did not make, and leaves alone: use the tool that made it, or another name", at.Describe(), f.cluster.Name)
+	}
+	return nil
+}
+
+// checkLeader returns a line that tells who answers the machines.
+func checkLeader(ctx context.Context, at state.Location) (string, finding.List) {
+	var host string
+	store, err := state.Connect(at.Kubeconfig)
+	if err == nil {
+		host, err = stack.Leader(ctx, store, at)
+	}
+	if err != nil {
+		return "", finding.List{finding.Place{}.Error(err.Error(), "")}
+	}
+	return "the `ingot serve` on " + host + " answers the machines", nil
+}
+
+// readyImages learns all that the objects need of the groups' images, and sees to it that machines can get them.
+func (o *operation) readyImages(ctx context.Context, groups []*group, f *fleet) error {
+	if !o.at.Remote() {
+		return o.prepareImages(ctx, groups, f)
+	}
+	server, err := stack.Leader(ctx, o.stack.Client, o.at)
+	if err != nil {
+		return err
+	}
+	if err := inspectImages(ctx, groups, o.stack.Images, o.progress.Say); err != nil {
+		return err
+	}
+	here, _ := os.Hostname() // With none, the server counts as elsewhere.
+	for _, need := range localFiles(groups) {
+		if server != here {
+			return fmt.Errorf("the `ingot serve` on %s would need %s", server, need)
+		}
+		o.progress.Say(localFileWarning, need)
+	}
+	return nil
+}
+
+// inspectImages is for images that an Ingot elsewhere serves. It fetches only one whose first bytes do not tell enough.
+func inspectImages(ctx context.Context, groups []*group, cache *image.Cache, say osimage.Say) (err error) {
+	for i, g := range groups {
+		if j := slices.IndexFunc(groups[:i], g.sharesImage); j >= 0 {
+			g.ready = groups[j].ready
+		} else if g.ready = g.image.Ready; !g.image.Known() && !g.hasOnlyItsTemplate() {
+			if g.ready, err = g.image.Prepare(ctx, cache, say, nil); err != nil {
+				return fmt.Errorf("looking into the image: %w", err)
+			}
+		}
+	}
+	return nil
+}
+
+const localFileWarning = "warning: an `ingot serve` in a pod or on another host would need %s"
+
+// localFiles names each file of this host that the installs read, with the way to do without it.
+func localFiles(groups []*group) (needs []string) {
+	for _, g := range groups {
+		if filepath.IsAbs(g.ready.Source) {
+			needs = append(needs, "this host's image "+g.ready.Source+": give osImageURL a URL")
+		}
+		if g.ready.Layer != "" {
+			needs = append(needs, "this host's Kubernetes layer "+g.ready.Layer+": use an image from `ingot image build`, which has its own")
+		}
+	}
+	slices.Sort(needs)
+	return slices.Compact(needs)
+}
