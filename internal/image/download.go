@@ -34,6 +34,9 @@ const (
 
 const maxRedirects = 10
 
+// ErrNotFound is in the error of a download whose server does not have the file.
+var ErrNotFound = errors.New("the server answered 404 Not Found")
+
 // finalError is a failure that another attempt would only repeat.
 type finalError struct{ error }
 
@@ -209,6 +212,8 @@ func (c *connection) request(ctx context.Context, via http.RoundTripper, method 
 		return nil
 	case status >= http.StatusInternalServerError || status == http.StatusTooManyRequests || status == http.StatusRequestTimeout:
 		return refusal
+	case status == http.StatusNotFound:
+		return finalError{fmt.Errorf("%w: check the URL", ErrNotFound)}
 	case status == http.StatusUnauthorized || status == http.StatusForbidden:
 		return finalError{fmt.Errorf("%w: check the URL's credentials, and that it has not expired", refusal)}
 	default:

@@ -85,20 +85,12 @@ func (s *step) writeImage(ctx context.Context) error {
 	earlier := slices.DeleteFunc(s.written.complete(), func(d disk.Disk) bool { return d.Path == chosen.Path })
 	s.close()
 
-	source, err := s.client.Image(ctx, protocol.ImageRequest{Disk: chosen.Identity, Architecture: arch.Host})
-	if err != nil {
-		return err
+	pending, err := s.streamImage(ctx, chosen, verify)
+	// An Ingot that has taken over, or started again, serves only the images that it is asked for.
+	for errors.Is(err, image.ErrNotFound) && pause(ctx, idlePause) == nil {
+		s.note(ctx, "the server no longer has the image; asking for it again")
+		pending, err = s.streamImage(ctx, chosen, verify)
 	}
-	if err := s.clearLeftovers(ctx, chosen, source.URL); err != nil {
-		return err
-	}
-	pending, err := image.Write(ctx, source.URL, chosen.Path, image.WriteOptions{
-		IndexDigest: source.IndexDigest,
-		Verify:      verify,
-		// Ingot may be stopped and started again meanwhile.
-		KeepTrying: true,
-		Progress:   s.count,
-	})
 	if err != nil {
 		return err
 	}
@@ -113,6 +105,23 @@ func (s *step) writeImage(ctx context.Context) error {
 		return disk.Expose(chosen, pending.Partitions)
 	}
 	return s.commit()
+}
+
+func (s *step) streamImage(ctx context.Context, chosen disk.Disk, verify bool) (*image.Pending, error) {
+	source, err := s.client.Image(ctx, protocol.ImageRequest{Disk: chosen.Identity, Architecture: arch.Host})
+	if err != nil {
+		return nil, err
+	}
+	if err := s.clearLeftovers(ctx, chosen, source.URL); err != nil {
+		return nil, err
+	}
+	return image.Write(ctx, source.URL, chosen.Path, image.WriteOptions{
+		IndexDigest: source.IndexDigest,
+		Verify:      verify,
+		// Ingot may be stopped and started again meanwhile.
+		KeepTrying: true,
+		Progress:   s.count,
+	})
 }
 
 func (s *step) commit() error {
