@@ -38,7 +38,10 @@ type Machine struct {
 	Disk string
 	// VLAN is 0 on an untagged network.
 	VLAN int
+	// Arch is ArchX86_64 for a row that names none, though the machine may be of either.
 	Arch string
+	// ArchGiven is set if the row names its architecture.
+	ArchGiven bool
 	// BMC is nil for a machine that is powered on by hand.
 	BMC *BMC
 }

@@ -78,7 +78,6 @@ func TestFormsOfOneRow(t *testing.T) {
 		"decimals":              lines(header, with(first, colNetmask, "24.0", colVLAN, `"10,00"`)),
 		"VLAN is not octal":     lines(header, with(first, colVLAN, "010")),
 		"loose lists":           lines(header, with(first, colLabels, "type = cp | rack=a|", colNameservers, `"192.0.2.1, 192.0.2.2"`)),
-		"Go's name for x86_64":  lines(header, with(first, colArch, "AMD64")),
 	} {
 		t.Run(name, func(t *testing.T) {
 			got, findings := parse("h.csv", text)
@@ -86,6 +85,15 @@ func TestFormsOfOneRow(t *testing.T) {
 				t.Errorf("(-want +got):\n%s%s", diff, report(findings))
 			}
 		})
+	}
+}
+
+func TestSpellingsOfAnArchitecture(t *testing.T) {
+	for cell, want := range map[string]string{"": ArchX86_64, "AMD64": ArchX86_64, "x86-64": ArchX86_64, "arm64": ArchAArch64, " AArch64 ": ArchAArch64} {
+		got, findings := parse("h.csv", lines(header, with(first, colArch, cell)))
+		if len(findings) > 0 || got[0].Arch != want || got[0].ArchGiven != (cell != "") {
+			t.Errorf("%q: got %+v, want %s\n%s", cell, got, want, report(findings))
+		}
 	}
 }
 

@@ -1,6 +1,7 @@
 package hardware
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -9,6 +10,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/ingot/ingot/internal/arch"
 	"github.com/ingot/ingot/internal/disk"
 	"github.com/ingot/ingot/internal/finding"
 )
@@ -60,7 +62,8 @@ func (r row) filled(column, cell, fix string) bool {
 func (r row) machine() Machine {
 	m := Machine{Line: r.line, Hostname: r.hostname(), BMC: r.bmc(), MAC: r.mac(), Address: r.address()}
 	m.Gateway, m.Nameservers = r.gateway(m.Address), r.nameservers()
-	m.Labels, m.Disk, m.VLAN, m.Arch = r.labels(), r.disk(), r.vlan(), r.arch()
+	m.Labels, m.Disk, m.VLAN = r.labels(), r.disk(), r.vlan()
+	m.Arch, m.ArchGiven = r.arch(), r.cells.Arch != ""
 	return m
 }
 
@@ -159,12 +162,9 @@ func (r row) vlan() int {
 }
 
 func (r row) arch() string {
-	switch strings.ToLower(r.cells.Arch) {
-	case "", ArchX86_64, "x86-64", "amd64":
-		return ArchX86_64
-	case ArchAArch64, "arm64":
-		return ArchAArch64
+	parsed, err := arch.Parse(cmp.Or(r.cells.Arch, ArchX86_64))
+	if err != nil {
+		r.fail(colArch, r.cells.Arch, "is not an architecture that Ingot knows", "write x86_64 or aarch64, or leave it empty")
 	}
-	r.fail(colArch, r.cells.Arch, "is not an architecture that Ingot knows", "write x86_64 or aarch64, or leave it empty for x86_64")
-	return ""
+	return parsed.Kernel()
 }

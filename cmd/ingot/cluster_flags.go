@@ -112,9 +112,10 @@ func clusterNameIn(cmd *cobra.Command, path string) (string, error) {
 // clusterFlags are those that `doctor`, `create cluster` and `upgrade cluster` share.
 type clusterFlags struct {
 	siteFlags
-	file, cni, imageVersion, layer, kubeVIP string
-	bottlerocket                            bottlerocket.Options
-	skipIPCheck, reimage                    bool
+	file, cni, imageVersion, kubeVIP string
+	layers                           []string
+	bottlerocket                     bottlerocket.Options
+	skipIPCheck, reimage             bool
 }
 
 func (f *clusterFlags) addTo(cmd *cobra.Command) {
@@ -123,7 +124,7 @@ func (f *clusterFlags) addTo(cmd *cobra.Command) {
 	flags.StringVarP(&f.file, "filename", "f", "", "the cluster `FILE`")
 	flags.StringVar(&f.cni, "cni", "", "the pod `NETWORK`, whatever the file asks for: bridge, cilium or none")
 	flags.StringVar(&f.imageVersion, "image-kubernetes-version", "", "the whole `VERSION` of Kubernetes in an image that does not tell, such as 1.34.3")
-	flags.StringVar(&f.layer, "kubernetes-layer", "", "the `FILE` to lay on a stock cloud image (default: one that Ingot builds)")
+	flags.StringArrayVar(&f.layers, "kubernetes-layer", nil, "the `FILE` to lay on a stock cloud image, once for each architecture (default: one that Ingot builds)")
 	flags.StringVar(&f.bottlerocket.BootstrapImage, "bottlerocket-bootstrap-image", "", "the container `IMAGE` that runs kubeadm on Bottlerocket")
 	flags.StringVar(&f.bottlerocket.PauseImage, "bottlerocket-pause-image", "", "Bottlerocket's pause `IMAGE` (default: its own choice)")
 	flags.StringVar(&f.bottlerocket.AdminImage, "bottlerocket-admin-image", "", "Bottlerocket's admin container `IMAGE` (default: its own choice)")
@@ -139,7 +140,7 @@ func (f *clusterFlags) request(cmd *cobra.Command) (cluster.Request, error) {
 	}
 	site, hardwareCSV, err := f.site(cmd)
 	return cluster.Request{
-		Site: site, ClusterFile: f.file, HardwareFile: hardwareCSV, CNI: cni, ImageVersion: f.imageVersion, Layer: f.layer,
+		Site: site, ClusterFile: f.file, HardwareFile: hardwareCSV, CNI: cni, ImageVersion: f.imageVersion, Layers: f.layers,
 		Bottlerocket: f.bottlerocket, KubeVIPImage: f.kubeVIP, SkipIPCheck: f.skipIPCheck, Reimage: f.reimage,
 	}, err
 }

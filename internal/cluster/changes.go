@@ -32,6 +32,9 @@ func (p *Plan) changes(f *fleet) (changes []change, refusals finding.List) {
 			c.stored = stored[i]
 			stored = slices.Delete(stored, i, i+1)
 			c.settings = g.settings.changedSince(c.stored.object)
+			if len(c.settings) == 0 {
+				g.imageArch = c.stored.imageArch
+			}
 			c.relabels = cmp.Or(c.stored.object.GetAnnotations()[nodeLabelsAnnotation], "null") != jsonOf(g.Labels)
 		}
 		if g.controlPlane {

@@ -126,7 +126,7 @@ func TestWhatAnUpgradeDoes(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			u := &Upgrade{fleet: runningFleet(t), Plan: planFor(t, test.remove, test.changes...)}
-			refusals := u.compare(test.remove, nil)
+			refusals := append(u.compare(test.remove, nil), u.planErasures()...)
 			if got := fmt.Sprint(refusals); !strings.Contains(got, test.refusal) || refusals.HasErrors() != (test.refusal != "") {
 				t.Errorf("got the refusals %s, want %q", got, test.refusal)
 			}
@@ -153,7 +153,7 @@ func TestThePlanNamesEveryMachineThatItMayErase(t *testing.T) {
 	} {
 		u := &Upgrade{fleet: runningFleet(t), Plan: planFor(t, nil, test.changes...)}
 		test.earlier(u.fleet)
-		if refusals := u.compare(nil, nil); refusals != nil || !strings.HasSuffix(strings.Join(u.Steps(), "; "), want) {
+		if refusals := append(u.compare(nil, nil), u.planErasures()...); refusals != nil || !strings.HasSuffix(strings.Join(u.Steps(), "; "), want) {
 			t.Errorf("got %v and %q, want %q last", refusals, u.Steps(), want)
 		}
 	}

@@ -44,8 +44,8 @@ type Request struct {
 	CNI                       clusterfile.CNI
 	// ImageVersion is the Kubernetes version of an image that does not tell.
 	ImageVersion string
-	// Layer is the Kubernetes layer for a stock image, if Ingot is not to build one.
-	Layer        string
+	// Layers are the Kubernetes layers for stock images, if Ingot is not to build them.
+	Layers       []string
 	Bottlerocket bottlerocket.Options
 	// KubeVIPImage is empty for the default.
 	KubeVIPImage string
@@ -171,7 +171,7 @@ func (p *Plan) askAboutEndpoint(network *preflight.Request) {
 		return
 	}
 	network.Endpoint, network.EndpointAt = p.Cluster.ControlPlane.Endpoint, p.Cluster.At.Endpoint
-	candidates := p.files.Candidates(p.Cluster.ControlPlane.NodeGroup)
+	candidates := p.files.Candidates(p.groups[0].install())
 	if len(candidates) == 0 {
 		candidates = p.Machines
 	}

@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/ingot/ingot/api/infrastructure/v1beta1"
+	"github.com/ingot/ingot/internal/arch"
 	"github.com/ingot/ingot/internal/clusterfile"
 	"github.com/ingot/ingot/internal/provider"
 	"github.com/ingot/ingot/internal/stack"
@@ -103,8 +104,9 @@ type storedGroup struct {
 	name   string
 	count  int
 	// template is the TinkerbellMachineTemplate of its up-to-date nodes.
-	template string
-	nodes    []*node
+	template  string
+	imageArch arch.Arch
+	nodes     []*node
 }
 
 func (g storedGroup) isOutdated(n *node) bool {
@@ -118,16 +120,23 @@ func (f *fleet) groups() []storedGroup {
 	groups := []storedGroup{{
 		object: &f.controlPlane, name: clusterfile.ControlPlaneName, count: int(ptr.Deref(spec.Replicas, 1)),
 		template: spec.MachineTemplate.Spec.InfrastructureRef.Name, nodes: f.where((*node).isControlPlane),
+		imageArch: imageArchOf(spec.MachineTemplate.ObjectMeta),
 	}}
 	for i := range f.workers {
 		if d := &f.workers[i]; d.DeletionTimestamp.IsZero() {
 			groups = append(groups, storedGroup{
 				object: d, name: d.Labels[poolLabel], count: int(ptr.Deref(d.Spec.Replicas, 1)), template: d.Spec.Template.Spec.InfrastructureRef.Name,
-				nodes: f.where(func(n *node) bool { return n.owner.Labels[clusterv1.MachineDeploymentNameLabel] == d.Name }),
+				nodes:     f.where(func(n *node) bool { return n.owner.Labels[clusterv1.MachineDeploymentNameLabel] == d.Name }),
+				imageArch: imageArchOf(d.Spec.Template.ObjectMeta),
 			})
 		}
 	}
 	return groups
+}
+
+func imageArchOf(machines clusterv1.ObjectMeta) arch.Arch {
+	parsed, _ := arch.Parse(machines.Annotations[provider.ImageArchAnnotation])
+	return parsed
 }
 
 func (f *fleet) nodeNamed(hostname string) *node {

@@ -12,6 +12,7 @@ import (
 	"github.com/ingot/ingot/internal/bottlerocket"
 	"github.com/ingot/ingot/internal/clusterfile"
 	"github.com/ingot/ingot/internal/finding"
+	"github.com/ingot/ingot/internal/inputs"
 	"github.com/ingot/ingot/internal/osimage"
 	"github.com/ingot/ingot/internal/registry"
 	"github.com/ingot/ingot/internal/timeline"
@@ -20,17 +21,22 @@ import (
 // hasOnlyItsTemplate tells whether nothing but the user's own template knows the group's image.
 func (g *group) hasOnlyItsTemplate() bool { return g.Steps != nil && g.NoImage }
 
-// checkImages looks at each image once, however many groups have it.
+func (g *group) install() inputs.Install {
+	return inputs.Install{Group: g.NodeGroup, Image: g.imageArch}
+}
+
+// checkImages looks at each image once, however many groups have it, and then at the machines that would get it.
 func (p *Plan) checkImages(ctx context.Context, groups []*group) (findings finding.List) {
 	var seen []*group
 	for _, g := range groups {
+		g.machineArch = p.files.ArchFor(g.NodeGroup)
 		if i := slices.IndexFunc(seen, g.sharesImage); i >= 0 {
 			g.image = seen[i].image
 			continue
 		}
 		request := osimage.Request{
-			Cluster: p.Cluster, Group: g.NodeGroup, KubernetesVersion: p.ImageVersion, Layer: p.Layer,
-			CacheDir: p.Host.CacheDir, Opener: p.Host.Registries.Opener(registry.Access{}),
+			Cluster: p.Cluster, Group: g.NodeGroup, KubernetesVersion: p.ImageVersion, Layers: p.Layers, Arch: g.machineArch,
+			CacheDir: p.Host.CacheDir, Opener: p.Host.Registries.Opener(registry.Access{Arch: g.machineArch}),
 		}
 		check := osimage.Check
 		if g.hasOnlyItsTemplate() {
@@ -42,6 +48,7 @@ func (p *Plan) checkImages(ctx context.Context, groups []*group) (findings findi
 		seen = append(seen, g)
 	}
 	for _, g := range groups {
+		g.imageArch = g.image.Arch
 		// The checks of the files could not know.
 		if g.image.Bottlerocket && g.OSFamily != clusterfile.Bottlerocket {
 			findings.Add(bottlerocket.Check(p.Cluster, g.NodeGroup, p.HardwareFile, p.Machines)...)
@@ -50,11 +57,16 @@ func (p *Plan) checkImages(ctx context.Context, groups []*group) (findings findi
 	if slices.ContainsFunc(groups, func(g *group) bool { return g.image.Bottlerocket }) {
 		findings.Add(p.Bottlerocket.Check()...)
 	}
-	return findings
+	var installs []inputs.Install
+	for _, g := range p.groups {
+		installs = append(installs, g.install())
+	}
+	return append(findings, p.files.CheckArchs(installs)...)
 }
 
 func (g *group) sharesImage(other *group) bool {
-	return g.OSImageURL == other.OSImageURL && g.OSFamily == other.OSFamily && g.hasOnlyItsTemplate() == other.hasOnlyItsTemplate()
+	return g.OSImageURL == other.OSImageURL && g.OSFamily == other.OSFamily && g.machineArch == other.machineArch &&
+		g.hasOnlyItsTemplate() == other.hasOnlyItsTemplate()
 }
 
 // prepareImages packs the images while the machines power on. It waits only for one

@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/ingot/ingot/api/infrastructure/v1beta1"
+	"github.com/ingot/ingot/internal/arch"
 	"github.com/ingot/ingot/internal/clusterfile"
 	"github.com/ingot/ingot/internal/installtemplate"
 	"github.com/ingot/ingot/internal/osimage"
@@ -39,6 +40,11 @@ type group struct {
 	// settings are as the file has them, before any key is generated.
 	settings settings
 	image    osimage.Image
+	// machineArch decides where Ingot has a choice of images.
+	machineArch arch.Arch
+	// imageArch is what the provider chooses machines by: that of image, or the
+	// stored one for a group that keeps its image. It is empty if it is not known.
+	imageArch arch.Arch
 	// ready is set once the image is prepared.
 	ready osimage.Ready
 }
@@ -135,12 +141,16 @@ func (p *Plan) groupObjects(g *group) ([]client.Object, error) {
 	meta := p.meta(p.objectName(g))
 	meta.Annotations[settingsAnnotation] = jsonOf(g.settings)
 	version := cmp.Or(g.ready.Manifest.Preloaded.Version, g.ready.Manifest.KubernetesVersion)
+	var machineMeta clusterv1.ObjectMeta
+	if g.imageArch != "" {
+		machineMeta.Annotations = map[string]string{provider.ImageArchAnnotation: g.imageArch.String()}
+	}
 
 	if g.controlPlane {
 		// The image brings both add-ons, and a node need not reach a registry for others.
 		meta.Annotations[controlplanev1.SkipCoreDNSAnnotation], meta.Annotations[controlplanev1.SkipKubeProxyAnnotation] = "", ""
 		controlPlane := &controlplanev1.KubeadmControlPlane{ObjectMeta: meta, Spec: controlplanev1.KubeadmControlPlaneSpec{Version: version, KubeadmConfigSpec: config}}
-		controlPlane.Spec.MachineTemplate.Spec.InfrastructureRef = machineRef
+		controlPlane.Spec.MachineTemplate.ObjectMeta, controlPlane.Spec.MachineTemplate.Spec.InfrastructureRef = machineMeta, machineRef
 		g.setShape(controlPlane)
 		return append(objects, machineTemplate, controlPlane), nil
 	}
@@ -148,6 +158,7 @@ func (p *Plan) groupObjects(g *group) ([]client.Object, error) {
 	configTemplate.Spec.Template.Spec = config
 	meta.Labels[poolLabel] = g.Name
 	workers := &clusterv1.MachineDeployment{ObjectMeta: meta, Spec: clusterv1.MachineDeploymentSpec{ClusterName: p.Cluster.Name}}
+	workers.Spec.Template.ObjectMeta = machineMeta
 	workers.Spec.Template.Spec = clusterv1.MachineSpec{
 		ClusterName: p.Cluster.Name, Version: version, InfrastructureRef: machineRef,
 		Bootstrap: clusterv1.Bootstrap{ConfigRef: reference(bootstrapv1.GroupVersion.Group, "KubeadmConfigTemplate", templateName)},

@@ -25,7 +25,7 @@ const sparesListed = 500
 func (p *Plan) permits(earlier []string) map[string]string {
 	listed := slices.Clone(earlier)
 	for _, g := range p.groups {
-		candidates := p.files.Candidates(g.NodeGroup)
+		candidates := p.files.Candidates(g.install())
 		for _, machine := range candidates[:min(len(candidates), g.Count+sparesListed)] {
 			listed = append(listed, machine.Hostname)
 		}

@@ -26,6 +26,7 @@ type Upgrade struct {
 	*Plan
 	fleet   *fleet
 	changes []change
+	leavers []*node
 	newRows []string
 	// erasures are the lines of the plan that name the machines to be erased.
 	erasures []string
@@ -67,23 +68,30 @@ func PlanUpgrade(ctx context.Context, request Request, name string, remove []str
 	}
 	u.boots = slices.ContainsFunc(u.changes, func(c change) bool { return c.installs() || c.count() > c.stored.count }) ||
 		!f.hasItsShape() || slices.ContainsFunc(f.nodes, func(n *node) bool { return !n.joined() })
-	return u, findings, nil
+	if u.boots && !findings.HasErrors() {
+		// An image's architecture decides which machines are erased.
+		findings.Add(u.checkImages(ctx, u.installing())...)
+	}
+	return u, append(findings, u.planErasures()...), nil
 }
 
 func (u *Upgrade) compare(remove []string, known []hardware.Machine) (findings finding.List) {
 	u.changes, findings = u.Plan.changes(u.fleet)
-	var leavers []*node
 	for i := range u.changes {
 		u.changes[i].chooseLeavers(remove)
-		leavers = append(leavers, u.changes[i].leavers...)
+		u.leavers = append(u.leavers, u.changes[i].leavers...)
 	}
 	for _, name := range remove {
 		// A run that was cut short may have begun to remove it, or finished.
 		n, isKnown := u.fleet.nodeNamed(name), slices.ContainsFunc(known, func(m hardware.Machine) bool { return m.Hostname == name })
-		if n == nil && !isKnown || n != nil && !slices.Contains(leavers, n) && !n.leaving() && !u.fleet.isToGo(n) {
+		if n == nil && !isKnown || n != nil && !slices.Contains(u.leavers, n) && !n.leaving() && !u.fleet.isToGo(n) {
 			findings.Add(finding.Place{Field: "--remove-node", Value: name}.Error("is not a worker of a group that shrinks by enough", "name a worker, and lower its group's count"))
 		}
 	}
+	return findings
+}
+
+func (u *Upgrade) planErasures() (findings finding.List) {
 	var taken []string
 	for _, group := range u.groups {
 		// A group with no change may still lack what a run that was cut short ordered.
@@ -91,7 +99,7 @@ func (u *Upgrade) compare(remove []string, known []hardware.Machine) (findings f
 		if i := slices.IndexFunc(u.changes, func(c change) bool { return c.wanted == group }); i >= 0 {
 			c = &u.changes[i]
 		}
-		findings.Add(u.findSpares(c, leavers, taken)...)
+		findings.Add(u.findSpares(c, taken)...)
 		erased := c.erases(u.fleet)
 		if taken = append(taken, erased...); len(erased) > 0 {
 			u.erasures = append(u.erasures, group.Name+": erase, as needed, "+strings.Join(erased, ", "))
@@ -101,9 +109,9 @@ func (u *Upgrade) compare(remove []string, known []hardware.Machine) (findings f
 }
 
 // findSpares notes which machines a group may take, and reports a replacement that would wait for one for ever.
-func (u *Upgrade) findSpares(c *change, leavers []*node, taken []string) finding.List {
-	for _, m := range u.files.Candidates(c.wanted.NodeGroup) {
-		if n := u.fleet.nodeNamed(m.Hostname); (n == nil || n.leaving() || slices.Contains(leavers, n)) && !slices.Contains(taken, m.Hostname) {
+func (u *Upgrade) findSpares(c *change, taken []string) finding.List {
+	for _, m := range u.files.Candidates(c.wanted.install()) {
+		if n := u.fleet.nodeNamed(m.Hostname); (n == nil || n.leaving() || slices.Contains(u.leavers, n)) && !slices.Contains(taken, m.Hostname) {
 			c.spares = append(c.spares, m.Hostname)
 		}
 	}
@@ -143,7 +151,7 @@ func (u *Upgrade) Check(ctx context.Context) (findings finding.List) {
 		return addOnFindings
 	}
 	u.Network, findings = u.check(ctx, u.network(u.files.Usable()), u.HardwareFile)
-	return slices.Concat(u.checkImages(ctx, u.installing()), addOnFindings, findings)
+	return append(addOnFindings, findings...)
 }
 
 func (u *Upgrade) installing() (groups []*group) {
@@ -261,6 +269,7 @@ func (u *Upgrade) apply(ctx context.Context, o *operation, c change) error {
 	wanted, stored := objects[len(objects)-1].(*clusterv1.MachineDeployment), c.stored.object.(*clusterv1.MachineDeployment)
 	return update(ctx, store, stored, func() {
 		stored.Spec.Template.Spec, stored.Annotations[settingsAnnotation] = wanted.Spec.Template.Spec, wanted.Annotations[settingsAnnotation]
+		stored.Spec.Template.Annotations = wanted.Spec.Template.Annotations
 		c.wanted.setShape(stored)
 	})
 }

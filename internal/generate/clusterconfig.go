@@ -1,6 +1,7 @@
 package generate
 
 import (
+	"cmp"
 	_ "embed"
 	"fmt"
 	"io"
@@ -44,7 +45,7 @@ type draft struct {
 	// AnyMachine is set when there are machines, but no label to choose one by.
 	AnyMachine bool
 	SSHKey     string
-	// BuildImage is the command that makes an image for the node.
+	// BuildImage is the command that makes the node's image.
 	BuildImage string
 
 	notes []string
@@ -96,7 +97,7 @@ func (d *draft) chooseMachine(machines []hardware.Machine) hardware.Machine {
 	// A label that says "control plane" wins; otherwise the first labelled row's rarest.
 	var best label
 	bestLine := 0
-	for _, m := range preferX86(machines) {
+	for _, m := range slices.SortedStableFunc(slices.Values(machines), x86First) {
 		for _, key := range slices.Sorted(maps.Keys(m.Labels)) {
 			l := label{key, m.Labels[key]}
 			switch {
@@ -112,20 +113,23 @@ func (d *draft) chooseMachine(machines []hardware.Machine) hardware.Machine {
 		value, has := m.Labels[best.key]
 		return !d.AnyMachine && (!has || value != best.value)
 	})
-	chosen := slices.MinFunc(matching, func(a, b hardware.Machine) int { return strings.Compare(a.Hostname, b.Hostname) })
+	chosen := slices.MinFunc(matching, func(a, b hardware.Machine) int {
+		return cmp.Or(x86First(a, b), strings.Compare(a.Hostname, b.Hostname))
+	})
 	d.note("the machine on line %d (%s) becomes the node, and its disk %s will be erased", chosen.Line, chosen.MAC, chosen.Disk)
 	if others := len(machines) - 1; others > 0 {
 		d.note("the cluster has one node, so it leaves out %s", finding.Plural(others, "other machine"))
 	}
+	if slices.ContainsFunc(machines, func(m hardware.Machine) bool { return m.Arch != chosen.Arch }) {
+		d.note("the node is %s, and not every row is: a group of the others needs a machine config with its own osImageURL", chosen.Arch)
+	}
 	return chosen
 }
 
-// preferX86 returns the machines that the usual image suits, or all if there is none.
-func preferX86(machines []hardware.Machine) []hardware.Machine {
-	if x86 := slices.DeleteFunc(slices.Clone(machines), func(m hardware.Machine) bool { return m.Arch != hardware.ArchX86_64 }); len(x86) > 0 {
-		return x86
-	}
-	return machines
+// x86First prefers the machines whose image most hosts can build.
+func x86First(a, b hardware.Machine) int {
+	order := []string{hardware.ArchX86_64, hardware.ArchAArch64}
+	return slices.Index(order, a.Arch) - slices.Index(order, b.Arch)
 }
 
 func meansControlPlane(value string) bool {

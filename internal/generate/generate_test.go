@@ -13,6 +13,7 @@ import (
 
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
 	"github.com/ingot/ingot/hardware"
+	"github.com/ingot/ingot/internal/arch"
 	"github.com/ingot/ingot/internal/clusterfile"
 	"github.com/ingot/ingot/internal/inputs"
 )
@@ -72,6 +73,8 @@ func TestClusterConfigNeedsNoEditing(t *testing.T) {
 		"top of the subnet":  {[]string{"192.0.2.254" + lan + "a=b"}, "2 192.0.2.253 192.168.0.0/16 10.96.0.0/12"},
 		"home network":       {[]string{"192.168.1.11/24,192.168.1.1,10.96.0.2,a=b"}, "2 192.168.1.12 10.244.0.0/16 10.245.0.0/16"},
 		"all of ten":         {[]string{"10.0.0.11/8,10.0.0.12,10.0.0.13,a=b"}, "2 10.0.0.14 192.168.0.0/16 172.28.0.0/16"},
+		"ARM control plane":  {[]string{"192.0.2.11" + lan + "type=worker", "192.0.2.12" + lan + "type=cp,arm64"}, "3 192.0.2.13 192.168.0.0/16 10.96.0.0/12"},
+		"one label for both": {[]string{"192.0.2.11" + lan + "type=cp,arm64", "192.0.2.12" + lan + "type=cp"}, "3 192.0.2.13 192.168.0.0/16 10.96.0.0/12"},
 		"ARM machine first":  {[]string{"192.0.2.11" + lan + "id=1,arm64", "192.0.2.12" + lan + "id=2"}, "3 192.0.2.13 192.168.0.0/16 10.96.0.0/12"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -80,7 +83,15 @@ func TestClusterConfigNeedsNoEditing(t *testing.T) {
 			if len(findings) != 0 {
 				t.Fatalf("%s%v", text, findings)
 			}
-			c, line := loaded.Cluster, loaded.Candidates(loaded.Cluster.ControlPlane.NodeGroup)[0].Line
+			image := arch.AMD64
+			if strings.Contains(notes, "--arch arm64") {
+				image = arch.ARM64
+			}
+			install := inputs.Install{Group: loaded.Cluster.ControlPlane.NodeGroup, Image: image}
+			if findings := loaded.CheckArchs([]inputs.Install{install}); len(findings) > 0 {
+				t.Fatalf("with the image that the notes ask for: %v", findings)
+			}
+			c, line := loaded.Cluster, loaded.Candidates(install)[0].Line
 			if got := fmt.Sprint(line, c.ControlPlane.Endpoint, c.PodCIDR, c.ServiceCIDR); got != test.want {
 				t.Errorf("got %s, want %s", got, test.want)
 			}

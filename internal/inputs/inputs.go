@@ -31,6 +31,7 @@ type Inputs struct {
 	// Machines are the rows with a usable MAC and address, and then the known machines, which have no Line.
 	Machines []hardware.Machine
 
+	csvPath string
 	// pools has the machines that each of Cluster.Groups() may use.
 	pools []pool
 }
@@ -40,14 +41,13 @@ type Inputs struct {
 type checker struct {
 	*Inputs
 	options  Options
-	csvPath  string
 	findings finding.List
 }
 
 // Load reads the files whose paths are not empty, and reports every fault. It
 // touches no network, and never returns nil Inputs.
 func Load(clusterPath, csvPath string, options Options) (*Inputs, finding.List) {
-	c := &checker{Inputs: &Inputs{}, options: options, csvPath: csvPath}
+	c := &checker{Inputs: &Inputs{csvPath: csvPath}, options: options}
 	countable := len(options.Known) > 0
 	if csvPath != "" {
 		c.Machines, c.findings = hardware.ReadFile(csvPath)
@@ -132,14 +132,4 @@ func (c *checker) allRowsRead() bool {
 	return !slices.ContainsFunc(c.findings, func(f finding.Finding) bool {
 		return f.Severity == finding.Error && (!lines[f.Line] || f.Field == "labels")
 	})
-}
-
-// Candidates returns the machines that a group may use, in the order in which the
-// provider claims them.
-func (in *Inputs) Candidates(group clusterfile.NodeGroup) []hardware.Machine {
-	var candidates []hardware.Machine
-	for _, m := range newPool(group, in.Machines).best() {
-		candidates = append(candidates, *m)
-	}
-	return candidates
 }

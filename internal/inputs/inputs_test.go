@@ -146,7 +146,6 @@ func TestWhatCreateCannotDoStopsOnlyCreate(t *testing.T) {
 		"is newer":                {"1.34", "1.99"},
 		"that another manages":    {"  datacenterRef", "  managementCluster: {name: hub}\n  datacenterRef"},
 		"needs a node image":      {", osImageURL: node.img", ""},
-		"only x86_64":             {"sda,,", "sda,arm64,"},
 		"all nodes on one subnet": {"count: 0", "count: 1", "192.0.2.14,24,192.0.2.1", "198.51.100.14,24,198.51.100.1"},
 	} {
 		change := strings.NewReplacer(changes...).Replace
@@ -202,7 +201,7 @@ func TestCandidatesComeByWeightThenName(t *testing.T) {
 	writeFiles(t, clusterYAML(group{1, prefer}), strings.Replace(hardwareCSV("type=cp", "disk=fast", "type=cp", "type=cp|disk=fast"), "n-0", "z-0", 1))
 	loaded, _ := Load("c.yaml", "h.csv", Options{})
 	var got []string
-	for _, m := range loaded.Candidates(loaded.Cluster.ControlPlane.NodeGroup) {
+	for _, m := range loaded.Candidates(Install{Group: loaded.Cluster.ControlPlane.NodeGroup}) {
 		got = append(got, m.Hostname)
 	}
 	if want := []string{"n-3", "n-2", "z-0"}; !slices.Equal(got, want) {

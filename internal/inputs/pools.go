@@ -208,9 +208,9 @@ func (c *checker) inventory() string {
 	return c.csvPath
 }
 
-func (c *checker) where(m *hardware.Machine) string {
+func (in *Inputs) where(m *hardware.Machine) string {
 	if m.Line == 0 {
 		return "the state's row " + m.Hostname
 	}
-	return fmt.Sprintf("%s:%d", c.csvPath, m.Line)
+	return fmt.Sprintf("%s:%d", in.csvPath, m.Line)
 }

@@ -50,10 +50,6 @@ func (c *checker) checkSupport() {
 		var rows []hardware.Machine
 		for _, m := range p.chosen() {
 			nodes, rows = append(nodes, m), append(rows, *m)
-			if m.Arch == hardware.ArchAArch64 {
-				at := finding.Place{File: c.csvPath, Line: m.Line, Field: "arch", Value: m.Arch}
-				beyond(at, "this machine would be chosen for "+p.Name+", and `create cluster` can install only x86_64 so far", "change its labels or the selector, so that an x86_64 machine is chosen")
-			}
 		}
 		if p.OSFamily == clusterfile.Bottlerocket {
 			c.findings.Add(p.At.OSFamily.Warning("is experimental: Bottlerocket's images for bare metal ended at Kubernetes "+bottlerocket.KubernetesMinor+

@@ -16,10 +16,10 @@ import (
 
 const (
 	sectorSize = 512
-	// loaderReach is how far into an image UEFI programs are looked for. Vendors
-	// put the EFI system partition near the start, and fill it from its own.
-	loaderReach    = 16 << 20
-	maxProgramSize = 4 << 20
+	// UEFI programs are looked for in the first espReach bytes of an EFI system
+	// partition that starts within espLatest. Vendors put it near the start.
+	espReach, espLatest = 4 << 20, 16 << 20
+	maxProgramSize      = 4 << 20
 )
 
 // rootTypes are the GPT types of the Discoverable Partitions Specification.
@@ -32,12 +32,25 @@ var loaderMachines = map[uint16]arch.Arch{pe.IMAGE_FILE_MACHINE_AMD64: arch.AMD6
 
 // ArchOf returns the architecture of a packed image, or the zero value if its content does not tell.
 func ArchOf(ctx context.Context, cache *image.Cache, packed image.Packed) arch.Arch {
-	if head, err := image.Head(ctx, packed.Path, loaderReach); err == nil {
+	if head, err := image.Head(ctx, packed.Path, espLatest+espReach); err == nil {
 		if found := archOfHead(head); found != "" {
 			return found
 		}
 	}
 	return packedRoot{cache, packed}.arch()
+}
+
+// archOfStart reads on past head if that does not tell, and UEFI programs are near.
+func archOfStart(ctx context.Context, opener image.Opener, source string, head []byte) arch.Arch {
+	found := archOfHead(head)
+	if table, err := disk.ReadTable(head); err == nil && found == "" {
+		if esp, has := table.ESP(); has && esp.Start <= espLatest {
+			// A failure leaves it unknown, and the install checks it.
+			head, _ = image.HeadWith(ctx, opener, source, int(esp.Start)+espReach)
+			return archOfHead(head)
+		}
+	}
+	return found
 }
 
 // archOfHead believes the manifest, the root's type, the UEFI programs and

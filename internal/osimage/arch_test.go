@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/ingot/ingot/internal/arch"
+	"github.com/ingot/ingot/internal/clusterfile"
 	"github.com/ingot/ingot/internal/image"
 	"github.com/ingot/ingot/internal/layer"
 	"github.com/ingot/ingot/internal/layouttest"
@@ -72,6 +73,31 @@ func TestTheArchitectureIsToldByContent(t *testing.T) {
 		if got := ArchOf(t.Context(), cache, packed); got != test.want {
 			t.Errorf("by %s: got %q, want %q", name, got, test.want)
 		}
+		if checked, _ := Check(t.Context(), newRequest(t, test.path, "")); checked.Arch != test.want && !strings.HasSuffix(name, "program") {
+			t.Errorf("by %s, before it is packed: got %q, want %q", name, checked.Arch, test.want)
+		}
+	}
+}
+
+func TestTheLayerIsOfTheImagesArchitecture(t *testing.T) {
+	t.Parallel()
+	x86, arm := newLayer(t, "v1.34.3", arch.AMD64), newLayer(t, "v1.34.3", arch.ARM64)
+	request := newRequest(t, plainLayout().Build(t, system(map[string]string{"usr/bin/mount": linuxProgram[arch.ARM64]})), "")
+	request.Layers = []string{arm, x86}
+	if ready, _, err := prepare(t, request); err != nil || ready.Layer != arm {
+		t.Errorf("got %+v, %v; want the layer %s", ready, err, arm)
+	}
+	request.Layers = []string{x86}
+	_, _, err := prepare(t, request)
+	wantText(t, err, "is not for arm64")
+	wantText(t, err, "--layer-only --arch arm64")
+
+	request = newRequest(t, "", clusterfile.Ubuntu)
+	request.Arch, request.Layers = arch.ARM64, []string{x86}
+	checked, findings := Check(t.Context(), request)
+	wantText(t, findings, "is not for arm64")
+	if checked.Arch != arch.ARM64 || checked.cloud.file != "ubuntu-26.04-server-cloudimg-arm64.img" {
+		t.Errorf("with no image named, got %s for %s", checked.cloud.file, checked.Arch)
 	}
 }
 

@@ -6,10 +6,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"time"
 
+	"github.com/ingot/ingot/internal/arch"
 	"github.com/ingot/ingot/internal/clusterfile"
 	"github.com/ingot/ingot/internal/disk"
 	"github.com/ingot/ingot/internal/finding"
@@ -23,8 +23,6 @@ const (
 	patience = 10 * time.Second
 
 	versionFlag = "--image-kubernetes-version"
-	layerFlag   = "--kubernetes-layer"
-	buildLayer  = "`ingot image build --layer-only -o layer.tar.zst`"
 )
 
 // Request is one node group's image, and what the command line says about it.
@@ -33,8 +31,11 @@ type Request struct {
 	Group   clusterfile.NodeGroup
 	// KubernetesVersion is the value of --image-kubernetes-version.
 	KubernetesVersion string
-	// Layer is the value of --kubernetes-layer.
-	Layer string
+	// Layers are the values of --kubernetes-layer.
+	Layers []string
+	// Arch is that of the group's machines. It chooses the image that Ingot fetches,
+	// and the layer for an image that does not tell its own.
+	Arch arch.Arch
 	// CacheDir is Ingot's cache folder.
 	CacheDir string
 	// Opener, if set, admits oci:// images.
@@ -56,12 +57,14 @@ type Ready struct {
 type Image struct {
 	// Ready is complete if Known is true. Otherwise Prepare completes it.
 	Ready
+	// Arch is empty if it does not show.
+	Arch arch.Arch
 
 	request Request
 	// version is the Request's, as kubeadm wants it.
 	version string
-	// given is the Request's layer.
-	given Ready
+	// layers are the Request's.
+	layers []Ready
 	// cloud is set if the image is the one that Ingot fetches.
 	cloud *cloudImage
 }
@@ -81,11 +84,13 @@ func Check(ctx context.Context, request Request) (Image, finding.List) {
 	i := Image{Ready: Ready{Source: group.OSImageURL}, request: request}
 	findings := i.checkFlags()
 	if fetched {
-		i.cloud = new(ubuntuLTS())
+		i.Arch, i.cloud = request.Arch, new(ubuntuLTS(request.Arch))
+		_, misfit := i.givenLayer()
+		findings.Add(misfit...)
 		return i, append(findings, i.checkCloudImage()...)
 	}
 	findings.Add(i.checkHead(ctx)...)
-	if i.Known() && request.Layer != "" {
+	if i.Known() && len(request.Layers) > 0 {
 		findings.Add(group.At.OSImageURL.Warning("the image has its own Kubernetes, so "+layerFlag+" is not used for it", ""))
 	}
 	return i, append(findings, i.checkFamily(i.Manifest.OSFamily)...)
@@ -95,20 +100,10 @@ func (i *Image) checkFlags() (findings finding.List) {
 	if text := i.request.KubernetesVersion; text != "" {
 		i.version, findings = i.matchVersion("the image", text)
 	}
-	if i.request.Layer == "" {
-		return findings
+	for _, path := range i.request.Layers {
+		findings.Add(i.checkLayer(path)...)
 	}
-	at := finding.Place{Field: layerFlag, Value: i.request.Layer}
-	path, err := filepath.Abs(i.request.Layer)
-	if err == nil {
-		i.given.Layer = path
-		i.given.Manifest, err = layer.ReadArchive(path)
-	}
-	if err != nil {
-		return append(findings, at.Error(err.Error(), "give a file from "+buildLayer))
-	}
-	_, mismatch := i.matchVersion("the layer", i.given.Manifest.KubernetesVersion)
-	return append(findings, mismatch...)
+	return findings
 }
 
 func (i *Image) checkHead(ctx context.Context) (findings finding.List) {
@@ -120,6 +115,7 @@ func (i *Image) checkHead(ctx context.Context) (findings finding.List) {
 		return finding.List{at.Error(err.Error(),
 			"give the URL or path of a disk image that this host can read; `ingot image build -o node.img.zst` makes one")}
 	}
+	i.Arch = archOfStart(ctx, i.request.Opener, i.Source, head)
 	switch i.Manifest, err = layer.ReadManifest(head); {
 	case err == nil:
 		_, findings = i.matchVersion("the image", i.Manifest.KubernetesVersion)

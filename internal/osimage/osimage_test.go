@@ -10,6 +10,7 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 
+	"github.com/ingot/ingot/internal/arch"
 	"github.com/ingot/ingot/internal/clusterfile"
 	"github.com/ingot/ingot/internal/disk"
 	"github.com/ingot/ingot/internal/image"
@@ -42,8 +43,8 @@ func system(more map[string]string) map[string]string {
 	return files
 }
 
-func newLayer(t *testing.T, version string) string {
-	head, err := layer.ArchiveHead(layer.Manifest{FormatVersion: layer.FormatVersion, KubernetesVersion: version, EtcdImageTag: "3.5.16-0"})
+func newLayer(t *testing.T, version string, a arch.Arch) string {
+	head, err := layer.ArchiveHead(layer.Manifest{FormatVersion: layer.FormatVersion, KubernetesVersion: version, Architecture: a.Kernel(), EtcdImageTag: "3.5.16-0"})
 	must(t, err)
 	path := filepath.Join(t.TempDir(), "layer.tar.zst")
 	must(t, os.WriteFile(path, zstd.EncodeTo(nil, head), 0o600))
@@ -52,7 +53,7 @@ func newLayer(t *testing.T, version string) string {
 
 func newRequest(t *testing.T, source, family string) Request {
 	return Request{
-		Cluster: &clusterfile.Cluster{KubernetesVersion: "1.34"}, CacheDir: t.TempDir(),
+		Cluster: &clusterfile.Cluster{KubernetesVersion: "1.34"}, CacheDir: t.TempDir(), Arch: arch.AMD64,
 		Group: clusterfile.NodeGroup{OSImageURL: source, NoImage: source == "", OSFamily: family},
 	}
 }
@@ -82,13 +83,13 @@ func TestEveryLayoutIsToldByContent(t *testing.T) {
 			if layout.RootFilesystem() == "xfs" {
 				_, _, err := prepare(t, request)
 				wantText(t, err, "if it has kubeadm, give its version with --image-kubernetes-version")
-				request.Layer = newLayer(t, "v1.34.3")
-				if ready, _, err := prepare(t, request); err != nil || ready.Layer != request.Layer {
+				request.Layers = []string{newLayer(t, "v1.34.3", arch.AMD64)}
+				if ready, _, err := prepare(t, request); err != nil || ready.Layer != request.Layers[0] {
 					t.Errorf("with a layer: got %+v, %v", ready, err)
 				}
-				request.Layer, request.KubernetesVersion, wantFamily = "", "1.34.2", clusterfile.RedHat
-			} else if request.Layer = newLayer(t, "v1.34.3"); stock {
-				wantVersion, wantLayer = "v1.34.3", request.Layer
+				request.Layers, request.KubernetesVersion, wantFamily = nil, "1.34.2", clusterfile.RedHat
+			} else if request.Layers = []string{newLayer(t, "v1.34.3", arch.AMD64)}; stock {
+				wantVersion, wantLayer = "v1.34.3", request.Layers[0]
 			}
 			ready, said, err := prepare(t, request)
 			must(t, err)
@@ -125,12 +126,12 @@ func TestAStockImageWithoutALayerGetsOneBuilt(t *testing.T) {
 
 func TestTheFlagsAreCheckedTogether(t *testing.T) {
 	request := newRequest(t, filepath.Join(t.TempDir(), "absent.img"), "")
-	request.KubernetesVersion, request.Layer = "latest", newLayer(t, "v1.33.1")
+	request.KubernetesVersion, request.Layers = "latest", []string{newLayer(t, "v1.33.1", arch.AMD64)}
 	_, findings := Check(t.Context(), request)
 	for _, want := range []string{"not a whole version", "the layer holds Kubernetes v1.33.1", "absent.img"} {
 		wantText(t, findings, want)
 	}
-	request.Layer = "osimage.go"
+	request.Layers = []string{"osimage.go"}
 	_, findings = Check(t.Context(), request)
 	wantText(t, findings, "is not a Kubernetes layer")
 }

@@ -6,12 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"path/filepath"
 
 	"github.com/ingot/ingot/internal/clusterfile"
 	"github.com/ingot/ingot/internal/image"
 	"github.com/ingot/ingot/internal/layer"
-	"github.com/ingot/ingot/internal/nodeimage"
 )
 
 // versionFile is where image-builder leaves the Kubernetes version.
@@ -28,7 +26,7 @@ func (i Image) Prepare(ctx context.Context, cache *image.Cache, say Say, progres
 			return Ready{}, err
 		}
 	}
-	packed, err := cache.Prepare(ctx, i.Source, progress)
+	packed, err := cache.PrepareWith(ctx, i.request.Opener, i.Source, progress)
 	switch {
 	case err != nil:
 		return Ready{}, err
@@ -37,6 +35,7 @@ func (i Image) Prepare(ctx context.Context, cache *image.Cache, say Say, progres
 	case i.cloud != nil:
 		return i.withLayer(ctx, clusterfile.Ubuntu, say)
 	}
+	i.Arch = cmp.Or(i.Arch, ArchOf(ctx, cache, packed))
 	root := packedRoot{cache, packed}
 	hasKubernetes, err := root.hasKubernetes()
 	if err != nil {
@@ -64,14 +63,14 @@ func (i Image) unread(ctx context.Context, cause error, say Say) (Ready, error) 
 		family = ""
 	}
 	switch {
-	case i.given.Layer != "":
+	case len(i.layers) > 0:
 		return i.withLayer(ctx, family, say)
 	case i.version != "":
 		say(mayNeedInternet)
 		return Ready{Source: i.Source, Manifest: layer.Manifest{OSFamily: family, KubernetesVersion: i.version}}, nil
 	}
 	return Ready{}, i.fault("Ingot cannot tell whether the image holds Kubernetes, since it reads only ext4 before an install: "+cause.Error(),
-		fmt.Sprintf("if it has kubeadm, give its version with %s; if it is a stock cloud image, run %s and pass %s layer.tar.zst", versionFlag, buildLayer, layerFlag))
+		fmt.Sprintf("if it has kubeadm, give its version with %s; if it is a stock cloud image, run %s and pass %s layer.tar.zst", versionFlag, i.layerCommand(), layerFlag))
 }
 
 const mayNeedInternet = "Ingot did not build this image: unless it holds the control plane's container images under kubeadm's own names, " +
@@ -93,36 +92,13 @@ func (i Image) withOwnKubernetes(root packedRoot, family string, say Say) (Ready
 		}
 		manifest.KubernetesVersion = whole
 	}
-	if i.given.Layer != "" {
+	if len(i.layers) > 0 {
 		say("the image has its own Kubernetes, so %s is not used for it", layerFlag)
 	}
 	if names, err := root.containerImages(); err != nil || !usePreloaded(&manifest, names) {
 		say(mayNeedInternet)
 	}
 	return Ready{Source: i.Source, Manifest: manifest}, nil
-}
-
-func (i Image) withLayer(ctx context.Context, family string, say Say) (Ready, error) {
-	ready := i.given
-	if ready.Layer == "" {
-		path, err := nodeimage.Cached(ctx, nodeimage.Options{
-			LayerOnly: true, KubernetesVersion: cmp.Or(i.version, i.request.Cluster.KubernetesVersion), CacheDir: i.request.CacheDir,
-			Progress: func(step string) { say("Kubernetes layer: %s", step) },
-		})
-		if err != nil {
-			return Ready{}, fmt.Errorf("the image holds no Kubernetes, and building a layer for it failed: %w\nAnother machine can build it with %s; pass that file as %s",
-				err, buildLayer, layerFlag)
-		}
-		if ready.Layer, err = filepath.Abs(path); err != nil {
-			return Ready{}, err
-		}
-		if ready.Manifest, err = layer.ReadArchive(path); err != nil {
-			return Ready{}, fmt.Errorf("%w; delete it, and it is built again", err)
-		}
-	}
-	ready.Source, ready.Manifest.OSFamily = i.Source, family
-	say("Kubernetes %s will be laid on the image", ready.Manifest.KubernetesVersion)
-	return ready, nil
 }
 
 func (i Image) fault(problem, fix string) error {

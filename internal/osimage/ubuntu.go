@@ -17,6 +17,7 @@ import (
 	"github.com/ProtonMail/go-crypto/openpgp"
 	"github.com/gofrs/flock"
 
+	"github.com/ingot/ingot/internal/arch"
 	"github.com/ingot/ingot/internal/finding"
 	"github.com/ingot/ingot/internal/image"
 )
@@ -39,10 +40,10 @@ type cloudImage struct {
 	key string
 }
 
-func ubuntuLTS() cloudImage {
+func ubuntuLTS(a arch.Arch) cloudImage {
 	return cloudImage{
-		name: "Ubuntu 26.04", folder: "https://cloud-images.ubuntu.com/releases/26.04/release/",
-		file: "ubuntu-26.04-server-cloudimg-amd64.img", key: ubuntuKey,
+		name: "Ubuntu 26.04 for " + a.Name(), folder: "https://cloud-images.ubuntu.com/releases/26.04/release/",
+		file: "ubuntu-26.04-server-cloudimg-" + a.String() + ".img", key: ubuntuKey,
 	}
 }
 

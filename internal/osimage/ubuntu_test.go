@@ -12,6 +12,7 @@ import (
 
 	"github.com/ProtonMail/go-crypto/openpgp"
 
+	"github.com/ingot/ingot/internal/arch"
 	"github.com/ingot/ingot/internal/clusterfile"
 	"github.com/ingot/ingot/internal/image"
 	"github.com/ingot/ingot/internal/layouttest"
@@ -39,8 +40,8 @@ func TestUbuntuIsFetchedOnceAndVerified(t *testing.T) {
 	}
 	list, layout := filepath.Join(site, checksumList), plainLayout()
 	layout.Format = "qcow2"
-	must(t, os.Rename(layout.Build(t, system(nil)), filepath.Join(site, ubuntuLTS().file)))
-	digest := layouttest.Run(t, "", "sha256sum", filepath.Join(site, ubuntuLTS().file))[:64]
+	must(t, os.Rename(layout.Build(t, system(nil)), filepath.Join(site, ubuntuLTS(arch.AMD64).file)))
+	digest := layouttest.Run(t, "", "sha256sum", filepath.Join(site, ubuntuLTS(arch.AMD64).file))[:64]
 	publish := func(text string, options ...string) {
 		must(t, os.WriteFile(list, []byte(text), 0o600))
 		gpg(append(options, "--output", list+".gpg", "--detach-sign", list)...)
@@ -49,7 +50,7 @@ func TestUbuntuIsFetchedOnceAndVerified(t *testing.T) {
 	defer server.Close()
 
 	request := newRequest(t, "", clusterfile.Ubuntu)
-	request.Layer = newLayer(t, "v1.34.3")
+	request.Layers = []string{newLayer(t, "v1.34.3", arch.AMD64)}
 	checked, findings := Check(t.Context(), request)
 	wantText(t, findings, "will download the cloud image")
 	checked.cloud.folder, checked.cloud.key = server.URL+"/", gpg("--armor", "--export", "publisher")
@@ -65,7 +66,7 @@ func TestUbuntuIsFetchedOnceAndVerified(t *testing.T) {
 		}
 	}
 
-	entry := " *" + ubuntuLTS().file + "\n"
+	entry := " *" + ubuntuLTS(arch.AMD64).file + "\n"
 	refused("404")
 	publish(digest+entry, "--local-user=stranger")
 	refused("is not signed by the publisher's key")
@@ -82,7 +83,7 @@ func TestUbuntuIsFetchedOnceAndVerified(t *testing.T) {
 	server.Close()
 	again, err := fetch()
 	must(t, err)
-	if first.Source != again.Source || again.Layer != request.Layer || again.Manifest.OSFamily != clusterfile.Ubuntu {
+	if first.Source != again.Source || again.Layer != request.Layers[0] || again.Manifest.OSFamily != clusterfile.Ubuntu {
 		t.Errorf("got %+v, and offline %+v", first, again)
 	}
 	if _, findings := Check(t.Context(), request); len(findings) > 0 {

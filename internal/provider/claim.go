@@ -17,6 +17,7 @@ import (
 
 	infrav1 "github.com/ingot/ingot/api/infrastructure/v1beta1"
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
+	"github.com/ingot/ingot/internal/arch"
 )
 
 // Claimed tells whether a machine owns hardware.
@@ -32,7 +33,9 @@ func Installed(hardware *tinkv1.Hardware) bool {
 //
 // The owner labels on the Hardware are the claim. They are written only to the
 // version of it that was seen to be free, so of two rivals one fails.
-func (p *provider) claim(ctx context.Context, cluster *clusterv1.Cluster, machine *infrav1.TinkerbellMachine) (*tinkv1.Hardware, progress, error) {
+func (p *provider) claim(ctx context.Context, cluster *clusterv1.Cluster, owner *clusterv1.Machine,
+	machine *infrav1.TinkerbellMachine,
+) (*tinkv1.Hardware, progress, error) {
 	owned, err := p.ownedHardware(ctx, machine)
 	if owned != nil || err != nil {
 		return owned, progress{}, err
@@ -55,9 +58,14 @@ func (p *provider) claim(ctx context.Context, cluster *clusterv1.Cluster, machin
 		listed := sets.New(strings.Fields(names)...)
 		all.Items = slices.DeleteFunc(all.Items, func(hardware tinkv1.Hardware) bool { return !listed.Has(hardware.Name) })
 	}
-	hardware := rank.best(all.Items).DeepCopy()
+	image, _ := arch.Parse(owner.Annotations[ImageArchAnnotation])
+	hardware := rank.bestFor(image, all.Items).DeepCopy()
 	if hardware == nil {
-		return nil, progress{ReasonNoHardware, "no free Hardware in this namespace matches spec.hardwareAffinity"}, nil
+		message := "no free Hardware in this namespace matches spec.hardwareAffinity"
+		if image != "" {
+			message += " and suits an image for " + image.Name()
+		}
+		return nil, progress{ReasonNoHardware, message}, nil
 	}
 	err = p.change(ctx, hardware, func() {
 		hardware.Labels = labels.Merge(hardware.Labels, ownerLabels(machine))

@@ -117,6 +117,30 @@ func followsAffinity(s *site) {
 	s.awaitReason(s.machine("invalid", &infrav1.HardwareAffinity{Required: []infrav1.HardwareAffinityTerm{term("not a key", "")}}), "InvalidAffinity")
 }
 
+func followsArchitecture(s *site) {
+	list := func(name, arch string) {
+		hardware := &tinkv1.Hardware{ObjectMeta: s.meta(name)}
+		hardware.Spec.Interfaces = []tinkv1.Interface{{DHCP: &tinkv1.DHCP{MAC: testMAC, Arch: arch, IP: &tinkv1.IP{Address: "192.0.2.10"}}}}
+		s.create(hardware)
+	}
+	machineFor := func(name, image string) *infrav1.TinkerbellMachine {
+		return s.annotatedMachine(name, nil, map[string]string{provider.ImageArchAnnotation: image})
+	}
+	expect := func(machine *infrav1.TinkerbellMachine, want string) {
+		if got := s.awaitWorkflow(machine).Spec.HardwareRef; got != want {
+			s.Fatalf("%s got Hardware %s, want %s", machine.Name, got, want)
+		}
+	}
+	list("b", "aarch64")
+	x86 := machineFor("x86", "amd64")
+	s.awaitReason(x86, "NoHardware")
+	list("a", "x86_64")
+	expect(x86, "a")
+	list("a2", "x86_64")
+	expect(machineFor("arm", "arm64"), "b")
+	expect(machineFor("perhaps-arm", "arm64"), "a2")
+}
+
 func claimsNothingWhileDeleting(s *site) {
 	doom := func(parent client.Object, machine *infrav1.TinkerbellMachine) {
 		s.awaitReason(machine, "NoHardware")

@@ -85,7 +85,7 @@ func (p *provider) provision(ctx context.Context, cluster *clusterv1.Cluster, ow
 	if err := p.change(ctx, machine, func() { controllerutil.AddFinalizer(machine, finalizer) }); err != nil {
 		return progress{}, err
 	}
-	hardware, obstacle, err := p.claim(ctx, cluster, machine)
+	hardware, obstacle, err := p.claim(ctx, cluster, owner, machine)
 	if hardware == nil {
 		return obstacle, err
 	}

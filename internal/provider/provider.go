@@ -33,7 +33,10 @@ const SingleNodeAnnotation = "ingot/single-control-plane-machine"
 // ListedAnnotation on a Cluster names, between spaces, the only Hardware that it may claim.
 const ListedAnnotation = "ingot/listed-machines"
 
-// seatAnnotation on such a Cluster names that machine. Like a claim, it is
+// ImageArchAnnotation on a Machine is the architecture of its image, amd64 or arm64.
+const ImageArchAnnotation = "ingot/image-architecture"
+
+// seatAnnotation on a single-node Cluster names its machine. Like a claim, it is
 // written only to the version of the Cluster that was seen to lack one.
 const seatAnnotation = "ingot/control-plane-machine"
 

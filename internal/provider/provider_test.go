@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
@@ -31,6 +32,7 @@ func TestProvider(t *testing.T) {
 		"never shares Hardware":              neverShares,
 		"frees a surplus claim":              freesSurplus,
 		"follows affinity":                   followsAffinity,
+		"follows the image's architecture":   followsArchitecture,
 		"keeps to a single node":             keepsToSingleNode,
 		"claims nothing for a dying parent":  claimsNothingWhileDeleting,
 	} {

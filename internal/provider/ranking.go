@@ -1,6 +1,7 @@
 package provider
 
 import (
+	"cmp"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -8,6 +9,7 @@ import (
 
 	infrav1 "github.com/ingot/ingot/api/infrastructure/v1beta1"
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
+	"github.com/ingot/ingot/internal/arch"
 )
 
 // ranking is a HardwareAffinity, ready to apply.
@@ -43,9 +45,20 @@ func newRanking(affinity *infrav1.HardwareAffinity) (ranking, error) {
 	return r, nil
 }
 
-// best returns the free Hardware with the highest sum of weights, and of those
-// the first by name. It returns nil if none will do.
-func (r ranking) best(all []tinkv1.Hardware) *tinkv1.Hardware {
+// bestFor returns the best Hardware for an image, whose architecture may be unknown.
+func (r ranking) bestFor(image arch.Arch, all []tinkv1.Hardware) *tinkv1.Hardware {
+	best := r.best(image, all)
+	if best == nil && image == arch.ARM64 {
+		// A row that names no architecture is listed as x86_64. If it is, the
+		// engine refuses the image before the disk is touched.
+		return r.best(arch.AMD64, all)
+	}
+	return best
+}
+
+// best returns the free Hardware of an architecture with the highest sum of weights,
+// and of those the first by name. It returns nil if none will do.
+func (r ranking) best(wanted arch.Arch, all []tinkv1.Hardware) *tinkv1.Hardware {
 	var (
 		best      *tinkv1.Hardware
 		bestScore int32
@@ -53,6 +66,9 @@ func (r ranking) best(all []tinkv1.Hardware) *tinkv1.Hardware {
 	for i := range all {
 		hardware := &all[i]
 		if Claimed(hardware) || !hardware.DeletionTimestamp.IsZero() || bootNIC(hardware) == nil || !r.admits(hardware.Labels) {
+			continue
+		}
+		if listed, _ := arch.Parse(bootNIC(hardware).Arch); wanted != "" && cmp.Or(listed, arch.AMD64) != wanted {
 			continue
 		}
 		if score := r.score(hardware.Labels); best == nil || score > bestScore || score == bestScore && hardware.Name < best.Name {
