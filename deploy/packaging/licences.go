@@ -26,15 +26,16 @@ func goLicences(ctx context.Context) ([]byte, error) {
 		return nil, err
 	}
 	// A package is under the licences in its folder and in those above, up to its module's.
-	folders := map[string]string{}
+	modules, folders := map[string]bool{}, map[string]string{}
 	for line := range strings.Lines(string(list)) {
 		fields := strings.Split(strings.TrimSuffix(line, "\n"), "\t")
 		module, root := fields[0], fields[1]
+		modules[module] = true
 		for dir := fields[2]; strings.HasPrefix(dir, root); dir = filepath.Dir(dir) {
 			folders[module+strings.TrimPrefix(dir, root)] = dir
 		}
 	}
-	text := []byte("ingot and ingot-agent hold code of Go and of these modules.\n")
+	text := fmt.Appendf(nil, "ingot and ingot-agent hold code of these:\n\n%s\n", strings.Join(slices.Sorted(maps.Keys(modules)), "\n"))
 	for _, name := range slices.Sorted(maps.Keys(folders)) {
 		entries, err := os.ReadDir(folders[name])
 		if err != nil {
