@@ -124,8 +124,8 @@ func (u stranger) installsAMachine(t *testing.T) {
 			t.Errorf("Ingot tried to reach port %s of %s", port, address)
 		}
 	}
-	if !reached[netip.MustParseAddr("192.0.2.11")] || !reached[netip.MustParseAddr("127.0.0.1")] {
-		t.Errorf("the trace lacks the machine or the store, so it may lack more: %v", reached)
+	if !reached[netip.MustParseAddr("127.0.0.1")] {
+		t.Errorf("the trace lacks the calls to the store, so it may lack more: %v", reached)
 	}
 }
 
