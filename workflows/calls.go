@@ -124,7 +124,7 @@ func (e *Engine) next(ctx context.Context, s session, _ nothing) (protocol.Step,
 		if err := e.client.Status().Update(ctx, s.workflow); err != nil {
 			return protocol.Step{}, err
 		}
-		e.record(s, timeline.Event{Stage: timeline.Action, Detail: step.Action.Name})
+		e.record(s, timeline.Event{Stage: timeline.Action, Detail: step.Action.Name, Begins: true})
 	}
 	return step, nil
 }

@@ -51,6 +51,7 @@ machines, and this command needs no privileges.`,
 	}
 	flags.addTo(cmd)
 	patience.addTo(cmd)
+	addPageFlag(cmd)
 	cmd.Flags().BoolVar(&flags.dryRun, "dry-run", false, "change nothing, and print the objects for 'kubectl apply' or a GitOps tool")
 	acceptUpstreamFlags(cmd, "Ingot installs no curated packages", []string{"install-packages"})
 	return cmd
@@ -76,7 +77,7 @@ func createCluster(cmd *cobra.Command, request cluster.Request, timeout time.Dur
 	if err := showFindings(cmd, findings); err != nil {
 		return err
 	}
-	if err := withProgress(cmd, begun, plan.Network.Why, timeout, plan.Create); err != nil {
+	if err := withProgress(cmd, begun, plan.Network.Why, timeout, withPage(cmd, plan, plan.Create)); err != nil {
 		return err
 	}
 	fmt.Fprintf(cmd.ErrOrStderr(), "\nThe cluster %s is ready, and runs on without Ingot. Next:\n", plan.Cluster.Name)

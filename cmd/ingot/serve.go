@@ -14,6 +14,7 @@ import (
 	"github.com/ingot/ingot/hardware"
 	"github.com/ingot/ingot/internal/cluster"
 	"github.com/ingot/ingot/internal/finding"
+	"github.com/ingot/ingot/internal/page"
 	"github.com/ingot/ingot/internal/preflight"
 	"github.com/ingot/ingot/internal/stack"
 	"github.com/ingot/ingot/internal/ui"
@@ -66,6 +67,7 @@ Ingot runs as its provider only.`,
 		},
 	}
 	flags.addTo(cmd)
+	addPageFlag(cmd)
 	cmd.Flags().StringVar(&options.StateDir, stateDirFlag, defaultServeState, "the `FOLDER` for the state; made if it is missing")
 	cmd.Flags().StringVar(&options.HookImagesURL, "hook-images-url", "", "the `URL` of a folder that 'ingot hookos build' wrote, from which machines fetch HookOS")
 	cmd.Flags().StringVar(&healthAddress, "health-address", "", "the `HOST:PORT` for /healthz and /readyz; a standby is ready too (default: none)")
@@ -78,8 +80,8 @@ type server struct {
 	cmd     *cobra.Command
 	options stack.Options
 	request preflight.Request
-	// imports is set if there is a hardware.csv.
-	imports bool
+	// hardwareCSV may be empty.
+	hardwareCSV string
 	// ready is what --health-address tells.
 	ready atomic.Bool
 }
@@ -90,7 +92,7 @@ func (s *server) run(flags serving, r *replica) (err error) {
 	s.options.Progress = ui.NewProgress(s.cmd.ErrOrStderr(), time.Now())
 	defer s.options.Progress.Close()
 	var findings finding.List
-	if s.imports = flags.hardwareCSV != ""; s.imports {
+	if s.hardwareCSV = flags.hardwareCSV; s.hardwareCSV != "" {
 		s.options.Machines, findings = hardware.ReadFile(flags.hardwareCSV)
 	}
 	s.request = preflight.Request{
@@ -120,10 +122,18 @@ func (s *server) choosePlace(ctx context.Context, earlier finding.List) error {
 }
 
 // serve runs the stack until ctx ends. kubeconfig leads to its store, and is empty in a pod.
-func (s *server) serve(ctx context.Context, kubeconfig string) error {
+func (s *server) serve(ctx context.Context, kubeconfig string) (err error) {
+	board, endPage, err := openPage(s.cmd, s.options.Progress, page.Options{
+		Title: "serve", HardwareCSV: s.hardwareCSV, Machines: s.options.Machines, StateDir: s.options.StateDir, Shared: s.options.Shared,
+	})
+	if err != nil {
+		return err
+	}
+	defer endPage(&err)
+	s.options.Roster = board
 	return stack.Run(ctx, s.options, func(ctx context.Context, running *stack.Stack) error {
 		machines := "the machines in its state"
-		if s.imports {
+		if s.hardwareCSV != "" {
 			machines = finding.Plural(len(s.options.Machines), "machine") + " from the file"
 			storeNew, err := running.Import(ctx)
 			if err != nil {

@@ -45,6 +45,7 @@ the plan alone. If the command is cut short, run it again, and it resumes.`,
 	}
 	flags.addTo(cmd)
 	patience.addTo(cmd)
+	addPageFlag(cmd)
 	cmd.Flags().StringSliceVar(&remove, "remove-node", nil, "the `HOSTNAME` of a worker to take when its group shrinks (default: the last by name)")
 	return cmd
 }
@@ -76,7 +77,7 @@ func upgradeCluster(cmd *cobra.Command, request cluster.Request, remove []string
 	if planOnly {
 		return nil
 	}
-	if err := withProgress(cmd, begun, upgrade.Network.Why, timeout, upgrade.Run); err != nil {
+	if err := withProgress(cmd, begun, upgrade.Network.Why, timeout, withPage(cmd, upgrade.Plan, upgrade.Run)); err != nil {
 		return err
 	}
 	_, err = fmt.Fprintf(cmd.ErrOrStderr(), "\nThe cluster %s is as its file says.\n", name)

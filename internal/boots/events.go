@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/ingot/ingot/internal/arch"
 	"github.com/ingot/ingot/internal/timeline"
 )
 
@@ -27,7 +28,7 @@ const (
 )
 
 func (s *Services) record(m *machine, event timeline.Event) {
-	event.Machine, event.MAC = m.name, m.nic.MAC
+	event.Machine, event.MAC = m.owner.name, m.nic.MAC
 	s.events.Record(event)
 }
 
@@ -39,12 +40,12 @@ func (s *Services) warn(m *machine, stage timeline.Stage, detail string, advice 
 	}
 }
 
-func (s *Services) reportStranger(mac net.HardwareAddr) {
+func (s *Services) reportStranger(mac net.HardwareAddr, firmware arch.Arch) {
 	if s.strangers.has(mac) || !s.strangerRate.Allow() {
 		return
 	}
 	s.strangers.add(mac)
-	s.events.Record(timeline.Event{MAC: mac, Stage: timeline.DHCP, Kind: timeline.Warning, Detail: "an unlisted machine is asking to netboot"})
+	s.events.Record(timeline.Event{MAC: mac, Arch: firmware, Stage: timeline.DHCP, Kind: timeline.Warning, Detail: "an unlisted machine is asking to netboot"})
 }
 
 // recentMACs is a set that forgets a member after a while.

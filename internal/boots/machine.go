@@ -21,7 +21,6 @@ const maxBootFile = 127
 
 // machine is one listed NIC. It does not change once it is in the Index.
 type machine struct {
-	name  string
 	owner objectKey
 	nic   reservation.NIC
 	lease dhcp.Lease
@@ -40,7 +39,7 @@ func parseMachine(owner objectKey, spec tinkv1.Interface, mayNetboot bool) (*mac
 	nic, err := reservation.Parse(spec.DHCP)
 	netboot := valueOf(spec.Netboot)
 	m := &machine{
-		name: cmp.Or(spec.DHCP.Hostname, owner.name), owner: owner, nic: nic, lease: leaseOf(nic, spec.DHCP),
+		owner: owner, nic: nic, lease: leaseOf(nic, spec.DHCP),
 		mayNetboot:  mayNetboot && valueOf(netboot.AllowPXE),
 		ignoresDHCP: spec.DisableDHCP,
 		bootServer:  spec.DHCP.TFTPServerName, bootFile: spec.DHCP.BootFileName,

@@ -69,7 +69,7 @@ func (s *Services) observeDHCP(event dhcp.Event) {
 	}
 	switch m := s.index.decide(event.Client.MAC); {
 	case m == nil && event.Client.Kind != dhcp.OS:
-		s.reportStranger(event.Client.MAC)
+		s.reportStranger(event.Client.MAC, firmwareArchs[ipxe.FirmwareOf(event.Client.Arch)])
 	case m == nil:
 	case event.Err != nil:
 		s.warn(m, timeline.DHCP, fmt.Sprintf("the answer could not be sent: %v", event.Err))

@@ -16,12 +16,15 @@ import (
 	"go.uber.org/zap"
 	"gopkg.in/natefinch/lumberjack.v2"
 
+	"github.com/ingot/ingot/internal/arch"
 	"github.com/ingot/ingot/internal/timeline"
 )
 
 const (
 	// FileName is the newest part of the journal. One older part is kept beside it.
 	FileName = "timeline.jsonl"
+	// sideParts matches those of processes that do not hold the state folder.
+	sideParts = "timeline_*.jsonl"
 	// partMegabytes bounds the disk that a talkative machine can fill.
 	partMegabytes = 32
 	maxLineBytes  = 1 << 20
@@ -39,6 +42,8 @@ type Entry struct {
 	Total    int64          `json:"total,omitempty"`
 	Advice   []string       `json:"advice,omitempty"`
 	FromIPXE bool           `json:"fromIPXE,omitempty"`
+	Begins   bool           `json:"begins,omitempty"`
+	Arch     arch.Arch      `json:"arch,omitempty"`
 }
 
 // Event returns what was stored.
@@ -46,13 +51,13 @@ func (e Entry) Event() timeline.Event {
 	mac, _ := net.ParseMAC(e.MAC) // Some events have none.
 	return timeline.Event{
 		At: e.At, Machine: e.Machine, MAC: mac, Stage: e.Stage, Kind: e.Kind,
-		Detail: e.Detail, Done: e.Done, Total: e.Total, Advice: e.Advice, FromIPXE: e.FromIPXE,
+		Detail: e.Detail, Done: e.Done, Total: e.Total, Advice: e.Advice, FromIPXE: e.FromIPXE, Begins: e.Begins, Arch: e.Arch,
 	}
 }
 
 // EntryOf returns an event as it is stored.
 func EntryOf(e timeline.Event) Entry {
-	return Entry{At: e.At, Machine: e.Machine, MAC: e.MAC.String(), Stage: e.Stage, Kind: e.Kind, Detail: e.Detail, Done: e.Done, Total: e.Total, Advice: e.Advice, FromIPXE: e.FromIPXE}
+	return Entry{e.At, e.Machine, e.MAC.String(), e.Stage, e.Kind, e.Detail, e.Done, e.Total, e.Advice, e.FromIPXE, e.Begins, e.Arch}
 }
 
 // Writer appends events to a journal.
@@ -70,7 +75,7 @@ func NewWriter(stateDir string, log *zap.Logger) *Writer {
 
 // NewSideWriter opens a part of the journal for a process that does not hold stateDir.
 func NewSideWriter(stateDir, name string, log *zap.Logger) *Writer {
-	return newWriter(filepath.Join(stateDir, "timeline_"+name+filepath.Ext(FileName)), log)
+	return newWriter(filepath.Join(stateDir, strings.Replace(sideParts, "*", name, 1)), log)
 }
 
 func newWriter(path string, log *zap.Logger) *Writer {
@@ -82,7 +87,7 @@ func newWriter(path string, log *zap.Logger) *Writer {
 
 // Record stores an event. A journal that cannot be written does not stop an install.
 func (w *Writer) Record(e timeline.Event) {
-	err := w.encoder.Encode(Entry{e.At, e.Machine, e.MAC.String(), e.Stage, e.Kind, e.Detail, e.Done, e.Total, e.Advice, e.FromIPXE})
+	err := w.encoder.Encode(EntryOf(e))
 	if err != nil && !w.failed {
 		w.log.Error("could not write the journal", zap.Error(err))
 	}

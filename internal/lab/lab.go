@@ -174,7 +174,7 @@ func (l *Lab) CommandOn(ctx context.Context, host, program string, args ...strin
 }
 
 // Forward returns an address on the host's loopback whose TCP connections lead
-// to target, for as long as the lab runs.
+// to target, for as long as the lab runs. Port 0 stands for the port of that address.
 func (l *Lab) Forward(ctx context.Context, target netip.AddrPort) (local netip.AddrPort, err error) {
 	err = l.dir.call(ctx, "Forward", target, &local)
 	return local, err

@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -158,7 +159,9 @@ func (s *supervisor) Forward(target netip.AddrPort, local *netip.AddrPort) error
 		if err != nil {
 			return err
 		}
-		s.forwards[target] = netip.MustParseAddrPort(listener.Addr().String())
+		outside := netip.MustParseAddrPort(listener.Addr().String())
+		target = netip.AddrPortFrom(target.Addr(), cmp.Or(target.Port(), outside.Port()))
+		s.forwards[target] = outside
 		go acceptAll(listener, func(conn net.Conn) { s.forward(conn, target) })
 	}
 	*local = s.forwards[target]

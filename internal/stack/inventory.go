@@ -31,6 +31,12 @@ const (
 	stormPause    = 250 * time.Millisecond
 )
 
+// Roster hears which machines are listed.
+type Roster interface {
+	List(*tinkv1.Hardware)
+	Unlist(name string)
+}
+
 // followHardware keeps the boot index equal to the stored Hardware. The function
 // that it returns waits until the index has first caught up.
 func (s *Stack) followHardware(ctx context.Context, informers cache.Informers) (wait func() error, err error) {
@@ -44,7 +50,9 @@ func (s *Stack) followHardware(ctx context.Context, informers cache.Informers) (
 		UpdateFunc: func(_, object any) { put(object) },
 		DeleteFunc: func(object any) {
 			if name, err := toolscache.DeletionHandlingObjectToName(object); err == nil {
-				s.index.Remove(name.Namespace, name.Name)
+				if s.index.Remove(name.Namespace, name.Name); s.options.Roster != nil {
+					s.options.Roster.Unlist(name.Name)
+				}
 			}
 		},
 	})
@@ -55,6 +63,9 @@ func (s *Stack) followHardware(ctx context.Context, informers cache.Informers) (
 }
 
 func (s *Stack) putInIndex(object *tinkv1.Hardware) {
+	if s.options.Roster != nil {
+		s.options.Roster.List(object)
+	}
 	if err := s.index.Put(object, s.options.MayNetboot(object)); err != nil {
 		s.Tracker.Record(timeline.Event{Machine: object.Name, Stage: timeline.DHCP, Kind: timeline.Warning, Detail: err.Error()})
 	}

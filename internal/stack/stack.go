@@ -50,6 +50,8 @@ type Options struct {
 	// MayNetboot can refuse what a Hardware's allowPXE permits.
 	MayNetboot func(*tinkv1.Hardware) bool
 	Progress   *ui.Progress
+	// Roster, if set, is told of all Hardware.
+	Roster Roster
 	// Shared lets other commands Attach.
 	Shared bool
 	// KeepOtherRows has Import leave alone the stored rows that Machines lacks.

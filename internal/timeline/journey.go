@@ -24,6 +24,23 @@ type point struct {
 // loaderRan has no event of its own: iPXE shows that it runs by asking DHCP again.
 var loaderRan = point{Script, Offered}
 
+// released is where a machine is that has left its cluster.
+var released = point{Power, Reached}
+
+// pointOf takes news for the sign of life that it is.
+func pointOf(event Event) point {
+	switch here := (point{event.Stage, event.Kind}); here {
+	case point{Action, Progress}:
+		// The agent's heartbeat.
+		return point{Action, Reached}
+	case point{Script, Progress}:
+		// iPXE asks again and again while its HookOS is built.
+		return loaderRan
+	default:
+		return here
+	}
+}
+
 // journey is how far one expected machine has come.
 type journey struct {
 	machine string
@@ -74,12 +91,8 @@ func (j *journey) note(event Event) (loop Event, looping bool) {
 }
 
 func (j *journey) noteNews(event Event) {
-	if event.Stage == Action && event.Kind == Progress {
-		// The agent's heartbeat.
-		j.moveTo(point{Action, Reached}, event)
-	} else if event.Stage == Script && event.Kind == Progress {
-		// iPXE asks again and again while its HookOS is built.
-		j.moveTo(loaderRan, event)
+	if here := pointOf(event); here.kind != event.Kind {
+		j.moveTo(here, event)
 	} else if event.Stage == OS || event.Stage == Ready {
 		lines := strings.Split(strings.TrimSpace(event.Detail), "\n")
 		j.evidence = lines[len(lines)-1]

@@ -8,6 +8,8 @@ import (
 	"net"
 	"slices"
 	"time"
+
+	"github.com/ingot/ingot/internal/arch"
 )
 
 // Stage is one step of an install.
@@ -76,6 +78,10 @@ type Event struct {
 	Kind    Kind
 	// Detail is a phrase for the user. It holds no secret.
 	Detail string
+	// Begins marks the start of the action that Detail names.
+	Begins bool
+	// Arch is what an unlisted machine's firmware is for, if that is known.
+	Arch arch.Arch
 	// FromIPXE marks a DHCP event whose client is iPXE and not the firmware.
 	FromIPXE bool
 	// Relayed marks an event that another process has recorded, and explained.

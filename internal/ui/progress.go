@@ -34,6 +34,8 @@ type Progress struct {
 	// live is the terminal's last line, which is redrawn.
 	live      string
 	transfers map[string]*transfer
+	// mirror may be nil.
+	mirror timeline.Recorder
 }
 
 // transfer is one machine's long step.
@@ -52,17 +54,33 @@ func NewProgress(out io.Writer, start time.Time) *Progress {
 	return p
 }
 
-// Say prints a line that concerns no one machine.
-func (p *Progress) Say(format string, args ...any) {
+// Mirror passes on all that Say and Record get from now on.
+func (p *Progress) Mirror(to timeline.Recorder) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.print(time.Now(), Printable(fmt.Sprintf(format, args...)))
+	p.mirror = to
+}
+
+// Say prints a line that concerns no one machine.
+func (p *Progress) Say(format string, args ...any) {
+	event := timeline.Event{At: time.Now(), Detail: fmt.Sprintf(format, args...)}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.reflect(event)
+	p.print(event.At, Printable(event.Detail))
+}
+
+func (p *Progress) reflect(event timeline.Event) {
+	if p.mirror != nil {
+		p.mirror.Record(event)
+	}
 }
 
 // Record prints an event, if it is of use to the user.
 func (p *Progress) Record(event timeline.Event) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	p.reflect(event)
 	switch {
 	case event.Kind == timeline.Output, event.Kind == timeline.Offered && event.Stage != timeline.Power:
 	case event.Kind == timeline.Progress:

@@ -132,7 +132,12 @@ func fillCache(ctx context.Context, options Options) (image string, err error) {
 func create(ctx context.Context, l *lab.Lab, options Options, isNew bool) error {
 	running, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	args := []string{"create", "cluster", "-f", ClusterFile, "--hardware-csv", HardwareFile}
+	// With one port on both loopbacks, the link that the command prints works from the host.
+	page, err := l.Forward(ctx, netip.MustParseAddrPort("127.0.0.1:0"))
+	if err != nil {
+		return err
+	}
+	args := []string{"create", "cluster", "-f", ClusterFile, "--hardware-csv", HardwareFile, "--page-address", page.String()}
 	fmt.Fprintf(options.Progress, "The lab is up. In %s it now runs: ingot create cluster -f %s --hardware-csv %s\n",
 		options.Dir, ClusterFile, HardwareFile)
 	ingot := l.Command(running, options.Ingot, args...)

@@ -1,0 +1,66 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/netip"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ingot/ingot/internal/cluster"
+	"github.com/ingot/ingot/internal/page"
+	"github.com/ingot/ingot/internal/ui"
+)
+
+const pageFlagName = "page-address"
+
+// pageFlag is the address of the live page.
+type pageFlag struct{ netip.AddrPort }
+
+func addPageFlag(cmd *cobra.Command) {
+	cmd.Flags().Var(&pageFlag{netip.MustParseAddrPort("127.0.0.1:0")}, pageFlagName, "where the live page listens, on loopback; port 0 takes a free one")
+}
+
+func (*pageFlag) Type() string { return "HOST:PORT" }
+
+func (f *pageFlag) Set(text string) (err error) {
+	f.AddrPort, err = netip.ParseAddrPort(strings.Replace(text, "localhost:", "127.0.0.1:", 1))
+	if err != nil || !f.Addr().IsLoopback() {
+		return errors.New("the page has no login and no TLS, so give a loopback address and a port, such as 127.0.0.1:7180. " +
+			"To see it from elsewhere, use `ssh -L 7180:127.0.0.1:7180 THIS-HOST` or `kubectl port-forward POD 7180`")
+	}
+	return nil
+}
+
+// openPage serves the live page, which shows all that progress is told from now on.
+// Its end takes the command's error, and is to be deferred.
+func openPage(cmd *cobra.Command, progress *ui.Progress, options page.Options) (board *page.Board, end func(*error), err error) {
+	options.Address = cmd.Flag(pageFlagName).Value.(*pageFlag).AddrPort
+	live, err := page.Open(options)
+	if err != nil {
+		return nil, nil, err
+	}
+	progress.Say("watch it at %s", live.URL)
+	progress.Mirror(live)
+	return live.Board, func(outcome *error) { live.Close(cmp.Or(cmd.Context().Err(), *outcome)) }, nil
+}
+
+type clusterJob = func(context.Context, time.Duration, *ui.Progress) error
+
+// withPage adds the live page to a job on plan's cluster.
+func withPage(cmd *cobra.Command, plan *cluster.Plan, job clusterJob) clusterJob {
+	return func(ctx context.Context, timeout time.Duration, progress *ui.Progress) (err error) {
+		_, end, err := openPage(cmd, progress, page.Options{
+			Title:       cmd.Parent().Name() + " cluster " + plan.Cluster.Name,
+			HardwareCSV: plan.HardwareFile, Machines: plan.Machines, StateDir: plan.StateDir,
+		})
+		if err != nil {
+			return err
+		}
+		defer end(&err)
+		return job(ctx, timeout, progress)
+	}
+}

@@ -1,0 +1,42 @@
+// How stages, times and sizes are put.
+
+// A machine in the last stage is not Ready yet, so that goes by another name here.
+export const stageName = (stage) => (stage === 'ready' ? 'joining' : stage);
+
+export const stages = ['power', 'dhcp', 'loader', 'script', 'kernel', 'agent', 'action', 'os', 'kubeadm', 'joining'];
+
+// troubles are states, the gravest first.
+export const troubles = ['failed', 'stalled', 'warning'];
+
+// placeOf returns a machine's stage, or else idle or ready.
+export const placeOf = (machine) => stageName(machine.stage) ?? (machine.state === 'ready' ? 'ready' : 'idle');
+
+export const count = (n) => n.toLocaleString('en');
+
+export function length(milliseconds) {
+  const seconds = Math.max(0, Math.floor(milliseconds / 1000));
+  const [days, hours, minutes] = [seconds / 86400, (seconds / 3600) % 24, (seconds / 60) % 60].map(Math.floor);
+  const pair = (large, unit, small, subunit) => (small ? `${large}${unit} ${small}${subunit}` : large + unit);
+  if (days) return pair(days, 'd', hours, 'h');
+  if (hours) return pair(hours, 'h', minutes, 'm');
+  return minutes ? pair(minutes, 'm', seconds % 60, 's') : `${seconds}s`;
+}
+
+export const exactLength = (milliseconds) => (milliseconds < 10_000 ? `${(Math.max(0, milliseconds) / 1000).toFixed(1)}s` : length(milliseconds));
+
+const timeOfDay = new Intl.DateTimeFormat(undefined, { timeStyle: 'medium', hourCycle: 'h23' });
+const dayAndTime = new Intl.DateTimeFormat(undefined, { dateStyle: 'medium', timeStyle: 'medium', hourCycle: 'h23' });
+
+export const clock = (at) => timeOfDay.format(at);
+export const date = (at) => dayAndTime.format(at);
+
+function size(bytes) {
+  const power = Math.min(4, Math.floor(Math.log2(bytes || 1) / 10));
+  const amount = bytes / 1024 ** power;
+  return `${amount.toFixed(power && amount < 10 ? 1 : 0)} ${['B', 'KiB', 'MiB', 'GiB', 'TiB'][power]}`;
+}
+
+export function newsOf({ news = '', done = 0, total = 0 }) {
+  if (total > 0) return `${news}: ${size(Math.max(0, done))} of ${size(total)}`;
+  return done > 0 ? `${news}: ${size(done)}` : news;
+}

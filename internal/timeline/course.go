@@ -1,0 +1,69 @@
+package timeline
+
+// Course works out from one machine's events alone what the Tracker knows of its
+// journey, over any number of attempts.
+type Course struct {
+	journey journey
+	trouble *Event
+	ready   bool
+}
+
+// Note takes the machine's next event. It tells whether the machine moved, and
+// whether that began another attempt.
+func (c *Course) Note(event Event) (moved, anew bool) {
+	if here := pointOf(event); here == (point{Ready, Reached}) || here == released {
+		*c = Course{ready: here != released}
+		c.End()
+		return true, false
+	}
+	if anew = c.beginsAnew(event); anew {
+		c.journey, c.ready = journey{}, false
+	}
+	before := c.journey
+	c.journey.note(event)
+	moved = c.journey.position != before.position || !c.journey.since.Equal(before.since)
+	switch {
+	case event.Kind == Failed, event.Kind == Stalled, event.Kind == Warning && (c.trouble == nil || c.trouble.Kind == Warning):
+		c.trouble = &event
+	case moved && !c.loops():
+		c.trouble = nil
+	}
+	return moved, anew
+}
+
+func (c *Course) beginsAnew(event Event) bool {
+	position := positionOf(pointOf(event))
+	switch {
+	case position < 0:
+		return false
+	case c.journey.waiting() == nil:
+		// An installed machine asks DHCP at each start.
+		return event.Stage != DHCP
+	case c.journey.since.IsZero():
+		return true
+	}
+	netboots := event.Stage == Power || event.Stage == Loader || event.Stage == Script
+	return netboots && position < c.journey.position && c.journey.position >= positionOf(point{Script, Reached})
+}
+
+// loops tells whether the machine's moves are only those of a loop that has been reported.
+func (c *Course) loops() bool {
+	return c.trouble != nil && c.trouble.Detail == netbootLoop.symptom && c.journey.position < positionOf(point{Agent, Reached})
+}
+
+// Stage is the one that the machine has yet to pass. It is empty outside an attempt.
+func (c *Course) Stage() Stage {
+	if w := c.journey.waiting(); w != nil && !c.journey.since.IsZero() {
+		return w.stage
+	}
+	return ""
+}
+
+// Ready tells whether the last attempt made a node of the machine.
+func (c *Course) Ready() bool { return c.ready }
+
+// Trouble is the warning, stall or failure that the machine has not got past, or nil.
+func (c *Course) Trouble() *Event { return c.trouble }
+
+// End ends the attempt, as when nobody watched the machine after its last event.
+func (c *Course) End() { c.journey.position = len(waits) }
