@@ -15,7 +15,7 @@ rules:
   verbs: [get, list, watch, update, patch]
 - apiGroups: [tinkerbell.org]
   resources: [templates]
-  verbs: [get, create, patch, delete]
+  verbs: [get, list, watch, create, patch, delete]
 - apiGroups: [tinkerbell.org]
   resources: [workflows]
   verbs: [get, list, watch, create, delete]
