@@ -94,7 +94,7 @@ func (n node) image() image {
 func (n node) hookURL() (string, finding.Place) {
 	text, at := n.text(), n.urlPlace()
 	if text != "" && (!isWebURL(text) || !plainURL.MatchString(text) || strings.Contains(text, "@")) {
-		n.report(at.Error("is not the plain http or https URL of a folder", "give the folder that holds vmlinuz-x86_64 and initramfs-x86_64, with no login, query or space"))
+		n.report(at.Error("is not the plain http or https URL of a folder", "give the folder that holds what `ingot hookos build -o` writes, with no login, query or space"))
 		return "", at
 	}
 	return text, at

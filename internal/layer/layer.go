@@ -9,8 +9,10 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"strings"
 
 	"github.com/ingot/ingot/internal/arch"
+	"github.com/ingot/ingot/internal/disk"
 )
 
 const (
@@ -69,11 +71,15 @@ var completeVersion = regexp.MustCompile(`^v\d+\.\d+\.\d+$`)
 
 // ReadManifest finds the manifest in the first HeadSize bytes of a disk image.
 func ReadManifest(head []byte) (Manifest, error) {
-	content, err := manifestPartition(head)
-	if err != nil {
-		return Manifest{}, err
+	table, err := disk.ReadTable(head)
+	if err != nil || !strings.EqualFold(table.Partitions[0].Type, PartitionType) {
+		return Manifest{}, ErrNoManifest
 	}
-	return parseManifest(bytes.TrimRight(content, "\x00"))
+	start, end := table.Partitions[0].Start, table.Partitions[0].Start+table.Partitions[0].Size
+	if end > int64(len(head)) {
+		return Manifest{}, damaged(fmt.Errorf("bytes %d to %d are not among the first %d", start, end, len(head)))
+	}
+	return parseManifest(bytes.TrimRight(head[start:end], "\x00"))
 }
 
 func parseManifest(content []byte) (Manifest, error) {

@@ -17,6 +17,7 @@ import (
 )
 
 const (
+	sectorSize    = 512
 	contentOffset = 40 * sectorSize
 	plainManifest = `{"formatVersion": 1, "kubernetesVersion": "v1.34.3"}`
 )
@@ -81,7 +82,7 @@ func TestForeignImagesHaveNoManifest(t *testing.T) {
 func TestBadManifestIsNotTakenForNone(t *testing.T) {
 	good := diskHead(t, PartitionType, plainManifest)
 	for want, head := range map[string][]byte{
-		"sectors 40 to 41":       good[:len(good)-1],
+		"bytes 20480 to 21504":   good[:len(good)-1],
 		"unexpected end of JSON": withContent(good, ""),
 		"has format 2":           withContent(good, `{"formatVersion": 2, "kubernetesVersion": {}}`),
 		`is "1.34"`:              withContent(good, `{"formatVersion": 1, "kubernetesVersion": "1.34"}`),
