@@ -1,0 +1,163 @@
+package cluster
+
+import (
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	infrav1 "github.com/ingot/ingot/api/infrastructure/v1beta1"
+	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
+	"github.com/ingot/ingot/internal/osimage"
+	"github.com/ingot/ingot/internal/stack"
+	"github.com/ingot/ingot/internal/state"
+	"github.com/ingot/ingot/internal/timeline"
+	"github.com/ingot/ingot/internal/ui"
+)
+
+func must(t *testing.T, errs ...error) {
+	t.Helper()
+	if err := errors.Join(errs...); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func named(name string) metav1.ObjectMeta {
+	return metav1.ObjectMeta{Namespace: stack.Namespace, Name: name}
+}
+
+// newOperation works on a real store, in which no controller runs.
+func newOperation(t *testing.T) *operation {
+	dir := t.TempDir()
+	must(t, os.Mkdir(filepath.Join(dir, "etcd"), 0o700))
+	store, release, err := state.Open(t.Context(), dir)
+	must(t, err)
+	t.Cleanup(func() { must(t, release()) })
+	return &operation{
+		name: "edge", at: state.Location{StateDir: dir}, progress: ui.NewProgress(io.Discard, time.Now()),
+		stack: &stack.Stack{Client: store, Tracker: timeline.NewTracker(nil)},
+	}
+}
+
+// storeNode leaves a machine claimed, with its install ordered or done.
+func (o *operation) storeNode(t *testing.T, name string, installed bool) *node {
+	n := &node{
+		machine:  infrav1.TinkerbellMachine{ObjectMeta: named("owner-" + name)},
+		hardware: *stack.RowObject(*planFor(t, nil).row(name)),
+		workflow: tinkv1.Workflow{ObjectMeta: named("owner-" + name), Spec: tinkv1.WorkflowSpec{Disabled: new(!installed)}},
+	}
+	n.hardware.Labels[tinkv1.OwnerNameLabel] = n.machine.Name
+	if installed {
+		n.hardware.Annotations[tinkv1.ProvisionedAnnotation] = "true"
+	}
+	for _, object := range []client.Object{&n.machine, &n.hardware, &n.workflow} {
+		must(t, o.stack.Client.Create(t.Context(), object))
+	}
+	return n
+}
+
+func TestAWipeIsWithdrawnUnlessItHasBegun(t *testing.T) {
+	o, ctx := newOperation(t), t.Context()
+	store := o.stack.Client
+	running, unfinished, erased := o.storeNode(t, "cp-1", true), o.storeNode(t, "w-1", false), o.storeNode(t, "w-2", true)
+	f := &fleet{nodes: []*node{running, unfinished, erased}}
+	for _, n := range f.nodes {
+		if must(t, o.orderWipe(ctx, n)); KeepsItsInstall(&n.hardware) {
+			t.Errorf("%s could not netboot to be erased", n.hardware.Name)
+		}
+	}
+	order := &tinkv1.Workflow{}
+	must(t, store.Get(ctx, key(wipeName(erased)), order))
+	order.Status.State = tinkv1.WorkflowStateRunning
+	must(t, store.Status().Update(ctx, order))
+
+	if err := o.withdrawWipe(ctx, f); err == nil || !strings.HasPrefix(err.Error(), "w-2 is erased, or partly so") {
+		t.Errorf("got %v, want a word of w-2 alone", err)
+	}
+	for n, want := range map[*node]struct{ ordered, allowPXE, keeps bool }{
+		running: {keeps: true}, unfinished: {allowPXE: true}, erased: {ordered: true, allowPXE: true},
+	} {
+		var hardware tinkv1.Hardware
+		var install tinkv1.Workflow
+		must(t, store.Get(ctx, key(n.hardware.Name), &hardware), store.Get(ctx, key(n.workflow.Name), &install))
+		got := want
+		got.ordered = !apierrors.IsNotFound(store.Get(ctx, key(wipeName(n)), &tinkv1.Workflow{}))
+		got.allowPXE, got.keeps = *hardware.Spec.Interfaces[0].Netboot.AllowPXE, KeepsItsInstall(&hardware)
+		if got != want {
+			t.Errorf("%s: got %+v, want %+v", hardware.Name, got, want)
+		}
+		if disabled := install.Spec.Disabled; disabled != nil && *disabled {
+			t.Errorf("the install of %s is still held up", hardware.Name)
+		}
+	}
+	if erased.hardware.Labels[tinkv1.OwnerNameLabel] = "a-later-owner"; !KeepsItsInstall(&erased.hardware) {
+		t.Error("the order holds for the machine's next install")
+	}
+}
+
+// The store stands in for the new cluster too.
+func TestAnExpiredJoinTokenIsPutBack(t *testing.T) {
+	o, ctx := newOperation(t), t.Context()
+	store := o.stack.Client
+	kubeconfig, err := os.ReadFile(filepath.Join(o.at.StateDir, "kubeconfig"))
+	config, n := &bootstrapv1.KubeadmConfig{ObjectMeta: named("config")}, &node{}
+	config.Spec.JoinConfiguration.Discovery.BootstrapToken.Token = "abcdef.0123456789abcdef"
+	n.owner.Spec.Bootstrap.ConfigRef = clusterv1.ContractVersionedObjectReference{Name: config.Name}
+	must(t, err, o.restoreToken(ctx, n), // It has no config yet.
+		client.IgnoreAlreadyExists(store.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: metav1.NamespaceSystem}})),
+		store.Create(ctx, &corev1.Secret{ObjectMeta: named("edge-kubeconfig"), Data: map[string][]byte{"value": kubeconfig}}),
+		store.Create(ctx, config), o.restoreToken(ctx, n), o.restoreToken(ctx, n))
+
+	var token corev1.Secret
+	must(t, store.Get(ctx, client.ObjectKey{Namespace: metav1.NamespaceSystem, Name: "bootstrap-token-abcdef"}, &token))
+	for name, want := range map[string]string{
+		"token-id": "abcdef", "token-secret": "0123456789abcdef", "usage-bootstrap-signing": "true", "usage-bootstrap-authentication": "true",
+		"auth-extra-groups": "system:bootstrappers:kubeadm:default-node-token",
+	} {
+		if got := string(token.Data[name]); got != want {
+			t.Errorf("%s is %q, want %q", name, got, want)
+		}
+	}
+	expiry, err := time.Parse(time.RFC3339, string(token.Data["expiration"]))
+	if left := time.Until(expiry); err != nil || left <= 0 || left > time.Hour || token.Type != corev1.SecretTypeBootstrapToken {
+		t.Errorf("got a Secret of type %s with %s left, %v; want a short-lived token", token.Type, left, err)
+	}
+}
+
+func TestAServerElsewhereIsNotSentForThisHostsFiles(t *testing.T) {
+	o, ctx := newOperation(t), t.Context()
+	o.at.Kubeconfig = "hub.kubeconfig"
+	here, err := os.Hostname()
+	lease := &coordinationv1.Lease{ObjectMeta: named("ingot")}
+	must(t, err, o.stack.Client.Create(ctx, lease))
+	const url = "http://192.0.2.5/node.img"
+	for _, test := range []struct {
+		leader string
+		image  osimage.Ready
+		want   string
+	}{
+		{"pod_1", osimage.Ready{Source: url}, ""},
+		{here + "_1", osimage.Ready{Source: "/node.img"}, ""},
+		{"pod_1", osimage.Ready{Source: "/node.img"}, "on pod would need this host's image /node.img"},
+		{"pod_1", osimage.Ready{Source: url, Layer: "/layer.tar.zst"}, "Kubernetes layer /layer.tar.zst"},
+	} {
+		lease.Spec = coordinationv1.LeaseSpec{HolderIdentity: &test.leader, RenewTime: new(metav1.NowMicro()), LeaseDurationSeconds: new(int32(600))}
+		must(t, o.stack.Client.Update(ctx, lease))
+		test.image.Manifest.KubernetesVersion = "v1.34.3"
+		err := o.readyImages(ctx, []*group{{image: osimage.Image{Ready: test.image}}}, &fleet{})
+		if (err == nil) != (test.want == "") || err != nil && !strings.Contains(err.Error(), test.want) {
+			t.Errorf("%s and %+v: got %v, want %q", test.leader, test.image, err, test.want)
+		}
+	}
+}
