@@ -144,6 +144,12 @@ func (s *server) serve(ctx context.Context, kubeconfig string) (err error) {
 		if err := running.ServeMachines(ctx, func() bool { return true }); err != nil {
 			return err
 		}
+		if s.options.Cluster != nil {
+			running.Go(ctx, func() error {
+				cluster.Oversee(ctx, running.Cached(), running.Tracker)
+				return nil
+			})
+		}
 		kubectl := "kubectl"
 		if kubeconfig != "" {
 			kubectl += " --kubeconfig " + kubeconfig

@@ -86,10 +86,14 @@ func (c *creation) settleEarlierRun(ctx context.Context, f *fleet, wanted string
 	n := f.first()
 	earlier := earlierRun{
 		// With none chosen yet, the provider may be choosing from outdated rows now.
-		changed:    !f.wasApplied() && (f.cluster.Annotations[orderAnnotation] != wanted || c.row(n.hardware.Name) == nil || c.changedRow(n) != nil),
+		changed:    f.cluster.Annotations[orderAnnotation] != wanted || c.row(n.hardware.Name) == nil || c.changedRow(n) != nil,
 		hadReimage: n.hadReimage(),
 		installed:  n.installed(),
 		booted:     n.firstBoot() != nil,
+	}
+	// Only --reimage undoes what the user has applied.
+	if f.wasApplied() {
+		earlier.changed, earlier.hadReimage = false, earlier.hadReimage && c.Reimage
 	}
 	earlier.broken = earlier.booted && !n.firstBootRuns()
 	switch earlier.decide(c.Reimage) {

@@ -161,3 +161,33 @@ func TestAServerElsewhereIsNotSentForThisHostsFiles(t *testing.T) {
 		}
 	}
 }
+
+func TestAnInstallIsOverseenUntilItsFirstBootHasEnded(t *testing.T) {
+	o, ctx := newOperation(t), t.Context()
+	store, n := o.stack.Client, o.storeNode(t, "cp-1", false)
+	n.workflow.Spec.HardwareRef = n.hardware.Name
+	n.workflow.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(&n.machine, infrav1.GroupVersion.WithKind("TinkerbellMachine"))}
+	must(t, store.Update(ctx, &n.workflow))
+	from, late := &overseer{store: store, tracker: o.stack.Tracker}, timeline.NewTracker(nil)
+	firstBoot := []tinkv1.WorkflowCondition{{Type: tinkv1.FirstBootSucceeded, Status: metav1.ConditionTrue, Time: new(metav1.Now())}}
+	for _, step := range []struct {
+		status   tinkv1.WorkflowStatus
+		expected bool
+	}{
+		{tinkv1.WorkflowStatus{}, false},
+		{tinkv1.WorkflowStatus{State: tinkv1.WorkflowStatePending}, true},
+		{tinkv1.WorkflowStatus{State: tinkv1.WorkflowStateSuccess}, true},
+		{tinkv1.WorkflowStatus{State: tinkv1.WorkflowStateSuccess, Conditions: firstBoot}, false},
+	} {
+		n.workflow.Status = step.status
+		must(t, store.Status().Update(ctx, &n.workflow))
+		if from.round(ctx); from.tracker.Expects("cp-1") != step.expected {
+			t.Errorf("at %+v: expected is %t", step.status, !step.expected)
+		}
+		if n.installed() {
+			if (&overseer{store: store, tracker: late}).round(ctx); late.Expects("cp-1") {
+				t.Errorf("at %+v: a new leader waits for a machine that is installed", step.status)
+			}
+		}
+	}
+}

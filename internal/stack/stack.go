@@ -120,6 +120,9 @@ func (s *Stack) finish(running context.Context, jobErr error) error {
 	return jobErr
 }
 
+// Cached reads from memory, and may be a moment behind the store.
+func (s *Stack) Cached() client.Reader { return s.cached }
+
 // Attached tells whether another process answers the machines.
 func (s *Stack) Attached() bool { return s.attached }
 

@@ -1,0 +1,75 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
+	"github.com/ingot/ingot/internal/timeline"
+)
+
+// Oversee holds the provider's installs to each stage's patience until ctx ends, so that
+// a stall is explained even for a cluster that no command follows. It reads store often.
+func Oversee(ctx context.Context, store client.Reader, tracker *timeline.Tracker) {
+	o := &overseer{store: store, tracker: tracker}
+	wait.UntilWithContext(ctx, o.round, 2*time.Second)
+}
+
+type overseer struct {
+	store   client.Reader
+	tracker *timeline.Tracker
+	// expected has the Workflow of each machine that is on its way.
+	expected map[string]types.UID
+}
+
+// round leaves what it cannot read to the next one.
+func (o *overseer) round(ctx context.Context) {
+	var workflows tinkv1.WorkflowList
+	if o.store.List(ctx, &workflows, client.UnsafeDisableDeepCopy) != nil {
+		return
+	}
+	expected := map[string]types.UID{}
+	for _, workflow := range workflows.Items {
+		n, isNew := o.underWay(ctx, workflow), o.expected[workflow.Spec.HardwareRef] != workflow.UID
+		// A machine that was installed before this process began may have been switched off for good.
+		if n == nil || isNew && n.installed() {
+			continue
+		}
+		if expected[n.hardware.Name] = workflow.UID; isNew {
+			o.tracker.Expect(n.standing())
+		}
+	}
+	for name := range o.expected {
+		if expected[name] == "" {
+			o.tracker.Forget(name)
+		}
+	}
+	o.expected = expected
+}
+
+// underWay returns nil unless the Workflow is an install whose machine has yet to end its first boot.
+func (o *overseer) underWay(ctx context.Context, workflow tinkv1.Workflow) *node {
+	n, orderer := &node{workflow: workflow}, metav1.GetControllerOf(&workflow)
+	if orderer == nil || orderer.Kind != "TinkerbellMachine" || workflow.Status.State == "" || n.installFailed() || n.firstBoot() != nil && !n.firstBootRuns() {
+		return nil
+	}
+	get := func(name string, into client.Object) error {
+		return o.store.Get(ctx, client.ObjectKey{Namespace: workflow.Namespace, Name: name}, into)
+	}
+	if cmp.Or(get(orderer.Name, &n.machine), get(workflow.Spec.HardwareRef, &n.hardware)) != nil {
+		return nil
+	}
+	// An OS that never calls is known only through the cluster.
+	for _, owner := range n.machine.OwnerReferences {
+		if owner.Kind == "Machine" && get(owner.Name, &n.owner) == nil && n.joined() {
+			return nil
+		}
+	}
+	return n
+}
