@@ -22,7 +22,7 @@ PACKAGING = go run ./deploy/packaging -machines '$(MACHINES)' -o '$(DIST)'
 
 LAB ?= lab
 UNIT_PACKAGES = $(shell go list ./... | grep -v '/e2e$$')
-GENERATED = api deploy/crds internal/capi/crds
+GENERATED = api deploy/crds deploy/standalone/crds
 
 .PHONY: FORCE help build dist image demo test unit e2e bench lint generate clean dist-deps demo-deps test-deps e2e-deps lint-deps
 

@@ -1,21 +1,51 @@
-// Package deploy holds the manifests that teach an API server Ingot's kinds.
+// Package deploy holds the manifests that teach an API server Ingot's kinds, and
+// those that run Ingot in a cluster.
 package deploy
 
 import (
 	"embed"
+	"fmt"
+	"io/fs"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
-
-	"github.com/ingot/ingot/internal/crdfile"
+	"sigs.k8s.io/yaml"
 )
 
 //go:generate go tool controller-gen object paths=../api/...
 //go:generate go tool controller-gen crd paths=../api/... output:crd:dir=crds
 
-//go:embed crds/*.yaml
+// Of Cluster API, only v1beta2 is served, so no conversion webhook is needed. Descriptions are
+// left out, and so are the kinds that none of the built-in controllers acts on: both cost memory.
+//go:generate go tool controller-gen crd:maxDescLen=0 paths=sigs.k8s.io/cluster-api/api/core/v1beta2 paths=sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2 paths=sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2 output:crd:dir=standalone/crds
+//go:generate rm standalone/crds/cluster.x-k8s.io_clusterclasses.yaml standalone/crds/cluster.x-k8s.io_machinepools.yaml standalone/crds/controlplane.cluster.x-k8s.io_kubeadmcontrolplanetemplates.yaml
+
+//go:embed crds/*.yaml standalone/crds/*.yaml
 var manifests embed.FS
 
 // CRDs returns the definitions of the kinds that Ingot's controllers act on.
 func CRDs() ([]*apiextensionsv1.CustomResourceDefinition, error) {
-	return crdfile.ReadAll(manifests)
+	return readCRDs("crds/*.yaml")
+}
+
+// ClusterAPICRDs returns the definitions that the built-in Cluster API needs.
+func ClusterAPICRDs() ([]*apiextensionsv1.CustomResourceDefinition, error) {
+	return readCRDs("standalone/crds/*.yaml")
+}
+
+func readCRDs(pattern string) ([]*apiextensionsv1.CustomResourceDefinition, error) {
+	names, err := fs.Glob(manifests, pattern)
+	if err != nil {
+		return nil, err
+	}
+	crds := make([]*apiextensionsv1.CustomResourceDefinition, len(names))
+	for i, name := range names {
+		manifest, err := fs.ReadFile(manifests, name)
+		if err != nil {
+			return nil, err
+		}
+		if err := yaml.UnmarshalStrict(manifest, &crds[i]); err != nil {
+			return nil, fmt.Errorf("reading %s: %w", name, err)
+		}
+	}
+	return crds, nil
 }

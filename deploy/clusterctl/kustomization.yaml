@@ -1,0 +1,29 @@
+# The source of infrastructure-components.yaml, which `make clusterctl` writes.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+labels:
+- pairs:
+    cluster.x-k8s.io/provider: infrastructure-ingot
+resources:
+- ../base
+patches:
+# clusterctl allows a provider one namespace.
+- patch: '{$patch: delete, apiVersion: v1, kind: Namespace, metadata: {name: eksa-system}}'
+- patch: |
+    apiVersion: apps/v1
+    kind: Deployment
+    metadata: {name: ingot, namespace: ingot-system}
+    spec:
+      replicas: ${INGOT_REPLICAS:=2}
+      template:
+        spec:
+          containers:
+          - name: manager
+            image: ${INGOT_IMAGE:=localhost/ingot:latest}
+            env:
+            - name: INTERFACE
+              value: ${INGOT_INTERFACE:=""}
+            - name: TINKERBELL_IP
+              value: ${INGOT_TINKERBELL_IP:=""}
+            - name: DHCP_MODE
+              value: ${INGOT_DHCP_MODE:=""}
