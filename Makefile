@@ -24,10 +24,10 @@ LAB ?= lab
 UNIT_PACKAGES = $(shell go list ./... | grep -v '/e2e$$')
 GENERATED = api deploy/crds deploy/standalone/crds
 
-.PHONY: FORCE help build dist image demo test unit e2e bench lint generate clean dist-deps demo-deps test-deps e2e-deps lint-deps
+.PHONY: FORCE help build dist image deploy undeploy clusterctl demo test unit e2e bench lint generate clean dist-deps demo-deps test-deps e2e-deps lint-deps
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "make %-9s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "make %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 BUILD_INGOT = go build -ldflags '-s -w' -o $@ ./cmd/ingot
 # The agent carries no commit id, since HookOS is built anew for every agent that differs.
@@ -51,6 +51,18 @@ dist: dist-deps build $(call foreign,ingot,$(ARCHS)) $(call foreign,ingot-agent,
 
 image: dist-deps build $(call foreign,ingot,$(ARCH)) $(call foreign,ingot-agent,$(ARCH)) ## Write the container image IMAGE for ARCH to dist; PUSH=1 pushes it
 	$(PACKAGING) -archs '$(ARCH)' -image '$(IMAGE)' -push=$(or $(PUSH),0)
+
+deploy: ## Run IMAGE in kubectl's cluster, with INTERFACE, TINKERBELL_IP, DHCP_MODE and REPLICAS
+	@scripts/deploy
+
+undeploy: ## Take Ingot out of that cluster, and keep the CRDs, the namespaces and your objects
+	kubectl delete --ignore-not-found -k deploy/removable
+
+clusterctl: PROVIDER = $(DIST)/infrastructure-ingot/$(shell git describe --tags --abbrev=0 2>/dev/null || echo v0.0.0)
+clusterctl: ## Write the provider files for clusterctl to dist
+	mkdir -p '$(PROVIDER)'
+	cp deploy/clusterctl/metadata.yaml '$(PROVIDER)'
+	kubectl kustomize deploy/clusterctl -o '$(PROVIDER)/infrastructure-components.yaml'
 
 demo: demo-deps build ## Netboot a blank virtual machine into a Ready cluster
 	bin/ingot lab up --dir $(LAB)

@@ -9,6 +9,8 @@ resources:
 patches:
 # clusterctl allows a provider one namespace.
 - patch: '{$patch: delete, apiVersion: v1, kind: Namespace, metadata: {name: eksa-system}}'
+- target: {namespace: eksa-system}
+  patch: '{$patch: delete, kind: any, metadata: {name: any}}'
 - patch: |
     apiVersion: apps/v1
     kind: Deployment
