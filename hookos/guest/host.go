@@ -60,11 +60,7 @@ func (h *Host) Reboot() error {
 
 // LoadKernel readies a kernel for Kexec. initrd may be nil.
 func (h *Host) LoadKernel(kernel, initrd *os.File, commandLine string) error {
-	initrdFD, flags := 0, unix.KEXEC_FILE_NO_INITRAMFS
-	if initrd != nil {
-		initrdFD, flags = int(initrd.Fd()), 0
-	}
-	return os.NewSyscallError("kexec_file_load", unix.KexecFileLoad(int(kernel.Fd()), initrdFD, commandLine, flags))
+	return loadKernel(kernel, initrd, commandLine)
 }
 
 // Kexec flushes the disks and starts the loaded kernel. It returns only if it fails.
