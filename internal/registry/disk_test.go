@@ -13,10 +13,13 @@ import (
 	"testing"
 	"time"
 
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/empty"
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 	"github.com/google/go-containerregistry/pkg/v1/static"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/ingot/ingot/internal/arch"
 	"github.com/ingot/ingot/internal/image"
 )
 
@@ -60,6 +63,20 @@ func TestADiskImageIsWrittenPackedAndPeekedAt(t *testing.T) {
 		_, err = image.HeadWith(t.Context(), public, source, 1)
 		wantError(t, err, "image "+source+": ", "--registry-ca")
 	}
+}
+
+func TestAnIndexGivesEachArchitectureItsDisk(t *testing.T) {
+	t.Parallel()
+	s, disks := newShelf(t), map[arch.Arch][]byte{arch.AMD64: diskImage(1), arch.ARM64: diskImage(2)}
+	var index v1.ImageIndex = empty.Index
+	for a, disk := range disks {
+		index = mutate.AppendManifests(index, mutate.IndexAddendum{
+			Add: artifact(t, disk), Descriptor: v1.Descriptor{Platform: &v1.Platform{OS: "linux", Architecture: a.String()}},
+		})
+	}
+	s.push("os:both", index)
+	wantInstalled(t, "oci://"+s.door+"/os:both", public, disks[arch.AMD64])
+	wantInstalled(t, "oci://"+s.door+"/os:both", Config{}.Opener(Access{Arch: arch.ARM64}), disks[arch.ARM64])
 }
 
 func TestWhatIsNoDiskImageLeavesTheDiskAlone(t *testing.T) {

@@ -71,8 +71,10 @@ type Stack struct {
 	engine  *workflows.Engine
 	index   *boots.Index
 	bootDir func() (string, error)
-	parts   sync.WaitGroup
-	stop    context.CancelCauseFunc
+	// imageArchs has a func() arch.Arch for the URL of each disk image that was offered.
+	imageArchs sync.Map
+	parts      sync.WaitGroup
+	stop       context.CancelCauseFunc
 	// attached is set when another process runs the services and the controllers.
 	attached bool
 }

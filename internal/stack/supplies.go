@@ -5,8 +5,11 @@ import (
 	"fmt"
 	"net/http"
 	"net/netip"
+	"sync"
 
+	"github.com/ingot/ingot/internal/arch"
 	"github.com/ingot/ingot/internal/boots"
+	"github.com/ingot/ingot/internal/osimage"
 	"github.com/ingot/ingot/internal/registry"
 	"github.com/ingot/ingot/internal/supply/depot"
 	"github.com/ingot/ingot/workflows"
@@ -24,7 +27,17 @@ func (s *Stack) offerWithAccess(ctx context.Context, source string, access regis
 	if err != nil {
 		return "", "", err
 	}
-	return s.imagesURL() + "/" + packed.Name, packed.IndexDigest, nil
+	url = s.imagesURL() + "/" + packed.Name
+	// One look serves a whole rack, so it must outlast the machine that asks first.
+	s.imageArchs.LoadOrStore(url, sync.OnceValue(func() arch.Arch { return osimage.ArchOf(context.WithoutCancel(ctx), s.Images, packed) }))
+	return url, packed.IndexDigest, nil
+}
+
+func (s *Stack) imageArchitecture(url string) string {
+	if look, offered := s.imageArchs.Load(url); offered {
+		return look.(func() arch.Arch)().String()
+	}
+	return ""
 }
 
 func (s *Stack) imagesURL() string {
@@ -37,7 +50,7 @@ func (s *Stack) newDepot() *depot.Depot {
 
 func (s *Stack) supplies() workflows.Supplies {
 	kept := s.newDepot()
-	return workflows.Supplies{Archive: kept.Archive, Container: kept.Container, OCIDisk: s.offerWithAccess}
+	return workflows.Supplies{Archive: kept.Archive, Container: kept.Container, OCIDisk: s.offerWithAccess, ImageArchitecture: s.imageArchitecture}
 }
 
 // supplyHandler serves machines what the admin machine has fetched for them.
