@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/ingot/ingot/internal/arch"
 	"github.com/ingot/ingot/internal/lab"
 	"github.com/ingot/ingot/internal/lab/labcluster"
 )
@@ -35,10 +36,8 @@ func newLabCommand() *cobra.Command {
 }
 
 func newLabUpCommand(dir *string) *cobra.Command {
-	var (
-		nodes          int
-		firmware, arch string
-	)
+	var firmware string
+	options := labcluster.Options{Arch: arch.Host}
 	cmd := &cobra.Command{
 		Use:   "up",
 		Short: "Netboot blank virtual machines into a Ready cluster",
@@ -47,12 +46,12 @@ as on real servers. The lab's network has no link to this host's, so it cannot a
 DHCP on your LAN. Run it again to resume, or to start a lab that has stopped.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			options := labcluster.Options{Dir: *dir, Nodes: nodes, Firmware: lab.Firmware(firmware), Progress: cmd.ErrOrStderr()}
+			options.Dir, options.Firmware, options.Progress = *dir, lab.Firmware(firmware), cmd.ErrOrStderr()
 			switch {
-			case nodes < 1 || nodes > lab.MaxBMCs:
-				return usagef("--nodes %d: a lab has from 1 to %d machines", nodes, lab.MaxBMCs)
-			case arch != "amd64":
-				return usagef("--arch %s: the lab has only amd64 machines so far", arch)
+			case options.Nodes < 1 || options.Nodes > lab.MaxBMCs:
+				return usagef("--nodes %d: a lab has from 1 to %d machines", options.Nodes, lab.MaxBMCs)
+			case options.Arch == arch.ARM64 && options.Firmware == lab.BIOS:
+				return usagef("--firmware bios: arm64 machines have only uefi")
 			case options.Firmware != lab.UEFI && options.Firmware != lab.BIOS:
 				return usagef("--firmware %q is not a firmware: use uefi or bios", firmware)
 			}
@@ -71,9 +70,10 @@ DHCP on your LAN. Run it again to resume, or to start a lab that has stopped.`,
 			return err
 		},
 	}
-	cmd.Flags().IntVar(&nodes, "nodes", 1, "the number of machines: one control plane node, and the rest workers")
+	cmd.Flags().IntVar(&options.Nodes, "nodes", 1, "the number of machines: one control plane node, and the rest workers")
 	cmd.Flags().StringVar(&firmware, "firmware", string(lab.UEFI), "the machines' firmware: uefi or bios")
-	cmd.Flags().StringVar(&arch, "arch", "amd64", "the machines' architecture")
+	cmd.Flags().Var(&options.Arch, "arch", "the machines' architecture")
+	cmd.Flags().StringVar(&options.Image, "image", "", "a node image `FILE` to install, in place of the one that the lab builds")
 	return cmd
 }
 

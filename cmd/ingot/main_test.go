@@ -30,6 +30,8 @@ func TestWrongUsageExitsWithStatus2(t *testing.T) {
 		"serve --hook-images-url boot/":                                  "http or https",
 		"status -o yaml":                                                 "text or json",
 		"logs":                                                           "1 arg",
+		"lab up --arch riscv64":                                          "write amd64",
+		"lab up --arch arm64 --firmware bios":                            "only uefi",
 		"lab up --nodes 0":                                               "from 1 to",
 		"lab up --firmware coreboot":                                     "uefi or bios",
 		"image build -o node.iso":                                        ".zst",

@@ -10,8 +10,11 @@ import (
 	"io"
 	"io/fs"
 	"net/netip"
+	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
+	"strings"
 	"syscall"
 	"time"
 
@@ -38,7 +41,10 @@ const (
 // Options says which lab to bring up, and with what.
 type Options struct {
 	Dir      string
+	Arch     arch.Arch
 	Firmware lab.Firmware
+	// Image is the path of the user's own node image, or empty.
+	Image string
 	// Nodes counts the control plane node and the workers.
 	Nodes int
 	// Ingot and Agent are the paths of the two programs.
@@ -70,17 +76,19 @@ func Up(ctx context.Context, options Options) (kubeconfig string, err error) {
 			Machines: Machines(options.Nodes, options.Firmware),
 			Owned:    []string{HardwareFile, ClusterFile, Name, kubeconfigFile, sshKeyFile},
 		}, nil
+		for i := range spec.Machines {
+			spec.Machines[i].Arch = options.Arch
+		}
 	}
 	if err != nil {
 		return "", err
 	}
-	if firmware := spec.Machines[0].Firmware; firmware != options.Firmware {
-		return "", fmt.Errorf("the lab in %s has %s firmware: pass --firmware %[2]s, or run `ingot lab down` first", options.Dir, firmware)
+	if options.Image != "" {
+		if options.Image, err = findImage(options.Image); err != nil {
+			return "", err
+		}
 	}
-	if nodes := len(spec.Machines); nodes != options.Nodes {
-		return "", fmt.Errorf("the lab in %s has %s: pass --nodes %d, or run `ingot lab down` first", options.Dir, finding.Plural(nodes, "machine"), nodes)
-	}
-	if err := lab.Require(spec); err != nil {
+	if err := errors.Join(options.match(spec), lab.Require(spec)); err != nil {
 		return "", err
 	}
 	image, err := fillCache(ctx, options)
@@ -109,6 +117,32 @@ func Up(ctx context.Context, options Options) (kubeconfig string, err error) {
 	return filepath.Join(options.Dir, kubeconfigFile), nil
 }
 
+func findImage(name string) (path string, err error) {
+	if info, err := os.Stat(name); err != nil || info.IsDir() {
+		return "", fmt.Errorf("--image %q is not a file: the lab has no route out, so give the path of one on this host", name)
+	}
+	return filepath.Abs(name)
+}
+
+// match makes sure that the options describe the lab in the folder.
+func (o Options) match(spec lab.Spec) error {
+	differs := func(has, fix string) error {
+		return fmt.Errorf("the lab in %s has %s: %s, or run `ingot lab down` first", o.Dir, has, fix)
+	}
+	cluster, err := os.ReadFile(filepath.Join(o.Dir, ClusterFile))
+	switch first, nodes := spec.Machines[0], len(spec.Machines); {
+	case first.Arch != o.Arch:
+		return differs(first.Arch.Name()+" machines", "pass --arch "+first.Arch.String())
+	case first.Firmware != o.Firmware:
+		return differs(string(first.Firmware)+" firmware", "pass --firmware "+string(first.Firmware))
+	case nodes != o.Nodes:
+		return differs(finding.Plural(nodes, "machine"), fmt.Sprint("pass --nodes ", nodes))
+	case o.Image != "" && err == nil && !strings.Contains(string(cluster), strconv.Quote(o.Image)):
+		return differs("another image", "change osImageURL in its "+ClusterFile)
+	}
+	return nil
+}
+
 // fillCache builds what needs the internet, which the lab's network cannot reach.
 func fillCache(ctx context.Context, options Options) (image string, err error) {
 	progress := ui.NewProgress(options.Progress, time.Now())
@@ -116,13 +150,20 @@ func fillCache(ctx context.Context, options Options) (image string, err error) {
 	builds, ctx := errgroup.WithContext(ctx)
 	builds.Go(func() error {
 		source := bootfiles.Source{Agent: options.Agent, CacheDir: options.CacheDir}
-		_, err := source.Ensure(ctx, arch.AMD64, func(step string) { progress.Say("%s", step) }, nil)
+		_, err := source.Ensure(ctx, options.Arch, func(step string) { progress.Say("%s", step) }, nil)
 		return err
 	})
 	builds.Go(func() (err error) {
+		if image = options.Image; image != "" {
+			return nil
+		}
 		image, err = nodeimage.Cached(ctx, nodeimage.Options{
-			ForEmulation: !lab.KVMWorks(), CacheDir: options.CacheDir, Progress: func(step string) { progress.Say("node image: %s", step) },
+			Arch: options.Arch, ForEmulation: lab.Emulates(options.Arch), CacheDir: options.CacheDir,
+			Progress: func(step string) { progress.Say("node image: %s", step) },
 		})
+		if err != nil && ctx.Err() == nil {
+			return fmt.Errorf("%w\nThe lab can also take a finished node image for %s, with --image FILE", err, options.Arch.Name())
+		}
 		return err
 	})
 	err = builds.Wait()
