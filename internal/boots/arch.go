@@ -66,10 +66,11 @@ func (s *Services) noteArch(m *machine, shown arch.Arch, stage timeline.Stage) {
 	if shown == "" || !m.mayNetboot {
 		return
 	}
-	if shown != s.archOf(m) {
+	isNews := shown != s.archOf(m)
+	if isNews {
 		s.sightings.update(m, func(seen *sighting) { seen.arch = shown })
 	}
-	if m.listedArch != "" && shown != m.listedArch {
+	if isNews && m.listedArch != "" && shown != m.listedArch {
 		s.warn(m, stage, fmt.Sprintf("its firmware is for %s, though it is listed as %s; Ingot goes by the firmware", shown.Name(), m.listedArch.Kernel()),
 			fmt.Sprintf("Write %s in the column arch of hardware.csv, or in its Hardware's dhcp.arch, since checks and templates go by that.", shown.Kernel()))
 	}
