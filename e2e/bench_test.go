@@ -55,7 +55,7 @@ func BenchmarkTimeToReady(b *testing.B) {
 }
 
 func printStages(b *testing.B, table *tabwriter.Writer, s site, begun time.Time) {
-	entries, err := journal.Of(filepath.Join(s.Dir(), stateDir), node)
+	entries, err := journal.Of(orFatal(journal.Read(filepath.Join(s.Dir(), stateDir)))(s.t), node)
 	if err != nil {
 		b.Fatal(err)
 	}

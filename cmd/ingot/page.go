@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io/fs"
 	"net/netip"
 	"strings"
 	"time"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/ingot/ingot/internal/cluster"
 	"github.com/ingot/ingot/internal/page"
+	"github.com/ingot/ingot/internal/state"
 	"github.com/ingot/ingot/internal/ui"
 )
 
@@ -35,10 +37,15 @@ func (f *pageFlag) Set(text string) (err error) {
 	return nil
 }
 
-// openPage serves the live page, which shows all that progress is told from now on.
-// Its end takes the command's error, and is to be deferred.
-func openPage(cmd *cobra.Command, progress *ui.Progress, options page.Options) (board *page.Board, end func(*error), err error) {
+// openPage serves the live page, with the history that is at that location, and all that
+// progress is told from now on. Its end takes the command's error, and is to be deferred.
+func openPage(cmd *cobra.Command, progress *ui.Progress, at state.Location, options page.Options) (board *page.Board, end func(*error), err error) {
 	options.Address = cmd.Flag(pageFlagName).Value.(*pageFlag).AddrPort
+	if at != (state.Location{}) {
+		if options.History, err = readTimeline(cmd.Context(), at); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			progress.Say("warning: the page cannot show earlier runs: %v", err)
+		}
+	}
 	live, err := page.Open(options)
 	if err != nil {
 		return nil, nil, err
@@ -53,9 +60,9 @@ type clusterJob = func(context.Context, time.Duration, *ui.Progress) error
 // withPage adds the live page to a job on plan's cluster.
 func withPage(cmd *cobra.Command, plan *cluster.Plan, job clusterJob) clusterJob {
 	return func(ctx context.Context, timeout time.Duration, progress *ui.Progress) (err error) {
-		_, end, err := openPage(cmd, progress, page.Options{
+		_, end, err := openPage(cmd, progress, plan.Location, page.Options{
 			Title:       cmd.Parent().Name() + " cluster " + plan.Cluster.Name,
-			HardwareCSV: plan.HardwareFile, Machines: plan.Machines, StateDir: plan.StateDir,
+			HardwareCSV: plan.HardwareFile, Machines: plan.Machines,
 		})
 		if err != nil {
 			return err

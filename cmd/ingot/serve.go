@@ -17,6 +17,7 @@ import (
 	"github.com/ingot/ingot/internal/page"
 	"github.com/ingot/ingot/internal/preflight"
 	"github.com/ingot/ingot/internal/stack"
+	"github.com/ingot/ingot/internal/state"
 	"github.com/ingot/ingot/internal/ui"
 )
 
@@ -123,8 +124,8 @@ func (s *server) choosePlace(ctx context.Context, earlier finding.List) error {
 
 // serve runs the stack until ctx ends. kubeconfig leads to its store, and is empty in a pod.
 func (s *server) serve(ctx context.Context, kubeconfig string) (err error) {
-	board, endPage, err := openPage(s.cmd, s.options.Progress, page.Options{
-		Title: "serve", HardwareCSV: s.hardwareCSV, Machines: s.options.Machines, StateDir: s.options.StateDir, Shared: s.options.Shared,
+	board, endPage, err := openPage(s.cmd, s.options.Progress, state.Location{StateDir: s.options.StateDir}, page.Options{
+		Title: "serve", HardwareCSV: s.hardwareCSV, Machines: s.options.Machines, SharedDir: s.options.StateDir,
 	})
 	if err != nil {
 		return err
@@ -144,12 +145,11 @@ func (s *server) serve(ctx context.Context, kubeconfig string) (err error) {
 		if err := running.ServeMachines(ctx, func() bool { return true }); err != nil {
 			return err
 		}
-		if s.options.Cluster != nil {
-			running.Go(ctx, func() error {
-				cluster.Oversee(ctx, running.Cached(), running.Tracker)
-				return nil
-			})
-		}
+		running.Go(ctx, func() error {
+			// An attached command explains its own installs, into the same journal.
+			cluster.Oversee(ctx, running.Cached(), running.Tracker, s.options.Shared)
+			return nil
+		})
 		kubectl := "kubectl"
 		if kubeconfig != "" {
 			kubectl += " --kubeconfig " + kubeconfig

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -89,11 +90,11 @@ func newStatusCommand() *cobra.Command {
 func readStatus(cmd *cobra.Command, at state.Location, _ []string) ([]journal.Entry, error) {
 	if at.Remote() {
 		history, err := cluster.ReadHistory(cmd.Context(), at.Kubeconfig)
-		return withEvents(journal.LatestAmong(history.Entries), history.Expiries), err
+		return withEvents(journal.Latest(history.Entries), history.Expiries), err
 	}
-	entries, err := journal.Latest(at.StateDir)
+	entries, err := journal.Read(at.StateDir)
 	expiries, expiryErr := certificates.Report(at.StateDir, time.Now())
-	return withEvents(entries, expiries), cmp.Or(err, expiryErr)
+	return withEvents(journal.Latest(entries), expiries), cmp.Or(err, expiryErr)
 }
 
 func withEvents(entries []journal.Entry, events []timeline.Event) []journal.Entry {
@@ -113,15 +114,22 @@ func newLogsCommand() *cobra.Command {
 }
 
 func readLogs(cmd *cobra.Command, at state.Location, args []string) ([]journal.Entry, error) {
-	if !at.Remote() {
-		return journal.Of(at.StateDir, args[0])
-	}
-	history, err := cluster.ReadHistory(cmd.Context(), at.Kubeconfig)
+	entries, err := readTimeline(cmd.Context(), at)
 	if err != nil {
 		return nil, err
 	}
-	fmt.Fprintln(cmd.ErrOrStderr(), "note: a cluster keeps only recent stages; what the machine printed is in the log of `ingot serve`")
-	return journal.OfAmong(history.Entries, args[0])
+	if at.Remote() {
+		fmt.Fprintln(cmd.ErrOrStderr(), "note: a cluster keeps only recent stages; what the machine printed is in the log of `ingot serve`")
+	}
+	return journal.Of(entries, args[0])
+}
+
+func readTimeline(ctx context.Context, at state.Location) ([]journal.Entry, error) {
+	if !at.Remote() {
+		return journal.Read(at.StateDir)
+	}
+	history, err := cluster.ReadHistory(ctx, at.Kubeconfig)
+	return history.Entries, err
 }
 
 func newJournalCommand(cmd *cobra.Command, read func(*cobra.Command, state.Location, []string) ([]journal.Entry, error)) *cobra.Command {

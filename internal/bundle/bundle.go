@@ -10,11 +10,13 @@ import (
 	"os"
 	"runtime/debug"
 	"time"
+
+	"github.com/ingot/ingot/internal/journal"
 )
 
 // wanted names the files that may leave the folder. All others are left out,
 // since the store, the kubeconfig and the agents' key are secret.
-var wanted = []string{"timeline*.jsonl", "ingot*.log"}
+var wanted = []string{journal.Parts, "ingot*.log"}
 
 // Write makes a new tar.gz file of stateDir's logs and of this program's build information.
 func Write(file, stateDir string) error {

@@ -3,27 +3,30 @@ package cluster
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
 	"github.com/ingot/ingot/internal/timeline"
 )
 
-// Oversee holds the provider's installs to each stage's patience until ctx ends, so that
-// a stall is explained even for a cluster that no command follows. It reads store often.
-func Oversee(ctx context.Context, store client.Reader, tracker *timeline.Tracker) {
-	o := &overseer{store: store, tracker: tracker}
+// Oversee holds Workflows to each stage's patience until ctx ends, so that a stall is explained
+// even where no command follows. usersOnly leaves out the provider's installs. It reads store often.
+func Oversee(ctx context.Context, store client.Reader, tracker *timeline.Tracker, usersOnly bool) {
+	o := &overseer{store: store, tracker: tracker, usersOnly: usersOnly}
 	wait.UntilWithContext(ctx, o.round, 2*time.Second)
 }
 
 type overseer struct {
-	store   client.Reader
-	tracker *timeline.Tracker
+	store     client.Reader
+	tracker   *timeline.Tracker
+	usersOnly bool
 	// expected has the Workflow of each machine that is on its way.
 	expected map[string]types.UID
 }
@@ -36,6 +39,15 @@ func (o *overseer) round(ctx context.Context) {
 	}
 	expected := map[string]types.UID{}
 	for _, workflow := range workflows.Items {
+		if start, due := o.usersTurn(ctx, workflow); due && expected[start.Machine] == "" {
+			// The Workflows that queue for one machine count as one.
+			if expected[start.Machine] = anyOfUsers; o.expected[start.Machine] != anyOfUsers {
+				o.tracker.ExpectQuietly(start)
+			}
+		}
+		if o.usersOnly {
+			continue
+		}
 		n, isNew := o.underWay(ctx, workflow), o.expected[workflow.Spec.HardwareRef] != workflow.UID
 		// A machine that was installed before this process began may have been switched off for good.
 		if n == nil || isNew && n.installed() {
@@ -51,6 +63,23 @@ func (o *overseer) round(ctx context.Context) {
 		}
 	}
 	o.expected = expected
+}
+
+const anyOfUsers types.UID = "a user's Workflow"
+
+// usersTurn tells where its Hardware stands, if a Workflow that Ingot did not order waits for that machine.
+// What such a Workflow installs need not call, so its end is the end of the machine's journey.
+func (o *overseer) usersTurn(ctx context.Context, workflow tinkv1.Workflow) (start timeline.Event, due bool) {
+	n, state := &node{}, workflow.Status.State
+	ordered := slices.ContainsFunc(workflow.OwnerReferences, func(owner metav1.OwnerReference) bool { return owner.Kind == "TinkerbellMachine" })
+	if ordered || ptr.Deref(workflow.Spec.Disabled, false) || state != tinkv1.WorkflowStatePending && state != tinkv1.WorkflowStateRunning ||
+		o.store.Get(ctx, client.ObjectKey{Namespace: workflow.Namespace, Name: workflow.Spec.HardwareRef}, &n.hardware, client.UnsafeDisableDeepCopy) != nil {
+		return start, false
+	}
+	if start = n.event(timeline.Power, timeline.Offered, ""); state == tinkv1.WorkflowStateRunning {
+		start.Stage, start.Kind = timeline.Action, timeline.Reached
+	}
+	return start, start.MAC.String() == workflow.Status.AgentID
 }
 
 // underWay returns nil unless the Workflow is an install whose machine has yet to end its first boot.

@@ -191,3 +191,27 @@ func TestAnInstallIsOverseenUntilItsFirstBootHasEnded(t *testing.T) {
 		}
 	}
 }
+
+func TestAUsersWorkflowIsOverseenWhileItWaitsForItsMachine(t *testing.T) {
+	o, ctx := newOperation(t), t.Context()
+	store, n := o.stack.Client, o.storeNode(t, "cp-1", true)
+	n.workflow.Spec.HardwareRef = n.hardware.Name
+	must(t, store.Update(ctx, &n.workflow))
+	from, mac := &overseer{store: store, tracker: o.stack.Tracker, usersOnly: true}, n.hardware.Spec.Interfaces[0].DHCP.MAC
+	for _, step := range []struct {
+		status tinkv1.WorkflowStatus
+		blamed timeline.Stage
+	}{
+		{tinkv1.WorkflowStatus{State: tinkv1.WorkflowStatePending, AgentID: mac}, timeline.Power},
+		{tinkv1.WorkflowStatus{State: tinkv1.WorkflowStateRunning, AgentID: "02:00:00:00:00:99"}, ""},
+		{tinkv1.WorkflowStatus{State: tinkv1.WorkflowStateRunning, AgentID: mac}, timeline.Action},
+		{tinkv1.WorkflowStatus{State: tinkv1.WorkflowStateSuccess, AgentID: mac}, ""},
+	} {
+		n.workflow.Status = step.status
+		must(t, store.Status().Update(ctx, &n.workflow))
+		from.round(ctx)
+		if got, _ := from.tracker.Diagnosis("cp-1"); got.Stage != step.blamed {
+			t.Errorf("at %+v: a stall would blame %q, want %q", step.status, got.Stage, step.blamed)
+		}
+	}
+}

@@ -1,10 +1,7 @@
 package journal
 
 import (
-	"bufio"
 	"context"
-	"encoding/json"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -30,7 +27,7 @@ func follow(ctx context.Context, stateDir, pattern string, visit func(Entry)) {
 		for _, name := range names {
 			path := filepath.Join(stateDir, name)
 			if !first {
-				offsets[name] = readFrom(path, offsets[name], visit)
+				offsets[name], _ = readFrom(path, offsets[name], visit) // The next round tries again.
 			} else if info, err := os.Stat(path); err == nil {
 				offsets[name] = info.Size()
 			}
@@ -39,30 +36,6 @@ func follow(ctx context.Context, stateDir, pattern string, visit func(Entry)) {
 		case <-ctx.Done():
 			return
 		case <-time.After(followPause):
-		}
-	}
-}
-
-// readFrom returns where the next whole line will start.
-func readFrom(path string, offset int64, visit func(Entry)) int64 {
-	file, err := os.Open(path)
-	if err != nil {
-		return 0
-	}
-	defer file.Close()
-	size, _ := file.Seek(0, io.SeekEnd)
-	if size < offset {
-		offset = 0 // A new part has begun.
-	}
-	lines := bufio.NewReader(io.NewSectionReader(file, offset, size-offset))
-	for {
-		line, err := lines.ReadBytes('\n')
-		if err != nil {
-			return offset
-		}
-		offset += int64(len(line))
-		if entry := (Entry{}); json.Unmarshal(line, &entry) == nil {
-			visit(entry)
 		}
 	}
 }

@@ -5,7 +5,7 @@ package journal
 import (
 	"bufio"
 	"encoding/json"
-	"fmt"
+	"io"
 	"net"
 	"os"
 	"path/filepath"
@@ -23,11 +23,12 @@ import (
 const (
 	// FileName is the newest part of the journal. One older part is kept beside it.
 	FileName = "timeline.jsonl"
+	// Parts matches all the files of a journal.
+	Parts = "timeline*.jsonl"
 	// sideParts matches those of processes that do not hold the state folder.
 	sideParts = "timeline_*.jsonl"
 	// partMegabytes bounds the disk that a talkative machine can fill.
 	partMegabytes = 32
-	maxLineBytes  = 1 << 20
 )
 
 // Entry is one stored event.
@@ -97,41 +98,44 @@ func (w *Writer) Record(e timeline.Event) {
 // Close closes the file.
 func (w *Writer) Close() error { return w.file.Close() }
 
-// Read calls visit with each entry in stateDir, oldest first.
-func Read(stateDir string, visit func(Entry)) error {
-	var entries []Entry
+// Read returns the entries in stateDir, oldest first.
+func Read(stateDir string) (entries []Entry, err error) {
 	files, err := os.ReadDir(stateDir)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	for _, file := range files {
-		if name := file.Name(); strings.HasPrefix(name, "timeline") && filepath.Ext(name) == filepath.Ext(FileName) {
-			if err := readPart(filepath.Join(stateDir, name), func(e Entry) { entries = append(entries, e) }); err != nil {
-				return fmt.Errorf("reading %s: %w", name, err)
+		if isPart, _ := filepath.Match(Parts, file.Name()); isPart { // The pattern is well formed.
+			if _, err := readFrom(filepath.Join(stateDir, file.Name()), 0, func(e Entry) { entries = append(entries, e) }); err != nil {
+				return nil, err
 			}
 		}
 	}
 	slices.SortStableFunc(entries, func(a, b Entry) int { return a.At.Compare(b.At) })
-	for _, entry := range entries {
-		visit(entry)
-	}
-	return nil
+	return entries, nil
 }
 
-func readPart(path string, visit func(Entry)) error {
+// readFrom returns where the next whole line will start.
+func readFrom(path string, offset int64, visit func(Entry)) (int64, error) {
 	file, err := os.Open(path)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	defer file.Close()
-	lines := bufio.NewScanner(file)
-	lines.Buffer(nil, maxLineBytes)
-	for lines.Scan() {
-		// A crash, or a run that is writing now, leaves half a line.
-		var entry Entry
-		if json.Unmarshal(lines.Bytes(), &entry) == nil {
+	size, err := file.Seek(0, io.SeekEnd)
+	if size < offset {
+		offset = 0 // A new part has begun.
+	}
+	for lines := bufio.NewReader(io.NewSectionReader(file, offset, size-offset)); err == nil; {
+		var line []byte
+		// A run that is writing now leaves half a line at the end, and a crash one anywhere.
+		if line, err = lines.ReadBytes('\n'); err == io.EOF {
+			return offset, nil
+		}
+		offset += int64(len(line))
+		if entry := (Entry{}); json.Unmarshal(line, &entry) == nil {
 			visit(entry)
 		}
 	}
-	return lines.Err()
+	return offset, err
 }

@@ -53,15 +53,16 @@ func TestStatusAndLogs(t *testing.T) {
 		timeline.Event{Machine: "edge-01", MAC: mac, Stage: timeline.DHCP, Kind: timeline.Offered, Detail: "routine"},
 	)
 
-	if latest, err := Latest(dir); err != nil || details(latest) != "stuck, leased, stranger" {
+	all, err := Read(dir)
+	if latest := Latest(all); err != nil || details(latest) != "stuck, leased, stranger" {
 		t.Errorf("Latest = %s, %v", details(latest), err)
 	}
 	for _, name := range []string{"edge-01", "EDGE-01", "02-00-00-00-00-0A"} {
-		if entries, err := Of(dir, name); err != nil || details(entries) != "stuck, printed, routine" {
+		if entries, err := Of(all, name); err != nil || details(entries) != "stuck, printed, routine" {
 			t.Errorf("Of(%s) = %s, %v", name, details(entries), err)
 		}
 	}
-	if _, err := Of(dir, "egde-01"); err == nil || !strings.Contains(err.Error(), "did you mean edge-01?") {
+	if _, err := Of(all, "egde-01"); err == nil || !strings.Contains(err.Error(), "did you mean edge-01?") {
 		t.Errorf("a misspelt name gives %v", err)
 	}
 }

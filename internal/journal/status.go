@@ -13,19 +13,8 @@ import (
 )
 
 // Latest returns each machine's last news, by name, followed by that of the
-// unlisted MACs that have asked to boot.
-func Latest(stateDir string) ([]Entry, error) {
-	all, err := readAll(stateDir)
-	return LatestAmong(all), err
-}
-
-func readAll(stateDir string) (all []Entry, err error) {
-	err = Read(stateDir, func(entry Entry) { all = append(all, entry) })
-	return all, err
-}
-
-// LatestAmong is Latest for entries that are at hand, oldest first.
-func LatestAmong(all []Entry) []Entry {
+// unlisted MACs that have asked to boot. all is oldest first.
+func Latest(all []Entry) []Entry {
 	latest := map[string]Entry{}
 	for _, entry := range all {
 		key := cmp.Or(entry.Machine, entry.MAC)
@@ -53,16 +42,7 @@ func supersedes(entry, last Entry) bool {
 
 // Of returns the entries of one machine, given by its name or its MAC, without
 // the agent's heartbeats.
-func Of(stateDir, machine string) ([]Entry, error) {
-	all, err := readAll(stateDir)
-	if err != nil {
-		return nil, err
-	}
-	return OfAmong(all, machine)
-}
-
-// OfAmong is Of for entries that are at hand.
-func OfAmong(all []Entry, machine string) ([]Entry, error) {
+func Of(all []Entry, machine string) ([]Entry, error) {
 	mac, _ := net.ParseMAC(machine) // A name gives none.
 	var entries []Entry
 	known := map[string]bool{}

@@ -3,10 +3,7 @@ package page
 import (
 	"context"
 	"errors"
-	"fmt"
-	"io/fs"
 	"sync"
-	"time"
 
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
 	"github.com/ingot/ingot/hardware"
@@ -101,22 +98,19 @@ func (b *Board) note(event timeline.Event) *machine {
 	return m
 }
 
-// recall reads what earlier runs saw. A machine that only they know stays hidden:
+// recall takes what earlier runs saw. A machine that only they know stays hidden:
 // it has left the list, or is another cluster's.
-func (b *Board) recall(stateDir string) {
+func (b *Board) recall(history []journal.Entry) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	err := journal.Read(stateDir, func(entry journal.Entry) {
-		if _, listed := b.machines[entry.Machine]; entry.Machine != "" {
+	for _, entry := range history {
+		if _, known := b.machines[entry.Machine]; entry.Machine != "" {
 			m := b.note(entry.Event())
-			m.Hidden = m.Hidden || !listed
+			m.Hidden = m.Hidden || !known
 		}
-	})
+	}
 	for _, m := range b.machines {
 		m.leave()
-	}
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		b.note(timeline.Event{At: time.Now(), Kind: timeline.Warning, Detail: fmt.Sprint("earlier runs cannot be shown: ", err)})
 	}
 }
 

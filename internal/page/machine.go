@@ -130,7 +130,7 @@ func (m *machine) summarize() summary {
 }
 
 func entryOf(event timeline.Event) entry {
-	e := entry{At: event.At.UnixMilli(), Stage: event.Stage, Kind: event.Kind, Text: ui.Printable(strings.TrimRight(event.Detail, "\n"))}
+	e := entry{At: event.At.UnixMilli(), Stage: event.Stage, Kind: event.Kind, Text: ui.Detail(event)}
 	for _, advice := range event.Advice {
 		e.Advice = append(e.Advice, ui.Printable(advice))
 	}

@@ -31,10 +31,10 @@ type Options struct {
 	// HardwareCSV is the file that unlisted machines' rows must fit, and Machines are its rows. Both may be empty.
 	HardwareCSV string
 	Machines    []hardware.Machine
-	// StateDir, if set, has the journal of earlier runs.
-	StateDir string
-	// Shared says that other commands attach to this one, and add to that journal.
-	Shared bool
+	// History is what earlier runs saw, oldest first.
+	History []journal.Entry
+	// SharedDir, if set, is a state folder to whose journal attached commands add.
+	SharedDir string
 }
 
 // Page is the running server, with the Board that it shows.
@@ -58,17 +58,15 @@ func Open(options Options) (*Page, error) {
 	for _, machine := range options.Machines {
 		board.List(machine.Hardware())
 	}
+	board.recall(options.History)
 	ctx, stop := context.WithCancel(context.Background())
 	p := &Page{
 		Board: board, URL: fmt.Sprintf("http://%s/%s/", listener.Addr(), token), stop: stop,
 		server: &http.Server{Handler: routes(board, token), ReadHeaderTimeout: slowBrowser, IdleTimeout: time.Minute},
 	}
-	if options.StateDir != "" {
-		board.recall(options.StateDir)
-	}
-	if options.StateDir != "" && options.Shared {
+	if options.SharedDir != "" {
 		p.parts.Go(func() {
-			journal.FollowSides(ctx, options.StateDir, func(entry journal.Entry) { board.Record(entry.Event()) })
+			journal.FollowSides(ctx, options.SharedDir, func(entry journal.Entry) { board.Record(entry.Event()) })
 		})
 	}
 	// An install goes on without its page, which then says that it has lost the connection.

@@ -126,12 +126,11 @@ func TestTheLastUpdateHasTheOutcomeAndTheTroubled(t *testing.T) {
 
 func TestTheJournalSuppliesEarlierRunsAndAttachedCommands(t *testing.T) {
 	dir := t.TempDir()
-	earlier := journal.NewWriter(dir, zap.NewNop())
-	defer earlier.Close()
-	earlier.Record(event("m-0", 1, timeline.Script, timeline.Reached, "fetched its script"))
-	earlier.Record(event("m-0", 3, timeline.Kernel, timeline.Reached, "fetched the kernel"))
-	earlier.Record(event("gone", 4, timeline.Ready, timeline.Reached, "ready"))
-	p := open(t, Options{Machines: rack(1), StateDir: dir, Shared: true})
+	p := open(t, Options{Machines: rack(1), SharedDir: dir, History: []journal.Entry{
+		journal.EntryOf(event("m-0", 1, timeline.Script, timeline.Reached, "fetched its script")),
+		journal.EntryOf(event("m-0", 3, timeline.Kernel, timeline.Reached, "fetched the kernel")),
+		journal.EntryOf(event("gone", 4, timeline.Ready, timeline.Reached, "ready")),
+	}})
 	next := subscribe(t, p)
 	for _, m := range next().Machines {
 		if m.Hidden != (m.Name == "gone") || m.Name == "m-0" && (m.State != "idle" || m.News != "fetched the kernel") {

@@ -106,7 +106,7 @@ func (h Host) LogTo(output io.Writer) *zap.Logger {
 
 // makePrivate is for a copy of the folder, which may have lost its modes.
 func makePrivate(stateDir string) error {
-	for _, pattern := range []string{"ingot*.log", "timeline*.jsonl"} {
+	for _, pattern := range []string{"ingot*.log", journal.Parts} {
 		names, _ := fs.Glob(os.DirFS(stateDir), pattern) // The patterns are well formed.
 		for _, name := range names {
 			if err := os.Chmod(filepath.Join(stateDir, name), 0o600); err != nil && !os.IsNotExist(err) {

@@ -46,6 +46,7 @@ type repeat struct {
 	mac, machine, detail string
 	stage                Stage
 	kind                 Kind
+	fromIPXE             bool
 }
 
 // NewTracker returns a Tracker that compares unlisted MACs with rows.
@@ -59,10 +60,18 @@ func NewTracker(rows []Row) *Tracker {
 // Expect records where a machine stands, and from now on holds it to each
 // stage's patience.
 func (t *Tracker) Expect(start Event) {
-	t.mu.Lock()
-	t.expected[start.Machine] = &journey{machine: start.Machine, mac: start.MAC}
-	t.mu.Unlock()
+	t.ExpectQuietly(start)
 	t.Record(start)
+}
+
+// ExpectQuietly is Expect for a start that is no news.
+func (t *Tracker) ExpectQuietly(start Event) {
+	j := &journey{machine: start.Machine, mac: start.MAC}
+	start.At = time.Now()
+	j.note(start)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.expected[start.Machine] = j
 }
 
 // Expects tells whether Expect was called for the machine.
@@ -87,10 +96,12 @@ func (t *Tracker) Record(event Event) {
 	if event.Machine == "" && event.MAC != nil && !event.Relayed {
 		event = describeStranger(event, t.rows)
 	}
-	if !t.isRepeat(event) {
+	j := t.expected[event.Machine]
+	// This Tracker explains the stalls of its own machines.
+	if doubled := event.Relayed && event.Kind == Stalled && j != nil; !doubled && !t.isRepeat(event) {
 		t.enqueue(event)
 	}
-	if j := t.expected[event.Machine]; j != nil {
+	if j != nil {
 		if loop, looping := j.note(event); looping {
 			t.enqueue(loop)
 		}
@@ -155,7 +166,7 @@ func (t *Tracker) isRepeat(event Event) bool {
 	if event.Kind == Progress || event.Kind == Output {
 		return false
 	}
-	key := repeat{string(event.MAC), event.Machine, event.Detail, event.Stage, event.Kind}
+	key := repeat{string(event.MAC), event.Machine, event.Detail, event.Stage, event.Kind, event.FromIPXE}
 	if last, seen := t.passedOn[key]; seen && event.At.Sub(last) < repeatPause {
 		return true
 	}

@@ -155,6 +155,28 @@ func TestAnUnlistedMACIsComparedWithTheRows(t *testing.T) {
 	}
 }
 
+// A process that follows the journal knows of the loader's start only by this.
+func TestIPXEsRequestIsNoRepeatOfTheFirmwares(t *testing.T) {
+	inBubble(t, func(t *testing.T, w *watch) {
+		w.play(at(DHCP, Reached), at(DHCP, Reached), fromIPXE(at(DHCP, Reached)), fromIPXE(at(DHCP, Reached)))
+		if got := w.of(Reached); len(got) != 2 || !got[1].FromIPXE {
+			t.Errorf("got %+v, want one request of each", got)
+		}
+	})
+}
+
+func TestAStallThatTwoProcessesSeeIsExplainedOnce(t *testing.T) {
+	inBubble(t, func(t *testing.T, w *watch) {
+		theirs := at(Power, Stalled)
+		theirs.Relayed = true
+		w.play(theirs)
+		time.Sleep(time.Hour)
+		if got := w.of(Stalled); len(got) != 1 {
+			t.Errorf("got %+v, want one stall", got)
+		}
+	})
+}
+
 func TestAFloodIsDroppedAndCounted(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		tracker := NewTracker(nil)

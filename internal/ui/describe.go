@@ -23,7 +23,7 @@ func Describe(event timeline.Event) string {
 	case timeline.Warning, timeline.Failed, timeline.Stalled:
 		fmt.Fprintf(&text, "%s: ", event.Kind)
 	}
-	text.WriteString(strings.ReplaceAll(Printable(strings.TrimRight(event.Detail, "\n")), "\n", indent))
+	text.WriteString(strings.ReplaceAll(Detail(event), "\n", indent))
 	if event.Total > 0 {
 		fmt.Fprintf(&text, ": %s of %s", bytes(event.Done), bytes(event.Total))
 	} else if event.Done > 0 {
@@ -33,6 +33,14 @@ func Describe(event timeline.Event) string {
 		fmt.Fprintf(&text, "%s%d. %s", indent, i+1, Printable(advice))
 	}
 	return text.String()
+}
+
+// Detail returns an event's own words, made Printable.
+func Detail(event timeline.Event) string {
+	if event.FromIPXE {
+		event.Detail += " (iPXE)"
+	}
+	return Printable(strings.TrimRight(event.Detail, "\n"))
 }
 
 func bytes(n int64) string { return humanize.IBytes(uint64(max(n, 0))) }

@@ -2,7 +2,7 @@
 
 import { $, element, setProse, setText, sync } from './dom.js';
 import { run } from './run.js';
-import { clock, count, date, exactLength, length, placeOf, stageName } from './words.js';
+import { awaited, clock, count, date, exactLength, length, placeOf, stageName } from './words.js';
 
 const log = $('#log');
 let shownName;
@@ -35,7 +35,8 @@ function hint(name, machine, details) {
   if (name === '') return run.machines.size ? 'Choose a machine to see its timeline and log. The arrow keys go through the list.' : '';
   if (!machine) return 'No machine of this run has that name.';
   if (!machine.since) return 'Nothing has been heard from it. Its timeline starts when it is told to boot, or asks to.';
-  return details || run.connection === 'live' ? '' : `Ingot no longer answers this page. \`ingot logs ${name}\` shows the timeline.`;
+  if (!details && run.connection !== 'live') return `Ingot no longer answers this page. \`ingot logs ${name}\` shows the timeline.`;
+  return machine.state === 'busy' ? `Waiting for ${awaited[placeOf(machine)]}.` : '';
 }
 
 function showDiagnosis(trouble) {

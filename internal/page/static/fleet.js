@@ -2,7 +2,7 @@
 
 import { $, element, setText, sync } from './dom.js';
 import { run } from './run.js';
-import { count, length, newsOf, placeOf, stages, troubles } from './words.js';
+import { awaited, count, length, newsOf, placeOf, stages, troubles } from './words.js';
 
 // maxRows keeps the document quick. The counts and the search cover all machines.
 const maxRows = 2000;
@@ -54,6 +54,7 @@ function showCounts(all) {
   sync($('#stages'), ['all', 'trouble', ...places], {
     create(name) {
       const button = element('button', name, element('b'), element('span', '', name));
+      if (name in awaited) button.title = `Waiting for ${awaited[name]}`;
       button.onclick = () => {
         filter = filter === name ? 'all' : name;
         showFleet();

@@ -3,7 +3,21 @@
 // A machine in the last stage is not Ready yet, so that goes by another name here.
 export const stageName = (stage) => (stage === 'ready' ? 'joining' : stage);
 
-export const stages = ['power', 'dhcp', 'loader', 'script', 'kernel', 'agent', 'action', 'os', 'kubeadm', 'joining'];
+// awaited says what ends each stage.
+export const awaited = {
+  power: 'the machine to start, and ask for an address',
+  dhcp: 'the machine to take the address, and ask for a boot file',
+  loader: 'the machine to fetch iPXE, and run it',
+  script: 'iPXE to fetch the boot script',
+  kernel: 'iPXE to fetch HookOS',
+  agent: 'HookOS to start, and take up a workflow',
+  action: "the workflow's actions",
+  os: 'the installed OS to start',
+  kubeadm: 'cloud-init and kubeadm',
+  joining: 'the node to be Ready',
+};
+
+export const stages = Object.keys(awaited);
 
 // troubles are states, the gravest first.
 export const troubles = ['failed', 'stalled', 'warning'];
@@ -22,7 +36,10 @@ export function length(milliseconds) {
   return minutes ? pair(minutes, 'm', seconds % 60, 's') : `${seconds}s`;
 }
 
-export const exactLength = (milliseconds) => (milliseconds < 10_000 ? `${(Math.max(0, milliseconds) / 1000).toFixed(1)}s` : length(milliseconds));
+export function exactLength(milliseconds) {
+  if (milliseconds < 100) return '<0.1s';
+  return milliseconds < 9950 ? `${(milliseconds / 1000).toFixed(1)}s` : length(milliseconds);
+}
 
 const timeOfDay = new Intl.DateTimeFormat(undefined, { timeStyle: 'medium', hourCycle: 'h23' });
 const dayAndTime = new Intl.DateTimeFormat(undefined, { dateStyle: 'medium', timeStyle: 'medium', hourCycle: 'h23' });
