@@ -146,4 +146,6 @@ func (u stranger) runsTheService(t *testing.T) {
 	capabilities := strings.NewReplacer("cap_", ",+", " ", "").Replace(strings.ToLower(setting("AmbientCapabilities")))
 	args := strings.Fields(strings.Replace(setting("ExecStart"), "$INGOT_ARGS", "--hardware-csv "+labcluster.HardwareFile, 1))
 	u.start(t, u.ingot(capabilities, args[1:]...)).await("ready, with 1 machine", commandLimit)
+	// The manual has root work through the service.
+	u.start(t, slices.Concat([]string{u.root + "/usr/bin/ingot"}, createArgs, []string{"--state-dir", u.home + "/ingot"})).await(saysPowerOn, commandLimit)
 }

@@ -26,7 +26,7 @@ func agentPath() (string, error) {
 	}
 	path := filepath.Join(filepath.Dir(self), "ingot-agent")
 	if _, err := os.Stat(path); err != nil && (bootfiles.Source{Agent: path}).Installed() == "" {
-		return "", fmt.Errorf("ingot-agent must be in the same folder as ingot, as `make build` leaves it: %w", err)
+		return "", fmt.Errorf("ingot-agent must be in the same folder as ingot, as `make build` or `go install` of both cmd/ingot and cmd/ingot-agent leaves it: %w", err)
 	}
 	return path, nil
 }
