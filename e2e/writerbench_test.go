@@ -30,8 +30,16 @@ import (
 
 // BenchmarkWriter times `image write` beside the shell pipelines that it
 // replaces. Each of them gets two runs on a new loop device, and the faster counts.
+//
+// The targets are for an image of 3 GiB with a third of it data. `image build`
+// leaves less free space than that, and so the pipelines have less to write.
 func BenchmarkWriter(b *testing.B) {
-	w := newWriterBench(b)
+	b.Run("3GiB", func(b *testing.B) { newWriterBench(b, 3<<30).race() })
+	b.Run("AsBuilt", func(b *testing.B) { newWriterBench(b, 0).race() })
+}
+
+func (w *writerBench) race() {
+	b := w.B
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	defer table.Flush()
 	fmt.Fprintf(table, "\nan image of %s, %s of it data\tseconds\tCPU seconds\tresult\ttarget\t\n", humanize.IBytes(uint64(w.size)), humanize.IBytes(uint64(w.dataSize)))
@@ -95,15 +103,19 @@ type writerBench struct {
 
 const benchBlock, benchRun = 64 << 10, 2 << 20
 
-func newWriterBench(b *testing.B) *writerBench {
+// newWriterBench serves the node image, with zeros added to make up leastSize.
+func newWriterBench(b *testing.B, leastSize int64) *writerBench {
 	w := &writerBench{B: b, dir: b.TempDir()}
 	source, raw := nodeImage(b), filepath.Join(w.dir, "node.raw")
 	mustRun(b, exec.Command("zstd", "-d", source, "-o", raw))
+	mustRun(b, exec.Command("truncate", fmt.Sprintf("--size=>%d", leastSize), raw))
+	mustRun(b, exec.Command("sfdisk", "--relocate", "gpt-bak-std", raw))
+	mustRun(b, exec.Command("zstd", raw, "-o", filepath.Join(w.dir, "node.zst")))
 	mustRun(b, exec.Command(ingot, "image", "pack", raw, "-o", filepath.Join(w.dir, "node.ingot")))
 	// gzip takes over a minute, so its output is kept for the next run.
-	gzipped := filepath.Join(filepath.Dir(source), "../bench", filepath.Base(source)+".gz")
+	gzipped := filepath.Join(filepath.Dir(source), fmt.Sprint("../bench-", leastSize), filepath.Base(source)+".gz")
 	mustRun(b, exec.Command("sh", "-c", `test -e "$1" || { rm -rf "$2" && mkdir "$2" && gzip <"$0" >"$1.partial" && mv "$1.partial" "$1"; }`, raw, gzipped, filepath.Dir(gzipped)))
-	w.must(errors.Join(os.Symlink(source, filepath.Join(w.dir, "node.zst")), os.Symlink(gzipped, filepath.Join(w.dir, "node.gz"))))
+	w.must(os.Symlink(gzipped, filepath.Join(w.dir, "node.gz")))
 	server := httptest.NewServer(http.FileServer(http.Dir(w.dir)))
 	b.Cleanup(server.Close)
 	w.url, w.raw = server.URL, w.open(raw, os.O_RDONLY)
