@@ -74,11 +74,13 @@ func (f *kubeconfigFlag) addTo(cmd *cobra.Command) {
 
 // locate finds the state of a cluster that exists.
 func locate(name string, given state.Location) (at state.Location, err error) {
+	if err := cluster.CheckFolder(given, name); err != nil {
+		return at, err
+	}
 	if _, err := os.Stat(cluster.OwnStateDir(name)); given.Remote() || given.StateDir == "" && err == nil {
 		return cluster.Locate(given, name), nil
 	}
-	at.StateDir, err = (&stateFlag{given.StateDir}).find()
-	return at, err
+	return (&storeFlags{folder: stateFlag{given.StateDir}}).locate()
 }
 
 // nameFlag lets a cluster be named by its file, as EKS Anywhere's commands do.

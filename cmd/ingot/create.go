@@ -19,6 +19,7 @@ func newCreateClusterCommand() *cobra.Command {
 	var (
 		flags    clusterFlags
 		patience patienceFlags
+		yes      bool
 	)
 	cmd := &cobra.Command{
 		Use:   "cluster -f cluster.yaml --hardware-csv hardware.csv",
@@ -29,7 +30,8 @@ The kubeconfig and the state go into a folder named after the cluster. If the
 command is cut short, run it again from the same place, and it resumes.
 
 With --kubeconfig the state is in that cluster, whose "ingot serve" answers the
-machines, and this command needs no privileges.`,
+machines, and this command needs no privileges. Without --hardware-csv it then
+takes free Hardware of that cluster, and asks first.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			timeout, timeoutErr := patience.timeout()
@@ -39,20 +41,21 @@ machines, and this command needs no privileges.`,
 				return timeoutErr
 			case errors.As(err, &usageError{}):
 				return err
-			case request.ClusterFile == "" || request.HardwareFile == "":
+			case request.ClusterFile == "" || request.HardwareFile == "" && !request.Remote():
 				return usagef("give both files: -f cluster.yaml --hardware-csv hardware.csv")
 			case err != nil:
 				return err
 			case flags.dryRun:
 				return printCluster(cmd, request)
 			}
-			return createCluster(cmd, request, timeout)
+			return createCluster(cmd, request, timeout, yes)
 		},
 	}
 	flags.addTo(cmd)
 	patience.addTo(cmd)
 	addPageFlag(cmd)
 	cmd.Flags().BoolVar(&flags.dryRun, "dry-run", false, "change nothing, and print the objects for 'kubectl apply' or a GitOps tool")
+	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask before erasing machines that no hardware.csv lists")
 	acceptUpstreamFlags(cmd, "Ingot installs no curated packages", []string{"install-packages"})
 	return cmd
 }
@@ -71,11 +74,17 @@ func printCluster(cmd *cobra.Command, request cluster.Request) error {
 	return err
 }
 
-func createCluster(cmd *cobra.Command, request cluster.Request, timeout time.Duration) error {
+func createCluster(cmd *cobra.Command, request cluster.Request, timeout time.Duration, yes bool) error {
 	ctx, begun := cmd.Context(), time.Now()
 	plan, findings := cluster.Check(ctx, request)
 	if err := showFindings(cmd, findings); err != nil {
 		return err
+	}
+	if steps := plan.Unconfirmed(); len(steps) > 0 {
+		printList(cmd.ErrOrStderr(), "With no --hardware-csv, the cluster takes free Hardware of "+plan.Describe()+":", steps)
+		if !yes && !confirms(cmd, plan.Cluster.Name) {
+			return errors.New("nothing was changed: answer with the cluster's name, or pass --hardware-csv or --yes")
+		}
 	}
 	if err := withProgress(cmd, begun, plan.Network.Why, timeout, withPage(cmd, plan, plan.Create)); err != nil {
 		return err

@@ -48,7 +48,7 @@ It asks first, and works when the cluster is dead. The disks stay as they are un
 	named.addTo(cmd)
 	cmd.Flags().BoolVar(&wipe, "wipe", false, "netboot each machine, and fill the disk that Ingot installed with zeros")
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")
-	acceptUpstreamFlags(cmd, "Ingot does not need it", []string{"bundles-override"}, "force-cleanup")
+	acceptUpstreamFlags(cmd, "Ingot does not need it", []string{"bundles-override", "w-config"}, "force-cleanup")
 	return newGroup("delete", "Delete a cluster", cmd)
 }
 

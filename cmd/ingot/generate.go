@@ -38,7 +38,7 @@ func showFindings(cmd *cobra.Command, findings finding.List) error {
 func acceptUpstreamFlags(cmd *cobra.Command, why string, withValue []string, switches ...string) {
 	flags := cmd.Flags()
 	for _, name := range withValue {
-		flags.String(name, "", why)
+		flags.StringP(name, map[string]string{"w-config": "w"}[name], "", why)
 		flags.Lookup(name).Hidden = true
 	}
 	for _, name := range switches {

@@ -74,7 +74,9 @@ func (f *storeFlags) given() state.Location {
 
 func (f *storeFlags) locate() (at state.Location, err error) {
 	if at = f.given(); !at.Remote() {
-		at.StateDir, err = f.folder.find()
+		if at.StateDir, err = f.folder.find(); err != nil {
+			err = fmt.Errorf("%w; for a state in a management cluster, pass --kubeconfig", err)
+		}
 	}
 	return at, err
 }
@@ -90,7 +92,11 @@ func newStatusCommand() *cobra.Command {
 func readStatus(cmd *cobra.Command, at state.Location, _ []string) ([]journal.Entry, error) {
 	if at.Remote() {
 		history, err := cluster.ReadHistory(cmd.Context(), at.Kubeconfig)
-		return withEvents(journal.Latest(history.Entries), history.Expiries), err
+		if err != nil {
+			return nil, err
+		}
+		_, findings := cluster.CheckLeader(cmd.Context(), at)
+		return withEvents(journal.Latest(history.Entries), history.Expiries), showFindings(cmd, findings.AsWarnings())
 	}
 	entries, err := journal.Read(at.StateDir)
 	expiries, expiryErr := certificates.Report(at.StateDir, time.Now())

@@ -37,6 +37,6 @@ func newSupportBundleCommand() *cobra.Command {
 	cmd.Flags().StringP("filename", "f", "", "the cluster file, which the bundle does not need")
 	cobra.CheckErr(cmd.Flags().MarkHidden("filename"))
 	acceptUpstreamFlags(cmd, "the bundle holds all of the state folder's logs, and nothing from the cluster",
-		[]string{"since", "since-time", "bundle-config", "w-config", "bundle-manifest"}, "audit-logs")
+		[]string{"since", "since-time", "bundle-config", "w-config", "kubeconfig", "bundle-manifest"}, "audit-logs")
 	return cmd
 }

@@ -46,6 +46,7 @@ the plan alone. If the command is cut short, run it again, and it resumes.`,
 	flags.addTo(cmd)
 	patience.addTo(cmd)
 	addPageFlag(cmd)
+	acceptUpstreamFlags(cmd, "the state holds the cluster's kubeconfig", []string{"w-config"})
 	cmd.Flags().StringSliceVar(&remove, "remove-node", nil, "the `HOSTNAME` of a worker to take when its group shrinks (default: the last by name)")
 	return cmd
 }

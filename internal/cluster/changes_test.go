@@ -55,7 +55,7 @@ func planFor(t *testing.T, without []string, changes ...string) *Plan {
 			t.Fatal(err)
 		}
 	}
-	plan, findings := load(Request{ClusterFile: "c.yaml", HardwareFile: "h.csv"}, inputs.Options{Without: without})
+	plan, findings := load(Request{ClusterFile: "c.yaml", HardwareFile: "h.csv"}, inputs.Options{Without: without}, nil)
 	if findings.HasErrors() {
 		t.Fatal(findings)
 	}

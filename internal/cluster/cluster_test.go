@@ -10,8 +10,11 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
+	"github.com/ingot/ingot/internal/journal"
+	"github.com/ingot/ingot/internal/timeline"
 )
 
 func TestWhatASecondRunDoes(t *testing.T) {
@@ -81,6 +84,42 @@ func TestTheUserBehindSudoGetsTheKubeconfig(t *testing.T) {
 		var stat syscall.Stat_t
 		if err := syscall.Stat(path, &stat); err != nil || int(stat.Uid) != uid {
 			t.Errorf("%s belongs to %d, want %d: %v", path, stat.Uid, uid, err)
+		}
+	}
+}
+
+func TestAClusterThatHasLostItsMachineIsNotMadeAnew(t *testing.T) {
+	f := &fleet{}
+	for _, started := range []bool{false, true} {
+		f.cluster.Status.Initialization.ControlPlaneInitialized = &started
+		if got := (&operation{}).hasMadeCluster(t.Context(), f); got != started {
+			t.Errorf("with started %t, it counts as made: %t", started, got)
+		}
+	}
+}
+
+func TestTheObjectsTellWhatEventsDoNot(t *testing.T) {
+	made := time.Now().Add(-time.Hour)
+	pending, running, failed := &node{}, &node{}, &node{}
+	running.owner.Status.SetTypedPhase(clusterv1.MachinePhaseRunning)
+	failed.workflow.Status.State = tinkv1.WorkflowStateFailed
+	at := func(offset time.Duration, stage timeline.Stage, kind timeline.Kind) timeline.Event {
+		return timeline.Event{At: made.Add(offset), Machine: "m", Stage: stage, Kind: kind}
+	}
+	for name, test := range map[string]struct {
+		node       *node
+		last, want timeline.Event
+	}{
+		"under way":                {pending, at(1, timeline.Loader, timeline.Stalled), at(0, timeline.Loader, timeline.Stalled)},
+		"ready in its old cluster": {pending, at(-1, timeline.Ready, timeline.Reached), at(0, timeline.Power, timeline.Offered)},
+		"the command left early":   {running, at(1, timeline.Ready, timeline.Progress), at(0, timeline.Ready, timeline.Reached)},
+		"the failure has expired":  {failed, at(1, timeline.DHCP, timeline.Reached), at(0, timeline.Action, timeline.Failed)},
+	} {
+		test.node.hardware.Name, test.node.owner.CreationTimestamp = "m", metav1.NewTime(made)
+		h := History{Entries: []journal.Entry{journal.EntryOf(test.last)}}
+		h.add(test.node)
+		if got := journal.Latest(h.Entries)[0]; got.Stage != test.want.Stage || got.Kind != test.want.Kind {
+			t.Errorf("%s: got %s %s, want %s %s", name, got.Stage, got.Kind, test.want.Stage, test.want.Kind)
 		}
 	}
 }

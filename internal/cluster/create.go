@@ -11,6 +11,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
@@ -45,7 +46,7 @@ func (p *Plan) stackOptions(progress *ui.Progress) stack.Options {
 	}
 }
 
-func (c *creation) run(ctx context.Context, timeout time.Duration) error {
+func (c *creation) run(ctx context.Context, timeout time.Duration) (err error) {
 	c.progress.Say("the state is in %s; to look inside: kubectl --kubeconfig %s get hardware,workflows,machines -A",
 		c.Describe(), cmp.Or(c.Kubeconfig, filepath.Join(c.StateDir, "kubeconfig")))
 	defer c.endReimage(ctx)
@@ -58,9 +59,13 @@ func (c *creation) run(ctx context.Context, timeout time.Duration) error {
 	if err := c.serveMachines(ctx, ready.Load); err != nil {
 		return err
 	}
+	if err := noteManager(c.Location, c.name); err != nil {
+		return err
+	}
 	if err := c.store(ctx, missing); err != nil {
 		return err
 	}
+	defer c.warnIfLeft(&err)
 	err = c.awaitControllers(ctx, "choose a machine", func(ctx context.Context) (bool, error) {
 		f, err := c.readFleet(ctx)
 		first := f.first()
@@ -142,12 +147,28 @@ func (c *creation) resumeLiving(ctx context.Context, f *fleet) error {
 func (o *operation) store(ctx context.Context, objects []client.Object) error {
 	for _, object := range objects {
 		err := o.stack.Client.Create(ctx, object)
-		if _, isSecret := object.(*corev1.Secret); isSecret && apierrors.IsAlreadyExists(err) {
-			err = o.stack.Client.Patch(ctx, object, client.Merge)
+		if apierrors.IsAlreadyExists(err) {
+			err = o.takeUp(ctx, object)
 		}
-		if client.IgnoreAlreadyExists(err) != nil {
+		if err != nil {
 			return fmt.Errorf("Cluster API does not accept the cluster: %w", err) //nolint:staticcheck // A name.
 		}
+	}
+	return nil
+}
+
+// takeUp refuses another cluster's object: the group b-c of the cluster a has the names of the group c of a-b.
+func (o *operation) takeUp(ctx context.Context, object client.Object) error {
+	stored := object.DeepCopyObject().(client.Object)
+	stored.SetLabels(nil)
+	if err := o.stack.Client.Get(ctx, client.ObjectKeyFromObject(object), stored); err != nil {
+		return err
+	}
+	if stored.GetLabels()[clusterv1.ClusterNameLabel] != object.GetLabels()[clusterv1.ClusterNameLabel] {
+		return fmt.Errorf("the name %s is taken by an object that is not this cluster's: rename the cluster or its group", object.GetName())
+	}
+	if _, isSecret := object.(*corev1.Secret); isSecret {
+		return o.stack.Client.Patch(ctx, object, client.Merge)
 	}
 	return nil
 }

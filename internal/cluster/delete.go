@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	bmcv1 "github.com/ingot/ingot/api/bmc/v1alpha1"
@@ -33,32 +34,35 @@ type Deletion struct {
 
 	// wiped is set once the disks are erased.
 	wiped   bool
+	uid     types.UID
 	nodes   []*node
 	network preflight.Plan
 }
 
 // PlanDeletion changes nothing. The Deletion is of use only if no finding is an error.
 func PlanDeletion(ctx context.Context, site Site, name string, wipe bool) (*Deletion, finding.List, error) {
-	f, machines, err := look(ctx, site.Location, name)
+	seen, err := look(ctx, site.Location, name)
 	if err != nil {
 		return nil, nil, err
 	}
+	f := seen.fleet
+	findings := warnIfApplied(f, "makes the cluster anew, which erases its machines")
 	// A deletion that was cut short may have left nothing but its note and the keys.
-	d := &Deletion{Site: site, Name: name, Wipe: wipe, nodes: f.where((*node).chosen)}
+	d := &Deletion{Site: site, Name: name, Wipe: wipe, uid: f.cluster.UID, nodes: f.where((*node).chosen)}
 	note, err := os.ReadFile(d.notePath())
 	if err != nil && f.cluster.UID == "" && f.controlPlane.UID == "" {
 		return nil, nil, fmt.Errorf("%s holds no cluster %s: run this where the cluster was made, or pass its --state-dir or --kubeconfig", site.Describe(), name)
 	}
 	switch d.wiped = !f.exists() && string(note) == wipedNote; {
 	case d.wiped || !wipe || len(d.nodes) == 0:
-		return d, nil, nil
+		return d, findings, nil
 	case !f.exists():
 		return nil, nil, fmt.Errorf("the deletion of %s has begun, so it is too late for --wipe: leave it out", name)
 	}
-	machines = slices.DeleteFunc(machines, func(m hardware.Machine) bool { return !d.has(m.Hostname) })
-	var findings finding.List
-	d.network, findings = site.check(ctx, site.network(machines), "")
-	return d, findings, nil
+	machines := slices.DeleteFunc(seen.machines, func(m hardware.Machine) bool { return !d.has(m.Hostname) })
+	var siteFindings finding.List
+	d.network, siteFindings = site.check(ctx, site.network(machines), "")
+	return d, append(findings, siteFindings...), nil
 }
 
 // wipedNote is in the note of a deletion that has erased the disks.
@@ -94,6 +98,9 @@ func (d *Deletion) Run(ctx context.Context, progress *ui.Progress) (remains []st
 		MayNetboot: func(hardware *tinkv1.Hardware) bool { return d.Wipe && d.has(hardware.Name) },
 	}
 	err = operate(ctx, d.Name, d.Location, options, func(ctx context.Context, o *operation) error {
+		if err := d.recheck(ctx, o); err != nil {
+			return err
+		}
 		if d.Wipe && !d.wiped {
 			if err := o.wipe(ctx, d.nodes); err != nil {
 				return err
@@ -122,12 +129,30 @@ func (d *Deletion) Run(ctx context.Context, progress *ui.Progress) (remains []st
 		return nil, err
 	}
 	sshKey := filepath.Join(d.Name, nodesettings.SSHKeyFile)
-	for _, file := range []string{sshKey, sshKey + ".pub", KubeconfigOf(d.Name), d.notePath()} {
+	for _, file := range []string{sshKey, sshKey + ".pub", KubeconfigOf(d.Name), managerNote(d.Name), d.notePath()} {
 		if removeErr := os.Remove(file); !errors.Is(removeErr, fs.ErrNotExist) {
 			err = errors.Join(err, removeErr)
 		}
 	}
+	_ = os.Remove(d.Name) // It stays if it holds anything else.
 	return remains, err
+}
+
+// recheck holds the deletion to what the user agreed to. An `ingot serve` was at work while the question stood.
+func (d *Deletion) recheck(ctx context.Context, o *operation) error {
+	if !o.stack.Attached() {
+		return nil
+	}
+	f, err := o.readFleet(ctx)
+	if err != nil {
+		return err
+	}
+	agreed := d.Steps()
+	d.nodes = f.where((*node).chosen)
+	if f.cluster.UID != "" && f.cluster.UID != d.uid || slices.ContainsFunc(d.Steps(), func(step string) bool { return !slices.Contains(agreed, step) }) {
+		return fmt.Errorf("%s has changed since these steps were listed, so nothing was deleted: run the same command again", d.Name)
+	}
+	return nil
 }
 
 func (d *Deletion) remainsOf(ctx context.Context, store client.Reader, n *node) (remains []string) {

@@ -4,12 +4,10 @@
 package cluster
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"net/netip"
 	"os"
-	"path/filepath"
 	"strings"
 	"sync"
 
@@ -68,35 +66,25 @@ type Plan struct {
 	keepOtherRows bool
 	// imageFault is why an image cannot be used, in a run that may not need it.
 	imageFault error
+	// seen is nil unless the store was looked into.
+	seen *sight
+	// elsewhere is the host of the `ingot serve` that leads in a management cluster, unless that is this host.
+	elsewhere string
 }
-
-// OwnStateDir is where a cluster's state is kept, unless the user names a folder.
-func OwnStateDir(name string) string { return filepath.Join(name, "state") }
-
-// Locate fills in the folder that the user has left out.
-func Locate(given state.Location, name string) state.Location {
-	if given.Remote() {
-		return state.Location{StateDir: name, Kubeconfig: given.Kubeconfig}
-	}
-	return state.Location{StateDir: cmp.Or(given.StateDir, OwnStateDir(name))}
-}
-
-// KubeconfigOf returns the file with which the user reaches the cluster.
-func KubeconfigOf(name string) string { return filepath.Join(name, name+"-eks-a-cluster.kubeconfig") }
 
 // Check changes nothing. The Plan is of use only if no finding is an error.
 func Check(ctx context.Context, request Request) (*Plan, finding.List) {
-	plan, findings := load(request, inputs.Options{})
+	plan, findings := loadNew(ctx, request, inputs.Options{})
+	if plan.files == nil {
+		return plan, findings
+	}
 	network := plan.network(plan.files.Usable())
 	var (
 		checks                       sync.WaitGroup
 		imageFindings, addOnFindings finding.List
 	)
 	if plan.Cluster != nil {
-		var err error
-		if network.Resuming, err = plan.hasBegun(ctx); err != nil {
-			return plan, append(findings, finding.Place{}.Error(err.Error(), ""))
-		}
+		network.Resuming = plan.hasBegun()
 		plan.askAboutEndpoint(&network)
 		checks.Go(func() { imageFindings = plan.checkImages(ctx, plan.groups) })
 		checks.Go(func() { addOnFindings = plan.fetchAddOns(ctx) })
@@ -116,25 +104,12 @@ func Check(ctx context.Context, request Request) (*Plan, finding.List) {
 }
 
 // hasBegun tells whether an earlier run may have left something to resume.
-func (p *Plan) hasBegun(ctx context.Context) (bool, error) {
-	if !p.Remote() {
-		_, err := os.Stat(p.StateDir)
-		return err == nil, nil
+func (p *Plan) hasBegun() bool {
+	if p.Remote() {
+		return p.seen != nil && p.seen.exists()
 	}
-	f, _, err := look(ctx, p.Location, p.Cluster.Name)
-	return err == nil && f.exists(), err
-}
-
-func load(request Request, options inputs.Options) (*Plan, finding.List) {
-	options.CNI, options.Creating = request.CNI, request.ClusterFile != ""
-	options.Managed = options.Managed || request.Remote()
-	files, findings := inputs.Load(request.ClusterFile, request.HardwareFile, options)
-	plan := &Plan{Request: request, Cluster: files.Cluster, Machines: files.Rows(), files: files, keepOtherRows: request.Location != state.Location{}}
-	if plan.Cluster != nil {
-		plan.Location, plan.groups = Locate(request.Location, plan.Cluster.Name), groupsOf(plan.Cluster)
-		bypassProxy(plan.Cluster.ControlPlane.Endpoint)
-	}
-	return plan, findings
+	_, err := os.Stat(p.StateDir)
+	return err == nil
 }
 
 func (s Site) network(machines []hardware.Machine) preflight.Request {
@@ -150,7 +125,7 @@ func (s Site) check(ctx context.Context, network preflight.Request, csvPath stri
 	checks.Go(func() { bmcFindings = bmc.Check(ctx, network.Machines, csvPath) })
 	switch {
 	case s.Remote():
-		plan.Why, findings = checkLeader(ctx, s.Location)
+		plan.Why, findings = CheckLeader(ctx, s.Location)
 		findings.Add(preflight.Endpoint(ctx, network)...)
 		checks.Wait()
 		// Only the server has to reach the BMCs.

@@ -26,9 +26,9 @@ import (
 	"github.com/ingot/ingot/internal/state"
 )
 
-// CheckDryRun is Check for a Plan that is only to be printed. It looks at the files and the images alone.
+// CheckDryRun is Check for a Plan that is only to be printed. It looks at the files, the images and any store that the request names.
 func CheckDryRun(ctx context.Context, request Request) (*Plan, finding.List) {
-	plan, findings := load(request, inputs.Options{Managed: true})
+	plan, findings := loadNew(ctx, request, inputs.Options{Managed: true})
 	if plan.Cluster != nil {
 		findings.Add(plan.checkImages(ctx, plan.groups)...)
 	}
@@ -44,16 +44,13 @@ func (p *Plan) YAML(ctx context.Context, say osimage.Say) ([]byte, error) {
 	if err := inspectImages(ctx, p.groups, p.Host.Images(), say); err != nil {
 		return nil, err
 	}
-	for _, need := range localFiles(p.groups) {
-		say(localFileWarning, need)
-	}
 	objects, err := p.objects()
 	if err != nil {
 		return nil, err
 	}
 	maps.Copy(objects[len(objects)-1].GetAnnotations(), p.permits(nil))
 	inventory := p.inventory()
-	for _, note := range slices.Concat(p.secretsIn(inventory, objects), p.leftUndone()) {
+	for _, note := range slices.Concat(p.Unconfirmed(), p.secretsIn(inventory, objects), p.leftUndone()) {
 		say("%s", note)
 	}
 	return marshal(slices.Concat(inventory, objects))
@@ -95,6 +92,9 @@ func (p *Plan) secretsIn(inventory, cluster []client.Object) (notes []string) {
 	if i := slices.IndexFunc(p.groups, func(g *group) bool { return image.Redact(g.ready.Source) != g.ready.Source }); i >= 0 {
 		notes = append(notes, "the output holds the whole URL of "+image.Redact(p.groups[i].ready.Source)+", with its login or query, outside any Secret")
 	}
+	if slices.ContainsFunc(p.groups, func(g *group) bool { return g.Steps != nil || len(g.PreKubeadmCommands)+len(g.PostKubeadmCommands) > 0 }) {
+		notes = append(notes, "the output holds your own templates or commands, with any password in them, outside any Secret")
+	}
 	return notes
 }
 
@@ -123,8 +123,9 @@ func (p *Plan) leftUndone() (notes []string) {
 	if p.Reimage {
 		notes = append(notes, "warning: --reimage holds for every later install too, until objects printed without it are applied")
 	}
-	return append(notes, "applied where `ingot serve` runs, these objects erase the machines and make them nodes. Then this command, "+
-		"with --kubeconfig FILE in place of --dry-run, follows the install and "+strings.Join(tasks, "; "))
+	return append(notes, "applied over a running cluster, a template with a new name replaces its group's nodes, and nothing asks first: see `kubectl diff`",
+		"applied where `ingot serve` runs, these objects erase the machines and make them nodes. Then this command, "+
+			"with --kubeconfig FILE in place of --dry-run, follows the install and "+strings.Join(tasks, "; "))
 }
 
 func marshal(objects []client.Object) ([]byte, error) {

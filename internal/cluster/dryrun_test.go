@@ -65,6 +65,7 @@ func TestADryRunSaysWhatApplyingLeavesUndone(t *testing.T) {
 		"this host's image /w.img":         {"/w.img", "http://192.0.2.5/w.img"},
 		"URL of http://192.0.2.5/w.img, ":  {"/w.img", "http://me:hunter2@192.0.2.5/w.img"},
 		"could log in to the nodes of md-": {"{type: w},", withKey},
+		"your own templates or commands":   {"{type: w},", "{type: w}, preKubeadmCommands: [id],"},
 		"the nodes' files":                 {", files: [{path: /etc/motd, content: hello}]", ""},
 	} {
 		_, plain := dryRun(t, planFor(t, nil))
@@ -72,6 +73,35 @@ func TestADryRunSaysWhatApplyingLeavesUndone(t *testing.T) {
 		if strings.Contains(plain, note) == strings.Contains(changed, note) {
 			t.Errorf("%q does not depend on %q:\n%s", note, change[1], changed)
 		}
+	}
+}
+
+func TestADryRunKeepsPasswordsToSecrets(t *testing.T) {
+	printed := func(password string) (secrets, others []string) {
+		t.Setenv("REGISTRY_USERNAME", "me")
+		t.Setenv("REGISTRY_PASSWORD", password)
+		output, _ := dryRun(t, planFor(t, nil, "  datacenterRef", fmt.Sprintf(`  proxyConfiguration: {httpProxy: "%s", httpsProxy: "%[1]s"}
+  registryMirrorConfiguration: {endpoint: 192.0.2.6, authenticate: true}
+  datacenterRef`, "http://me:"+password+"@192.0.2.5:3128"),
+			",disk\n", ",disk,bmc_ip,bmc_username,bmc_password\n", "cp,auto\n", "cp,auto,,,\n", "w,auto\n", "w,auto,,,\n",
+			"192.0.2.10,24,192.0.2.1,192.0.2.1,type=cp,auto\n", "192.0.2.10,24,192.0.2.1,192.0.2.1,type=cp,auto,192.0.2.50,admin,"+password+"\n"))
+		for document := range strings.SplitSeq(string(output), "\n---\n") {
+			if strings.Contains(document, "\nkind: Secret\n") {
+				secrets = append(secrets, document)
+			} else {
+				others = append(others, document)
+			}
+		}
+		return secrets, others
+	}
+	secrets, others := printed("hunter2")
+	newSecrets, newOthers := printed("hunter3")
+	// So no encoding or digest of a password is in them either, and a new one replaces no node.
+	if !slices.Equal(others, newOthers) {
+		t.Errorf("objects other than Secrets depend on a password:\n%s\n%s", others, newOthers)
+	}
+	if len(secrets) != 3 || slices.ContainsFunc(secrets, func(s string) bool { return slices.Contains(newSecrets, s) }) {
+		t.Errorf("want the passwords in a Secret of the BMC and of each group, got:\n%s", secrets)
 	}
 }
 

@@ -54,9 +54,9 @@ func ReadHistory(ctx context.Context, kubeconfig string) (h History, err error) 
 	return h, nil
 }
 
-// add also speaks for a node that came to its end while no command was following it.
+// add also speaks for a node that came to its end while no command was following it, or so long ago that the Event is gone.
 func (h *History) add(n *node) {
-	event := n.standing()
+	event, ended := n.standing(), true
 	switch {
 	case n.owner.Status.GetTypedPhase() == clusterv1.MachinePhaseRunning:
 		event = n.event(timeline.Ready, timeline.Reached, "its Machine is Running")
@@ -64,9 +64,12 @@ func (h *History) add(n *node) {
 		event = n.event(timeline.Action, timeline.Failed, provider.FailureOf(&n.workflow))
 	case n.firstBootIs(metav1.ConditionFalse):
 		event = n.event(timeline.Kubeadm, timeline.Failed, n.firstBoot().Message)
+	default:
+		ended = false
 	}
 	if !slices.ContainsFunc(h.Entries, func(e journal.Entry) bool {
-		return e.Machine == event.Machine && (event.Stage != timeline.Ready || e.Stage == timeline.Ready)
+		// Older ones are of the machine's last cluster.
+		return e.Machine == event.Machine && !e.At.Before(n.owner.CreationTimestamp.Time) && (!ended || e.Stage == event.Stage && e.Kind == event.Kind)
 	}) {
 		event.At = time.Now()
 		h.Entries = append(h.Entries, journal.EntryOf(event))

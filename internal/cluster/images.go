@@ -36,7 +36,7 @@ func (p *Plan) checkImages(ctx context.Context, groups []*group) (findings findi
 		}
 		request := osimage.Request{
 			Cluster: p.Cluster, Group: g.NodeGroup, KubernetesVersion: p.ImageVersion, Layers: p.Layers, Arch: g.machineArch,
-			CacheDir: p.Host.CacheDir, Opener: p.Host.Registries.Opener(registry.Access{Arch: g.machineArch}),
+			CacheDir: p.Host.CacheDir, Opener: p.Host.Registries.Opener(registry.Access{Arch: g.machineArch}), Elsewhere: p.elsewhere,
 		}
 		check := osimage.Check
 		if g.hasOnlyItsTemplate() {

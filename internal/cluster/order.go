@@ -38,7 +38,7 @@ func (c *creation) order(ctx context.Context, f *fleet) ([]client.Object, error)
 		return nil, err
 	}
 	if resumes {
-		return nil, errors.Join(c.annotate(ctx, c.permits(nil)), c.importRows(ctx))
+		return nil, c.list(ctx, c.permits(nil))
 	}
 	return objects, c.importRows(ctx)
 }
@@ -86,7 +86,7 @@ func (c *creation) settleEarlierRun(ctx context.Context, f *fleet, wanted string
 	n := f.first()
 	earlier := earlierRun{
 		// With none chosen yet, the provider may be choosing from outdated rows now.
-		changed:    f.cluster.Annotations[orderAnnotation] != wanted || c.row(n.hardware.Name) == nil || c.changedRow(n) != nil,
+		changed:    f.cluster.Annotations[orderAnnotation] != wanted || !c.lists(n.hardware.Name) || c.changedRow(n) != nil,
 		hadReimage: n.hadReimage(),
 		installed:  n.installed(),
 		booted:     n.firstBoot() != nil,
@@ -121,7 +121,10 @@ func (o *operation) hasMadeCluster(ctx context.Context, f *fleet) bool {
 	switch {
 	case len(f.where((*node).installed)) > 1:
 		return true
-	case !n.installed() || n.firstBootIs(metav1.ConditionFalse):
+	case !n.installed():
+		// A cluster whose Machine was deleted still has its data on that disk.
+		return f.initialized()
+	case n.firstBootIs(metav1.ConditionFalse):
 		return false
 	}
 	return n.firstBootIs(metav1.ConditionTrue) || f.initialized() || o.findNode(ctx, n) == nil

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -25,16 +26,42 @@ const sparesListed = 500
 func (p *Plan) permits(earlier []string) map[string]string {
 	listed := slices.Clone(earlier)
 	for _, g := range p.groups {
-		candidates := p.files.Candidates(g.install())
-		for _, machine := range candidates[:min(len(candidates), g.Count+sparesListed)] {
-			listed = append(listed, machine.Hostname)
-		}
+		listed = append(listed, p.candidates(g)...)
 	}
 	slices.Sort(listed)
 	return map[string]string{
 		provider.ListedAnnotation: strings.Join(slices.Compact(listed), " "),
 		tinkv1.ReimageAnnotation:  strconv.FormatBool(p.Reimage),
 	}
+}
+
+func (p *Plan) candidates(g *group) (names []string) {
+	all := p.files.Candidates(g.install())
+	for _, machine := range all[:min(len(all), g.Count+sparesListed)] {
+		names = append(names, machine.Hostname)
+	}
+	return names
+}
+
+// Unconfirmed names, a line for each group, the machines that a new cluster would take from the store for want of a hardware.csv.
+func (p *Plan) Unconfirmed() (lines []string) {
+	if p.HardwareFile != "" || p.hasBegun() {
+		return nil
+	}
+	for _, g := range p.groups {
+		if names := strings.Join(p.candidates(g), ", "); names != "" {
+			lines = append(lines, fmt.Sprintf("%s: erase %d of %s, and list the rest as spares", g.Name, g.Count, names))
+		}
+	}
+	return lines
+}
+
+// list stores the rows before their permits: a Machine that waits would at once take what had a row's name until now.
+func (o *operation) list(ctx context.Context, permits map[string]string) error {
+	if err := o.importRows(ctx); err != nil {
+		return err
+	}
+	return o.annotate(ctx, permits)
 }
 
 func (o *operation) annotate(ctx context.Context, annotations map[string]string) error {

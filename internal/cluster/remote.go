@@ -3,7 +3,6 @@ package cluster
 import (
 	"context"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 
@@ -25,8 +24,16 @@ func refuseForeign(f *fleet, at state.Location) error {
 	return nil
 }
 
-// checkLeader returns a line that tells who answers the machines.
-func checkLeader(ctx context.Context, at state.Location) (string, finding.List) {
+// warnIfApplied tells what a GitOps tool does after a command has changed the objects that it keeps.
+func warnIfApplied(f *fleet, harm string) finding.List {
+	if !f.wasApplied() {
+		return nil
+	}
+	return finding.List{finding.Place{}.Warning("the objects of "+f.cluster.Name+" were applied, and a GitOps tool that keeps them "+harm, "suspend that tool first, and change its repository too")}
+}
+
+// CheckLeader returns a line that tells who answers the machines of a management cluster.
+func CheckLeader(ctx context.Context, at state.Location) (string, finding.List) {
 	var host string
 	store, err := state.Connect(at.Kubeconfig)
 	if err == nil {
@@ -38,26 +45,20 @@ func checkLeader(ctx context.Context, at state.Location) (string, finding.List) 
 	return "the `ingot serve` on " + host + " answers the machines", nil
 }
 
+// warnIfLeft is to be deferred, since Ctrl-C or an error ends only the command.
+func (o *operation) warnIfLeft(err *error) {
+	if *err != nil && o.stack.Attached() {
+		o.progress.Say("warning: `ingot serve` goes on with what was ordered, and still erases the machines that are due. " +
+			"To stop that, lower the group's count or delete the cluster")
+	}
+}
+
 // readyImages learns all that the objects need of the groups' images, and sees to it that machines can get them.
 func (o *operation) readyImages(ctx context.Context, groups []*group, f *fleet) error {
 	if !o.at.Remote() {
 		return o.prepareImages(ctx, groups, f)
 	}
-	server, err := stack.Leader(ctx, o.stack.Client, o.at)
-	if err != nil {
-		return err
-	}
-	if err := inspectImages(ctx, groups, o.stack.Images, o.progress.Say); err != nil {
-		return err
-	}
-	here, _ := os.Hostname() // With none, the server counts as elsewhere.
-	for _, need := range localFiles(groups) {
-		if server != here {
-			return fmt.Errorf("the `ingot serve` on %s would need %s", server, need)
-		}
-		o.progress.Say(localFileWarning, need)
-	}
-	return nil
+	return inspectImages(ctx, groups, o.stack.Images, o.progress.Say)
 }
 
 // inspectImages is for images that an Ingot elsewhere serves. It fetches only one whose first bytes do not tell enough.
@@ -71,10 +72,11 @@ func inspectImages(ctx context.Context, groups []*group, cache *image.Cache, say
 			}
 		}
 	}
+	for _, need := range localFiles(groups) {
+		say("warning: an `ingot serve` in a pod or on another host would need %s", need)
+	}
 	return nil
 }
-
-const localFileWarning = "warning: an `ingot serve` in a pod or on another host would need %s"
 
 // localFiles names each file of this host that the installs read, with the way to do without it.
 func localFiles(groups []*group) (needs []string) {

@@ -19,7 +19,7 @@ import (
 // with what the user has mended since: their rows, or --reimage. earlier are the
 // machines that stay listed for the cluster besides those of the plan.
 func (o *operation) retry(ctx context.Context, plan *Plan, f *fleet, earlier []string) error {
-	if err := errors.Join(o.annotate(ctx, plan.permits(earlier)), o.importRows(ctx)); err != nil {
+	if err := o.list(ctx, plan.permits(earlier)); err != nil {
 		return err
 	}
 	for _, n := range f.where(func(n *node) bool { return !n.joined() && n != f.first() && !n.leaving() }) {

@@ -9,7 +9,6 @@ import (
 	"testing"
 	"time"
 
-	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -19,7 +18,6 @@ import (
 
 	infrav1 "github.com/ingot/ingot/api/infrastructure/v1beta1"
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
-	"github.com/ingot/ingot/internal/osimage"
 	"github.com/ingot/ingot/internal/stack"
 	"github.com/ingot/ingot/internal/state"
 	"github.com/ingot/ingot/internal/timeline"
@@ -135,30 +133,18 @@ func TestAnExpiredJoinTokenIsPutBack(t *testing.T) {
 	}
 }
 
-func TestAServerElsewhereIsNotSentForThisHostsFiles(t *testing.T) {
+func TestAnotherClustersObjectIsNotTakenUp(t *testing.T) {
 	o, ctx := newOperation(t), t.Context()
-	o.at.Kubeconfig = "hub.kubeconfig"
-	here, err := os.Hostname()
-	lease := &coordinationv1.Lease{ObjectMeta: named("ingot")}
-	must(t, err, o.stack.Client.Create(ctx, lease))
-	const url = "http://192.0.2.5/node.img"
-	for _, test := range []struct {
-		leader string
-		image  osimage.Ready
-		want   string
-	}{
-		{"pod_1", osimage.Ready{Source: url}, ""},
-		{here + "_1", osimage.Ready{Source: "/node.img"}, ""},
-		{"pod_1", osimage.Ready{Source: "/node.img"}, "on pod would need this host's image /node.img"},
-		{"pod_1", osimage.Ready{Source: url, Layer: "/layer.tar.zst"}, "Kubernetes layer /layer.tar.zst"},
-	} {
-		lease.Spec = coordinationv1.LeaseSpec{HolderIdentity: &test.leader, RenewTime: new(metav1.NowMicro()), LeaseDurationSeconds: new(int32(600))}
-		must(t, o.stack.Client.Update(ctx, lease))
-		test.image.Manifest.KubernetesVersion = "v1.34.3"
-		err := o.readyImages(ctx, []*group{{image: osimage.Image{Ready: test.image}}}, &fleet{})
-		if (err == nil) != (test.want == "") || err != nil && !strings.Contains(err.Error(), test.want) {
-			t.Errorf("%s and %+v: got %v, want %q", test.leader, test.image, err, test.want)
-		}
+	secretOf := func(cluster, password string) []client.Object {
+		secret := &corev1.Secret{ObjectMeta: named("a-b-c"), Data: map[string][]byte{"password": []byte(password)}}
+		secret.Labels = map[string]string{clusterv1.ClusterNameLabel: cluster}
+		return []client.Object{secret}
+	}
+	must(t, o.store(ctx, secretOf("a", "old")), o.store(ctx, secretOf("a", "new")))
+	var stored corev1.Secret
+	err := o.store(ctx, secretOf("a-b", "other"))
+	if must(t, o.stack.Client.Get(ctx, key("a-b-c"), &stored)); err == nil || string(stored.Data["password"]) != "new" {
+		t.Errorf("got %v and the password %q, want an error and the first cluster's new one", err, stored.Data["password"])
 	}
 }
 

@@ -17,7 +17,6 @@ import (
 	"github.com/ingot/ingot/internal/conflict"
 	"github.com/ingot/ingot/internal/finding"
 	"github.com/ingot/ingot/internal/inputs"
-	"github.com/ingot/ingot/internal/provider"
 	"github.com/ingot/ingot/internal/ui"
 )
 
@@ -38,18 +37,16 @@ type Upgrade struct {
 // The Upgrade is of use only if no finding is an error. It lets go of the store, which
 // Run opens anew: only the plan tells which services that needs, and no controller may act before it.
 func PlanUpgrade(ctx context.Context, request Request, name string, remove []string) (*Upgrade, finding.List, error) {
-	f, known, err := look(ctx, request.Location, name)
+	seen, err := look(ctx, request.Location, name)
 	if err != nil {
 		return nil, nil, err
 	}
+	f, known := seen.fleet, seen.machines
 	if !f.exists() || !f.initialized() {
 		return nil, nil, fmt.Errorf("%s holds no running cluster %s: `ingot create cluster` makes one, or resumes", request.Describe(), name)
 	}
-	// A state may hold the machines of other clusters, past or to come.
-	listed := slices.DeleteFunc(slices.Clone(known), func(m hardware.Machine) bool {
-		return metav1.HasAnnotation(f.cluster.ObjectMeta, provider.ListedAnnotation) && !slices.Contains(f.listed(), m.Hostname) && f.nodeNamed(m.Hostname) == nil
-	})
-	plan, findings := load(request, inputs.Options{Known: listed, Without: remove})
+	plan, findings := load(request, inputs.Options{Known: seen.given(), Without: remove}, seen)
+	findings.Add(warnIfApplied(f, "puts the old ones back, and so may replace workers a second time")...)
 	u := &Upgrade{Plan: plan, fleet: f}
 	if findings.HasErrors() {
 		return u, findings, nil
@@ -168,7 +165,7 @@ func (u *Upgrade) installing() (groups []*group) {
 func (u *Upgrade) Run(ctx context.Context, timeout time.Duration, progress *ui.Progress) error {
 	options := u.stackOptions(progress)
 	options.KeepOtherRows = true
-	return operate(ctx, u.Cluster.Name, u.Location, options, func(ctx context.Context, o *operation) error {
+	return operate(ctx, u.Cluster.Name, u.Location, options, func(ctx context.Context, o *operation) (err error) {
 		f, err := o.readFleet(ctx)
 		if err != nil {
 			return err
@@ -186,6 +183,7 @@ func (u *Upgrade) Run(ctx context.Context, timeout time.Duration, progress *ui.P
 				return err
 			}
 		}
+		defer o.warnIfLeft(&err)
 		for _, c := range u.changes {
 			if err := u.apply(ctx, o, c); err != nil {
 				return err

@@ -50,8 +50,15 @@ func (o *operation) wipe(ctx context.Context, nodes []*node) (err error) {
 	}
 	// An order that is left behind would erase its machine at some later netboot.
 	defer func() {
-		if f, readErr := o.readFleet(context.WithoutCancel(ctx)); err != nil && readErr == nil {
-			_ = o.withdrawWipe(context.WithoutCancel(ctx), f) // It objects to a wipe that has begun, which the next run takes up.
+		if err == nil {
+			return
+		}
+		f, left := o.readFleet(context.WithoutCancel(ctx))
+		if left == nil {
+			left = o.withdrawWipe(context.WithoutCancel(ctx), f)
+		}
+		if left != nil {
+			o.progress.Say("warning: an order to erase stands: %v", left)
 		}
 	}()
 	if err := o.stopInstalls(ctx); err != nil {

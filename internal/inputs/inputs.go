@@ -18,8 +18,10 @@ type Options struct {
 	Creating bool
 	// Managed is set when the objects go into a management cluster.
 	Managed bool
-	// Known are the machines that a state has already. A row of the same name replaces one.
+	// Known are the machines that the cluster may use with no row. A row of the same name replaces one.
 	Known []hardware.Machine
+	// Stored are the machines with which the rows must agree.
+	Stored []Stored
 	// Without names machines that the cluster may not use, listed or not.
 	Without []string
 }
@@ -53,6 +55,7 @@ func Load(clusterPath, csvPath string, options Options) (*Inputs, finding.List) 
 		c.Machines, c.findings = hardware.ReadFile(csvPath)
 		countable = c.allRowsRead()
 	}
+	c.checkStored()
 	c.addKnown()
 	c.Machines = slices.DeleteFunc(c.Machines, func(m hardware.Machine) bool { return slices.Contains(options.Without, m.Hostname) })
 	if clusterPath != "" {
@@ -81,28 +84,6 @@ func Load(clusterPath, csvPath string, options Options) (*Inputs, finding.List) 
 		seen[f] = true
 		return repeated
 	})
-}
-
-func (c *checker) addKnown() {
-	if len(c.options.Known) == 0 {
-		return
-	}
-	rows, lines := map[string]bool{}, map[string]int{}
-	for _, m := range c.Machines {
-		rows[m.Hostname], lines[m.MAC.String()], lines[m.Address.Addr().String()] = true, m.Line, m.Line
-	}
-	for _, m := range c.options.Known {
-		if rows[m.Hostname] {
-			continue
-		}
-		c.Machines = append(c.Machines, m)
-		for field, value := range map[string]string{"mac": m.MAC.String(), "ip_address": m.Address.Addr().String()} {
-			if line := lines[value]; line != 0 {
-				c.findings.Add(finding.Place{File: c.csvPath, Line: line, Field: field, Value: value}.Error(
-					"is also that of "+m.Hostname+", which was listed before", "give each machine its own, or give this row that hostname"))
-			}
-		}
-	}
 }
 
 // Rows returns the Machines that are in the file.

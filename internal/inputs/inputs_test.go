@@ -162,8 +162,10 @@ func TestWhatCreateCannotDoStopsOnlyCreate(t *testing.T) {
 func TestKnownMachinesCountBesideNewRows(t *testing.T) {
 	writeFiles(t, clusterYAML(controlPlane, group{2, anyOf("w")}), hardwareCSV("type=cp", "type=w"))
 	earlier, _ := Load("", "h.csv", Options{})
+	options := Options{Known: earlier.Machines}
 	for i := range earlier.Machines {
 		earlier.Machines[i].Line = 0
+		options.Stored = append(options.Stored, Stored{Machine: earlier.Machines[i], Ours: true})
 	}
 	const row = "%s,02:00:00:00:00:%s,192.0.2.%d,24,192.0.2.1,192.0.2.2,type=w,/dev/sda,,,,\n"
 	for csv, want := range map[string]string{
@@ -173,9 +175,34 @@ func TestKnownMachinesCountBesideNewRows(t *testing.T) {
 		fmt.Sprintf(row, "new", "77", 11): `ip_address "192.0.2.11": is also that of n-0`,
 	} {
 		writeFiles(t, clusterYAML(controlPlane, group{2, anyOf("w")}), header+csv)
-		loaded, findings := Load("c.yaml", "h.csv", Options{Known: earlier.Machines})
+		loaded, findings := Load("c.yaml", "h.csv", options)
 		if !strings.Contains(fmt.Sprint(findings), want) || len(loaded.Rows()) != 1 {
 			t.Errorf("%s gave %d rows and %v, want one and %q", csv, len(loaded.Rows()), findings, want)
+		}
+	}
+}
+
+func TestARowCannotStandForAnotherStoredMachine(t *testing.T) {
+	writeFiles(t, clusterYAML(controlPlane), hardwareCSV("type=cp", "type=cp"))
+	alone, _ := Load("", "h.csv", Options{})
+	same := alone.Machines[0]
+	renamed, namesake := same, same
+	renamed.Hostname, namesake.MAC = "old", []byte{2, 0, 0, 0, 0, 0x77}
+	for _, test := range []struct {
+		stored Stored
+		want   string
+		rows   int
+	}{
+		{Stored{Machine: same}, "[]", 2},
+		{Stored{Machine: same, Owner: "core-x"}, `warning: hostname "n-0": is left out, since another cluster has it`, 1},
+		{Stored{Machine: namesake}, `error: hostname "n-0": is the name of another machine`, 2},
+		{Stored{Machine: namesake, Owner: "core-x"}, `error: hostname "n-0": is the name of another machine`, 2},
+		{Stored{Machine: namesake, Ours: true}, "[]", 2},
+		{Stored{Machine: renamed, Owner: "core-x"}, `error: mac "02:00:00:00:00:00": is also that of old`, 2},
+	} {
+		loaded, findings := Load("c.yaml", "h.csv", Options{Stored: []Stored{test.stored}})
+		if !strings.Contains(fmt.Sprint(findings), test.want) || len(loaded.Rows()) != test.rows {
+			t.Errorf("%+v: got %d rows and %v, want %d and %q", test.stored, len(loaded.Rows()), findings, test.rows, test.want)
 		}
 	}
 }

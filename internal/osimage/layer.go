@@ -56,6 +56,9 @@ func (i Image) givenLayer() (fitting Ready, findings finding.List) {
 }
 
 func (i Image) withLayer(ctx context.Context, family string, say Say) (ready Ready, err error) {
+	if host := i.request.Elsewhere; host != "" {
+		return Ready{}, i.fault("holds no Kubernetes, and the `ingot serve` on "+host+" cannot read a layer on this host", "use an image from `ingot image build`, which has its own")
+	}
 	ready, misfit := i.givenLayer()
 	if len(misfit) > 0 {
 		return Ready{}, errors.New(misfit[0].String())

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -40,6 +41,8 @@ type Request struct {
 	CacheDir string
 	// Opener, if set, admits oci:// images.
 	Opener image.Opener
+	// Elsewhere, if set, is the host of an `ingot serve` that cannot read this host's files.
+	Elsewhere string
 }
 
 // Ready is what a workflow installs. Source and Layer are the same in every run.
@@ -82,6 +85,10 @@ func Check(ctx context.Context, request Request) (Image, finding.List) {
 		return Image{}, nil
 	}
 	i := Image{Ready: Ready{Source: group.OSImageURL}, request: request}
+	if host := request.Elsewhere; host != "" && (fetched || filepath.IsAbs(i.Source)) {
+		return i, finding.List{group.At.OSImageURL.Error("is not a URL, and the `ingot serve` on "+host+" cannot read this host's files",
+			"put an image that holds Kubernetes, such as one from `ingot image build`, on a web server or in a registry, and give its URL")}
+	}
 	findings := i.checkFlags()
 	if fetched {
 		i.Arch, i.cloud = request.Arch, new(ubuntuLTS(request.Arch))

@@ -3,6 +3,8 @@ package osimage
 import (
 	"fmt"
 	"maps"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -101,6 +103,23 @@ func TestEveryLayoutIsToldByContent(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAServerElsewhereIsNotSentForThisHostsFiles(t *testing.T) {
+	stock := plainLayout().Build(t, system(nil))
+	web := httptest.NewServer(http.FileServer(http.Dir(filepath.Dir(stock))))
+	defer web.Close()
+	requestFor := func(source string) Request {
+		request := newRequest(t, source, clusterfile.Ubuntu)
+		request.Elsewhere = "pod"
+		return request
+	}
+	for _, source := range []string{stock, ""} {
+		_, findings := Check(t.Context(), requestFor(source))
+		wantText(t, findings, "on pod cannot read this host's files")
+	}
+	_, _, err := prepare(t, requestFor(web.URL+"/"+filepath.Base(stock)))
+	wantText(t, err, "on pod cannot read a layer on this host")
 }
 
 func TestAnUnusableImageIsRefused(t *testing.T) {

@@ -53,8 +53,8 @@ func Leader(ctx context.Context, store client.Reader, at state.Location) (host s
 		return false, err
 	})
 	if wait.Interrupted(err) && ctx.Err() == nil {
-		err = fmt.Errorf("no `ingot serve` holds the Lease %s in %s: see `kubectl --kubeconfig %s -n %s get pods`, or start one",
-			leader.LeaseName, at.Describe(), at.Kubeconfig, management.DefaultNamespace)
+		err = fmt.Errorf("no `ingot serve` holds the Lease %s in %s: see `kubectl --kubeconfig %s -n %s get pods`, or start one. %s",
+			leader.LeaseName, at.Describe(), at.Kubeconfig, management.DefaultNamespace, state.OtherManagers)
 	}
 	return host, err
 }

@@ -23,6 +23,9 @@ import (
 // answerPatience is for the first call to a management cluster.
 const answerPatience = 10 * time.Second
 
+// OtherManagers ends an error about a cluster in which Ingot does not run.
+const OtherManagers = "Ingot cannot use the management cluster of EKS Anywhere or Tinkerbell, and must not run beside their controllers; without --kubeconfig it needs none"
+
 // Location is where the objects are.
 type Location struct {
 	// StateDir is the state folder. With a Kubeconfig it only takes a command's own notes.
@@ -80,7 +83,7 @@ func checkKinds(config rest.Config, kubeconfig string) error {
 		tinkv1.GroupVersion.String(), bmcv1.GroupVersion.String(), infrav1.GroupVersion.String(), clusterv1.GroupVersion.String(),
 	}, func(version string) bool { return slices.Contains(served, version) })
 	if len(missing) > 0 {
-		return fmt.Errorf("the cluster of %s lacks the CRDs of %s: install Ingot there with `make deploy`", kubeconfig, strings.Join(missing, ", "))
+		return fmt.Errorf("the cluster of %s lacks the CRDs of %s, so Ingot does not run there: install it with `make deploy`. %s", kubeconfig, strings.Join(missing, ", "), OtherManagers)
 	}
 	return nil
 }
