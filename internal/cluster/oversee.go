@@ -29,6 +29,8 @@ type overseer struct {
 	usersOnly bool
 	// expected has the Workflow of each machine that is on its way.
 	expected map[string]types.UID
+	// succeeded has the users' Workflows that have. It is nil before the first round.
+	succeeded map[types.UID]bool
 }
 
 // round leaves what it cannot read to the next one.
@@ -63,6 +65,27 @@ func (o *overseer) round(ctx context.Context) {
 		}
 	}
 	o.expected = expected
+	o.tellSuccesses(workflows.Items)
+}
+
+// tellSuccesses ends the timeline of a machine that has done all that its user asked, since no node will.
+func (o *overseer) tellSuccesses(workflows []tinkv1.Workflow) {
+	succeeded := map[types.UID]bool{}
+	for _, workflow := range workflows {
+		machine := workflow.Spec.HardwareRef
+		if isOrdered(workflow) || workflow.Status.State != tinkv1.WorkflowStateSuccess || machine == "" {
+			continue
+		}
+		if succeeded[workflow.UID] = true; o.succeeded != nil && !o.succeeded[workflow.UID] && o.expected[machine] == "" {
+			o.tracker.Record(timeline.Event{Machine: machine, Stage: timeline.Ready, Detail: "the workflow " + workflow.Name + " has succeeded"})
+		}
+	}
+	o.succeeded = succeeded
+}
+
+// isOrdered tells whether the provider made the Workflow.
+func isOrdered(workflow tinkv1.Workflow) bool {
+	return slices.ContainsFunc(workflow.OwnerReferences, func(owner metav1.OwnerReference) bool { return owner.Kind == "TinkerbellMachine" })
 }
 
 const anyOfUsers types.UID = "a user's Workflow"
@@ -71,8 +94,7 @@ const anyOfUsers types.UID = "a user's Workflow"
 // What such a Workflow installs need not call, so its end is the end of the machine's journey.
 func (o *overseer) usersTurn(ctx context.Context, workflow tinkv1.Workflow) (start timeline.Event, due bool) {
 	n, state := &node{}, workflow.Status.State
-	ordered := slices.ContainsFunc(workflow.OwnerReferences, func(owner metav1.OwnerReference) bool { return owner.Kind == "TinkerbellMachine" })
-	if ordered || ptr.Deref(workflow.Spec.Disabled, false) || state != tinkv1.WorkflowStatePending && state != tinkv1.WorkflowStateRunning ||
+	if isOrdered(workflow) || ptr.Deref(workflow.Spec.Disabled, false) || state != tinkv1.WorkflowStatePending && state != tinkv1.WorkflowStateRunning ||
 		o.store.Get(ctx, client.ObjectKey{Namespace: workflow.Namespace, Name: workflow.Spec.HardwareRef}, &n.hardware, client.UnsafeDisableDeepCopy) != nil {
 		return start, false
 	}

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"context"
 	"errors"
 	"io"
 	"os"
@@ -199,5 +200,17 @@ func TestAUsersWorkflowIsOverseenWhileItWaitsForItsMachine(t *testing.T) {
 		if got, _ := from.tracker.Diagnosis("cp-1"); got.Stage != step.blamed {
 			t.Errorf("at %+v: a stall would blame %q, want %q", step.status, got.Stage, step.blamed)
 		}
+	}
+	// A later process does not tell of the success again.
+	late := &overseer{store: store, tracker: timeline.NewTracker(nil)}
+	late.round(ctx)
+	ended, end := context.WithCancel(ctx)
+	end()
+	var told []string
+	for _, tracker := range []*timeline.Tracker{from.tracker, late.tracker} {
+		tracker.Run(ended, timeline.RecorderFunc(func(e timeline.Event) { told = append(told, e.Machine+": "+e.Detail) }))
+	}
+	if want := "cp-1: the workflow " + n.workflow.Name + " has succeeded"; len(told) != 1 || told[0] != want {
+		t.Errorf("got %q, want %q", told, want)
 	}
 }

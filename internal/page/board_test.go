@@ -75,7 +75,7 @@ func TestEachActionHasABarAndItsMessagesNone(t *testing.T) {
 	if got, want := waterfalls(b, "m-0"), "action write 1-5, action write 5-6, action reboot 6-7, os 7-8, kubeadm 8-9, ready 9-10"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
-	if got := b.updateFor(&viewer{}).Machines[0]; got.State != "ready" || got.Stage != "" {
+	if got := b.updateFor(&viewer{}).Machines[0]; got.State != "done" || got.Stage != "" {
 		t.Errorf("the summary is %+v", got)
 	}
 }

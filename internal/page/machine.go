@@ -118,7 +118,7 @@ func (m *machine) summarize() summary {
 	if open := m.openSpan(); open != nil {
 		s.State, s.Since = "busy", open.Start
 	} else if m.course.Ready() {
-		s.State = "ready"
+		s.State = "done"
 	}
 	if trouble := m.course.Trouble(); trouble != nil && m.Name != "" {
 		s.State, s.News, s.Done, s.Total = trouble.Kind.String(), brief(trouble.Detail), 0, 0

@@ -31,7 +31,7 @@ type summary struct {
 	MAC      string `json:"mac,omitempty"`
 	Address  string `json:"address,omitempty"`
 	Hidden   bool   `json:"hidden,omitempty"`
-	// State is idle, busy, ready, or the kind of its trouble.
+	// State is idle, busy, done, or the kind of its trouble.
 	State string         `json:"state"`
 	Stage timeline.Stage `json:"stage,omitempty"`
 	// Since is when that stage began, or else the time of the last event.

@@ -36,6 +36,9 @@ func (c *Course) beginsAnew(event Event) bool {
 	switch {
 	case position < 0:
 		return false
+	case c.ready && position >= positionOf(point{Reboot, Reached}):
+		// What a user's Workflow has installed may call after its end.
+		return false
 	case c.journey.waiting() == nil:
 		// An installed machine asks DHCP at each start.
 		return event.Stage != DHCP
@@ -59,7 +62,7 @@ func (c *Course) Stage() Stage {
 	return ""
 }
 
-// Ready tells whether the last attempt made a node of the machine.
+// Ready tells whether the last attempt ended well: with a node, or with the success of a user's Workflow.
 func (c *Course) Ready() bool { return c.ready }
 
 // Trouble is the warning, stall or failure that the machine has not got past, or nil.

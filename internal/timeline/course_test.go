@@ -29,6 +29,7 @@ func TestACourseKnowsAttemptsAndTrouble(t *testing.T) {
 		"a second netboot":             {[][]Event{boot, boot[:1]}, 2, Loader, "", false},
 		"late news from the BMC":       {[][]Event{boot[:1], {at(Power, Offered)}}, 1, Loader, "", false},
 		"a node that restarts":         {[][]Event{boot, {at(Ready, Reached), at(DHCP, Reached)}}, 1, "", "", true},
+		"an OS that calls at the end":  {[][]Event{boot, {at(Ready, Reached), at(Reboot, Reached), at(OS, Reached)}}, 1, "", "", true},
 		"a node that is released":      {[][]Event{boot, {at(Ready, Reached), at(Power, Reached)}}, 1, "", "", false},
 		"a stall outweighs a warning":  {[][]Event{boot, {at(Agent, Stalled), at(DHCP, Warning)}}, 1, Agent, "agent stalled", false},
 		"a stall ends with a move":     {[][]Event{boot, {at(Action, Stalled), at(Action, Progress)}}, 1, Action, "", false},

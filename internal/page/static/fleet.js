@@ -6,7 +6,7 @@ import { awaited, count, length, newsOf, placeOf, stages, troubles } from './wor
 
 // maxRows keeps the document quick. The counts and the search cover all machines.
 const maxRows = 2000;
-const places = ['idle', ...stages, 'ready'];
+const places = ['idle', ...stages, 'done'];
 const collator = new Intl.Collator('en', { numeric: true });
 
 const list = $('#machines');
@@ -86,7 +86,7 @@ function fillRow(row, machine, isTabStop) {
     setText(place, inTrouble(machine) ? [machine.stage && placeOf(machine), machine.state].filter(Boolean).join(' · ') : placeOf(machine));
     setText(news, newsOf(machine) || 'not heard from');
     const part = machine.total > 0 ? Math.min(1, (machine.done ?? 0) / machine.total) : 0.5;
-    const passed = { idle: 0, ready: stages.length }[placeOf(machine)] ?? stages.indexOf(placeOf(machine)) + part;
+    const passed = { idle: 0, done: stages.length }[placeOf(machine)] ?? stages.indexOf(placeOf(machine)) + part;
     meter.firstChild.style.width = `${(100 * passed) / stages.length}%`;
   }
   const goesOn = machine.stage && machine.state !== 'failed';

@@ -34,6 +34,7 @@ export function showStrangers() {
 
 async function copy(button, rows, shown) {
   button.label ??= button.textContent;
+  button.onblur = button.onpointerleave = () => (button.textContent = button.label);
   try {
     await navigator.clipboard.writeText(`${rows}\n`);
     button.textContent = 'Copied';
@@ -41,7 +42,6 @@ async function copy(button, rows, shown) {
     getSelection().selectAllChildren(shown);
     button.textContent = 'Press Ctrl-C';
   }
-  setTimeout(() => (button.textContent = button.label), 2000);
 }
 
 $('#copy-all').onclick = ({ target }) => copy(target, run.strangers.rows.map(({ row }) => row).join('\n'), $('#drafts'));

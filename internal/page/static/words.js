@@ -22,8 +22,8 @@ export const stages = Object.keys(awaited);
 // troubles are states, the gravest first.
 export const troubles = ['failed', 'stalled', 'warning'];
 
-// placeOf returns a machine's stage, or else idle or ready.
-export const placeOf = (machine) => stageName(machine.stage) ?? (machine.state === 'ready' ? 'ready' : 'idle');
+// placeOf returns a machine's stage, or else idle or done.
+export const placeOf = (machine) => stageName(machine.stage) ?? (machine.state === 'done' ? 'done' : 'idle');
 
 export const count = (n) => n.toLocaleString('en');
 
