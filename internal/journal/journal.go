@@ -63,10 +63,9 @@ func EntryOf(e timeline.Event) Entry {
 
 // Writer appends events to a journal.
 type Writer struct {
-	file    *lumberjack.Logger
-	encoder *json.Encoder
-	log     *zap.Logger
-	failed  bool
+	file   *lumberjack.Logger
+	log    *zap.Logger
+	failed bool
 }
 
 // NewWriter opens the journal in stateDir.
@@ -83,12 +82,17 @@ func newWriter(path string, log *zap.Logger) *Writer {
 	file := &lumberjack.Logger{Filename: path, MaxSize: partMegabytes, MaxBackups: 1}
 	// This ends the half line that a crash may have left. Record reports a failure.
 	_, _ = file.Write([]byte("\n"))
-	return &Writer{file: file, encoder: json.NewEncoder(file), log: log}
+	return &Writer{file: file, log: log}
 }
 
-// Record stores an event. A journal that cannot be written does not stop an install.
+// Record stores an event. A journal that cannot be written does not stop an
+// install, and goes on once there is room again.
 func (w *Writer) Record(e timeline.Event) {
-	err := w.encoder.Encode(EntryOf(e))
+	if w.failed {
+		_, _ = w.file.Write([]byte("\n")) // That write may have left half a line, too.
+	}
+	// An Encoder that has failed once never writes again.
+	err := json.NewEncoder(w.file).Encode(EntryOf(e))
 	if err != nil && !w.failed {
 		w.log.Error("could not write the journal", zap.Error(err))
 	}

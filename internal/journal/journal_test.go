@@ -7,7 +7,9 @@ import (
 	"strings"
 	"testing"
 
+	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest"
+	"go.uber.org/zap/zaptest/observer"
 
 	"github.com/ingot/ingot/internal/timeline"
 )
@@ -64,5 +66,25 @@ func TestStatusAndLogs(t *testing.T) {
 	}
 	if _, err := Of(all, "egde-01"); err == nil || !strings.Contains(err.Error(), "did you mean edge-01?") {
 		t.Errorf("a misspelt name gives %v", err)
+	}
+}
+
+func TestTheJournalGoesOnAfterAFailedWrite(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "state")
+	// With a file in the folder's place, not even root can write.
+	if err := os.WriteFile(dir, nil, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	core, logged := observer.New(zap.ErrorLevel)
+	writer := NewWriter(dir, zap.New(core))
+	defer writer.Close()
+	writer.Record(timeline.Event{Detail: "lost"})
+	writer.Record(timeline.Event{Detail: "lost too"})
+	if err := os.Remove(dir); err != nil {
+		t.Fatal(err)
+	}
+	writer.Record(timeline.Event{Detail: "kept"})
+	if all, err := Read(dir); err != nil || details(all) != "kept" || logged.Len() != 1 {
+		t.Errorf("got %q, %v and %d errors in the log; want the last event, and one error", details(all), err, logged.Len())
 	}
 }
