@@ -174,7 +174,7 @@ func (e *Engine) startJob(ctx context.Context, workflow *tinkv1.Workflow, hardwa
 func (e *Engine) failBoot(ctx context.Context, workflow *tinkv1.Workflow, condition, message string) error {
 	workflow.Status.State = tinkv1.WorkflowStateFailed
 	if _, action := current(&workflow.Status); action != nil {
-		// Readers look for a failure's reason at the first action that is not done.
+		// Users look for a failure's reason at the first action that is not done.
 		action.Message = protocol.Clip("not started: " + message)
 	}
 	setCondition(&workflow.Status, condition, metav1.ConditionTrue, "Error", message)

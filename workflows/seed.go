@@ -75,7 +75,7 @@ func (e *Engine) seed(ctx context.Context, s session, _ nothing) (protocol.Seed,
 		seed.FirstBootToken = e.identity.firstBootToken(s.workflow.UID, s.mac)
 	}
 	if err != nil {
-		return protocol.Seed{}, refusef("Hardware %q: %v", s.workflow.Spec.HardwareRef, err)
+		return protocol.Seed{}, refusef("Hardware %q: %v", e.machineName(s), err)
 	}
 	return seed, nil
 }

@@ -192,11 +192,11 @@ func FailureOf(workflow *tinkv1.Workflow) string {
 			}
 		}
 	}
-	var messages []string
-	for _, condition := range workflow.Status.Conditions {
-		if condition.Message != "" && (condition.Status == metav1.ConditionFalse || condition.Type == tinkv1.BootJobFailed) {
-			messages = append(messages, condition.Message)
+	// With no failed action, it is the BMC's Job or else the template.
+	for _, kind := range []string{tinkv1.BootJobFailed, tinkv1.BootJobSetupFailed, tinkv1.TemplateRenderedSuccess} {
+		if condition := workflow.Status.Condition(kind); condition != nil {
+			return condition.Message
 		}
 	}
-	return strings.Join(messages, "; ")
+	return ""
 }
