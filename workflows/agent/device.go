@@ -53,3 +53,25 @@ func (s *step) changeFilesystem(ctx context.Context, variable string, needsRoot 
 	}
 	return errors.Join(change(root), unmount())
 }
+
+// mounter mounts one partition of an image on dir, for writing.
+type mounter func(d disk.Disk, partitions []disk.Partition, dir string) (found disk.Partition, unmount func() error, err error)
+
+// edit lends change the partition of w's image that mount finds.
+func (w *writtenDisk) edit(mount mounter, change func(*os.Root, disk.Partition) error) error {
+	dir, err := os.MkdirTemp("", "image")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(dir)
+	partition, unmount, err := mount(w.disk, w.pending.Partitions, dir)
+	if err != nil {
+		return err
+	}
+	// os.Root keeps a link in the image from leading a write out of it.
+	root, err := os.OpenRoot(dir)
+	if err == nil {
+		err = errors.Join(change(root, partition), root.Close())
+	}
+	return errors.Join(err, unmount())
+}

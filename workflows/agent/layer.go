@@ -42,32 +42,18 @@ func (l layering) run() error {
 		return fmt.Errorf("the root cannot grow once the partition table is written: put this action right after %s, "+
 			"or give that the variable DEFER_PARTITION_TABLE: \"true\" and put %s after this action", protocol.ActionImage, protocol.ActionCommit)
 	}
-	mountPoint, err := os.MkdirTemp("", "root")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(mountPoint)
-	partition, unmount, err := disk.MountRoot(l.written.disk, l.written.pending.Partitions, mountPoint)
-	if err != nil {
-		return err
-	}
-	return errors.Join(l.layOn(mountPoint, partition), unmount())
+	return l.written.edit(disk.MountRoot, l.layOn)
 }
 
-func (l layering) layOn(mountPoint string, partition disk.Partition) error {
-	root, err := os.OpenRoot(mountPoint)
-	if err != nil {
-		return err
-	}
-	defer root.Close()
+func (l layering) layOn(root *os.Root, partition disk.Partition) error {
 	if hasKubeadm(root) {
 		return fmt.Errorf("the image already has kubeadm, and a second Kubernetes would clash with it: "+
 			"leave out --kubernetes-layer, or the %s action, and give its version with --image-kubernetes-version", protocol.ActionLayer)
 	}
-	if err := l.makeRoom(mountPoint, partition); err != nil {
+	if err := l.makeRoom(root.Name(), partition); err != nil {
 		return err
 	}
-	if err := l.unpack(mountPoint); err != nil {
+	if err := l.unpack(root.Name()); err != nil {
 		return err
 	}
 	if !hasKubeadm(root) {

@@ -2,7 +2,6 @@ package agent
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path"
@@ -19,34 +18,17 @@ func (s *step) writeSeed(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	mountPoint, err := os.MkdirTemp("", "root")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(mountPoint)
-	partition, unmount, err := disk.MountRoot(s.written.disk, s.written.pending.Partitions, mountPoint)
-	if err != nil {
-		return err
-	}
-	s.note(ctx, "the root filesystem is on partition %d", partition.Number)
-	return errors.Join(s.plant(ctx, mountPoint, seed), unmount())
-}
-
-func (s *step) plant(ctx context.Context, mountPoint string, seed protocol.Seed) error {
-	// os.Root keeps a link in the image from leading a write out of it.
-	root, err := os.OpenRoot(mountPoint)
-	if err != nil {
-		return err
-	}
-	defer root.Close()
-	if err := plantSeed(root, seed); err != nil {
-		return err
-	}
-	if err := plantReporter(root, s.client.Delegate(seed.FirstBootToken)); err != nil {
-		s.note(ctx, "the first boot will not be reported: %v", err)
-		return removeReporter(root)
-	}
-	return nil
+	return s.written.edit(disk.MountRoot, func(root *os.Root, partition disk.Partition) error {
+		s.note(ctx, "the root filesystem is on partition %d", partition.Number)
+		if err := plantSeed(root, seed); err != nil {
+			return err
+		}
+		if err := plantReporter(root, s.client.Delegate(seed.FirstBootToken)); err != nil {
+			s.note(ctx, "the first boot will not be reported: %v", err)
+			return removeReporter(root)
+		}
+		return nil
+	})
 }
 
 // onlyNoCloud keeps cloud-init from probing for a cloud's metadata service.
