@@ -72,15 +72,6 @@ func OfMachine(ctx context.Context, store client.Reader, machine *bmcv1.Machine)
 	return b, err
 }
 
-// PowerOff cuts the power of a row's machine, and returns once its BMC reports it off.
-func PowerOff(ctx context.Context, machine hardware.Machine) error {
-	b, err := OfRow(machine)
-	if err == nil {
-		_, err = b.SetPower(ctx, bmcv1.PowerHardOff)
-	}
-	return err
-}
-
 // load also returns the version of the Secret with the login.
 func load(ctx context.Context, store client.Reader, connection bmcv1.Connection, namespace string) (BMC, string, error) {
 	b := BMC{connection: connection}

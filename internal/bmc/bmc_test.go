@@ -162,7 +162,8 @@ func TestIPMI(t *testing.T) {
 	wantMachine("1 pxe")
 	// The simulator has room for 63 sessions.
 	for range 70 {
-		must(t, PowerOff(t.Context(), row("a", "ipmi", port, password)))
+		_, err := bmcAt(t, "ipmi", port, password).SetPower(t.Context(), bmcv1.PowerHardOff)
+		must(t, err)
 	}
 	wantMachine("0 pxe")
 

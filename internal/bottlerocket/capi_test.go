@@ -28,7 +28,10 @@ import (
 	"github.com/ingot/ingot/internal/nodesettings"
 )
 
-const clusterName = "one"
+const (
+	clusterName       = "one"
+	kubernetesVersion = "v1.28.15"
+)
 
 // site is the store and Cluster API's controllers, with no machines behind them.
 type site struct {
@@ -93,7 +96,7 @@ func (s site) initData(spec bootstrapv1.KubeadmConfigSpec) []byte {
 	must(s.t, err)
 	must(s.t, listener.Close())
 	controlPlane := &controlplanev1.KubeadmControlPlane{ObjectMeta: named(clusterName)}
-	controlPlane.Spec.Version, controlPlane.Spec.KubeadmConfigSpec = bottlerocket.KubernetesVersion, spec
+	controlPlane.Spec.Version, controlPlane.Spec.KubeadmConfigSpec = kubernetesVersion, spec
 	controlPlane.Spec.MachineTemplate.Spec.InfrastructureRef = reference(infrav1.GroupVersion.Group, "TinkerbellMachineTemplate", clusterName)
 	template := &infrav1.TinkerbellMachineTemplate{ObjectMeta: named(clusterName)}
 	template.Spec.Template.Spec.TemplateOverride = "the template"
@@ -135,7 +138,7 @@ func (s site) joinData(name string, spec bootstrapv1.KubeadmConfigSpec, labels m
 	// Cluster API would ask the cluster for a token.
 	spec.JoinConfiguration.Discovery.BootstrapToken.Token = "abcdef.0123456789abcdef"
 	machine := &clusterv1.Machine{ObjectMeta: named(name), Spec: clusterv1.MachineSpec{
-		ClusterName: clusterName, Version: bottlerocket.KubernetesVersion,
+		ClusterName: clusterName, Version: kubernetesVersion,
 		InfrastructureRef: reference(infrav1.GroupVersion.Group, "TinkerbellMachine", name),
 		Bootstrap:         clusterv1.Bootstrap{ConfigRef: reference(bootstrapv1.GroupVersion.Group, "KubeadmConfig", name)},
 	}}

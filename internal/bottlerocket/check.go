@@ -15,8 +15,6 @@ import (
 const (
 	// KubernetesMinor is the last version for which Bottlerocket had an image for bare metal.
 	KubernetesMinor = "1.28"
-	// KubernetesVersion is the last release of KubernetesMinor.
-	KubernetesVersion = "v" + KubernetesMinor + ".15"
 
 	adminLogin = clusterfile.DefaultUser
 )

@@ -29,9 +29,6 @@ type AddOns struct {
 	Install []AddOn
 }
 
-// addOnFields are the fields of a Cluster's spec that readAddOns reads, besides clusterNetwork's.
-var addOnFields = []string{"addOns"}
-
 // ParseCNI reads the --cni flag. The empty string leaves the choice to the file.
 func ParseCNI(name string) (CNI, error) {
 	if cni := CNI(name); cni == "" || cni == CNIBridge || cni == CNICilium || cni == CNINone {

@@ -57,8 +57,8 @@ type BottlerocketKubelet struct {
 	TopologyManagerScope            string            `yaml:"topologyManagerScope" toml:"topology-manager-scope,omitempty"`
 }
 
-// BottlerocketKubeletFields returns the YAML names of BottlerocketKubelet's fields, in order.
-func BottlerocketKubeletFields() (names []string) {
+// bottlerocketKubeletFields returns the YAML names of BottlerocketKubelet's fields, in order.
+func bottlerocketKubeletFields() (names []string) {
 	for field := range reflect.TypeFor[BottlerocketKubelet]().Fields() {
 		names = append(names, field.Tag.Get("yaml"))
 	}
@@ -135,7 +135,7 @@ func onlyCertificates(text string) string {
 }
 
 func (n node) bottlerocketKubelet() (kubelet BottlerocketKubelet) {
-	names := BottlerocketKubeletFields()
+	names := bottlerocketKubeletFields()
 	fields := n.object(nil, names...)
 	for i, name := range names {
 		given, field := fields.get(name), reflect.ValueOf(&kubelet).Elem().Field(i)

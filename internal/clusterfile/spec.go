@@ -45,9 +45,9 @@ func (r *reader) cluster() *Cluster {
 		d.nameAt.fail("is not a name that a cluster may have", NameRule)
 	}
 
-	spec := d.spec.object(unusedInCluster, append([]string{"kubernetesVersion", "clusterNetwork", "controlPlaneConfiguration",
+	spec := d.spec.object(unusedInCluster, "kubernetesVersion", "clusterNetwork", "controlPlaneConfiguration",
 		"workerNodeGroupConfigurations", "datacenterRef", "managementCluster", "externalEtcdConfiguration",
-		"proxyConfiguration", "registryMirrorConfiguration"}, addOnFields...)...)
+		"proxyConfiguration", "registryMirrorConfiguration", "addOns")
 	c.readVersion(spec.get("kubernetesVersion"))
 	c.readNetwork(spec)
 	proxy, mirror := spec.get("proxyConfiguration"), spec.get("registryMirrorConfiguration")

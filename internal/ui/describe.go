@@ -25,9 +25,9 @@ func Describe(event timeline.Event) string {
 	}
 	text.WriteString(strings.ReplaceAll(Detail(event), "\n", indent))
 	if event.Total > 0 {
-		fmt.Fprintf(&text, ": %s of %s", bytes(event.Done), bytes(event.Total))
+		fmt.Fprintf(&text, ": %s of %s", byteCount(event.Done), byteCount(event.Total))
 	} else if event.Done > 0 {
-		fmt.Fprintf(&text, ": %s", bytes(event.Done))
+		fmt.Fprintf(&text, ": %s", byteCount(event.Done))
 	}
 	for i, advice := range event.Advice {
 		fmt.Fprintf(&text, "%s%d. %s", indent, i+1, Printable(advice))
@@ -43,7 +43,7 @@ func Detail(event timeline.Event) string {
 	return Printable(strings.TrimRight(event.Detail, "\n"))
 }
 
-func bytes(n int64) string { return humanize.IBytes(uint64(max(n, 0))) }
+func byteCount(n int64) string { return humanize.IBytes(uint64(max(n, 0))) }
 
 // Printable keeps what a machine sent from steering the terminal. Line breaks stay.
 func Printable(text string) string {

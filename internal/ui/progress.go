@@ -66,11 +66,11 @@ func (p *Progress) Say(format string, args ...any) {
 	event := timeline.Event{At: time.Now(), Detail: fmt.Sprintf(format, args...)}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.reflect(event)
+	p.passOn(event)
 	p.print(event.At, Printable(event.Detail))
 }
 
-func (p *Progress) reflect(event timeline.Event) {
+func (p *Progress) passOn(event timeline.Event) {
 	if p.mirror != nil {
 		p.mirror.Record(event)
 	}
@@ -80,7 +80,7 @@ func (p *Progress) reflect(event timeline.Event) {
 func (p *Progress) Record(event timeline.Event) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.reflect(event)
+	p.passOn(event)
 	switch {
 	case event.Kind == timeline.Output, event.Kind == timeline.Offered && event.Stage != timeline.Power:
 	case event.Kind == timeline.Progress:
