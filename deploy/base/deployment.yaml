@@ -44,12 +44,14 @@ spec:
         - --interface=$(INTERFACE)
         - --tinkerbell-ip=$(TINKERBELL_IP)
         - --dhcp-mode=$(DHCP_MODE)
+        - --webhook-address=$(POD_IP)
         - --health-address=127.0.0.1:7170
         env:
         # An empty setting is the flag's default.
         - {name: INTERFACE, value: ""}
         - {name: TINKERBELL_IP, value: ""}
         - {name: DHCP_MODE, value: ""}
+        - {name: POD_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}
         - {name: XDG_CACHE_HOME, value: /var/cache}
         startupProbe:
           httpGet: {host: 127.0.0.1, port: 7170, path: /healthz}

@@ -5,8 +5,8 @@ metadata:
   name: ingot-cluster-api
 rules:
 - apiGroups: [cluster.x-k8s.io]
-  resources: [clusters, machinedrainrules]
-  verbs: [get, list, watch, patch]
+  resources: [machinedrainrules]
+  verbs: [get, list, watch]
 - apiGroups: [cluster.x-k8s.io]
   resources: [machinedeployments, machinehealthchecks]
   verbs: [get, list, watch, patch, delete]
