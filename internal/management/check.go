@@ -66,11 +66,20 @@ func (c *Cluster) findClusterAPI(ctx context.Context) (manifests string, err err
 		return "deploy/base if it has Cluster API and deploy/standalone if not", nil
 	case apierrors.IsNotFound(err):
 		return "deploy/standalone", nil
+	case apierrors.IsUnauthorized(err):
+		return "", errors.New("it does not accept this login: renew the kubeconfig's token or certificate")
 	case err != nil:
+		return "", fmt.Errorf("%w; check that its API server runs, and the way to it", err)
+	}
+	if err := json.Unmarshal(text, &crd); err != nil {
 		return "", err
 	}
-	if err := json.Unmarshal(text, &crd); err != nil || crd.Labels[managerLabel] == manager {
-		return "deploy/standalone", err
+	switch ours := crd.Labels[managerLabel] == manager; {
+	case ours && crd.Labels[clusterv1.ProviderNameLabel] != "":
+		return "", fmt.Errorf("it has both upstream's Cluster API and Ingot's built-in one, and each would make a cluster's machines. "+
+			"To keep upstream's, run `make undeploy`, then `kubectl label crd %s %s-`, then `make deploy`", clustersCRD, managerLabel)
+	case ours:
+		return "deploy/standalone", nil
 	}
 	c.HasClusterAPI = true
 	if !slices.ContainsFunc(crd.Spec.Versions, func(v apiextensionsv1.CustomResourceDefinitionVersion) bool {
