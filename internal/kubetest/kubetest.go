@@ -1,22 +1,26 @@
 // Package kubetest runs Kubernetes' own programs for tests. They listen on fixed
-// ports, so the tests must run under netnstest.Main.
+// ports, so a test that calls Start must run under netnstest.Main.
 package kubetest
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"testing"
 	"time"
 
+	"github.com/gofrs/flock"
 	"go.etcd.io/etcd/server/v3/embed"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/client-go/util/keyutil"
 
 	"github.com/ingot/ingot/internal/netnstest"
 )
@@ -36,6 +40,12 @@ func fetchPrograms() (string, error) {
 		return "", err
 	}
 	prefix := filepath.Join(cache, "ingot", "test-kubernetes-1.34")
+	// The tests of several packages start at once, and none must see half an install.
+	lock := flock.New(prefix + ".lock")
+	if err := errors.Join(os.MkdirAll(filepath.Dir(prefix), 0o755), lock.Lock()); err != nil {
+		return "", err
+	}
+	defer lock.Close()
 	if _, err := os.Stat(filepath.Join(prefix, "bin", "kube-apiserver")); err == nil {
 		return filepath.Join(prefix, "bin"), nil
 	}
@@ -43,7 +53,7 @@ func fetchPrograms() (string, error) {
 		"--override-channels", "--channel", "conda-forge", "--no-deps", "kubernetes-server=1.34", "kubernetes-node=1.34")
 	cmd.Env = append(os.Environ(), "MAMBA_REGISTER_ENVS=false")
 	if output, err := cmd.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("micromamba: %w\n%s", err, output)
+		return "", fmt.Errorf("fetching Kubernetes' programs from conda-forge, which takes micromamba on the PATH: %w\n%s", err, output)
 	}
 	return filepath.Join(prefix, "bin"), nil
 }
@@ -85,29 +95,42 @@ type Server struct {
 // Start returns once the Server is ready. It runs until the test ends.
 func Start(t *testing.T, flags ...string) *Server {
 	t.Helper()
+	dir := t.TempDir()
+	must(t, os.WriteFile(dir+"/kubeconfig", Kubeconfig(AdminToken), 0o600))
+	config, err := clientcmd.RESTConfigFromKubeConfig(Kubeconfig(AdminToken))
+	must(t, err)
+	s := &Server{Interface: kubernetes.NewForConfigOrDie(config), t: t, dir: dir,
+		flags: slices.Concat(StartEtcd(t), []string{"--bind-address=127.0.0.1", "--advertise-address=192.0.2.11"}, flags)}
+	s.Resume()
+	return s
+}
+
+// StartEtcd returns the flags, but for its addresses, of a kube-apiserver on a new etcd. That
+// may run in any network namespace, so a test that starts it itself needs no netnstest.Main.
+func StartEtcd(t *testing.T) (flags []string) {
+	t.Helper()
+	// A socket's path must be shorter than a test's own folder may be.
+	dir, err := os.MkdirTemp("", "kubetest")
+	must(t, err)
+	t.Cleanup(func() { os.RemoveAll(dir) })
 	store := embed.NewConfig()
-	store.Dir, store.LogLevel, store.ListenPeerUrls, store.UnsafeNoFsync = t.TempDir(), "fatal", nil, true
-	store.ListenClientUrls = []url.URL{{Scheme: "http", Host: "127.0.0.1:0"}}
+	store.Dir, store.LogLevel, store.ListenPeerUrls, store.UnsafeNoFsync = dir+"/etcd", "fatal", nil, true
+	store.ListenClientUrls = []url.URL{{Scheme: "unix", Path: dir + "/socket"}}
 	etcd, err := embed.StartEtcd(store)
 	must(t, err)
 	t.Cleanup(etcd.Close)
 
-	dir := t.TempDir()
 	key := dir + "/service-accounts.key"
-	netnstest.Own(t).Run("ssh-keygen", "-q", "-t", "ecdsa", "-m", "PEM", "-N", "", "-f", key)
+	keyPEM, err := keyutil.MakeEllipticPrivateKeyPEM()
+	must(t, errors.Join(err, os.WriteFile(key, keyPEM, 0o600)))
 	must(t, os.WriteFile(dir+"/tokens.csv", []byte(AdminToken+",tester,1,system:masters\n"+WorkerToken+",system:node:worker,2,system:nodes\n"), 0o600))
-	must(t, os.WriteFile(dir+"/kubeconfig", Kubeconfig(AdminToken), 0o600))
-	config, err := clientcmd.RESTConfigFromKubeConfig(Kubeconfig(AdminToken))
-	must(t, err)
-	s := &Server{Interface: kubernetes.NewForConfigOrDie(config), t: t, dir: dir, flags: append([]string{
-		"--etcd-servers=http://" + etcd.Clients[0].Addr().String(), "--cert-dir=" + dir, "--token-auth-file=" + dir + "/tokens.csv",
-		"--bind-address=127.0.0.1", "--advertise-address=192.0.2.11", "--service-cluster-ip-range=10.96.0.0/12", "--authorization-mode=Node,RBAC",
+	return []string{
+		"--etcd-servers=unix://" + dir + "/socket", "--cert-dir=" + dir, "--token-auth-file=" + dir + "/tokens.csv",
+		"--service-cluster-ip-range=10.96.0.0/12", "--authorization-mode=Node,RBAC",
 		"--service-account-issuer=https://127.0.0.1", "--service-account-key-file=" + key, "--service-account-signing-key-file=" + key,
 		// No controller makes the default account, or takes the taint off a new node.
 		"--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
-	}, flags...)}
-	s.Resume()
-	return s
+	}
 }
 
 // Kill ends the API server, and keeps its etcd.

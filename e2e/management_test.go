@@ -1,0 +1,199 @@
+package e2e
+
+import (
+	"bytes"
+	"encoding/base64"
+	"encoding/json"
+	"io"
+	"net/netip"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/u-root/u-root/pkg/cpio"
+
+	"github.com/ingot/ingot/internal/bootargs"
+	"github.com/ingot/ingot/internal/kubetest"
+	"github.com/ingot/ingot/internal/lab"
+	"github.com/ingot/ingot/internal/lab/labcluster"
+)
+
+// managed is a lab whose admin host runs a real kube-apiserver, with two hosts for replicas and a scripted machine.
+type managed struct {
+	scripted
+	image string
+}
+
+const (
+	sharedIP          = "192.0.2.101"
+	scriptURL         = "http://" + sharedIP + ":7171/ipxe/script/" + ofNode + "auto.ipxe"
+	adminKubeconfig   = "admin.kubeconfig"
+	accountKubeconfig = "account.kubeconfig"
+
+	saysServing  = "ready, with"
+	inIngot      = "--namespace=ingot-system"
+	inEKSA       = "--namespace=eksa-system"
+	workflowsAre = "jsonpath={.items[*].status.state}"
+)
+
+func newManaged(t *testing.T, machines ...lab.Machine) managed {
+	image := smallImage(t)
+	m := managed{image: image, scripted: scripted{site: newSite(t, lab.Spec{Machines: machines, Hosts: []lab.Host{
+		{Name: scriptedHost, Address: netip.MustParseAddr("192.0.2.11")},
+		{Name: "east", Address: netip.MustParseAddr("192.0.2.21")}, {Name: "west", Address: netip.MustParseAddr("192.0.2.22")},
+	}}, image)}}
+	m.run("ip", "link", "set", lab.Interface, "address", nodeMAC)
+	for _, file := range []string{labcluster.ClusterFile, labcluster.HardwareFile} {
+		mustRun(t, m.command("rm", file))
+	}
+	if err := labcluster.WriteClusterInputs(m.Dir(), m.Spec().Machines, image); err != nil {
+		t.Fatal(err)
+	}
+	start(t, m.command(filepath.Join(kubetest.Programs(t), "kube-apiserver"), append(kubetest.StartEtcd(t),
+		"--bind-address="+lab.AdminAddress().String(), "--enable-admission-plugins=OwnerReferencesPermissionEnforcement")...))
+	m.writeKubeconfig(adminKubeconfig, kubetest.AdminToken)
+	m.await("ok", "get", "--raw", "/readyz")
+	return m
+}
+
+func (m managed) writeKubeconfig(file, token string) {
+	writeFile(m.t, filepath.Join(m.Dir(), file), strings.Replace(string(kubetest.Kubeconfig(token)), "127.0.0.1", lab.AdminAddress().String(), 1))
+}
+
+func (m managed) kubectlCommand(args ...string) *exec.Cmd {
+	return m.command("kubectl", append([]string{"--kubeconfig", adminKubeconfig, "--cache-dir", "kubectl-cache"}, args...)...)
+}
+
+func (m managed) kubectl(args ...string) string {
+	m.t.Helper()
+	return mustRun(m.t, m.kubectlCommand(args...))
+}
+
+// await returns once kubectl prints want.
+func (m managed) await(want string, args ...string) string {
+	m.t.Helper()
+	return eventually(m.t, commandLimit, want, func() *exec.Cmd { return m.kubectlCommand(args...) })
+}
+
+// apply takes a flag of kubectl's and a path in deploy/.
+func (m managed) apply(flag, path string) {
+	m.t.Helper()
+	m.kubectl("apply", flag, orFatal(filepath.Abs("../deploy/"+path))(m.t))
+	m.kubectl("wait", "--for=condition=Established", "--timeout="+commandLimit.String(), "crd", "--all")
+}
+
+// logIn has the replicas use the shipped ServiceAccount.
+func (m managed) logIn() {
+	m.writeKubeconfig(accountKubeconfig, strings.TrimSpace(m.kubectl("-n", "ingot-system", "create", "token", "ingot")))
+}
+
+// applyCluster applies what `create cluster --dry-run` prints, with no other command at work.
+func (m managed) applyCluster() {
+	m.t.Helper()
+	mustRun(m.t, m.command("sh", "-c", `"$0" create cluster -f "$1" -z "$2" --dry-run >objects.yaml`, ingot, labcluster.ClusterFile, labcluster.HardwareFile))
+	m.kubectl("apply", "-f", "objects.yaml")
+}
+
+func (m managed) awaitProvisioned() {
+	m.t.Helper()
+	m.await("true", "get", "machines.cluster.x-k8s.io", inEKSA, "-o", "jsonpath={.items[*].status.initialization.infrastructureProvisioned}")
+}
+
+// replica starts one with a cache of its own, which holds only HookOS.
+func (m managed) replica(host string, flags ...string) *process {
+	cache := m.t.TempDir()
+	mustRun(m.t, exec.Command("sh", "-ec", `mkdir "$0/ingot"; ln -s "$1"/ingot/hookos* "$0/ingot"`, cache, orFatal(os.UserCacheDir())(m.t)))
+	cmd := m.CommandOn(m.t.Context(), host, ingot, append([]string{"serve", "--kubeconfig", accountKubeconfig}, flags...)...)
+	cmd.Env = append(os.Environ(), "XDG_CACHE_HOME="+cache)
+	return start(m.t, cmd)
+}
+
+func wantNoRefusals(t testing.TB, replicas ...*process) {
+	t.Helper()
+	for _, replica := range replicas {
+		for line := range strings.Lines(replica.text()) {
+			if strings.Contains(strings.ToLower(line), "forbidden") {
+				t.Errorf("the shipped roles do not suffice: %s", line)
+			}
+		}
+	}
+}
+
+// pinningAgent makes an agent's calls with curl, which pins the key that the boot script names.
+type pinningAgent struct {
+	managed
+	params   bootargs.Params
+	Workflow string
+}
+
+const agentToken = "a token of the agent's own making"
+
+func (m managed) enrol() *pinningAgent {
+	script := m.fetch(scriptURL)
+	initrd := m.fetch(regexp.MustCompile(`http://\S+/nonce`).FindString(script))
+	file := orFatal(cpio.Newc.Reader(strings.NewReader(initrd)).ReadRecord())(m.t)
+	nonce := orFatal(io.ReadAll(io.NewSectionReader(file, 0, int64(file.FileSize))))(m.t)
+	a := &pinningAgent{managed: m, params: orFatal(bootargs.Parse(script))(m.t)}
+	a.call("enroll", map[string]string{"mac": nodeMAC, "nonce": string(nonce), "token": agentToken}, a)
+	return a
+}
+
+func (m managed) fetch(url string) string {
+	m.t.Helper()
+	return mustRun(m.t, m.on("curl", "-fsS", "--noproxy", "*", url))
+}
+
+func (a *pinningAgent) call(route string, in map[string]string, out any) {
+	a.t.Helper()
+	cmd := a.on("curl", "-sS", "--fail-with-body", "--noproxy", "*", "--insecure", "--data-binary", "@-",
+		"--pinnedpubkey", "sha256//"+base64.StdEncoding.EncodeToString(a.params.Fingerprint[:]),
+		"-H", "Authorization: Bearer "+agentToken, "-H", "Ingot-Workflow: "+a.Workflow, "https://"+a.params.Server.String()+"/v1/"+route)
+	cmd.Stdin = bytes.NewReader(orFatal(json.Marshal(in))(a.t))
+	if err := json.Unmarshal([]byte(mustRun(a.t, cmd)), out); err != nil {
+		a.t.Fatal(err)
+	}
+}
+
+type scriptedAction struct{ ID, Image string }
+
+// next returns the zero action once the workflow has ended.
+func (a *pinningAgent) next() scriptedAction {
+	var step struct{ Action scriptedAction }
+	a.call("next", nil, &step)
+	return step.Action
+}
+
+func (a *pinningAgent) acknowledge(action scriptedAction) {
+	a.call("result", map[string]string{"actionID": action.ID}, &struct{}{})
+}
+
+// finish acknowledges each action that it is given, and returns their images.
+func (a *pinningAgent) finish() (given []string) {
+	for action := a.next(); action.ID != ""; action = a.next() {
+		given = append(given, action.Image)
+		a.acknowledge(action)
+	}
+	return given
+}
+
+// writeImage asks for the running action's image, and writes it to a file with the agent's writer.
+func (a *pinningAgent) writeImage() {
+	a.t.Helper()
+	var served struct{ URL string }
+	a.call("image", nil, &served)
+	disk := filepath.Join(a.t.TempDir(), "disk")
+	a.run("env", "NO_PROXY=*", ingot, "image", "write", served.URL, disk)
+	mustRun(a.t, exec.Command("cmp", "--ignore-initial", rootOffset, "--bytes", "64M", a.image, disk))
+}
+
+// wantSeed starts the next action, and checks that it gets Cluster API's bootstrap data.
+func (a *pinningAgent) wantSeed() {
+	a.t.Helper()
+	a.next()
+	var seed struct{ UserData []byte }
+	a.call("seed", nil, &seed)
+	wantAll(a.t, string(seed.UserData), "kubeadm init")
+}
