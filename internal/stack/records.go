@@ -14,7 +14,6 @@ import (
 	"gopkg.in/natefinch/lumberjack.v2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/ingot/ingot/internal/apiserver"
 	"github.com/ingot/ingot/internal/journal"
 	"github.com/ingot/ingot/internal/state"
 	"github.com/ingot/ingot/internal/timeline"
@@ -95,13 +94,6 @@ func (h Host) newLog(output io.Writer) *zap.Logger {
 		level = zap.DebugLevel
 	}
 	return zap.New(zapcore.NewCore(zapcore.NewConsoleEncoder(zap.NewDevelopmentEncoderConfig()), zapcore.AddSync(output), level))
-}
-
-// LogTo returns a log for Options, which from now on takes the lines of Kubernetes' libraries too.
-func (h Host) LogTo(output io.Writer) *zap.Logger {
-	log := h.newLog(output)
-	apiserver.CaptureLibraryLogs(log)
-	return log
 }
 
 // makePrivate is for a copy of the folder, which may have lost its modes.

@@ -177,7 +177,7 @@ func (s *Stack) newManager(store *rest.Config) (manager.Manager, error) {
 	}
 	return manager.New(store, manager.Options{
 		Scheme:     scheme,
-		Logger:     zapr.NewLogger(s.Log.Named("controllers")),
+		Logger:     zapr.NewLogger(s.controllerLog("controllers")),
 		Metrics:    metrics.Options{BindAddress: "0"},
 		Client:     clientOptions,
 		Cache:      cache.Options{DefaultTransform: cache.TransformStripManagedFields()},

@@ -75,7 +75,7 @@ func (s *Stack) startClusterAPI(ctx context.Context, store backend) error {
 	if store.hooks == nil {
 		return nil
 	}
-	upstream, err := capi.Start(ctx, store.config, store.hooks, s.Log.Named("cluster-api"))
+	upstream, err := capi.Start(ctx, store.config, store.hooks, s.controllerLog("cluster-api"))
 	if err != nil {
 		return fmt.Errorf("starting Cluster API: %w", err)
 	}
