@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"go.uber.org/zap"
@@ -75,7 +76,13 @@ func NewWriter(stateDir string, log *zap.Logger) *Writer {
 
 // NewSideWriter opens a part of the journal for a process that does not hold stateDir.
 func NewSideWriter(stateDir, name string, log *zap.Logger) *Writer {
-	return newWriter(filepath.Join(stateDir, strings.Replace(sideParts, "*", name, 1)), log)
+	w := newWriter(filepath.Join(stateDir, strings.Replace(sideParts, "*", name, 1)), log)
+	// Root may work through a service that has a user of its own, whose page reads this part.
+	var folder syscall.Stat_t
+	if syscall.Stat(stateDir, &folder) == nil {
+		_ = os.Lchown(w.file.Filename, int(folder.Uid), -1) // Only root can, and only root needs to.
+	}
+	return w
 }
 
 func newWriter(path string, log *zap.Logger) *Writer {
