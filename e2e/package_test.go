@@ -26,7 +26,7 @@ const (
 // stranger is a user without root in a lab, who has the package's files and a home with the input files.
 type stranger struct {
 	site
-	root, home string
+	root, home, image string
 }
 
 func TestThePackage(t *testing.T) {
@@ -34,7 +34,7 @@ func TestThePackage(t *testing.T) {
 	mustRun(t, exec.Command("make", "-C", "..", "dist", "ARCHS="+arch.Host.String(), "DIST="+dist))
 	mustRun(t, exec.Command("sh", "-ec", `cd "$1"; sha256sum --check SHA256SUMS; dpkg-deb -x ingot_*.deb "$2"`, "sh", dist, root))
 	image := smallImage(t)
-	u := stranger{newSite(t, lab.Spec{Machines: []lab.Machine{{Firmware: lab.BIOS, MemoryMiB: 512}}}, image), root, home}
+	u := stranger{newSite(t, lab.Spec{Machines: []lab.Machine{{Firmware: lab.BIOS, MemoryMiB: 512}}}, image), root, home, image}
 	if err := labcluster.WriteInputs(home, u.Spec().Machines[0], image); err != nil {
 		t.Fatal(err)
 	}
@@ -147,5 +147,15 @@ func (u stranger) runsTheService(t *testing.T) {
 	args := strings.Fields(strings.Replace(setting("ExecStart"), "$INGOT_ARGS", "--hardware-csv "+labcluster.HardwareFile, 1))
 	u.start(t, u.ingot(capabilities, args[1:]...)).await("ready, with 1 machine", commandLimit)
 	// The manual has root work through the service.
-	u.start(t, slices.Concat([]string{u.root + "/usr/bin/ingot"}, createArgs, []string{"--state-dir", u.home + "/ingot"})).await(saysPowerOn, commandLimit)
+	create := slices.Concat([]string{u.root + "/usr/bin/ingot"}, createArgs, []string{"--state-dir", u.home + "/ingot"})
+	if os.Geteuid() == 0 {
+		mustRun(t, exec.Command("chmod", "750", filepath.Dir(u.image)))
+		refused := u.start(t, create)
+		refused.exit(1, commandLimit)
+		wantAll(t, refused.text(), "cannot read "+u.image, "name the copy in osImageURL")
+		mustRun(t, exec.Command("chmod", "755", filepath.Dir(u.image)))
+	}
+	u.start(t, create).await(saysPowerOn, commandLimit)
+	status := u.ingot("", "status", "--state-dir", u.home+"/ingot")
+	eventually(t, commandLimit, saysPowerOn, func() *exec.Cmd { return u.command(status[0], status[1:]...) })
 }

@@ -56,7 +56,10 @@ func (o *operation) warnIfLeft(err *error) {
 // readyImages learns all that the objects need of the groups' images, and sees to it that machines can get them.
 func (o *operation) readyImages(ctx context.Context, groups []*group, f *fleet) error {
 	if !o.at.Remote() {
-		return o.prepareImages(ctx, groups, f)
+		if err := o.prepareImages(ctx, groups, f); err != nil || !o.stack.Attached() {
+			return err
+		}
+		return checkServiceReads(o.at.StateDir, groups)
 	}
 	return inspectImages(ctx, groups, o.stack.Images, o.progress.Say)
 }
