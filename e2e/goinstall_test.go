@@ -20,7 +20,7 @@ func TestGoInstallGivesAWorkingIngot(t *testing.T) {
 		return strings.TrimSpace(mustRun(t, exec.Command(program, args...)))
 	}
 	dir, commit := t.TempDir(), line("git", "rev-parse", "HEAD")
-	mustRun(t, exec.Command("git", "clone", "--bare", "..", dir+"/ingot.git"))
+	mustRun(t, exec.Command("git", "clone", "--bare", "--no-tags", "..", dir+"/ingot.git"))
 	install := func(cgo, packages string) string {
 		cmd := exec.Command("go", "install", "-modcacherw", module+packages+"@"+commit)
 		cmd.Dir, cmd.Env = dir, append(os.Environ(), "CGO_ENABLED="+cgo, "GOBIN="+dir+"/bin", "GOMODCACHE="+dir+"/modules",
@@ -34,7 +34,7 @@ func TestGoInstallGivesAWorkingIngot(t *testing.T) {
 		t.Errorf("the linker would worry the user:\n%s", said)
 	}
 	installed := filepath.Join(dir, "bin/ingot")
-	wantAll(t, line(installed, "version"), "ingot version v")
+	wantAll(t, line(installed, "version"), "ingot version v", " "+commit[:12]+"\n")
 	wantAll(t, line("go", "version", "-m", installed+"-agent"), "CGO_ENABLED=1")
 
 	s := newSite(t, lab.Spec{Machines: []lab.Machine{{Firmware: lab.BIOS, MemoryMiB: 512}}}, smallImage(t))
