@@ -27,5 +27,9 @@ patches:
               value: ${INGOT_INTERFACE:=""}
             - name: TINKERBELL_IP
               value: ${INGOT_TINKERBELL_IP:=""}
-            - name: DHCP_MODE
-              value: ${INGOT_DHCP_MODE:=""}
+            - {name: DHCP_MODE, $patch: delete}
+# As a value of its own, off would be read as false. With an empty default, clusterctl would demand the variable.
+- target: {kind: Deployment}
+  patch: |
+    - {op: test, path: /spec/template/spec/containers/0/args/3, value: --dhcp-mode=$(DHCP_MODE)}
+    - {op: replace, path: /spec/template/spec/containers/0/args/3, value: "--dhcp-mode=${INGOT_DHCP_MODE:= }"}
