@@ -57,6 +57,7 @@ deploy: ## Run IMAGE in kubectl's cluster, with INTERFACE, TINKERBELL_IP, DHCP_M
 
 undeploy: ## Take Ingot out of that cluster, and keep the CRDs, the namespaces and your objects
 	kubectl delete --ignore-not-found -k deploy/removable
+	kubectl -n ingot-system wait --for=delete --timeout=5m pods -l app.kubernetes.io/name=ingot
 
 clusterctl: PROVIDER = $(DIST)/infrastructure-ingot/$(shell git describe --tags --abbrev=0 2>/dev/null || echo v0.0.0)
 clusterctl: ## Write the provider files for clusterctl to dist
