@@ -31,7 +31,7 @@ func readAgent(path string, a arch.Arch) ([]byte, error) {
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("the agent %s is not a Linux program (%w); %s", path, err, fix)
-	case arch.OfELF(program.Machine) != a:
+	case arch.OfProgram(bytes.NewReader(agent)) != a:
 		return nil, fmt.Errorf("the agent %s is for %s, and this HookOS is for %s; %s", path, program.Machine, a.Name(), fix)
 	case slices.ContainsFunc(program.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_INTERP }):
 		return nil, fmt.Errorf("the agent %s is dynamically linked, and HookOS has no C library; %s", path, fix)

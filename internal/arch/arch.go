@@ -3,8 +3,11 @@
 package arch
 
 import (
+	"bytes"
 	"debug/elf"
+	"encoding/binary"
 	"fmt"
+	"io"
 	"runtime"
 	"strings"
 )
@@ -44,10 +47,18 @@ func Parse(text string) (Arch, error) {
 	return "", fmt.Errorf("%.40q is not an architecture that Ingot knows: write amd64 (or x86_64) or arm64 (or aarch64)", text)
 }
 
-// OfELF returns the architecture of a program, or the zero value for one that Ingot does not provision.
-func OfELF(machine elf.Machine) Arch {
+// OfProgram reads the start of a Linux program. It returns the zero value for
+// any other file, and for an architecture that Ingot does not provision.
+func OfProgram(program io.Reader) Arch {
+	var header struct {
+		Ident         [elf.EI_NIDENT]byte
+		Type, Machine uint16
+	}
+	if binary.Read(program, binary.LittleEndian, &header) != nil || !bytes.HasPrefix(header.Ident[:], []byte(elf.ELFMAG)) {
+		return ""
+	}
 	for _, a := range All() {
-		if spellings[a].elf == machine {
+		if spellings[a].elf == elf.Machine(header.Machine) {
 			return a
 		}
 	}

@@ -1,7 +1,6 @@
 package arch
 
 import (
-	"debug/elf"
 	"os"
 	"os/exec"
 	"strings"
@@ -24,12 +23,12 @@ func TestHostAgreesWithUnameAndWithThisProgram(t *testing.T) {
 	if got := strings.TrimSpace(string(uname)); err != nil || got != Host.Kernel() {
 		t.Errorf("uname says %q, %v; want %q", got, err, Host.Kernel())
 	}
-	program, err := elf.Open(os.Args[0])
+	program, err := os.Open(os.Args[0])
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer program.Close()
-	if got := OfELF(program.Machine); got != Host {
+	if got := OfProgram(program); got != Host {
 		t.Errorf("this program is for %q, want %q", got, Host)
 	}
 }

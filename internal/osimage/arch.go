@@ -3,7 +3,6 @@ package osimage
 import (
 	"bytes"
 	"context"
-	"debug/elf"
 	"debug/pe"
 	"encoding/binary"
 	"slices"
@@ -102,11 +101,10 @@ func loaderArchs(filesystem []byte) (found []arch.Arch) {
 
 // arch returns the architecture of the system's own programs.
 func (r packedRoot) arch() arch.Arch {
-	const machineOffset = 18
 	for _, name := range []string{"/usr/bin/mount", "/usr/lib/systemd/systemd", "/usr/bin/bash"} {
-		program, err := r.cache.ReadSparse(r.packed, name, maxProgramSize)
-		if err == nil && len(program) >= machineOffset+2 && bytes.HasPrefix(program, []byte(elf.ELFMAG)) {
-			return arch.OfELF(elf.Machine(binary.LittleEndian.Uint16(program[machineOffset:])))
+		program, _ := r.cache.ReadSparse(r.packed, name, maxProgramSize) // The next one may be readable.
+		if found := arch.OfProgram(bytes.NewReader(program)); found != "" {
+			return found
 		}
 	}
 	return ""

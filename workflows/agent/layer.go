@@ -11,6 +11,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"golang.org/x/sys/unix"
 
+	"github.com/ingot/ingot/internal/arch"
 	"github.com/ingot/ingot/internal/disk"
 	"github.com/ingot/ingot/internal/layer"
 	"github.com/ingot/ingot/workflows/internal/protocol"
@@ -59,7 +60,31 @@ func (l layering) layOn(root *os.Root, partition disk.Partition) error {
 	if !hasKubeadm(root) {
 		return errors.New("the archive at ARCHIVE_URL holds no kubeadm: use one from `ingot image build --layer-only`")
 	}
+	if err := checkKubeadmRuns(root); err != nil {
+		return err
+	}
 	return l.askForRelabelling(root)
+}
+
+// checkKubeadmRuns is for a layer that a template names, or that was chosen by a
+// row because the image does not tell its architecture.
+func checkKubeadmRuns(root *os.Root) error {
+	for _, name := range layer.KubeadmPaths() {
+		if found := archOfProgram(root, name); found != "" && found != arch.Host {
+			return fmt.Errorf("the Kubernetes layer is for %s, and this machine is %s: list it with the arch %s, "+
+				"and use a layer from `ingot image build --layer-only --arch %s`", found.Name(), arch.Host.Name(), arch.Host.Kernel(), arch.Host)
+		}
+	}
+	return nil
+}
+
+func archOfProgram(root *os.Root, name string) arch.Arch {
+	file, err := root.Open(name)
+	if err != nil {
+		return ""
+	}
+	defer file.Close()
+	return arch.OfProgram(file)
 }
 
 func hasKubeadm(root *os.Root) bool {

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/ingot/ingot/internal/arch"
 	"github.com/ingot/ingot/internal/disk"
 	"github.com/ingot/ingot/internal/image"
 	"github.com/ingot/ingot/internal/layouttest"
@@ -98,7 +99,14 @@ func TestALayerIsRefused(t *testing.T) {
 	first := layouttest.Layout{Label: "gpt", Root: 1, Parts: []layouttest.Part{root, {Number: 2, MiB: 8, Type: "swap"}}}
 	committed := newStockDisk(t, last, "4G", "usr/bin/kubeadm", nil)
 	committed.written.committed = true
+	foreign := newStockDisk(t, last, "4G", "usr/bin/kubeadm", nil)
+	foreign.unpack = func(root string) error {
+		const elfStart = "\x7fELF\x02\x01\x01\x00\x00\x00\x00\x00\x00\x00\x00\x00\x03\x00"
+		otherMachine := map[arch.Arch]string{arch.AMD64: "\xb7\x00", arch.ARM64: "\x3e\x00"}[arch.Host]
+		return errors.Join(os.MkdirAll(root+"/usr/bin", 0o755), os.WriteFile(root+"/usr/bin/kubeadm", []byte(elfStart+otherMachine), 0o755))
+	}
 	for want, d := range map[string]*stockDisk{
+		"--arch " + arch.Host.String():  foreign,
 		"already has kubeadm":           newStockDisk(t, last, "4G", "usr/bin/kubeadm", map[string]string{"usr/local/bin/kubeadm": ""}),
 		"needs 2.0 GiB: use a larger":   newStockDisk(t, last, "1G", "usr/bin/kubeadm", nil),
 		"another partition follows it":  newStockDisk(t, first, "4G", "usr/bin/kubeadm", nil),
