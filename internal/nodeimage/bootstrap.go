@@ -14,6 +14,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/ingot/ingot/internal/arch"
 	"github.com/ingot/ingot/internal/layer"
 )
 
@@ -74,6 +75,10 @@ func bootstrap(ctx context.Context, options Options, kubernetes release, work st
 		"PAUSE_IMAGE="+kubernetes.pauseImage,
 		"TOOLBOX_IMAGE="+ToolboxImage,
 	)
+	if options.arch() == arch.ARM64 {
+		// QEMU's default core signs pointers, which is slow to emulate.
+		cmd.Env = append(cmd.Env, "QEMU_CPU=cortex-a72")
+	}
 	if err := run(cmd, options.Log, options.Progress); err != nil {
 		return "", err
 	}

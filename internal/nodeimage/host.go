@@ -26,5 +26,6 @@ func checkRuns(ctx context.Context, a arch.Arch) error {
 		return nil
 	}
 	return fmt.Errorf("a build for %s runs programs of that architecture, and `arch-test %s` does not find that this machine can; "+
-		"build on an %[1]s machine, or emulate one with: sudo apt-get install arch-test binfmt-support qemu-user-static", a.Name(), a)
+		"build on an %[1]s machine, or emulate one with: sudo apt-get install arch-test binfmt-support qemu-user-static "+
+		"(and then, where no systemd runs: sudo update-binfmts --enable)", a.Name(), a)
 }

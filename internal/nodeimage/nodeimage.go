@@ -120,7 +120,7 @@ func build(ctx context.Context, options Options, from source) (err error) {
 	options.Progress(fmt.Sprintf("Fetching Kubernetes %s from %s", version, from))
 	kubernetes, err := from.fetch(ctx, version, filepath.Join(work, "kubernetes"), options.Log)
 	if err != nil {
-		return fmt.Errorf("fetching Kubernetes %s from %s: %w", version, from, err)
+		return fmt.Errorf("fetching Kubernetes %s for %s from %s: %w", version, options.arch().Name(), from, err)
 	}
 	options.Progress("Installing " + options.release().Name + " for " + options.arch().Name())
 	etcdTag, err := bootstrap(ctx, options, kubernetes, work, out.disk)

@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -21,8 +22,12 @@ import (
 	"github.com/ingot/ingot/internal/arch"
 )
 
-// maxText bounds a download that should be a version or a checksum.
-const maxText = 1024
+// Bounds of a download that should be a version or a checksum. One comes first
+// in every build, so a firewall that drops packets shows at once.
+const (
+	maxText      = 1024
+	textPatience = 15 * time.Second
+)
 
 // upstream is the Kubernetes project's download site, and the registry that
 // the kubeadm from there names.
@@ -86,7 +91,8 @@ func get(ctx context.Context, url string) (io.ReadCloser, error) {
 	}
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("%w\nThis host does not reach Kubernetes' downloads: set https_proxy if it needs a proxy, or build on a host that does. "+
+			"With micromamba on the PATH, conda-forge takes their place, but only for this host's %s", err, arch.Host.Name())
 	}
 	if response.StatusCode != http.StatusOK {
 		response.Body.Close()
@@ -96,6 +102,8 @@ func get(ctx context.Context, url string) (io.ReadCloser, error) {
 }
 
 func getText(ctx context.Context, url string) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, textPatience)
+	defer cancel()
 	body, err := get(ctx, url)
 	if err != nil {
 		return "", err

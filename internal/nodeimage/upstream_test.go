@@ -104,6 +104,18 @@ func TestAFaultyDownloadIsRefused(t *testing.T) {
 	}
 }
 
+func TestASiteOutOfReachIsExplained(t *testing.T) {
+	gone := httptest.NewServer(nil)
+	gone.Close()
+	options := Options{Arch: arch.ARM64, Output: filepath.Join(t.TempDir(), "node.img")}
+	err := build(t.Context(), options.withDefaults(), upstream{downloads: gone.URL, arch: options.Arch})
+	for _, want := range []string{"for arm64 from " + gone.URL, "connection refused", "set https_proxy"} {
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
 func TestOptionsAreCheckedTogether(t *testing.T) {
 	must(t, Options{Output: "node.raw.zst", KubernetesVersion: "v1.34.3"}.Validate())
 	err := Options{Output: "node.qcow2", KubernetesVersion: "1.24"}.Validate()
