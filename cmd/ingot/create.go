@@ -81,7 +81,7 @@ func createCluster(cmd *cobra.Command, request cluster.Request, timeout time.Dur
 		return err
 	}
 	if steps := plan.Unconfirmed(); len(steps) > 0 {
-		printList(cmd.ErrOrStderr(), "With no --hardware-csv, the cluster takes free Hardware of "+plan.Describe()+":", steps)
+		printList(cmd.ErrOrStderr(), "With no --hardware-csv, this takes Hardware that is free in "+plan.Describe()+":", steps)
 		if !yes && !confirms(cmd, plan.Cluster.Name) {
 			return errors.New("nothing was changed: answer with the cluster's name, or pass --hardware-csv or --yes")
 		}
