@@ -29,7 +29,9 @@ func (m managed) installUpstream(folder string, port int) {
 	program := filepath.Join(m.t.TempDir(), name)
 	mustRun(m.t, exec.Command("go", "build", "-ldflags", "-s -w", "-o", program, upstreamModule+"/"+folder))
 	source := strings.TrimSpace(mustRun(m.t, exec.Command("go", "list", "-f", "{{.Dir}}", upstreamModule+"/"+folder)))
-	read := func(file string) string { return string(orFatal(os.ReadFile(filepath.Join(source, "config", file)))(m.t)) }
+	read := func(file string) string {
+		return string(orFatal(os.ReadFile(filepath.Join(source, "config", file)))(m.t))
+	}
 
 	crds := filepath.Join(source, "config/crd/bases")
 	m.kubectl("create", "-f", crds)
