@@ -124,6 +124,9 @@ func TestThePageFollowsARunAndItsResumption(t *testing.T) {
 	b.see("#banner", "Ingot failed", node+" could not be installed")
 	b.see("#machines .place", "action · failed")
 	b.see("#diagnosis", hostile)
+	if got := b.value("[log.scrollTop > 0, log.scrollHeight - log.scrollTop - log.clientHeight < 2]"); got != "true,true" {
+		t.Errorf("whether the log has scrolled, and to its end: %s", got)
+	}
 	b.wantNoMarkupTaken()
 	b.wantQuiet(link)
 

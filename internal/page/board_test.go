@@ -80,6 +80,18 @@ func TestEachActionHasABarAndItsMessagesNone(t *testing.T) {
 	}
 }
 
+func TestAnOSThatWasNotWaitedForHasNoBar(t *testing.T) {
+	for end, want := range map[int64]string{4: "action 1-2", 90: "action 1-2, os 2-90"} {
+		b := boardOf(rack(1))
+		b.Record(event("m-0", 1, timeline.Agent, timeline.Reached, "up"))
+		b.Record(event("m-0", 2, timeline.Reboot, timeline.Reached, "restarting"))
+		b.Record(event("m-0", end, timeline.Ready, timeline.Reached, "done"))
+		if got := waterfalls(b, "m-0"); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
 func TestAnUpdateHoldsOnlyWhatHasChanged(t *testing.T) {
 	b, v := boardOf(rack(1000)), &viewer{watched: "m-7"}
 	b.Record(event("m-7", 1, timeline.Agent, timeline.Output, strings.Repeat("old ", 1000)))

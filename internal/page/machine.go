@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/ingot/ingot/internal/timeline"
 	"github.com/ingot/ingot/internal/ui"
@@ -16,6 +17,8 @@ const (
 	briefRunes = 200
 	// entryBytes is about what an entry of the log takes besides its text.
 	entryBytes = 128
+	// quickestBoot tells the start of an OS from the moment between a user's Workflow's reboot and the news of its success.
+	quickestBoot = 10 * time.Second
 )
 
 // machine is all that the page knows of one.
@@ -61,6 +64,9 @@ func (m *machine) draw(event timeline.Event) {
 		action = brief(event.Detail)
 	}
 	switch open := m.openSpan(); {
+	case m.course.Ready() && open != nil && open.Stage == timeline.OS && now-open.Start < quickestBoot.Milliseconds():
+		current := &m.attempts[len(m.attempts)-1]
+		*current = (*current)[:len(*current)-1]
 	case stage == "":
 		m.closeSpan(now)
 	case open != nil && open.Stage == stage && open.Action == "":

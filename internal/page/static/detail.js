@@ -2,17 +2,20 @@
 
 import { $, element, setProse, setText, sync } from './dom.js';
 import { run } from './run.js';
-import { awaited, clock, count, date, exactLength, length, placeOf, stageName } from './words.js';
+import { awaited, clock, count, date, exactLength, glosses, length, placeOf, stageName } from './words.js';
 
 const log = $('#log');
 let shownName;
+// The log keeps its end in view until the user scrolls away. What grows above it must not count as that.
+let follows = true;
+log.onscroll = () => (follows = log.scrollHeight - log.scrollTop - log.clientHeight < 24);
 
 export function showDetail() {
   const name = run.watched;
   const machine = run.machines.get(name);
   const details = name === '' || machine ? run.details.get(name) : undefined;
   if (name !== shownName) {
-    shownName = name;
+    [shownName, follows] = [name, true];
     log.replaceChildren();
     $('#detail').scrollTop = 0;
   }
@@ -28,6 +31,7 @@ export function showDetail() {
   showWaterfalls($('#waterfall'), 'Timeline', attempts.slice(0, 1));
   showWaterfalls($('#earlier'), 'Earlier', attempts.slice(1));
   showLog(name, details);
+  if (follows) log.scrollTop = log.scrollHeight;
 }
 
 function hint(name, machine, details) {
@@ -36,7 +40,9 @@ function hint(name, machine, details) {
   if (!machine) return 'No machine of this run has that name.';
   if (!machine.since) return 'Nothing has been heard from it. Its timeline starts when it is told to boot, or asks to.';
   if (!details && run.connection !== 'live') return `Ingot no longer answers this page. \`ingot logs ${name}\` shows the timeline.`;
-  return machine.state === 'busy' ? `Waiting for ${awaited[placeOf(machine)]}.` : '';
+  if (machine.state !== 'busy') return '';
+  // The news of this stage may be what the user has to do.
+  return machine.stage === 'power' ? `Waiting for the machine to start: ${machine.news}.` : `Waiting for ${awaited[placeOf(machine)]}.`;
 }
 
 function showDiagnosis(trouble) {
@@ -59,13 +65,14 @@ function showWaterfalls(parent, heading, attempts) {
       setText($('small', figure), `from ${date(start)}, ${length(whole)}`);
       sync($('.axis', figure), Array.from({ length: ticks }, (_, i) => length(i * step)), { create: () => element('span'), update: setText });
       sync($('.spans', figure), spans, {
-        create: () => element('div', '', element('span', 'label'), element('span', 'track', element('i')), element('span', 'time')),
+        create: () => element('div', '', element('span', 'name', element('span', 'label'), element('small')), element('span', 'track', element('i')), element('span', 'time')),
         update(row, span) {
-          const [label, track, time] = row.children;
+          const [name, track, time] = row.children;
           const took = (span.end ?? run.now()) - span.start;
           row.dataset.stage = stageName(span.stage);
           row.classList.toggle('open', !span.end);
-          setText(label, (label.title = span.action ?? stageName(span.stage)));
+          setText(name.firstChild, (name.title = span.action ?? stageName(span.stage)));
+          setText(name.lastChild, glosses[stageName(span.stage)] ?? '');
           setText(time, exactLength(took));
           Object.assign(track.firstChild.style, { left: share(span.start - start), width: share(took) });
         },
@@ -86,7 +93,6 @@ function showLog(name, details) {
   const more = name ? `; \`ingot logs ${name}\` has them` : '';
   setProse($('#log-heading small'), details?.dropped ? `without the first ${count(details.dropped)} entries${more}` : '');
   if (log.lastChild?.key === entries.at(-1)?.number) return;
-  const follows = log.scrollHeight - log.scrollTop - log.clientHeight < 24;
   sync(log, entries, {
     key: ({ number }) => number,
     create({ at, stage = '', kind, text, advice = [] }) {
@@ -96,5 +102,4 @@ function showLog(name, details) {
       return element('div', kind, time, element('span', 'stage', stage), element('span', 'text', lines.join('\n')));
     },
   });
-  if (follows) log.scrollTop = log.scrollHeight;
 }

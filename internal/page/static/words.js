@@ -17,6 +17,19 @@ export const awaited = {
   joining: 'the node to be Ready',
 };
 
+// glosses say in a word or two what a machine does in each stage, for those who are new to netbooting.
+export const glosses = {
+  power: 'switch on',
+  dhcp: 'get an address',
+  loader: 'fetch iPXE',
+  script: 'fetch the boot script',
+  kernel: 'fetch the installer',
+  agent: 'start the installer',
+  os: 'start from the disk',
+  kubeadm: 'set up Kubernetes',
+  joining: 'become Ready',
+};
+
 export const stages = Object.keys(awaited);
 
 // troubles are states, the gravest first.
