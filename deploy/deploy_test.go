@@ -229,10 +229,11 @@ func TestTheFilesForClusterctl(t *testing.T) {
 		})
 		c.run("kubectl", "apply", "-f", c.write("filled.yaml", filled))
 	}
+	// `clusterctl generate provider --describe` reads them unfilled.
+	c.run("kubectl", "apply", "-f", folders[0]+"/infrastructure-components.yaml")
+	c.wantPods(2, "localhost/ingot:latest")
 	apply(nil)
 	c.wantPods(2, "localhost/ingot:latest", "--interface=", "--tinkerbell-ip=", "--dhcp-mode=")
-	apply(map[string]string{
-		"INGOT_IMAGE": "registry.example.com/ingot:1", "INGOT_REPLICAS": "1", "INGOT_INTERFACE": "eth1", "INGOT_TINKERBELL_IP": "192.0.2.5", "INGOT_DHCP_MODE": "off",
-	})
-	c.wantPods(1, "registry.example.com/ingot:1", "--interface=eth1", "--tinkerbell-ip=192.0.2.5", "--dhcp-mode=off")
+	apply(map[string]string{"INGOT_INTERFACE": "eth1", "INGOT_TINKERBELL_IP": "192.0.2.5", "INGOT_DHCP_MODE": "off"})
+	c.wantPods(2, "localhost/ingot:latest", "--interface=eth1", "--tinkerbell-ip=192.0.2.5", "--dhcp-mode=off")
 }

@@ -11,17 +11,16 @@ patches:
 - patch: '{$patch: delete, apiVersion: v1, kind: Namespace, metadata: {name: eksa-system}}'
 - target: {namespace: eksa-system}
   patch: '{$patch: delete, kind: any, metadata: {name: any}}'
+# The replicas and the image cannot be variables, since clusterctl also parses them unfilled.
 - patch: |
     apiVersion: apps/v1
     kind: Deployment
     metadata: {name: ingot, namespace: ingot-system}
     spec:
-      replicas: ${INGOT_REPLICAS:=2}
       template:
         spec:
           containers:
           - name: manager
-            image: ${INGOT_IMAGE:=localhost/ingot:latest}
             env:
             - name: INTERFACE
               value: ${INGOT_INTERFACE:=""}
