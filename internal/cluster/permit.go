@@ -50,7 +50,7 @@ func (p *Plan) Unconfirmed() (lines []string) {
 	}
 	for _, g := range p.groups {
 		if names := strings.Join(p.candidates(g), ", "); names != "" {
-			lines = append(lines, fmt.Sprintf("%s: erase %d of %s, and list the rest as spares", g.Name, g.Count, names))
+			lines = append(lines, fmt.Sprintf("%s: erase %d of %s; any others become its spares", g.Name, g.Count, names))
 		}
 	}
 	return lines

@@ -216,7 +216,7 @@ func (u *Upgrade) prepare(ctx context.Context, o *operation, f *fleet) error {
 // cluster must answer, though: without it no node can be drained or added.
 func (w *watch) takeForGranted(ctx context.Context, f *fleet) error {
 	for _, n := range f.where((*node).joined) {
-		w.machines[n.owner.UID] = &watched{done: !n.firstBootRuns()}
+		w.machines[n.owner.UID] = &watched{last: n, done: !n.firstBootRuns()}
 	}
 	if err := w.serve(ctx); err != nil {
 		return err

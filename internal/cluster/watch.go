@@ -34,7 +34,8 @@ type watch struct {
 
 // watched is what the user has been told of a machine.
 type watched struct {
-	name string
+	// last is the machine as it was last seen with its Hardware.
+	last *node
 	// greeted is set once it is on the timeline, and done once it is a node in use.
 	greeted, done, leaving bool
 	failure                error
@@ -59,6 +60,9 @@ func (w *watch) round(ctx context.Context, f *fleet) (bool, error) {
 		if m == nil {
 			m = &watched{}
 			w.machines[n.owner.UID] = m
+		}
+		if n.chosen() {
+			m.last = n
 		}
 		if w.follow(f, n, m) {
 			if err := w.finish(ctx, f, n, m); err != nil {
@@ -149,25 +153,32 @@ func (w *watch) failure(f *fleet, n *node) error {
 }
 
 func (w *watch) followDeparture(n *node, m *watched) {
-	if !n.chosen() {
-		return
+	if n.chosen() {
+		w.announceDeparture(m)
+		w.tell(n, m, n.departure())
 	}
-	if !m.leaving {
-		m.leaving, m.name = true, n.hardware.Name
-		w.stack.Tracker.Forget(m.name)
-		w.progress.Say("%s is leaving the cluster", m.name)
-		if !n.usesBMC() {
-			w.progress.Say("%s has no BMC: switch it off once it has left, or it may come back as a node at its next start", m.name)
-		}
-	}
-	w.tell(n, m, n.departure())
 }
 
+func (w *watch) announceDeparture(m *watched) {
+	if m.leaving {
+		return
+	}
+	m.leaving = true
+	name := m.last.hardware.Name
+	w.stack.Tracker.Forget(name)
+	w.progress.Say("%s is leaving the cluster", name)
+	if !m.last.usesBMC() {
+		w.progress.Say("%s has no BMC: switch it off once it has left, or it may come back as a node at its next start", name)
+	}
+}
+
+// noteGone includes a machine that left between two rounds.
 func (w *watch) noteGone(f *fleet) {
 	for uid, m := range w.machines {
-		if m.leaving && !slices.ContainsFunc(f.nodes, func(n *node) bool { return n.owner.UID == uid }) {
+		if m.last != nil && !slices.ContainsFunc(f.nodes, func(n *node) bool { return n.owner.UID == uid }) {
 			delete(w.machines, uid)
-			w.stack.Tracker.Record(released(m.name, w.name))
+			w.announceDeparture(m)
+			w.stack.Tracker.Record(released(m.last.hardware.Name, w.name))
 		}
 	}
 }
