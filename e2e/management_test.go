@@ -131,13 +131,15 @@ type pinningAgent struct {
 
 const agentToken = "a token of the agent's own making"
 
-func (m managed) enrol() *pinningAgent {
-	script := m.fetch(scriptURL)
+func (m managed) enrol() *pinningAgent { return m.enrolAs(nodeMAC) }
+
+func (m managed) enrolAs(mac string) *pinningAgent {
+	script := m.fetch(strings.Replace(scriptURL, ofNode, strings.ReplaceAll(mac, ":", "-")+"/", 1))
 	initrd := m.fetch(regexp.MustCompile(`http://\S+/nonce`).FindString(script))
 	file := orFatal(cpio.Newc.Reader(strings.NewReader(initrd)).ReadRecord())(m.t)
 	nonce := orFatal(io.ReadAll(io.NewSectionReader(file, 0, int64(file.FileSize))))(m.t)
 	a := &pinningAgent{managed: m, params: orFatal(bootargs.Parse(script))(m.t)}
-	a.call("enroll", map[string]string{"mac": nodeMAC, "nonce": string(nonce), "token": agentToken}, a)
+	a.call("enroll", map[string]string{"mac": mac, "nonce": string(nonce), "token": agentToken}, a)
 	return a
 }
 
