@@ -5,6 +5,7 @@ package journal
 import (
 	"bufio"
 	"encoding/json"
+	"errors"
 	"io"
 	"net"
 	"os"
@@ -140,7 +141,7 @@ func readFrom(path string, offset int64, visit func(Entry)) (int64, error) {
 	for lines := bufio.NewReader(io.NewSectionReader(file, offset, size-offset)); err == nil; {
 		var line []byte
 		// A run that is writing now leaves half a line at the end, and a crash one anywhere.
-		if line, err = lines.ReadBytes('\n'); err == io.EOF {
+		if line, err = lines.ReadBytes('\n'); errors.Is(err, io.EOF) {
 			return offset, nil
 		}
 		offset += int64(len(line))
