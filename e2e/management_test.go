@@ -106,7 +106,7 @@ func (m managed) awaitProvisioned() {
 func (m managed) replica(host string, flags ...string) *process {
 	cache := m.t.TempDir()
 	mustRun(m.t, exec.Command("sh", "-ec", `mkdir "$0/ingot"; ln -s "$1"/ingot/hookos* "$0/ingot"`, cache, orFatal(os.UserCacheDir())(m.t)))
-	cmd := m.CommandOn(m.t.Context(), host, ingot, append([]string{"serve", "--kubeconfig", accountKubeconfig}, flags...)...)
+	cmd := m.CommandOn(m.t.Context(), host, ingot, append([]string{"serve", "--kubeconfig", accountKubeconfig, "--allow-files", filepath.Dir(m.image)}, flags...)...)
 	cmd.Env = append(os.Environ(), "XDG_CACHE_HOME="+cache)
 	return start(m.t, cmd)
 }

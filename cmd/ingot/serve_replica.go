@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"net/netip"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -22,12 +24,16 @@ import (
 )
 
 // replicaFlags are those of a `serve` whose store is an existing cluster.
-type replicaFlags struct{ kubeconfig, namespace, sharedIP, webhooks string }
+type replicaFlags struct {
+	kubeconfig, namespace, sharedIP, webhooks string
+	folders                                   []string
+}
 
 // replica is replicaFlags as typed values.
 type replica struct {
 	management.Options
 	sharedIP netip.Addr
+	folders  []string
 }
 
 func (f *replicaFlags) addTo(cmd *cobra.Command) {
@@ -36,18 +42,19 @@ func (f *replicaFlags) addTo(cmd *cobra.Command) {
 	flags.StringVar(&f.namespace, "namespace", "", "the `NAME` of the namespace for the replicas' Lease and keys (default: the pod's own, else "+management.DefaultNamespace+")")
 	flags.StringVar(&f.sharedIP, "tinkerbell-ip", "", "a free `ADDRESS` on the interface's subnet, which the leader holds and machines are told, so that installs go on with a standby")
 	flags.StringVar(&f.webhooks, "webhook-address", "", "the `ADDRESS[:PORT]` of this host at which the API server calls the built-in Cluster API (default: the one that leads to the API server, port 9443)")
+	flags.StringArrayVar(&f.folders, "allow-files", nil, "a `FOLDER` of this host whose images and archives the cluster's templates may name; can be repeated (default: only URLs)")
 	cmd.MarkFlagsMutuallyExclusive("kubeconfig", stateDirFlag)
 }
 
 // parse returns nil if the state is in a folder.
 func (f *replicaFlags) parse(cmd *cobra.Command, s serving) (r *replica, err error) {
 	if f.kubeconfig == "" && (!management.InPod() || cmd.Flags().Changed(stateDirFlag)) {
-		if *f != (replicaFlags{}) || cmd.Flags().Changed("kubeconfig") {
-			return nil, usagef("--namespace, --tinkerbell-ip and --webhook-address are for replicas that share a cluster: name it with --kubeconfig FILE")
+		if f.namespace+f.sharedIP+f.webhooks != "" || len(f.folders) > 0 || cmd.Flags().Changed("kubeconfig") {
+			return nil, usagef("--allow-files, --namespace, --tinkerbell-ip and --webhook-address are for replicas that share a cluster: name it with --kubeconfig FILE")
 		}
 		return nil, nil
 	}
-	r = &replica{Options: management.Options{Kubeconfig: f.kubeconfig, Namespace: f.namespace}}
+	r = &replica{Options: management.Options{Kubeconfig: f.kubeconfig, Namespace: f.namespace}, folders: f.folders}
 	if s.hardwareCSV != "" {
 		r.ImportsInto = stack.Namespace
 	}
@@ -56,6 +63,11 @@ func (f *replicaFlags) parse(cmd *cobra.Command, s serving) (r *replica, err err
 	}
 	if r.Webhooks, err = management.ParseEndpoint(f.webhooks); err != nil {
 		return nil, usagef("--webhook-address: %w", err)
+	}
+	for _, folder := range f.folders {
+		if info, err := os.Stat(folder); err != nil || !info.IsDir() || !filepath.IsAbs(folder) {
+			return nil, usagef("--allow-files %q is not the whole path of a folder on this host", folder)
+		}
 	}
 	if f.sharedIP == "" {
 		return r, nil
@@ -85,6 +97,7 @@ func (s *server) runReplica(ctx context.Context, r *replica, findings finding.Li
 		return err
 	}
 	s.options.Cluster, s.options.StateDir, s.options.Shared = store, "", false
+	s.options.AllowedFolders = r.folders
 	// Rows come from other commands too, and must outlast a change of leader.
 	s.options.KeepOtherRows = true
 	// Applying a node's Hardware again turns its allowPXE back on, and must not keep it from its disk.

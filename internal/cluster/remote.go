@@ -76,7 +76,7 @@ func inspectImages(ctx context.Context, groups []*group, cache *image.Cache, say
 		}
 	}
 	for _, need := range localFiles(groups) {
-		say("warning: an `ingot serve` in a pod or on another host would need %s", need)
+		say("warning: an `ingot serve` without it in an --allow-files folder cannot read %s", need)
 	}
 	return nil
 }

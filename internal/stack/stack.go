@@ -41,8 +41,10 @@ type Options struct {
 	// Cluster, if set, is the store, and Log takes the log. There is then no StateDir.
 	Cluster *management.Cluster
 	Log     *zap.Logger
-	Host    Host
-	Network boots.Network
+	// AllowedFolders are absolute, and hold the only local files that Cluster's templates may name.
+	AllowedFolders []string
+	Host           Host
+	Network        boots.Network
 	// HookImagesURL, if set, is where machines fetch HookOS.
 	HookImagesURL string
 	// Machines are the rows of hardware.csv.

@@ -5,12 +5,17 @@ import (
 	"fmt"
 	"net/http"
 	"net/netip"
+	"path/filepath"
+	"regexp"
+	"slices"
 	"sync"
 
 	"github.com/ingot/ingot/internal/arch"
 	"github.com/ingot/ingot/internal/boots"
+	"github.com/ingot/ingot/internal/image"
 	"github.com/ingot/ingot/internal/osimage"
 	"github.com/ingot/ingot/internal/registry"
+	"github.com/ingot/ingot/internal/supply"
 	"github.com/ingot/ingot/internal/supply/depot"
 	"github.com/ingot/ingot/workflows"
 )
@@ -18,11 +23,30 @@ import (
 // depotPath is where archives and action images are served, beside the disk images.
 const depotPath = "/supplies/"
 
+var remoteSource = regexp.MustCompile(`(?i)^(https?|oci)://`)
+
+// checkSource keeps a replica's own files, its credential among them, from whoever may
+// write a Template in its cluster. A state folder has no other user than this host's.
+func (o Options) checkSource(source string) error {
+	holds := func(folder string) bool {
+		within, err := filepath.Rel(folder, source)
+		return err == nil && filepath.IsLocal(within)
+	}
+	if o.Cluster == nil || remoteSource.MatchString(source) || slices.ContainsFunc(o.AllowedFolders, holds) {
+		return nil
+	}
+	return fmt.Errorf("%s is not served: with its state in a cluster, Ingot reads only its --allow-files folders. "+
+		"Give an http://, https:// or oci:// URL, or the whole path of a file in such a folder", image.Redact(source))
+}
+
 func (s *Stack) offerImage(ctx context.Context, source string) (url, indexDigest string, err error) {
 	return s.offerWithAccess(ctx, source, registry.Access{})
 }
 
 func (s *Stack) offerWithAccess(ctx context.Context, source string, access registry.Access) (url, indexDigest string, err error) {
+	if err := s.options.checkSource(source); err != nil {
+		return "", "", err
+	}
 	packed, err := s.Images.PrepareWith(ctx, s.options.Host.Registries.Opener(access), source, nil)
 	if err != nil {
 		return "", "", err
@@ -50,7 +74,13 @@ func (s *Stack) newDepot() *depot.Depot {
 
 func (s *Stack) supplies() workflows.Supplies {
 	kept := s.newDepot()
-	return workflows.Supplies{Archive: kept.Archive, Container: kept.Container, OCIDisk: s.offerWithAccess, ImageArchitecture: s.imageArchitecture}
+	archive := func(ctx context.Context, source string) (supply.File, error) {
+		if err := s.options.checkSource(source); err != nil {
+			return supply.File{}, err
+		}
+		return kept.Archive(ctx, source)
+	}
+	return workflows.Supplies{Archive: archive, Container: kept.Container, OCIDisk: s.offerWithAccess, ImageArchitecture: s.imageArchitecture}
 }
 
 // supplyHandler serves machines what the admin machine has fetched for them.
