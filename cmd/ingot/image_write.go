@@ -42,7 +42,7 @@ func newImagePackCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			packed, err := image.PackWith(cmd.Context(), config.Opener(registry.Access{}), args[0], output, imageProgress(cmd.ErrOrStderr(), "Packing"))
+			packed, err := image.Pack(cmd.Context(), config.Opener(registry.Access{}), args[0], output, imageProgress(cmd.ErrOrStderr(), "Packing"))
 			if err != nil {
 				return err
 			}

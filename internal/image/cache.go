@@ -23,7 +23,6 @@ type Cache struct {
 	// therefore fetched once in each process.
 	run      string
 	patience patience
-	opener   Opener
 
 	mu   sync.Mutex
 	jobs map[string]*job
@@ -48,22 +47,12 @@ func NewCache(cacheDir string) *Cache {
 	return &Cache{dir: filepath.Join(cacheDir, "packed"), run: rand.Text(), jobs: map[string]*job{}, held: map[string][]*entry{}}
 }
 
-// WithOpener lets Prepare read oci:// sources, and returns c. It goes before any other call.
-func (c *Cache) WithOpener(opener Opener) *Cache {
-	c.opener = opener
-	return c
-}
-
 // Prepare returns the packed form of the image at source, packing it unless
 // the cache has it and the source is unchanged. If the source can no longer be
 // opened, it returns what it last did. Concurrent calls share the work.
 // progress, which may be nil, is called from the caller's goroutine.
-func (c *Cache) Prepare(ctx context.Context, source string, progress func(done, total int64)) (Packed, error) {
-	return c.PrepareWith(ctx, c.opener, source, progress)
-}
-
-// PrepareWith is Prepare with an Opener for this call, which may have its own credentials.
-func (c *Cache) PrepareWith(ctx context.Context, opener Opener, source string, progress func(done, total int64)) (Packed, error) {
+// Only an oci:// source needs an opener.
+func (c *Cache) Prepare(ctx context.Context, opener Opener, source string, progress func(done, total int64)) (Packed, error) {
 	// Each caller asks the registry itself, so that none gains or suffers by another's login.
 	where, err := opener.locate(ctx, source)
 	if err != nil {

@@ -28,7 +28,7 @@ func counting(downloads *atomic.Int64, handler http.HandlerFunc) http.HandlerFun
 
 func prepared(t *testing.T, c *Cache, source string) Packed {
 	t.Helper()
-	packed, err := c.Prepare(t.Context(), source, nil)
+	packed, err := c.Prepare(t.Context(), nil, source, nil)
 	must(t, err)
 	return packed
 }
@@ -76,7 +76,7 @@ func TestAHundredCallersCauseOneDownload(t *testing.T) {
 	for i := range results {
 		callers.Go(func() {
 			var err error
-			if results[i], err = caches[i%3].Prepare(t.Context(), source, nil); err != nil {
+			if results[i], err = caches[i%3].Prepare(t.Context(), nil, source, nil); err != nil {
 				t.Error(err)
 			}
 		})
@@ -111,7 +111,7 @@ func TestAHundredWritersCauseOneDownload(t *testing.T) {
 	}
 	for _, dest := range disks {
 		writers.Go(func() error {
-			packed, err := c.Prepare(t.Context(), source, nil)
+			packed, err := c.Prepare(t.Context(), nil, source, nil)
 			if err != nil {
 				return err
 			}
@@ -142,7 +142,7 @@ func TestOneCallerGivingUpSparesTheOthers(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	go func() {
 		defer close(gaveUp)
-		if _, err := c.Prepare(ctx, source, nil); !errors.Is(err, context.Canceled) {
+		if _, err := c.Prepare(ctx, nil, source, nil); !errors.Is(err, context.Canceled) {
 			t.Errorf("got %v, want it cancelled", err)
 		}
 	}()
@@ -190,7 +190,7 @@ func TestAPreparedImageOutlivesItsURL(t *testing.T) {
 	c := NewCache(dir)
 	prepared(t, c, source)
 	wantServed(t, c, prepared(t, c, source), image)
-	_, err := NewCache(dir).Prepare(t.Context(), source, nil)
+	_, err := NewCache(dir).Prepare(t.Context(), nil, source, nil)
 	wantError(t, err, "403")
 }
 
@@ -262,7 +262,7 @@ func TestOnlyOldUnusedEntriesAreRemoved(t *testing.T) {
 func TestAFailedPackLeavesTheOutputAlone(t *testing.T) {
 	t.Parallel()
 	zipped, output := encode(t, gptImage(t), "zstd"), save(t, []byte("earlier"))
-	_, err := Pack(t.Context(), save(t, zipped[:len(zipped)-1]), output, nil)
+	_, err := Pack(t.Context(), nil, save(t, zipped[:len(zipped)-1]), output, nil)
 	wantError(t, err, "truncated")
 	wantUntouched(t, output, []byte("earlier"))
 	if files, _ := os.ReadDir(filepath.Dir(output)); len(files) != 1 {

@@ -79,7 +79,7 @@ func TestAFullFilesystemIsNotBlamedOnTheImage(t *testing.T) {
 	dir := mounted(t, "tmpfs", "size=200k")
 	for _, format := range []string{"raw", "qcow2"} {
 		source := serve(t, content(encode(t, gptImage(t), format)))
-		_, err := Pack(t.Context(), source, dir+"/packed", nil)
+		_, err := Pack(t.Context(), nil, source, dir+"/packed", nil)
 		wantError(t, err, "no space left")
 		wantError(t, install(t, source, dir+"/new", WriteOptions{ScratchDir: dir}), "no space left")
 		if files, _ := os.ReadDir(dir); len(files) != 0 {
@@ -96,7 +96,7 @@ func TestAFullCacheSaysSoAndKeepsNoDamagedEntry(t *testing.T) {
 			dir := mounted(t, "tmpfs", size)
 			c, source := NewCache(dir), serve(t, content(encode(t, large, format)))
 			earlier := prepared(t, c, save(t, small))
-			_, err := c.Prepare(t.Context(), source, nil)
+			_, err := c.Prepare(t.Context(), nil, source, nil)
 			wantError(t, err, "filled the disk of "+c.dir, "no space left")
 			wantFiles(t, c, earlier)
 			wantServed(t, c, earlier, small)

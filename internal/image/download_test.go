@@ -184,9 +184,9 @@ func TestCredentialsAreSentAndNeverPrinted(t *testing.T) {
 		source = withSecrets(source)
 		cache := NewCache(t.TempDir())
 		cache.patience = impatient
-		_, headErr := Head(t.Context(), source, 1)
-		_, packErr := Pack(t.Context(), source, filepath.Join(t.TempDir(), "packed"), nil)
-		_, cacheErr := cache.Prepare(t.Context(), source, nil)
+		_, headErr := Head(t.Context(), nil, source, 1)
+		_, packErr := Pack(t.Context(), nil, source, filepath.Join(t.TempDir(), "packed"), nil)
+		_, cacheErr := cache.Prepare(t.Context(), nil, source, nil)
 		wantError(t, headErr, want)
 		for _, err := range []error{headErr, packErr, cacheErr, install(t, source, save(t, nil), WriteOptions{})} {
 			if err == nil || strings.Contains(err.Error(), "SECRET") {

@@ -128,7 +128,7 @@ func encode(t testing.TB, data []byte, steps string) []byte {
 		switch args := strings.Fields(step); args[0] {
 		case "raw":
 		case "packed":
-			_, err := Pack(t.Context(), save(t, data), output, nil)
+			_, err := Pack(t.Context(), nil, save(t, data), output, nil)
 			must(t, err)
 			data = load(t, output)
 		case "qcow2":

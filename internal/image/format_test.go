@@ -185,7 +185,7 @@ func TestHeadDecodesOnlyTheStart(t *testing.T) {
 		// Without its end, and with no length to give that away.
 		source := serve(t, unsized(encoded[:len(encoded)-100_000]))
 		for _, n := range []int{100, 2*mib + 1} {
-			if got, err := Head(t.Context(), source, n); err != nil || !bytes.Equal(got, gptImage(t)[:n]) {
+			if got, err := Head(t.Context(), nil, source, n); err != nil || !bytes.Equal(got, gptImage(t)[:n]) {
 				t.Errorf("%s: got %d bytes and %v, want the first %d", format, len(got), err, n)
 			}
 		}

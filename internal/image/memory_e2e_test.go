@@ -21,7 +21,7 @@ func TestAnImageFarLargerThanTheHeapIsWritten(t *testing.T) {
 	must(t, os.WriteFile(raw, mbrImage(noise(1, size*2/3)), 0o600))
 	must(t, os.Truncate(raw, size))
 	run(t, nil, "qemu-img", "convert", "-f", "raw", "-O", "qcow2", raw, dir+"/qcow2")
-	_, err := Pack(t.Context(), raw, dir+"/packed", nil)
+	_, err := Pack(t.Context(), nil, raw, dir+"/packed", nil)
 	must(t, err)
 
 	for _, format := range []string{"raw", "qcow2", "packed"} {

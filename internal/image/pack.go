@@ -33,13 +33,8 @@ func (x *index) describe(path string) Packed {
 }
 
 // Pack packs the image at source into the file output, which appears whole or
-// not at all. progress may be nil.
-func Pack(ctx context.Context, source, output string, progress func(done, total int64)) (Packed, error) {
-	return PackWith(ctx, nil, source, output, progress)
-}
-
-// PackWith is Pack for a source that may be in a registry.
-func PackWith(ctx context.Context, opener Opener, source, output string, progress func(done, total int64)) (Packed, error) {
+// not at all. progress may be nil, and only an oci:// source needs an opener.
+func Pack(ctx context.Context, opener Opener, source, output string, progress func(done, total int64)) (Packed, error) {
 	if info, err := os.Stat(output); err == nil && !info.Mode().IsRegular() {
 		return Packed{}, fmt.Errorf("%s is not a regular file: name a file to pack into", output)
 	}

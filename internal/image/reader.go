@@ -20,13 +20,8 @@ import (
 const readBufferSize = 64 << 10
 
 // Head returns up to n first bytes of the disk image at source, decoded. It
-// fails if source cannot be read or is not a disk image.
-func Head(ctx context.Context, source string, n int) ([]byte, error) {
-	return HeadWith(ctx, nil, source, n)
-}
-
-// HeadWith is Head for a source that may be in a registry.
-func HeadWith(ctx context.Context, opener Opener, source string, n int) ([]byte, error) {
+// fails if source cannot be read or is not a disk image. Only an oci:// source needs an opener.
+func Head(ctx context.Context, opener Opener, source string, n int) ([]byte, error) {
 	r, err := openReader(ctx, source, readOptions{opener: opener, headSize: n, scratchDir: os.TempDir()})
 	if err != nil {
 		return nil, sourceError(source, err)

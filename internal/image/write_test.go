@@ -43,7 +43,7 @@ func TestDigestsAreCheckedFirstWherePossible(t *testing.T) {
 	dest, raw := save(t, before), save(t, gptImage(t))
 	wantError(t, install(t, raw, dest, WriteOptions{SHA256: digestOf(nil)}), "wrong digest", digestOf(gptImage(t)))
 
-	packed, err := Pack(t.Context(), raw, filepath.Join(t.TempDir(), "packed"), nil)
+	packed, err := Pack(t.Context(), nil, raw, filepath.Join(t.TempDir(), "packed"), nil)
 	must(t, err)
 	promised := WriteOptions{IndexDigest: packed.IndexDigest}
 	wantError(t, install(t, save(t, encode(t, mbrImage(noise(1, 512)), "packed")), dest, promised), "wrong digest")
@@ -169,7 +169,7 @@ func TestWrongDestinations(t *testing.T) {
 	link := filepath.Join(t.TempDir(), "link")
 	must(t, os.Symlink(source, link))
 	wantError(t, install(t, source, link, WriteOptions{}), "both the image and the destination")
-	_, err := Pack(t.Context(), source, link, nil)
+	_, err := Pack(t.Context(), nil, source, link, nil)
 	wantError(t, err, "both the image and the output")
 	wantUntouched(t, source, gptImage(t))
 

@@ -31,7 +31,7 @@ var loaderMachines = map[uint16]arch.Arch{pe.IMAGE_FILE_MACHINE_AMD64: arch.AMD6
 
 // ArchOf returns the architecture of a packed image, or the zero value if its content does not tell.
 func ArchOf(ctx context.Context, cache *image.Cache, packed image.Packed) arch.Arch {
-	if head, err := image.Head(ctx, packed.Path, espLatest+espReach); err == nil {
+	if head, err := image.Head(ctx, nil, packed.Path, espLatest+espReach); err == nil {
 		if found := archOfHead(head); found != "" {
 			return found
 		}
@@ -45,7 +45,7 @@ func archOfStart(ctx context.Context, opener image.Opener, source string, head [
 	if table, err := disk.ReadTable(head); err == nil && found == "" {
 		if esp, has := table.ESP(); has && esp.Start <= espLatest {
 			// A failure leaves it unknown, and the install checks it.
-			head, _ = image.HeadWith(ctx, opener, source, int(esp.Start)+espReach)
+			head, _ = image.Head(ctx, opener, source, int(esp.Start)+espReach)
 			return archOfHead(head)
 		}
 	}

@@ -68,7 +68,7 @@ func TestTheArchitectureIsToldByContent(t *testing.T) {
 		"a script":            {withProgram("usr/bin/mount", "#!/bin/sh\nexec busybox mount\n"), ""},
 	} {
 		cache := image.NewCache(t.TempDir())
-		packed, err := cache.Prepare(t.Context(), test.path, nil)
+		packed, err := cache.Prepare(t.Context(), nil, test.path, nil)
 		must(t, err)
 		if got := ArchOf(t.Context(), cache, packed); got != test.want {
 			t.Errorf("by %s: got %q, want %q", name, got, test.want)

@@ -117,7 +117,7 @@ func (i *Image) checkHead(ctx context.Context) (findings finding.List) {
 	at := i.request.Group.At.OSImageURL
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	head, err := image.HeadWith(ctx, i.request.Opener, i.Source, layer.HeadSize)
+	head, err := image.Head(ctx, i.request.Opener, i.Source, layer.HeadSize)
 	if err != nil {
 		return finding.List{at.Error(err.Error(),
 			"give the URL or path of a disk image that this host can read; `ingot image build -o node.img.zst` makes one")}

@@ -26,7 +26,7 @@ func (i Image) Prepare(ctx context.Context, cache *image.Cache, say Say, progres
 			return Ready{}, err
 		}
 	}
-	packed, err := cache.PrepareWith(ctx, i.request.Opener, i.Source, progress)
+	packed, err := cache.Prepare(ctx, i.request.Opener, i.Source, progress)
 	switch {
 	case err != nil:
 		return Ready{}, err

@@ -54,13 +54,13 @@ func TestADiskImageIsWrittenPackedAndPeekedAt(t *testing.T) {
 	for _, tail := range []string{":raw", ":gz", "@" + digestOf(t, annotated)} {
 		source := "oci://" + hostOf(server) + "/os" + tail
 		wantInstalled(t, source, opener, disk)
-		packed, err := image.PackWith(t.Context(), opener, source, filepath.Join(t.TempDir(), "packed"), nil)
+		packed, err := image.Pack(t.Context(), opener, source, filepath.Join(t.TempDir(), "packed"), nil)
 		must(t, err)
 		wantInstalled(t, packed.Path, nil, disk)
-		if head, err := image.HeadWith(t.Context(), opener, source, 1000); err != nil || !bytes.Equal(head, disk[:1000]) {
+		if head, err := image.Head(t.Context(), opener, source, 1000); err != nil || !bytes.Equal(head, disk[:1000]) {
 			t.Errorf("%s: got another head, or %v", source, err)
 		}
-		_, err = image.HeadWith(t.Context(), public, source, 1)
+		_, err = image.Head(t.Context(), public, source, 1)
 		wantError(t, err, "image "+source+": ", "--registry-ca")
 	}
 }
@@ -117,7 +117,7 @@ func TestADamagedLayerIsNeitherBootableNorCached(t *testing.T) {
 		t.Error("the disk has an MBR")
 	}
 	dir := t.TempDir()
-	_, err = image.NewCache(dir).WithOpener(public).Prepare(t.Context(), source, nil)
+	_, err = image.NewCache(dir).Prepare(t.Context(), public, source, nil)
 	wantError(t, err, "wrong digest")
 	if files, _ := filepath.Glob(dir + "/*/*"); len(files) != 1 {
 		t.Errorf("the cache holds %v, want only its lock", files)
@@ -168,10 +168,10 @@ func TestTheCacheGoesByTheLayersDigest(t *testing.T) {
 		s.ServeHTTP(w, r)
 	})), (*httptest.Server).Start)
 	opener, at := Config{}.Opener(Access{Username: user, Password: password}), "oci://"+hostOf(server)
-	cache := image.NewCache(dir).WithOpener(public)
+	cache := image.NewCache(dir)
 	prepare := func(cache *image.Cache, path string, want []byte, wantDownloads int64) {
 		t.Helper()
-		packed, err := cache.PrepareWith(t.Context(), opener, at+path, nil)
+		packed, err := cache.Prepare(t.Context(), opener, at+path, nil)
 		must(t, err)
 		if wantInstalled(t, "http://"+plain(t, cache.ServeHTTP)+"/"+packed.Name, nil, want); downloads.Load() != wantDownloads {
 			t.Errorf("%s: got %d downloads, want %d", path, downloads.Load(), wantDownloads)
@@ -180,14 +180,14 @@ func TestTheCacheGoesByTheLayersDigest(t *testing.T) {
 	var callers errgroup.Group
 	for i := range 100 {
 		callers.Go(func() error {
-			_, err := cache.PrepareWith(t.Context(), opener, at+[]string{"/os:latest", "/copy:v1"}[i%2], nil)
+			_, err := cache.Prepare(t.Context(), opener, at+[]string{"/os:latest", "/copy:v1"}[i%2], nil)
 			return err
 		})
 	}
 	must(t, callers.Wait())
 	prepare(cache, "/os:latest", diskImage(1), 1)
 	prepare(image.NewCache(dir), "/copy:v1", diskImage(1), 1)
-	_, err := cache.Prepare(t.Context(), at+"/os:latest", nil)
+	_, err := cache.Prepare(t.Context(), public, at+"/os:latest", nil)
 	wantError(t, err, "wants a login")
 
 	s.push("os:latest", artifact(t, diskImage(2)))

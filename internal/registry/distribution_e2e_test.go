@@ -80,7 +80,7 @@ func TestAgainstDistribution(t *testing.T) {
 		"refused the login": load(t, Flags{CAFile: ca, AuthFile: authFile(t, host, password+"2")}),
 		"not found":         good,
 	} {
-		_, err := image.HeadWith(t.Context(), c.Opener(Access{}), "oci://"+host+"/images/os:other", 1)
+		_, err := image.Head(t.Context(), c.Opener(Access{}), "oci://"+host+"/images/os:other", 1)
 		wantError(t, err, want)
 	}
 }

@@ -25,7 +25,6 @@ import (
 	"github.com/ingot/ingot/internal/image"
 	"github.com/ingot/ingot/internal/management"
 	"github.com/ingot/ingot/internal/provider"
-	"github.com/ingot/ingot/internal/registry"
 	"github.com/ingot/ingot/internal/state"
 	"github.com/ingot/ingot/internal/timeline"
 	"github.com/ingot/ingot/internal/ui"
@@ -197,5 +196,5 @@ func (s *Stack) secrets() bmc.Secrets {
 
 // Images returns the cache of packed images.
 func (h Host) Images() *image.Cache {
-	return image.NewCache(h.CacheDir).WithOpener(h.Registries.Opener(registry.Access{}))
+	return image.NewCache(h.CacheDir)
 }

@@ -47,7 +47,7 @@ func (s *Stack) offerWithAccess(ctx context.Context, source string, access regis
 	if err := s.options.checkSource(source); err != nil {
 		return "", "", err
 	}
-	packed, err := s.Images.PrepareWith(ctx, s.options.Host.Registries.Opener(access), source, nil)
+	packed, err := s.Images.Prepare(ctx, s.options.Host.Registries.Opener(access), source, nil)
 	if err != nil {
 		return "", "", err
 	}

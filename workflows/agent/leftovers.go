@@ -25,7 +25,7 @@ func (s *step) clearLeftovers(ctx context.Context, target disk.Disk, source stri
 
 // tableOfImage leaves it to the writer to say what is wrong with an image.
 func tableOfImage(ctx context.Context, source string) (*disk.Table, bool) {
-	head, err := image.Head(ctx, source, disk.TableHeadSize)
+	head, err := image.Head(ctx, nil, source, disk.TableHeadSize)
 	if err != nil {
 		return nil, false
 	}

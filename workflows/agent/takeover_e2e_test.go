@@ -56,9 +56,9 @@ func TestADownloadGoesOnWithAServerThatHasNotPackedTheImage(t *testing.T) {
 		switch {
 		case r.URL.Path != protocol.ImagePath:
 		case asked.Add(1) == 1:
-			packed, err = first.Prepare(r.Context(), source, nil)
+			packed, err = first.Prepare(r.Context(), nil, source, nil)
 		default:
-			packed, err = second.Prepare(r.Context(), source, nil)
+			packed, err = second.Prepare(r.Context(), nil, source, nil)
 		}
 		if err != nil {
 			t.Error(err)
