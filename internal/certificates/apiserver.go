@@ -8,9 +8,9 @@ import (
 	"time"
 )
 
-// Served returns when the certificate of the API server at address expires. kubeadm
+// Expiry returns when the certificate of the API server at address expires. kubeadm
 // makes and renews a node's others at the same time.
-func Served(ctx context.Context, address netip.AddrPort) (time.Time, error) {
+func Expiry(ctx context.Context, address netip.AddrPort) (time.Time, error) {
 	// Nothing is sent, and an expired certificate must be read too.
 	connection, err := (&tls.Dialer{Config: &tls.Config{InsecureSkipVerify: true}}).DialContext(ctx, "tcp", address.String())
 	if err != nil {
@@ -20,8 +20,8 @@ func Served(ctx context.Context, address netip.AddrPort) (time.Time, error) {
 	return connection.(*tls.Conn).ConnectionState().PeerCertificates[0].NotAfter, nil
 }
 
-// Serves tells whether the API server at address is ready, whatever its certificate.
-func Serves(ctx context.Context, address netip.AddrPort) bool {
+// Ready tells whether the API server at address is ready, whatever its certificate.
+func Ready(ctx context.Context, address netip.AddrPort) bool {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "https://"+address.String()+"/readyz", nil)
 	if err != nil {
 		return false

@@ -13,7 +13,7 @@ import (
 func TestTheReportWarnsEarly(t *testing.T) {
 	server, dir := httptest.NewTLSServer(nil), t.TempDir()
 	defer server.Close()
-	expiry, err := Served(t.Context(), netip.MustParseAddrPort(server.Listener.Addr().String()))
+	expiry, err := Expiry(t.Context(), netip.MustParseAddrPort(server.Listener.Addr().String()))
 	if err != nil || !expiry.Equal(server.Certificate().NotAfter) {
 		t.Fatalf("got %s, %v, want %s", expiry, err, server.Certificate().NotAfter)
 	}

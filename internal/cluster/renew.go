@@ -117,7 +117,7 @@ func (r *renewing) renewControlPlane(ctx context.Context, n *node) error {
 	r.progress.Say("%s: renewing its certificates, and restarting its control plane", login.Name)
 	serves := func(want bool) wait.ConditionWithContextFunc {
 		return func(ctx context.Context) (bool, error) {
-			return certificates.Serves(ctx, netip.AddrPortFrom(login.Address, apiPort)) == want, nil
+			return certificates.Ready(ctx, netip.AddrPortFrom(login.Address, apiPort)) == want, nil
 		}
 	}
 	served, _ := serves(true)(ctx)
@@ -176,7 +176,7 @@ func (r *renewing) login(ctx context.Context, n *node) (certificates.Node, error
 func servedExpiry(ctx context.Context, address netip.Addr) (time.Time, error) {
 	ctx, cancel := context.WithTimeout(ctx, callPatience)
 	defer cancel()
-	return certificates.Served(ctx, netip.AddrPortFrom(address, apiPort))
+	return certificates.Expiry(ctx, netip.AddrPortFrom(address, apiPort))
 }
 
 // expiryAnnotation on a Cluster stands in for the note in a state folder.
