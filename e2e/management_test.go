@@ -1,21 +1,13 @@
 package e2e
 
 import (
-	"bytes"
-	"encoding/base64"
-	"encoding/json"
-	"io"
 	"net/netip"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 
-	"github.com/u-root/u-root/pkg/cpio"
-
-	"github.com/ingot/ingot/internal/bootargs"
 	"github.com/ingot/ingot/internal/kubetest"
 	"github.com/ingot/ingot/internal/lab"
 	"github.com/ingot/ingot/internal/lab/labcluster"
@@ -122,80 +114,8 @@ func wantNoRefusals(t testing.TB, replicas ...*process) {
 	}
 }
 
-// pinningAgent makes an agent's calls with curl, which pins the key that the boot script names.
-type pinningAgent struct {
-	managed
-	params   bootargs.Params
-	Workflow string
-}
+func (m managed) enrol() *scriptedAgent { return m.enrolAs(nodeMAC) }
 
-const agentToken = "a token of the agent's own making"
-
-func (m managed) enrol() *pinningAgent { return m.enrolAs(nodeMAC) }
-
-func (m managed) enrolAs(mac string) *pinningAgent {
-	script := m.fetch(strings.Replace(scriptURL, ofNode, strings.ReplaceAll(mac, ":", "-")+"/", 1))
-	initrd := m.fetch(regexp.MustCompile(`http://\S+/nonce`).FindString(script))
-	file := orFatal(cpio.Newc.Reader(strings.NewReader(initrd)).ReadRecord())(m.t)
-	nonce := orFatal(io.ReadAll(io.NewSectionReader(file, 0, int64(file.FileSize))))(m.t)
-	a := &pinningAgent{managed: m, params: orFatal(bootargs.Parse(script))(m.t)}
-	a.call("enroll", map[string]string{"mac": mac, "nonce": string(nonce), "token": agentToken}, a)
-	return a
-}
-
-func (m managed) fetch(url string) string {
-	m.t.Helper()
-	return mustRun(m.t, m.on("curl", "-fsS", "--noproxy", "*", url))
-}
-
-func (a *pinningAgent) call(route string, in map[string]string, out any) {
-	a.t.Helper()
-	cmd := a.on("curl", "-sS", "--fail-with-body", "--noproxy", "*", "--insecure", "--data-binary", "@-",
-		"--pinnedpubkey", "sha256//"+base64.StdEncoding.EncodeToString(a.params.Fingerprint[:]),
-		"-H", "Authorization: Bearer "+agentToken, "-H", "Ingot-Workflow: "+a.Workflow, "https://"+a.params.Server.String()+"/v1/"+route)
-	cmd.Stdin = bytes.NewReader(orFatal(json.Marshal(in))(a.t))
-	if err := json.Unmarshal([]byte(mustRun(a.t, cmd)), out); err != nil {
-		a.t.Fatal(err)
-	}
-}
-
-type scriptedAction struct{ ID, Image string }
-
-// next returns the zero action once the workflow has ended.
-func (a *pinningAgent) next() scriptedAction {
-	var step struct{ Action scriptedAction }
-	a.call("next", nil, &step)
-	return step.Action
-}
-
-func (a *pinningAgent) acknowledge(action scriptedAction) {
-	a.call("result", map[string]string{"actionID": action.ID}, &struct{}{})
-}
-
-// finish acknowledges each action that it is given, and returns their images.
-func (a *pinningAgent) finish() (given []string) {
-	for action := a.next(); action.ID != ""; action = a.next() {
-		given = append(given, action.Image)
-		a.acknowledge(action)
-	}
-	return given
-}
-
-// writeImage asks for the running action's image, and writes it to a file with the agent's writer.
-func (a *pinningAgent) writeImage() {
-	a.t.Helper()
-	var served struct{ URL string }
-	a.call("image", nil, &served)
-	disk := filepath.Join(a.t.TempDir(), "disk")
-	a.run("env", "NO_PROXY=*", ingot, "image", "write", served.URL, disk)
-	mustRun(a.t, exec.Command("cmp", "--ignore-initial", rootOffset, "--bytes", "64M", a.image, disk))
-}
-
-// wantSeed starts the next action, and checks that it gets Cluster API's bootstrap data.
-func (a *pinningAgent) wantSeed() {
-	a.t.Helper()
-	a.next()
-	var seed struct{ UserData []byte }
-	a.call("seed", nil, &seed)
-	wantAll(a.t, string(seed.UserData), "kubeadm init")
+func (m managed) enrolAs(mac string) *scriptedAgent {
+	return m.enrolBy(strings.Replace(scriptURL, ofNode, strings.ReplaceAll(mac, ":", "-")+"/", 1), mac)
 }

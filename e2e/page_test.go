@@ -1,17 +1,14 @@
 package e2e
 
 import (
-	"encoding/json"
 	"fmt"
 	"net/netip"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
@@ -35,44 +32,6 @@ func (b *browser) find(keys string) {
 	b.t.Helper()
 	// chromedp sends the slash as text too, even when the page has taken the key.
 	b.press("/" + kb.Backspace + keys)
-}
-
-// scriptedAgent speaks the agent's protocol with curl.
-type scriptedAgent struct {
-	scripted
-	workflow string
-}
-
-// agentAnswer has the fields of all the engine's answers.
-type agentAnswer struct {
-	Workflow string
-	Action   struct{ ID, Name string }
-}
-
-var nonceInInitrd = regexp.MustCompile(`\x00([A-Z2-7]{26})\x00`)
-
-// enroll fetches the last initrd, which has the nonce, and calls the engine.
-func (s scripted) enroll() scriptedAgent {
-	initrd := mustRun(s.t, s.on("curl", "-fsS", "--noproxy", "*", bootFiles+"/hookos/"+ofNode+"nonce"))
-	a := scriptedAgent{scripted: s}
-	nonce := nonceInInitrd.FindStringSubmatch(initrd)[1]
-	for deadline := time.Now().Add(commandLimit); time.Now().Before(deadline); time.Sleep(250 * time.Millisecond) {
-		if a.workflow = a.call("enroll", map[string]any{"mac": nodeMAC, "token": "scripted", "nonce": nonce, "clock": time.Now()}).Workflow; a.workflow != "" {
-			return a
-		}
-	}
-	s.t.Fatal("the agent got no workflow")
-	return a
-}
-
-func (a scriptedAgent) call(route string, request map[string]any) (answer agentAnswer) {
-	a.t.Helper()
-	text := mustRun(a.t, a.on("curl", "-ksS", "--fail-with-body", "--noproxy", "*", "-H", "Authorization: Bearer scripted", "-H", "Ingot-Workflow: "+a.workflow,
-		"--data-raw", string(orFatal(json.Marshal(request))(a.t)), "https://192.0.2.1:42113/v1/"+route))
-	if err := json.Unmarshal([]byte(text), &answer); err != nil {
-		a.t.Fatal(err)
-	}
-	return answer
 }
 
 func TestThePageFollowsARunAndItsResumption(t *testing.T) {
@@ -110,16 +69,16 @@ func TestThePageFollowsARunAndItsResumption(t *testing.T) {
 	s.leaseAsIPXE()
 	s.fetchScript()
 	b.see("#machines .place", "kernel")
-	agent := s.enroll()
-	action := agent.call("next", nil).Action
-	agent.call("output", map[string]any{"text": "\x1b[31m" + hostile + "\n"})
+	agent := s.enrolBy(bootScript, nodeMAC)
+	action := agent.next()
+	agent.tell("output", map[string]any{"text": "\x1b[31m" + hostile + "\n"})
 	b.await(func() string {
-		agent.call("progress", map[string]any{"done": 1 << 20, "total": 64 << 20})
+		agent.tell("progress", map[string]any{"done": 1 << 20, "total": 64 << 20})
 		return b.text("#machines .news")
 	}, action.Name+": 1.0 MiB of 64 MiB")
 	b.see("#waterfall .label", "power\ndhcp\nloader\nscript\nkernel\nagent\n"+action.Name)
 	b.see("#log", "fetched snponly.efi", hostile)
-	agent.call("result", map[string]any{"actionID": action.ID, "failed": true, "message": "`" + hostile + "`"})
+	agent.tell("result", map[string]any{"actionID": action.ID, "failed": true, "message": "`" + hostile + "`"})
 	s.create.exit(1, commandLimit)
 	b.see("#banner", "Ingot failed", node+" could not be installed")
 	b.see("#machines .place", "action · failed")
@@ -228,10 +187,10 @@ func TestThePageHoldsAThousandMachines(t *testing.T) {
 	b.find("onerror" + kb.Enter)
 	b.see("#facts", hostile)
 	eventually(t, commandLimit, "nonce", func() *exec.Cmd {
-		return s.on("curl", "-fsS", "--noproxy", "*", bootFiles+"/ipxe/script/"+ofNode+"auto.ipxe")
+		return s.on("curl", "-fsS", "--noproxy", "*", bootScript)
 	})
-	agent := s.enroll()
-	agent.call("result", map[string]any{"actionID": agent.call("next", nil).Action.ID})
+	agent := s.enrolBy(bootScript, nodeMAC)
+	agent.acknowledge(agent.next())
 	b.see("#machines a", "done", "the workflow odd has succeeded")
 	b.see("#waterfall .label", hostile)
 	b.wantNoMarkupTaken()

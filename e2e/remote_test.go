@@ -100,7 +100,7 @@ func TestAClusterIsMadeAndDeletedThroughAnother(t *testing.T) {
 	agent := m.enrol()
 	second.await(saysAgentUp, commandLimit)
 	agent.next()
-	agent.writeImage()
+	agent.writeImage(m.image)
 	agent.finish()
 	second.await(saysInstalled, commandLimit)
 	second.interrupt()

@@ -25,6 +25,7 @@ const (
 	nodeMAC      = "02:00:5e:10:00:01"
 	bootFiles    = "http://192.0.2.1:7171"
 	ofNode       = "02-00-5e-10-00-01/"
+	bootScript   = bootFiles + "/ipxe/script/" + ofNode + "auto.ipxe"
 )
 
 func newScripted(t *testing.T, mac string, flags ...string) scripted {
@@ -62,9 +63,7 @@ func (s scripted) fetchLoader() {
 	s.run("tftp", "-m", "binary", "192.0.2.1", "-c", "get", ofNode+"snponly.efi", filepath.Join(s.t.TempDir(), "loader"))
 }
 
-func (s scripted) script() string {
-	return mustRun(s.t, s.on("curl", "-fsS", "--noproxy", "*", bootFiles+"/ipxe/script/"+ofNode+"auto.ipxe"))
-}
+func (s scripted) script() string { return s.fetch(bootScript) }
 
 func (s scripted) fetchScript() { s.script() }
 

@@ -46,7 +46,7 @@ func TestAStandbyFinishesTheWorkflowOfAKilledLeader(t *testing.T) {
 	m.await("PENDING", "get", "workflows", inEKSA, "-o", workflowsAre)
 	agent := m.enrol()
 	writing := agent.next()
-	agent.writeImage()
+	agent.writeImage(m.image)
 
 	holder := m.kubectl("get", "lease", "ingot", inIngot, "-o", leaseHolder)
 	m.takeOver(first, syscall.SIGTERM, second, func() {
@@ -56,7 +56,7 @@ func TestAStandbyFinishesTheWorkflowOfAKilledLeader(t *testing.T) {
 		}
 	})
 	third := m.replica("west", "--tinkerbell-ip", sharedIP, "--health-address", ":7170")
-	agent.writeImage()
+	agent.writeImage(m.image)
 	agent.acknowledge(writing)
 	seeding := agent.next()
 	third.await(saysStandby, commandLimit)

@@ -72,7 +72,7 @@ func TestBesideUpstreamsClusterAPIIngotIsOnlyAProvider(t *testing.T) {
 	m.await("PENDING", "get", "workflows", inEKSA, "-o", workflowsAre)
 	agent := m.enrol()
 	writing := agent.next()
-	agent.writeImage()
+	agent.writeImage(m.image)
 	agent.acknowledge(writing)
 	agent.wantSeed()
 	agent.finish()
