@@ -73,13 +73,15 @@ func TestInstall(t *testing.T) {
 	want("default", "folder", "values", `"greeting":"hi","other":"kept"`)
 
 	t.Log("a killed upgrade and a killed install")
-	for name, revision := range map[string]int{"folder": 2, "archive": 1} {
+	mendsAfterKill := func(name string, revision int, left common.Status) {
 		r := last(name, revision, common.StatusDeployed)
-		r.SetStatus(map[int]common.Status{1: common.StatusPendingInstall, 2: common.StatusPendingUpgrade}[revision], "")
+		r.SetStatus(left, "")
 		must(t, releases.Update(r))
 		mustApply(install(fromEverywhere...))
 		last(name, revision+1, common.StatusDeployed)
 	}
+	mendsAfterKill("folder", 2, common.StatusPendingUpgrade)
+	mendsAfterKill("archive", 1, common.StatusPendingInstall)
 	want("default", "folder", "values", `{"greeting":"hello"}`)
 
 	t.Log("waiting for pods")
