@@ -24,7 +24,7 @@ func TestAnAgentGetsWhatItsRunningActionNeedsAndNoMore(t *testing.T) {
 			return supply.File{URL: reference + " " + architecture}, nil
 		},
 		OCIDisk: func(_ context.Context, source string, access registry.Access) (string, string, error) {
-			return fmt.Sprint(source, access), "", nil
+			return fmt.Sprintf("%s %s:%s %t %s", source, access.Username, access.Password, access.SkipVerify, access.Arch), "", nil
 		},
 	}
 	m := s.newMachine(t)
@@ -61,7 +61,7 @@ func TestAnAgentGetsWhatItsRunningActionNeedsAndNoMore(t *testing.T) {
 	m.refused("a container", errOf(agent.Container(m.ctx, protocol.ContainerRequest{})), "no container action")
 	m.refused("user data", errOf(agent.Contents(m.ctx, protocol.ContentsRequest{})), "no writefile action")
 	image, err := agent.Image(m.ctx, protocol.ImageRequest{Disk: drive, Architecture: "arm64"})
-	want(image.URL, "oci://r.example/os{u marker true arm64}", err)
+	want(image.URL, "oci://r.example/os u:marker true arm64", err)
 
 	want(next()[destDisk], drive+"-part2", nil)
 	file, err := agent.Archive(m.ctx)
