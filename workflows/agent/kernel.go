@@ -24,9 +24,8 @@ type zbootHeader struct {
 func unpackKernel(w io.Writer, stored io.ReaderAt) error {
 	from := func(offset uint32) io.Reader { return io.NewSectionReader(stored, int64(offset), math.MaxUint32) }
 	var header zbootHeader
-	if err := binary.Read(from(0), binary.LittleEndian, &header); err != nil {
-		return err
-	}
+	// A file too short for this is not packed, and the copy below meets any other fault again.
+	_ = binary.Read(from(0), binary.LittleEndian, &header)
 	compression, _, _ := bytes.Cut(header.Compression[:], []byte{0})
 	switch isZboot := string(header.Magic[:]) == "zimg"; {
 	case isZboot && string(compression) == "gzip":
