@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/ingot/ingot/internal/arch"
 	"github.com/ingot/ingot/internal/boots"
 	"github.com/ingot/ingot/internal/finding"
 	"github.com/ingot/ingot/internal/preflight/segment"
@@ -73,19 +74,20 @@ func survey(ctx context.Context, request Request, at *place, mayProbe bool) (nei
 	return n, nil
 }
 
-// clients are the MACs in whose name to ask for an offer.
-func (p *place) clients() []net.HardwareAddr {
-	var macs []net.HardwareAddr
+// clients are the machines in whose name to ask for an offer.
+func (p *place) clients() []segment.Client {
+	var clients []segment.Client
 	for _, m := range p.near {
-		if len(m.MAC) == 6 && len(macs) < maxClients {
-			macs = append(macs, m.MAC)
+		if len(m.MAC) == 6 && len(clients) < maxClients {
+			listed, _ := arch.Parse(m.Arch) // The reader of the file reports a wrong one.
+			clients = append(clients, segment.Client{MAC: m.MAC, Arch: listed})
 		}
 	}
-	if len(macs) == 0 {
+	if len(clients) == 0 {
 		// A locally administered MAC stands in for the machines to come.
-		return []net.HardwareAddr{{0x02, 'i', 'n', 'g', 'o', 't'}}
+		return []segment.Client{{MAC: net.HardwareAddr{0x02, 'i', 'n', 'g', 'o', 't'}}}
 	}
-	return macs
+	return clients
 }
 
 func (n neighbours) leasing() []segment.Server {

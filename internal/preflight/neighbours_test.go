@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/ingot/ingot/hardware"
 	"github.com/ingot/ingot/internal/boots"
 	"github.com/ingot/ingot/internal/finding"
 	"github.com/ingot/ingot/internal/netnstest"
@@ -67,6 +68,25 @@ func TestChoiceOfMode(t *testing.T) {
 			if dnsmasq != nil && strings.Contains(dnsmasq.Output(), "DHCPREQUEST") {
 				t.Error("the probe asked for a lease")
 			}
+		})
+	}
+}
+
+func TestTheProbeHasTheMachinesArchitecture(t *testing.T) {
+	for listed, file := range map[string]string{hardware.ArchX86_64: "x64.efi", hardware.ArchAArch64: "aa64.efi"} {
+		t.Run(listed, func(t *testing.T) {
+			t.Parallel()
+			host, other := netnstest.New(t), netnstest.New(t)
+			netnstest.Connect(
+				netnstest.Port{In: host, Name: "eth0", Address: "192.0.2.2/24"},
+				netnstest.Port{In: other, Name: "eth0", Address: "192.0.2.1/24"})
+			other.Dnsmasq("--dhcp-range=192.0.2.120,192.0.2.200", "--no-ping",
+				"--dhcp-match=set:x86,option:client-arch,7", "--dhcp-boot=tag:x86,x64.efi",
+				"--dhcp-match=set:arm,option:client-arch,11", "--dhcp-boot=tag:arm,aa64.efi")
+			request := Request{Machines: machines("192.0.2.11/24")}
+			request.Machines[0].Arch = listed
+			_, findings := networkOf(t, host, request)
+			expect(t, findings, "warning: … also offers the machines a netboot … "+file)
 		})
 	}
 }

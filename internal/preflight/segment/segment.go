@@ -14,6 +14,8 @@ import (
 
 	"github.com/insomniacslk/dhcp/dhcpv4"
 	"github.com/mdlayher/arp"
+
+	"github.com/ingot/ingot/internal/arch"
 )
 
 // Times from the first DISCOVER.
@@ -32,9 +34,16 @@ type Question struct {
 	// Address is ours, with the length of the segment's subnet.
 	Address netip.Prefix
 	// Clients are the few machines to ask DHCP on behalf of. With none, DHCP is not probed.
-	Clients []net.HardwareAddr
+	Clients []Client
 	// Addresses are those whose holders are wanted.
 	Addresses []netip.Addr
+}
+
+// Client is a machine to ask on behalf of.
+type Client struct {
+	MAC net.HardwareAddr
+	// Arch is x86-64 if empty. Servers choose a boot file by it, and another Ingot believes it.
+	Arch arch.Arch
 }
 
 // Answer is what the segment said.
@@ -107,10 +116,10 @@ func Ask(ctx context.Context, question Question) (Answer, error) {
 func (s *survey) run(ctx context.Context) error {
 	start := time.Now()
 	first := min(1, len(s.Clients))
-	var own []net.HardwareAddr
+	var own []Client
 	if first > 0 {
 		// Our own MAC shows a server that ignores the clients.
-		own = []net.HardwareAddr{s.Interface.HardwareAddr}
+		own = []Client{{MAC: s.Interface.HardwareAddr}}
 	}
 	if first > 0 && s.checks.bait.IsValid() {
 		if err := s.wire.probeAddress(s.checks.bait); err != nil {
@@ -118,7 +127,7 @@ func (s *survey) run(ctx context.Context) error {
 		}
 	}
 	for _, round := range []struct {
-		clients []net.HardwareAddr
+		clients []Client
 		end     time.Duration
 	}{{s.Clients[:first], reactionTime}, {s.Clients[first:], quietTime - reactionTime}, {own, quietTime}} {
 		// Ask no more than needed, since dnsmasq serves nobody for three seconds
@@ -138,17 +147,17 @@ func (s *survey) run(ctx context.Context) error {
 }
 
 // send sends a DISCOVER for each client, and a round of ARP probes.
-func (s *survey) send(clients []net.HardwareAddr) error {
+func (s *survey) send(clients []Client) error {
 	for _, client := range clients {
 		var wanted netip.Addr
-		if s.isClient(client) {
+		if s.isClient(client.MAC) {
 			wanted = s.checks.bait
 		}
 		request, err := discover(client, wanted)
 		if err != nil {
 			return err
 		}
-		s.asked[request.TransactionID] = client
+		s.asked[request.TransactionID] = client.MAC
 		if err := s.wire.broadcast(request); err != nil {
 			return err
 		}
@@ -228,7 +237,9 @@ func (s *survey) leased() bool {
 	return slices.ContainsFunc(s.answer.Servers, func(server Server) bool { return server.Leases })
 }
 
-func (s *survey) isClient(mac net.HardwareAddr) bool { return containsMAC(s.Clients, mac) }
+func (s *survey) isClient(mac net.HardwareAddr) bool {
+	return slices.ContainsFunc(s.Clients, func(client Client) bool { return bytes.Equal(client.MAC, mac) })
+}
 
 func containsMAC(list []net.HardwareAddr, mac net.HardwareAddr) bool {
 	return slices.ContainsFunc(list, func(other net.HardwareAddr) bool { return bytes.Equal(other, mac) })

@@ -33,7 +33,7 @@ func ask(ctx context.Context, host *netnstest.Namespace) (answer Answer, err err
 	host.Do(func() {
 		var device *net.Interface
 		if device, err = net.InterfaceByName("eth0"); err == nil {
-			answer, err = Ask(ctx, Question{Interface: device, Address: ours, Clients: []net.HardwareAddr{client}})
+			answer, err = Ask(ctx, Question{Interface: device, Address: ours, Clients: []Client{{MAC: client}}})
 		}
 	})
 	return answer, err
@@ -142,7 +142,7 @@ func TestBaitIsAFreeHostAddress(t *testing.T) {
 }
 
 func FuzzPacketsFromOtherHosts(f *testing.F) {
-	request, err := discover(client, netip.Addr{})
+	request, err := discover(Client{MAC: client}, netip.Addr{})
 	if err != nil {
 		f.Fatal(err)
 	}
@@ -151,7 +151,7 @@ func FuzzPacketsFromOtherHosts(f *testing.F) {
 	f.Add(request.ToBytes())
 	f.Add([]byte{0, 1, 8, 0, 6, 4, 0, 1, 2, 0, 0, 0, 0, 9, 192, 0, 2, 9, 0, 0, 0, 0, 0, 0, 192, 0, 2, 140})
 	f.Fuzz(func(t *testing.T, payload []byte) {
-		question := Question{Address: ours, Clients: []net.HardwareAddr{client}}
+		question := Question{Address: ours, Clients: []Client{{MAC: client}}}
 		s := survey{Question: question, checks: newAddressChecks(question), asked: map[dhcpv4.TransactionID]net.HardwareAddr{{}: client}}
 		for sender := range byte(2 * maxListed) {
 			source := netip.AddrFrom4([4]byte{192, 0, 2, sender})
