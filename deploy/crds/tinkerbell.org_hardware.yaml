@@ -492,6 +492,46 @@ spec:
                   It is kept as it came.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              installs:
+                description: Installs are what this store has had written to the machine's
+                  disks, and has not seen erased since.
+                items:
+                  description: Install is an image on one disk of a machine.
+                  properties:
+                    cluster:
+                      description: Cluster is the cluster whose node it made. It is
+                        empty for a user's own Workflow.
+                      type: string
+                    device:
+                      description: Device is the name that the template gave the disk,
+                        such as /dev/sda.
+                      type: string
+                    drive:
+                      description: Drive is the disk's lasting name under /dev/disk/by-id.
+                        It is empty if that is not known.
+                      type: string
+                    finished:
+                      description: Finished is set once the disk can boot. Only then
+                        does the record vouch for the id on the disk.
+                      type: boolean
+                    id:
+                      description: 'ID is what the install leaves on the disk: its
+                        Workflow''s UID, a slash, and its task''s id.'
+                      type: string
+                  required:
+                  - id
+                  type: object
+                type: array
+              refused:
+                description: Refused says that a command has left the machine alone
+                  and named it, so that a bare --reimage covers it.
+                type: boolean
+              sshHostKeys:
+                description: SSHHostKeys are the public keys of the installed OS,
+                  as its agent reported them.
+                items:
+                  type: string
+                type: array
               state:
                 type: string
             type: object

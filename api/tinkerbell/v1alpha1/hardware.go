@@ -77,6 +77,26 @@ type HardwareStatus struct {
 	State string `json:"state,omitempty"`
 	// Attributes is an inventory that another program took. It is kept as it came.
 	Attributes *runtime.RawExtension `json:"attributes,omitempty"`
+	// Installs are what this store has had written to the machine's disks, and has not seen erased since.
+	Installs []Install `json:"installs,omitempty"`
+	// SSHHostKeys are the public keys of the installed OS, as its agent reported them.
+	SSHHostKeys []string `json:"sshHostKeys,omitempty"`
+	// Refused says that a command has left the machine alone and named it, so that a bare --reimage covers it.
+	Refused bool `json:"refused,omitempty"`
+}
+
+// Install is an image on one disk of a machine.
+type Install struct {
+	// ID is what the install leaves on the disk: its Workflow's UID, a slash, and its task's id.
+	ID string `json:"id"`
+	// Cluster is the cluster whose node it made. It is empty for a user's own Workflow.
+	Cluster string `json:"cluster,omitempty"`
+	// Device is the name that the template gave the disk, such as /dev/sda.
+	Device string `json:"device,omitempty"`
+	// Drive is the disk's lasting name under /dev/disk/by-id. It is empty if that is not known.
+	Drive string `json:"drive,omitempty"`
+	// Finished is set once the disk can boot. Only then does the record vouch for the id on the disk.
+	Finished bool `json:"finished,omitempty"`
 }
 
 // Disk names one disk.

@@ -92,6 +92,8 @@ type Result struct {
 	Message  string `json:"message,omitempty"`
 	// AlreadyInstalled says that the disk holds this very task's finished install.
 	AlreadyInstalled bool `json:"alreadyInstalled,omitempty"`
+	// Refused says that the action failed because a disk holds an install or a node that nobody agreed to erase.
+	Refused bool `json:"refused,omitempty"`
 }
 
 // Output is whole lines that the machine's programs or kernel printed.
@@ -114,4 +116,6 @@ type FirstBoot struct {
 	Output  string  `json:"output,omitempty"`
 	Outcome Outcome `json:"outcome,omitempty"`
 	Message string  `json:"message,omitempty"`
+	// HostKeys are the public keys of the OS's SSH server, each as a line of authorized_keys.
+	HostKeys []string `json:"hostKeys,omitempty"`
 }
