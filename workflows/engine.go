@@ -3,11 +3,9 @@ package workflows
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
-	"net/http"
 	"sync"
 	"time"
 
@@ -104,22 +102,4 @@ func (e *Engine) Fingerprint() [32]byte { return e.identity.fingerprint }
 func (e *Engine) IssueNonce(mac net.HardwareAddr) string {
 	e.signs.note(mac)
 	return e.nonces.issue(mac)
-}
-
-// Serve answers agents on listener until ctx ends or the listener fails.
-func (e *Engine) Serve(ctx context.Context, listener net.Listener) error {
-	server := &http.Server{
-		Handler:        e.routes(),
-		TLSConfig:      &tls.Config{Certificates: []tls.Certificate{e.identity.certificate}, MinVersion: tls.VersionTLS13},
-		ReadTimeout:    30 * time.Second,
-		IdleTimeout:    2 * time.Minute,
-		MaxHeaderBytes: 8 << 10,
-		ErrorLog:       zap.NewStdLog(e.options.Log),
-	}
-	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
-	err := server.ServeTLS(listener, "", "")
-	if ctx.Err() != nil {
-		return nil
-	}
-	return fmt.Errorf("serving agents on %s: %w", listener.Addr(), err)
 }

@@ -2,12 +2,14 @@ package workflows
 
 import (
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"net"
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/go-chi/chi/v5"
 	"go.uber.org/zap"
@@ -40,6 +42,24 @@ type session struct {
 	mac      net.HardwareAddr
 	workflow *tinkv1.Workflow
 	hidden   hiddenValues
+}
+
+// Serve answers agents on listener until ctx ends or the listener fails.
+func (e *Engine) Serve(ctx context.Context, listener net.Listener) error {
+	server := &http.Server{
+		Handler:        e.routes(),
+		TLSConfig:      &tls.Config{Certificates: []tls.Certificate{e.identity.certificate}, MinVersion: tls.VersionTLS13},
+		ReadTimeout:    30 * time.Second,
+		IdleTimeout:    2 * time.Minute,
+		MaxHeaderBytes: 8 << 10,
+		ErrorLog:       zap.NewStdLog(e.options.Log),
+	}
+	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
+	err := server.ServeTLS(listener, "", "")
+	if ctx.Err() != nil {
+		return nil
+	}
+	return fmt.Errorf("serving agents on %s: %w", listener.Addr(), err)
 }
 
 func (e *Engine) routes() http.Handler {
