@@ -16,7 +16,7 @@ import (
 // with the kubelet.
 func TestTheManualsFirstCluster(t *testing.T) {
 	s := newSite(t, lab.Spec{Machines: []lab.Machine{{Firmware: lab.UEFIWithIPXE, NIC: "e1000e", Disks: []lab.Disk{{Bus: lab.NVMe}}}}}, "")
-	mustRun(t, exec.Command(ingot, "image", "build", "-o", filepath.Join(s.Dir(), "node.img.zst")))
+	mustRun(t, exec.Command(ingot, "image", "build", "--conda-forge", "-o", filepath.Join(s.Dir(), "node.img.zst")))
 	s.edit(labcluster.HardwareFile, "/dev/nvme0n1", "auto")
 	generated, err := s.command(ingot, "generate", "clusterconfig", "edge", "--hardware-csv", labcluster.HardwareFile).Output()
 	if err != nil {

@@ -129,7 +129,7 @@ func nodeImage(t testing.TB) string {
 		t.Fatal(err)
 	}
 	path, err := nodeimage.Cached(t.Context(), nodeimage.Options{
-		ForEmulation: !lab.KVMWorks(), CacheDir: filepath.Join(cache, "ingot"),
+		ForLab: true, ForEmulation: !lab.KVMWorks(), CacheDir: filepath.Join(cache, "ingot"),
 		Progress: func(step string) { t.Log("node image:", step) }, Log: zap.NewNop(),
 	})
 	if err != nil {

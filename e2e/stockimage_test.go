@@ -36,7 +36,7 @@ func stockImageAndLayer(t *testing.T) (image, layer string) {
 		mustRun(t, exec.Command("sh", script, image))
 	}
 	layer, err = nodeimage.Cached(t.Context(), nodeimage.Options{
-		LayerOnly: true, ForEmulation: !lab.KVMWorks(), CacheDir: filepath.Join(cache, "ingot"),
+		LayerOnly: true, ForLab: true, ForEmulation: !lab.KVMWorks(), CacheDir: filepath.Join(cache, "ingot"),
 		Progress: func(step string) { t.Log("layer:", step) },
 	})
 	if err != nil {

@@ -22,7 +22,11 @@ const builderRevision = 1
 // first if it is not there. Of several processes that ask at once, one builds.
 func Cached(ctx context.Context, options Options) (string, error) {
 	options = options.withDefaults()
-	name, err := cacheName(options, chooseSource(options.arch()))
+	from, err := options.source()
+	if err != nil {
+		return "", err
+	}
+	name, err := cacheName(options, from)
 	if err != nil {
 		return "", err
 	}

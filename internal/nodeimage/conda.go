@@ -26,8 +26,7 @@ func (c condaForge) fetch(ctx context.Context, version, dir string, log *zap.Log
 		"kubernetes-server="+version, "kubernetes-node="+version, "kubernetes-client="+version, "coredns")
 	cmd.Env = append(os.Environ(), "MAMBA_REGISTER_ENVS=false", "TMPDIR="+dir)
 	if err := run(cmd, log, func(string) {}); err != nil {
-		return release{}, fmt.Errorf("%w\n`micromamba search -c conda-forge kubernetes-server` lists the versions; "+
-			"with micromamba off the PATH, the Kubernetes project's own downloads are used", err)
+		return release{}, fmt.Errorf("%w\n`micromamba search -c conda-forge kubernetes-server` lists the versions", err)
 	}
 	controlPlane := []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kube-proxy", "coredns"}
 	for _, program := range append(nodePrograms(), controlPlane...) {

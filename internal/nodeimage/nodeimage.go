@@ -50,6 +50,11 @@ type Options struct {
 	LayerOnly bool
 	// ForEmulation trades security and drivers for speed on an emulated CPU.
 	ForEmulation bool
+	// ForLab says that only the lab's machines get the image. Like ForEmulation,
+	// it takes Kubernetes from conda-forge where it can.
+	ForLab bool
+	// CondaForge takes Kubernetes from conda-forge, with an old etcd and CoreDNS.
+	CondaForge bool
 	// CacheDir is Ingot's cache folder. Only Cached uses it.
 	CacheDir string
 	// Progress, if set, is told of each step as it starts.
@@ -91,10 +96,11 @@ func parseVersion(text string) (string, error) {
 
 // Build writes an image to Output, which it leaves alone unless it succeeds.
 func Build(ctx context.Context, options Options) error {
-	if err := errors.Join(options.Validate(), options.checkHost(ctx)); err != nil {
+	from, err := options.source()
+	if err := errors.Join(options.Validate(), err, options.checkHost(ctx)); err != nil {
 		return err
 	}
-	err := build(ctx, options.withDefaults(), chooseSource(options.arch()))
+	err = build(ctx, options.withDefaults(), from)
 	if err != nil && ctx.Err() != nil {
 		return fmt.Errorf("the image's build was interrupted: %w", ctx.Err())
 	}

@@ -38,13 +38,22 @@ type release struct {
 
 func nodePrograms() []string { return []string{"kubeadm", "kubelet", "kubectl"} }
 
-// chooseSource takes conda-forge only for the host's architecture: its programs
-// need the system's loader, and the host must run its kubeadm.
-func chooseSource(a arch.Arch) source {
-	if path, err := exec.LookPath("micromamba"); err == nil && a == arch.Host {
-		return condaForge{micromamba: path}
+// source returns where Kubernetes comes from. conda-forge's etcd and CoreDNS are old, so an image
+// for real servers has them only on request. conda-forge serves only the host's architecture: its
+// programs need the system's loader, and the host must run its kubeadm.
+func (o Options) source() (source, error) {
+	micromamba, missing := exec.LookPath("micromamba")
+	forVirtualMachines := o.ForLab || o.ForEmulation
+	switch {
+	case o.CondaForge && o.arch() != arch.Host:
+		return nil, fmt.Errorf("--conda-forge builds only for this host's %s: leave it out, or build on an %s host",
+			arch.Host.Name(), o.arch().Name())
+	case o.CondaForge && missing != nil:
+		return nil, errors.New("--conda-forge needs micromamba on the PATH: install it, or leave the flag out")
+	case o.CondaForge, forVirtualMachines && missing == nil && o.arch() == arch.Host:
+		return condaForge{micromamba: micromamba}, nil
 	}
-	return upstream{downloads: "https://dl.k8s.io/release", arch: a}
+	return upstream{downloads: "https://dl.k8s.io/release", arch: o.arch()}, nil
 }
 
 // askKubeadm returns the release in dir, and the images that its kubeadm wants.

@@ -61,7 +61,7 @@ func (u upstream) fetch(ctx context.Context, version, dir string, log *zap.Logge
 	for i, image := range images {
 		log.Debug("pulling", zap.String("image", image))
 		if err := u.pull(ctx, image, filepath.Join(archives, fmt.Sprintf("%d.tar", i))); err != nil {
-			return release{}, fmt.Errorf("pulling %s: %w", image, err)
+			return release{}, outOfReach(fmt.Errorf("pulling %s: %w", image, err))
 		}
 	}
 	return fetched, nil
@@ -91,14 +91,24 @@ func get(ctx context.Context, url string) (io.ReadCloser, error) {
 	}
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
-		return nil, fmt.Errorf("%w\nThis host does not reach Kubernetes' downloads: set https_proxy if it needs a proxy, or build on a host that does. "+
-			"With micromamba on the PATH, conda-forge takes their place, but only for this host's %s", err, arch.Host.Name())
+		return nil, outOfReach(err)
 	}
-	if response.StatusCode != http.StatusOK {
-		response.Body.Close()
+	if response.StatusCode == http.StatusOK {
+		return response.Body, nil
+	}
+	response.Body.Close()
+	if response.StatusCode == http.StatusNotFound {
 		return nil, fmt.Errorf("%s answers %s: check that this version has been released", url, response.Status)
 	}
-	return response.Body, nil
+	return nil, outOfReach(fmt.Errorf("%s answers %s", url, response.Status))
+}
+
+// outOfReach adds the ways around a download site or a registry that does not serve this host.
+func outOfReach(err error) error {
+	return fmt.Errorf("%w\nThis host does not reach Kubernetes' downloads or its registry: "+
+		"set https_proxy if it needs a proxy, or build on a host that does. "+
+		"For %s, `ingot image build --conda-forge` needs neither, but takes micromamba and has an older etcd and CoreDNS",
+		err, arch.Host.Name())
 }
 
 func getText(ctx context.Context, url string) (string, error) {

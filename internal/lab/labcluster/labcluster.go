@@ -158,7 +158,7 @@ func fillCache(ctx context.Context, options Options) (image string, err error) {
 			return nil
 		}
 		image, err = nodeimage.Cached(ctx, nodeimage.Options{
-			Arch: options.Arch, ForEmulation: lab.Emulates(options.Arch), CacheDir: options.CacheDir,
+			Arch: options.Arch, ForLab: true, ForEmulation: lab.Emulates(options.Arch), CacheDir: options.CacheDir,
 			Progress: func(step string) { progress.Say("node image: %s", step) },
 		})
 		if err != nil && ctx.Err() == nil {
