@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/duration"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -111,15 +112,20 @@ func (e *Engine) next(ctx context.Context, s session, _ nothing) (protocol.Step,
 	}
 	step := protocol.Step{Action: &order}
 	step.Action.Install, step.Action.Finishes = s.installID(task), finishes(task, action)
-	if s.workflow.Annotations[tinkv1.ReimageAnnotation] == "true" {
+	hardware, err := e.hardwareOfAgent(ctx, s)
+	if client.IgnoreNotFound(err) != nil {
+		return protocol.Step{}, err
+	}
+	if err == nil && s.workflow.Annotations[tinkv1.ReimageAnnotation] == string(hardware.UID) {
 		step.Action.Environment["REIMAGE"] = "true"
 	}
 	step.Action.Last = isLast(task, action)
 	withholdCredentials(step.Action)
-	if err := e.recallDisk(ctx, s, step.Action); err != nil {
-		return protocol.Step{}, err
-	}
+	s.recallDisks(hardware, step.Action)
 	if action.State == tinkv1.WorkflowStatePending {
+		if err := e.rememberProgramInstall(ctx, s, task); err != nil {
+			return protocol.Step{}, err
+		}
 		startAction(&s.workflow.Status, time.Now())
 		if err := e.client.Status().Update(ctx, s.workflow); err != nil {
 			return protocol.Step{}, err
@@ -159,6 +165,14 @@ func (e *Engine) result(ctx context.Context, s session, in protocol.Result) (not
 		order := orderOf(task, action)
 		order.Last = isLast(task, action)
 		reboots, message := order.Boots() || order.MayReboot() || in.AlreadyInstalled, protocol.Clip(s.presentable(in.Message))
+		if outcome == tinkv1.WorkflowStateSuccess && !in.AlreadyInstalled {
+			if err := e.forgetErased(ctx, s, task, order); err != nil {
+				return nothing{}, err
+			}
+		}
+		if outcome != tinkv1.WorkflowStateSuccess && in.Refused {
+			setCondition(status, tinkv1.DiskRefused, metav1.ConditionTrue, "NoConsent", message)
+		}
 		if outcome == tinkv1.WorkflowStateSuccess && (in.AlreadyInstalled || finishes(task, action)) {
 			if err := e.rememberInstall(ctx, s, task); err != nil {
 				return nothing{}, err

@@ -1,14 +1,9 @@
 package workflows
 
 import (
-	"context"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
-
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
 	"github.com/ingot/ingot/internal/disk"
@@ -18,64 +13,52 @@ import (
 const (
 	destDisk    = "DEST_DISK"
 	blockDevice = "BLOCK_DEVICE"
-	// erasedDiskAnnotation on a Hardware lists NAME=IDENTITY: the drive that a kernel
-	// name such as /dev/sda meant when it was erased. At the next boot the name
-	// may mean another, which a second attempt must not erase too.
-	erasedDiskAnnotation = "ingot/erased-disk"
+	installedBy = "INSTALLED_BY"
 )
 
-var erasedDiskEntry = regexp.MustCompile(`([^\s=]+)\s*=(\S+)`)
-
-func erasedDisks(hardware *tinkv1.Hardware) map[string]string {
-	erased := map[string]string{}
-	for _, entry := range erasedDiskEntry.FindAllStringSubmatch(hardware.Annotations[erasedDiskAnnotation], -1) {
-		erased[entry[1]] = entry[2]
-	}
-	return erased
-}
-
-func (e *Engine) rememberDisk(ctx context.Context, s session, name, identity string) error {
-	if !isKind(name, disk.KernelName) || !isKind(identity, disk.ByID) {
-		return nil
-	}
-	hardware, err := e.hardwareOfAgent(ctx, s)
-	if err != nil {
-		return client.IgnoreNotFound(err)
-	}
-	erased := erasedDisks(hardware)
-	erased[strings.TrimSpace(name)] = identity
-	task, _ := s.turn()
-	var entries []string
-	for _, other := range slices.Sorted(maps.Keys(erased)) {
-		writesOther := func(a protocol.Action) bool {
-			return a.WritesImage() && strings.TrimSpace(a.Environment[destDisk]) == other
+// recallDisks readies an action for its agent. A kernel name such as /dev/sda may mean another drive at each boot.
+//
+// Within one Workflow a name keeps the drive that it first meant, so that a second attempt erases no second drive.
+// To a later Workflow it means what the kernel says, since that is the disk that the user was told of. The agent
+// then gets the earlier meaning only to settle a doubt, or to stop a program that it cannot steer.
+func (s session) recallDisks(hardware *tinkv1.Hardware, action *protocol.Action) {
+	own, erased := map[string]string{}, map[string]string{}
+	for _, install := range hardware.Installs() {
+		switch {
+		case !hasKernelName(install):
+		case install.Workflow() == s.workflow.UID:
+			own[install.Device] = install.Drive
+		case action.RunsProgram() && !mayUseName(hardware, action, install.Device):
+		default:
+			erased[install.Device] = install.Drive
 		}
-		if other != strings.TrimSpace(name) && erased[other] == identity && anyOrder(task, task.Actions, writesOther) {
-			return refusef("%s now means %s, which has the task's image for %s: name both disks by id", name, identity, other)
-		}
-		entries = append(entries, other+"="+erased[other])
 	}
-	metav1.SetMetaDataAnnotation(&hardware.ObjectMeta, erasedDiskAnnotation, strings.Join(entries, " "))
-	return e.client.Update(ctx, hardware)
-}
-
-// recallDisk readies an action for its agent: a built-in one names the drives that
-// were erased before, and a program comes with their list.
-func (e *Engine) recallDisk(ctx context.Context, s session, action *protocol.Action) error {
-	hardware, err := e.hardwareOfAgent(ctx, s)
-	erased := erasedDisks(hardware)
-	if action.RunsProgram() {
+	maps.Copy(erased, own)
+	if action.RunsProgram() || action.WritesImage() || action.Builtin() == protocol.ActionWipe {
 		action.ErasedDisks = erased
 	}
 	for _, variable := range []string{destDisk, blockDevice} {
-		target, partition, parseErr := disk.ParseDevice(action.Environment[variable])
-		identity := erased[target.String()]
+		target, partition, err := disk.ParseDevice(action.Environment[variable])
+		drive := own[target.String()]
 		// An image refuses a partition, best by the name that the user gave it.
-		if action.Builtin() != "" && parseErr == nil && identity != "" && (partition == 0 || !action.WritesImage()) {
-			action.Environment[variable] = disk.DeviceName(identity, partition)
+		if action.Builtin() != "" && err == nil && drive != "" && (partition == 0 || !action.WritesImage()) {
+			action.Environment[variable] = disk.DeviceName(drive, partition)
 		}
 	}
-	return client.IgnoreNotFound(err)
+}
+
+// mayUseName tells whether a kernel name is still in the action or in its machine's Hardware.
+func mayUseName(hardware *tinkv1.Hardware, action *protocol.Action, name string) bool {
+	texts := slices.Concat(action.Command, action.Volumes, slices.Collect(maps.Values(action.Environment)))
+	for _, listed := range hardware.Spec.Disks {
+		texts = append(texts, listed.Device)
+	}
+	return slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(text, name) })
+}
+
+// hasKernelName tells whether the install went by a kernel name to a drive that is known.
+func hasKernelName(install tinkv1.Install) bool {
+	return install.Drive != "" && isKind(install.Device, disk.KernelName)
 }
 
 func isKind(name string, kind disk.Kind) bool {

@@ -2,14 +2,12 @@ package workflows
 
 import (
 	"maps"
-	"testing"
 
-	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
 	"github.com/ingot/ingot/workflows/internal/protocol"
 )
 
 func testSameDriveAgain(m *machine) {
-	const drive, otherDrive = "/dev/disk/by-id/ata-Samsung_SSD_S62A01", "/dev/disk/by-id/ata-Samsung_SSD_S62A02"
+	const drive, otherDrive = oldDrive, newDrive
 	m.order(m.name, oneTask(
 		"image2disk, environment: {IMG_URL: a, DEST_DISK: /dev/sda}",
 		"image2disk, environment: {IMG_URL: b, DEST_DISK: /dev/sdb}",
@@ -44,12 +42,32 @@ func testSameDriveAgain(m *machine) {
 	}
 }
 
-func TestASingleErasedDiskIsRead(t *testing.T) {
-	for _, stored := range []string{"/dev/sda=/dev/disk/by-id/a=b", " /dev/sda =/dev/disk/by-id/a=b"} {
-		var hardware tinkv1.Hardware
-		hardware.Annotations = map[string]string{erasedDiskAnnotation: stored}
-		if got := erasedDisks(&hardware); !maps.Equal(got, map[string]string{"/dev/sda": "/dev/disk/by-id/a=b"}) {
-			t.Errorf("%q: got %v", stored, got)
+func testNameInALaterWorkflow(m *machine) {
+	agent := m.reorder("red", oneTask(writeSDA))
+	m.writeImage(agent, oldDrive)
+	m.finish(agent, "1.1")
+
+	earlier := map[string]string{"/dev/sda": oldDrive}
+	for _, test := range []struct {
+		action, disk string
+		erased       map[string]string
+	}{
+		{writeSDA, "/dev/sda", earlier},
+		{"wipe-disk, environment: {DEST_DISK: /dev/sda}", "/dev/sda", earlier},
+		{"writefile, environment: {DEST_DISK: /dev/sda2}", "/dev/sda2", nil},
+		{"alpine, command: [dd, of=/dev/sda]", "", earlier},
+		{"alpine, command: [dd, of=" + newDrive + "]", "", nil},
+	} {
+		got := m.nextAction(m.reorder("", oneTask(test.action)))
+		if got.Environment[destDisk] != test.disk || !maps.Equal(got.ErasedDisks, test.erased) {
+			m.Errorf("%s comes as %+v, want the disk %q and the erased disks %v", test.action, got, test.disk, test.erased)
 		}
+	}
+
+	agent = m.reorder("", oneTask(writeSDA, "alpine, command: [dd, of=/dev/sda]"))
+	m.writeImage(agent, newDrive)
+	m.finish(agent, "1.1")
+	if got := m.nextAction(agent).ErasedDisks["/dev/sda"]; got != newDrive {
+		m.Errorf("after an image on the new drive, a container is told that /dev/sda is %q", got)
 	}
 }

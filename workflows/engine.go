@@ -80,7 +80,7 @@ func NewEngine(ctx context.Context, mgr manager.Manager, options Options) (*Engi
 	if err != nil {
 		return nil, err
 	}
-	return engine, engine.addController(mgr)
+	return engine, errors.Join(engine.addController(mgr), engine.addMigration(mgr))
 }
 
 func (e *Engine) addController(mgr manager.Manager) error {

@@ -26,7 +26,7 @@ func newAPI(loopback *rest.Config, store *etcd, webhooks *Webhooks) (*extensions
 	if err != nil {
 		return nil, err
 	}
-	plugins := []admission.Interface{newNamespaceGuard(builtins.namespaces()), newPromptEstablishment(), newUntracked()}
+	plugins := []admission.Interface{newNamespaceGuard(builtins.namespaces()), newPromptEstablishment(), newUntracked(), newImports()}
 	if webhooks != nil {
 		plugins = append(plugins, webhooks)
 	}
