@@ -1,0 +1,206 @@
+package consenttest
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
+	"github.com/ingot/ingot/hookos"
+	"github.com/ingot/ingot/internal/arch"
+	"github.com/ingot/ingot/internal/netnstest"
+	"github.com/ingot/ingot/workflows/internal/sitetest"
+)
+
+const (
+	clusterName = "demo"
+	namespace   = "eksa-system"
+	// stateDir is within the project's folder.
+	stateDir = clusterName + "/state"
+)
+
+func TestMain(m *testing.M) { sitetest.Main(m) }
+
+// sites gives each site addresses of its own: the machines of all are in this process's one namespace.
+var sites atomic.Uint32
+
+// The subnets of a site.
+const (
+	adminSubnet = iota
+	machineSubnet
+	bmcSubnet
+)
+
+// site is an admin machine with a user's project folder, and behind a router the machines.
+type site struct {
+	*testing.T
+	number byte
+	admin  *netnstest.Namespace
+	// root holds the installation, the cache and the project's folder, which is dir.
+	root, dir string
+	// machines has the control plane's machine first, and then the workers'.
+	machines []*machine
+	ledger   ledger
+	runs     []*sitetest.Run
+}
+
+// newSite returns a site whose files list all of its machines, for a cluster with no workers. The test runs in parallel.
+func newSite(t *testing.T, machines int) *site {
+	t.Parallel()
+	s := &site{T: t, number: byte(sites.Add(1)), admin: netnstest.New(t), root: t.TempDir()}
+	s.dir = filepath.Join(s.root, "project")
+	s.connect()
+	s.install()
+	for i := range machines {
+		s.machines = append(s.machines, s.newMachine(i))
+	}
+	s.writeImage("cp.img", "first")
+	s.writeImage("worker.img", "first")
+	s.writeCluster(0)
+	s.writeRows(s.machines...)
+	return s
+}
+
+func (s *site) address(subnet, host int) netip.Addr {
+	return netip.AddrFrom4([4]byte{10, s.number, byte(subnet), byte(host)})
+}
+
+func (s *site) adminAddress() netip.Addr { return s.address(adminSubnet, 1) }
+func (s *site) endpoint() netip.Addr     { return s.address(machineSubnet, 100) }
+
+func (s *site) connect() {
+	own, router := netnstest.Own(s), s.address(adminSubnet, 2).String()
+	netnstest.Connect(
+		netnstest.Port{In: s.admin, Name: "lan", Address: s.adminAddress().String() + "/24"},
+		netnstest.Port{In: own, Name: fmt.Sprint("site", s.number), Address: router + "/24"})
+	for _, subnet := range []int{machineSubnet, bmcSubnet} {
+		prefix := s.address(subnet, 0).String() + "/24"
+		s.admin.Run("ip", "route", "add", prefix, "via", router)
+		own.Run("ip", "route", "replace", "local", prefix, "dev", "lo")
+	}
+}
+
+// install lays ingot out as a package does. No scripted machine fetches HookOS, so its files hold only their names.
+func (s *site) install() {
+	for _, name := range hookos.Files(arch.AMD64) {
+		s.write(filepath.Join("../share/ingot/hookos", name), name)
+	}
+	program, bin := filepath.Join(sitetest.Programs(), "ingot"), filepath.Join(s.root, "bin")
+	s.must(os.Mkdir(bin, 0o700))
+	if os.Link(program, filepath.Join(bin, "ingot")) != nil {
+		// A program that this process had open for writing could not be started by another test meanwhile.
+		s.must(exec.Command("cp", program, bin).Run())
+	}
+}
+
+func (s *site) must(err error) {
+	s.Helper()
+	if err != nil {
+		s.Fatal(err)
+	}
+}
+
+// write writes a file of the project's folder.
+func (s *site) write(name, text string) {
+	s.Helper()
+	path := filepath.Join(s.dir, name)
+	s.must(errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(text), 0o600)))
+}
+
+// ingot starts a command in the project's folder, with no terminal. A test that fails logs what it printed.
+func (s *site) ingot(args ...string) *sitetest.Run {
+	s.Helper()
+	cmd := s.admin.Command(filepath.Join(s.root, "bin", "ingot"), args...)
+	cmd.Dir = s.dir
+	cmd.Env = append(os.Environ(), "NO_PROXY=*", "XDG_CACHE_HOME="+filepath.Join(s.root, "cache"))
+	run := sitetest.Start(s, cmd)
+	s.Cleanup(func() {
+		if s.Failed() || testing.Verbose() {
+			run.Kill()
+			s.Logf("ingot %s: %v, %s of CPU\n%s", strings.Join(args, " "), cmd.ProcessState, cmd.ProcessState.UserTime(), run.Output())
+		}
+	})
+	s.runs = append(s.runs, run)
+	return run
+}
+
+// serving starts a command that may answer machines. These know their addresses, so it needs no DHCP.
+func (s *site) serving(command string, flags []string) *sitetest.Run {
+	s.Helper()
+	return s.ingot(slices.Concat(strings.Fields(command), []string{"--interface", "lan", "--dhcp-mode", "off"}, flags)...)
+}
+
+func (s *site) create(flags ...string) *sitetest.Run {
+	s.Helper()
+	return s.serving("create cluster -f cluster.yaml -z hardware.csv", flags)
+}
+
+func (s *site) upgrade(flags ...string) *sitetest.Run {
+	s.Helper()
+	return s.serving("upgrade cluster -f cluster.yaml -z hardware.csv", flags)
+}
+
+func (s *site) delete(flags ...string) *sitetest.Run {
+	s.Helper()
+	return s.serving("delete cluster "+clusterName, flags)
+}
+
+// serve returns once the store answers. The other commands attach to it.
+func (s *site) serve(flags ...string) *sitetest.Run {
+	s.Helper()
+	return s.serving("serve --state-dir "+stateDir, flags).AwaitText("ready, with")
+}
+
+// stop ends a run as Ctrl-C does.
+func stop(run *sitetest.Run) {
+	run.Signal(os.Interrupt)
+	run.Wait()
+}
+
+// store returns a client of the store, which answers while a command runs.
+func (s *site) store() client.Client {
+	s.Helper()
+	scheme := runtime.NewScheme()
+	config, err := sitetest.StoreConfig(s.admin, filepath.Join(s.dir, stateDir))
+	s.must(errors.Join(err, tinkv1.AddToScheme(scheme), corev1.AddToScheme(scheme)))
+	store, err := client.New(config, client.Options{Scheme: scheme})
+	s.must(err)
+	return client.NewNamespacedClient(store, namespace)
+}
+
+// createCluster makes a cluster of the first machines, which are blank.
+func (s *site) createCluster(workers int) {
+	s.Helper()
+	nodes := s.machines[:1+workers]
+	s.writeCluster(workers)
+	s.writeRows(nodes...)
+	s.create().Exit(0)
+	var want []string
+	for _, m := range nodes {
+		want = append(want, "installed "+m.name+"-a")
+	}
+	s.wantLosses(want...)
+	s.wantNodes(nodes...)
+}
+
+// wantNodes checks that just these machines are running, as the nodes of one cluster.
+func (s *site) wantNodes(want ...*machine) {
+	s.Helper()
+	for _, m := range s.machines {
+		got := m.isNodeOf(s.machines[0].cluster())
+		if wanted := slices.Contains(want, m); got != wanted {
+			s.Fatalf("%s is a node: got %t, want %t", m.name, got, wanted)
+		}
+	}
+}
