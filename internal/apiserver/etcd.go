@@ -3,6 +3,7 @@ package apiserver
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"sync"
@@ -15,8 +16,8 @@ import (
 	"go.uber.org/zap"
 )
 
-// historyKept is how far back a watch or a paged list may start.
-const historyKept = 5 * time.Minute
+// answerPatience is how long etcd may take over a read and still count as ready.
+const answerPatience = 5 * time.Second
 
 // shrinkWAL keeps an empty state folder from taking 128 MB: etcd allocates two
 // log segments ahead, and their size is process-wide.
@@ -55,6 +56,10 @@ func (e *etcd) open(ctx context.Context, dir string, log *zap.Logger) (err error
 	}
 	e.client = &kubernetes.Client{Client: v3client.New(e.member.Server)}
 	e.client.Kubernetes = e.client
+	if err := e.clearQuotaAlarm(ctx); err != nil {
+		e.member.Close()
+		return err
+	}
 	return nil
 }
 
@@ -81,8 +86,10 @@ func startMember(ctx context.Context, dir string, log *zap.Logger) (*embed.Etcd,
 	config.ZapLoggerBuilder = embed.NewZapLoggerBuilder(log)
 	// With no peer to hear from, the election timeout only delays the start.
 	config.TickMs, config.ElectionMs = 25, 125
-	// Nor does any peer need the raft log, which is held in memory.
-	config.SnapshotCount, config.SnapshotCatchUpEntries = 500, 10
+	// Nor does any peer need the raft log, which is held in memory. An entry may have a megabyte.
+	config.SnapshotCount, config.SnapshotCatchUpEntries = 100, 10
+	// A full quota would stop every write for one client's sake. boundHistory keeps the database small instead.
+	config.QuotaBackendBytes = -1
 	config.MaxSnapFiles, config.MaxWalFiles = 2, 2
 	config.AutoCompactionMode, config.AutoCompactionRetention = embed.CompactorModePeriodic, historyKept.String()
 	config.BootstrapDefragThresholdMegabytes = 32
@@ -103,6 +110,23 @@ func startMember(ctx context.Context, dir string, log *zap.Logger) (*embed.Etcd,
 	}
 	member.Close()
 	return nil, err
+}
+
+// check returns why the member would not take a write now.
+func (e *etcd) check(ctx context.Context) error {
+	if e.breakdown.Err() != nil {
+		return context.Cause(e.breakdown)
+	}
+	ctx, cancel := context.WithTimeout(ctx, answerPatience)
+	defer cancel()
+	// This read waits for the writes before it, so it finds a disk that hangs.
+	if err := e.member.Server.LinearizableReadNotify(ctx); err != nil {
+		return fmt.Errorf("etcd does not answer: %w", err)
+	}
+	if alarms := e.member.Server.Alarms(); len(alarms) > 0 {
+		return fmt.Errorf("etcd has raised the alarm %s", alarms[0].Alarm)
+	}
+	return nil
 }
 
 // awaitEnd returns why the member has stopped.

@@ -31,7 +31,7 @@ func (f *folder) scrub(log *zap.Logger) error {
 	if _, err := os.Stat(f.path(scrubFile)); errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
-	old, fresh := f.path("etcd"), f.path("etcd.scrubbed")
+	old, fresh := f.path(etcdDir), f.path("etcd.scrubbed")
 	err := os.RemoveAll(fresh)
 	if err == nil {
 		err = copyStore(old, fresh, log)

@@ -18,6 +18,7 @@ import (
 	"go.uber.org/zap"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	genericapiserver "k8s.io/apiserver/pkg/server"
+	"k8s.io/apiserver/pkg/server/healthz"
 	"k8s.io/client-go/rest"
 )
 
@@ -40,11 +41,14 @@ type Options struct {
 	// Log also receives what the Kubernetes libraries log process-wide, until
 	// the server closes or another starts.
 	Log *zap.Logger
+
+	historyBytes int64
 }
 
 // Server is a running API server.
 type Server struct {
 	config *rest.Config
+	store  *etcd
 	// cleanups run last to first.
 	cleanups []func() error
 	// running ends with the first reason for stopping; later ones are its effects.
@@ -82,6 +86,14 @@ func (s *Server) RESTConfig() *rest.Config { return rest.CopyConfig(s.config) }
 // Done yields the reason if the server dies, or nil once Close is called.
 func (s *Server) Done() <-chan error { return s.done }
 
+// Check returns why the server would not store a write now, or nil.
+func (s *Server) Check(ctx context.Context) error {
+	if s.running.Err() != nil {
+		return context.Cause(s.running)
+	}
+	return s.store.check(ctx)
+}
+
 // Close cuts all connections, stops the server and frees its folder.
 func (s *Server) Close() error { return s.close() }
 
@@ -112,7 +124,7 @@ func (s *Server) start(ctx context.Context, options Options) error {
 	} else if err != nil {
 		options.Log.Warn("could not scrub the store", zap.Error(err))
 	}
-	store, err := startEtcd(ctx, folder.path("etcd"), options.Log.Named("etcd"))
+	store, err := startEtcd(ctx, folder.path(etcdDir), options.Log.Named("etcd"))
 	if err != nil {
 		return fmt.Errorf("opening the store in %s: %w", options.Dir, err)
 	}
@@ -123,7 +135,9 @@ func (s *Server) start(ctx context.Context, options Options) error {
 		}
 		return nil
 	})
+	s.store = store
 	go func() { s.stopWith(store.awaitEnd()) }()
+	s.boundHistory(cmp.Or(options.historyBytes, defaultHistoryBytes), options.Log.Named("etcd"))
 
 	listener, err := folder.listen()
 	if err != nil {
@@ -155,10 +169,26 @@ func (s *Server) start(ctx context.Context, options Options) error {
 	return folder.writeKubeconfig()
 }
 
+// boundHistory runs until the server stops. etcd is closed only after the last round has ended.
+func (s *Server) boundHistory(historyBytes int64, log *zap.Logger) {
+	var rounds sync.WaitGroup
+	rounds.Go(func() {
+		_ = s.store.breakdown.guard(func() error { // awaitEnd reports a breakdown.
+			s.store.boundHistory(s.running, historyBytes, log)
+			return nil
+		})
+	})
+	s.onClose(rounds.Wait)
+}
+
 // serve stands in for the library's Run, which waits for open watches when it
 // stops, panics if its listener dies, and tells systemd that the whole process
 // is ready.
 func (s *Server) serve(ctx context.Context, api *genericapiserver.GenericAPIServer, listener net.Listener, certificate tls.Certificate, log *zap.Logger) error {
+	storeCheck := healthz.NamedCheck("etcd", func(r *http.Request) error { return s.Check(r.Context()) })
+	if err := api.AddReadyzChecks(storeCheck); err != nil {
+		return err
+	}
 	api.PrepareRun()
 	server := &http.Server{
 		Handler:           api.Handler,

@@ -21,7 +21,7 @@ import (
 const AgentPort = 42113
 
 // ServeMachines opens the ports that machines call, and returns once they are
-// served. ready is the answer of /readyz.
+// served. /readyz answers yes while ready does, and the store takes writes.
 func (s *Stack) ServeMachines(ctx context.Context, ready func() bool) error {
 	bootDir, err := s.bootDir()
 	if err != nil {
@@ -39,7 +39,8 @@ func (s *Stack) ServeMachines(ctx context.Context, ready func() bool) error {
 	services, err := boots.Listen(boots.Config{
 		Network: s.options.Network, Index: s.index, Agent: introduction{s.engine, agentAddress},
 		BootDir: bootDir, BuildHookOS: s.hookOSFor, HookImagesURL: s.options.HookImagesURL, IPXEDir: s.options.Host.IPXEDir,
-		Images: s.supplyHandler(), Ready: ready, Events: s.Tracker, Log: s.Log.Named("boots"),
+		Images: s.supplyHandler(), Events: s.Tracker, Log: s.Log.Named("boots"),
+		Ready: func() bool { return ready() && s.StoreReady(ctx) },
 	})
 	if err != nil {
 		return err

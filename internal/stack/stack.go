@@ -72,6 +72,8 @@ type Stack struct {
 	engine  *workflows.Engine
 	index   *boots.Index
 	bootDir func() (string, error)
+	// checkStore is nil unless the store runs in this process.
+	checkStore func(context.Context) error
 	// imageArchs has a func() arch.Arch for the URL of each disk image that was offered.
 	imageArchs sync.Map
 	parts      sync.WaitGroup
@@ -100,6 +102,7 @@ func Run(ctx context.Context, options Options, job func(context.Context, *Stack)
 		stop(nil)
 		return err
 	}
+	s.checkStore = store.check
 	// A job that serves no machine may run where HookOS cannot be built.
 	if options.Network.Address.IsValid() {
 		s.Go(running, func() error {

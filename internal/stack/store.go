@@ -21,7 +21,9 @@ type backend struct {
 	hooks webhook.Server
 	// openHooks returns once the API server calls them.
 	openHooks func() error
-	close     func() error
+	// check returns why our own store takes no writes. An existing cluster's is judged by the leader's Lease.
+	check func(context.Context) error
+	close func() error
 }
 
 func (s *Stack) openBackend(ctx context.Context) (backend, error) {
@@ -49,10 +51,17 @@ func (s *Stack) openBackend(ctx context.Context) (backend, error) {
 			return nil
 		}
 	})
-	return backend{config: server.RESTConfig(), hooks: hooks, close: server.Close, openHooks: func() error {
+	b := backend{config: server.RESTConfig(), hooks: hooks, check: server.Check, close: server.Close}
+	b.openHooks = func() error {
 		hooks.Open()
 		return nil
-	}}, nil
+	}
+	return b, nil
+}
+
+// StoreReady tells whether the store takes writes.
+func (s *Stack) StoreReady(ctx context.Context) bool {
+	return s.checkStore == nil || s.checkStore(ctx) == nil
 }
 
 func (s *Stack) joinCluster(ctx context.Context) (backend, error) {

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 
@@ -37,7 +36,7 @@ func Scheme() (*runtime.Scheme, error) {
 // and no webhook runs.
 func Open(ctx context.Context, dir string) (store client.Client, release func() error, err error) {
 	// Starting a store would make a state of any folder.
-	if _, err := os.Stat(filepath.Join(dir, "etcd")); err != nil {
+	if err := apiserver.Exists(dir); err != nil {
 		return nil, nil, fmt.Errorf("%s is not a state folder that you can read: %w", dir, err)
 	}
 	scheme, schemeErr := Scheme()
