@@ -69,8 +69,12 @@ func TestABMCInstallsItsMachine(t *testing.T) {
 	}
 
 	create.interrupt()
-	wantAll(t, s.power("cycle"), node+" is on")
-	wantAll(t, s.power("off", "--state-dir", stateDir), node+" is off")
+	// Firmware that has nothing to boot ignores the power button.
+	ignored := start(t, s.command(ingot, "power", "off", node, "--timeout", "2s"))
+	ignored.exit(1, commandLimit)
+	wantAll(t, ignored.text(), "not cut", "--force")
+	wantAll(t, s.power("cycle", "--force"), node+" is on")
+	wantAll(t, s.power("off", "--force", "--state-dir", stateDir), node+" is off")
 	if on, err := s.IsOn(t.Context(), node); on || err != nil {
 		t.Errorf("got on=%t and %v, want the machine off", on, err)
 	}

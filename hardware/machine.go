@@ -56,6 +56,8 @@ type BMC struct {
 	Port     int
 	Username string
 	Password Password
+	// File is the path of the file that gives the login.
+	File string
 }
 
 // Password is a secret that no formatter, logger or encoder shows.

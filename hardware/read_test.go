@@ -43,7 +43,7 @@ func report(findings Findings) string {
 
 func diffMachines(want, got any) string {
 	return cmp.Diff(want, got, cmpopts.EquateComparable(netip.Addr{}, netip.Prefix{}), cmpopts.IgnoreFields(Machine{}, "Line"),
-		cmp.Transformer("Reveal", Password.Reveal))
+		cmpopts.IgnoreFields(BMC{}, "File"), cmp.Transformer("Reveal", Password.Reveal))
 }
 
 func TestFormsOfOneRow(t *testing.T) {

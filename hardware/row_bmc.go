@@ -51,6 +51,7 @@ func (r row) bmc() *BMC {
 		r.report(severity, colBMCAddress, "", "comes without both bmc_username and bmc_password", "fill them in, or empty all three bmc_ cells")
 	}
 	bmc.Username, bmc.Password = c.BMCUsername, NewPassword(password)
+	bmc.File = r.table.path
 	return bmc
 }
 

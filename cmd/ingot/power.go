@@ -5,51 +5,59 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	bmcv1 "github.com/ingot/ingot/api/bmc/v1alpha1"
-	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
-	"github.com/ingot/ingot/hardware"
 	"github.com/ingot/ingot/internal/bmc"
-	"github.com/ingot/ingot/internal/stack"
 )
 
 func newPowerCommand() *cobra.Command {
 	return newGroup("power", "Switch a machine on or off through its BMC",
 		newPowerActionCommand(bmcv1.PowerOn, "Switch a machine on"),
-		newPowerActionCommand(bmcv1.PowerHardOff, "Cut a machine's power, with no warning to its OS"),
-		newPowerActionCommand(bmcv1.PowerCycle, "Cut a machine's power if it is on, and switch it on"),
+		newPowerActionCommand(bmcv1.PowerHardOff, "Ask a machine's OS to shut down, and wait until it is off"),
+		newPowerActionCommand(bmcv1.PowerCycle, "Shut a machine down if it is on, and switch it on"),
 		newPowerActionCommand(bmcv1.PowerStatus, "Show whether a machine is on"),
+		newPowerTrustCommand(),
 	)
+}
+
+const machineHelp = ".\nMACHINE is its hostname. Its BMC is looked up in --hardware-csv, or else in the state."
+
+// powerRequest is the command line of one power action.
+type powerRequest struct {
+	action  bmcv1.PowerAction
+	force   bool
+	timeout time.Duration
+}
+
+func (r powerRequest) switchesOff() bool {
+	return r.action == bmcv1.PowerHardOff || r.action == bmcv1.PowerCycle
 }
 
 func newPowerActionCommand(action bmcv1.PowerAction, summary string) *cobra.Command {
 	var (
-		hardwareCSV string
-		store       storeFlags
-		output      outputFlag
+		request = powerRequest{action: action, timeout: bmc.ShutdownGrace}
+		source  bmcFlags
+		output  outputFlag
 	)
 	cmd := &cobra.Command{
 		Use:   string(action) + " MACHINE",
 		Short: summary,
-		Long:  summary + ".\nMACHINE is its hostname. Its BMC is looked up in --hardware-csv, or else in the state.",
+		Long:  summary + machineHelp,
 		Args:  cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			var controller bmc.BMC
-			if hardwareCSV != "" {
-				controller, err = bmcInFile(cmd, hardwareCSV, args[0])
-			} else {
-				controller, err = bmcInState(cmd.Context(), store, args[0])
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if request.timeout <= 0 {
+				return usagef("--timeout %s leaves the OS no time: give a duration such as 5m, or pass --force", request.timeout)
 			}
+			controller, err := source.find(cmd, args[0])
 			if err != nil {
 				return err
 			}
-			power, err := controller.SetPower(cmd.Context(), action)
+			power, err := request.do(cmd.Context(), controller, func() {
+				fmt.Fprintf(cmd.ErrOrStderr(), "Asked %s to shut down; waiting for up to %s\n", args[0], request.timeout)
+			})
 			if err != nil {
 				return fmt.Errorf("%s: %w", args[0], err)
 			}
@@ -60,50 +68,66 @@ func newPowerActionCommand(action bmcv1.PowerAction, summary string) *cobra.Comm
 			return err
 		},
 	}
-	cmd.Flags().StringVarP(&hardwareCSV, "hardware-csv", "z", "", "the list of machines, a CSV `FILE`; with it, no state is needed")
-	store.addTo(cmd)
-	cmd.MarkFlagsMutuallyExclusive("hardware-csv", stateDirFlag, "kubeconfig")
+	source.addTo(cmd)
 	if action == bmcv1.PowerStatus {
 		output.addTo(cmd)
+	}
+	if request.switchesOff() {
+		cmd.Flags().BoolVar(&request.force, "force", false, "cut the power at once, with no warning to the OS")
+		cmd.Flags().DurationVar(&request.timeout, "timeout", request.timeout, "how long to wait for the OS to shut down")
 	}
 	return cmd
 }
 
-func bmcInFile(cmd *cobra.Command, path, name string) (bmc.BMC, error) {
-	machines, findings := hardware.ReadFile(path)
-	if findings.HasErrors() {
-		return bmc.BMC{}, showFindings(cmd, findings)
+func (r powerRequest) do(ctx context.Context, controller bmc.BMC, waiting func()) (bmcv1.PowerState, error) {
+	if !r.switchesOff() || r.force {
+		return controller.SetPower(ctx, r.action)
 	}
-	i := slices.IndexFunc(machines, func(m hardware.Machine) bool { return strings.EqualFold(m.Hostname, name) })
-	if i < 0 {
-		return bmc.BMC{}, fmt.Errorf("%s has no machine %q: give a name from its hostname column", path, name)
+	err := controller.AskToShutDown(ctx, r.timeout, waiting)
+	failure, _ := errors.AsType[*bmc.Error](err)
+	switch {
+	case errors.Is(err, bmc.ErrStillOn):
+		return bmcv1.On, fmt.Errorf("%w. Its power was not cut, and it may yet go off: "+
+			"wait longer with --timeout, or cut the power with --force", err)
+	case failure != nil && failure.Reason == bmc.RequestRefused:
+		return bmcv1.Unknown, fmt.Errorf("%w. Its power was not cut: if the BMC cannot ask an OS to shut down, pass --force", err)
+	case err != nil:
+		return bmcv1.Unknown, err
+	case r.action == bmcv1.PowerCycle:
+		return controller.SetPower(ctx, bmcv1.PowerOn)
 	}
-	return bmc.OfRow(machines[i])
+	return bmcv1.Off, nil
 }
 
-// bmcInState lets go of the state before the BMC is asked, which may take a while.
-func bmcInState(ctx context.Context, flags storeFlags, name string) (_ bmc.BMC, err error) {
-	at, err := flags.locate()
-	if err != nil {
-		return bmc.BMC{}, fmt.Errorf("%w; --hardware-csv needs no state", err)
+func newPowerTrustCommand() *cobra.Command {
+	const summary = "Accept the certificate that a machine's BMC shows now"
+	var (
+		source      bmcFlags
+		fingerprint string
+	)
+	cmd := &cobra.Command{
+		Use:   "trust MACHINE",
+		Short: summary,
+		Long: summary + machineHelp + `
+Ingot pins a BMC's certificate at first contact, and sends no login once it has
+changed. Compare the new fingerprint with the BMC's own before you accept it.`,
+		Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return source.change(cmd, args[0], func(controller bmc.BMC) error {
+				before, now, err := controller.Trust(cmd.Context(), fingerprint)
+				if err != nil {
+					return fmt.Errorf("%s: %w", args[0], err)
+				}
+				news := fmt.Sprintf("the BMC of %s is trusted with the certificate %s", args[0], now)
+				if before != "" && before != now {
+					news += ", in place of " + before
+				}
+				_, err = fmt.Fprintln(cmd.OutOrStdout(), news)
+				return err
+			})
+		},
 	}
-	store, release, err := at.Open(ctx)
-	if err != nil {
-		return bmc.BMC{}, err
-	}
-	defer func() { err = errors.Join(err, release()) }()
-	var object tinkv1.Hardware
-	switch err := store.Get(ctx, client.ObjectKey{Namespace: stack.Namespace, Name: strings.ToLower(name)}, &object); {
-	case apierrors.IsNotFound(err):
-		return bmc.BMC{}, fmt.Errorf("the state in %s has no machine %q: give its hostname, or pass --hardware-csv", at.Describe(), name)
-	case err != nil:
-		return bmc.BMC{}, err
-	case object.Spec.BMCRef == nil:
-		return bmc.OfRow(hardware.Machine{Hostname: name})
-	}
-	var machine bmcv1.Machine
-	if err := store.Get(ctx, client.ObjectKey{Namespace: stack.Namespace, Name: object.Spec.BMCRef.Name}, &machine); err != nil {
-		return bmc.BMC{}, fmt.Errorf("reading the BMC of %s from the state: %w; pass --hardware-csv", name, err)
-	}
-	return bmc.OfMachine(ctx, store, &machine)
+	source.addTo(cmd)
+	cmd.Flags().StringVar(&fingerprint, "fingerprint", "", "accept the certificate only if it has this `SHA256`")
+	return cmd
 }

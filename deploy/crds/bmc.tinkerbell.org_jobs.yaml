@@ -124,6 +124,7 @@ spec:
                       - status
                       - cycle
                       - reset
+                      - shutdown
                       type: string
                     virtualMediaAction:
                       description: VirtualMediaAction is stored so that it can be

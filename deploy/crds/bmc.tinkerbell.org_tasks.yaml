@@ -185,6 +185,7 @@ spec:
                     - status
                     - cycle
                     - reset
+                    - shutdown
                     type: string
                   virtualMediaAction:
                     description: VirtualMediaAction is stored so that it can be refused

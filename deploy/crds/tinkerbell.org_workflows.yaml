@@ -143,6 +143,7 @@ spec:
                               - status
                               - cycle
                               - reset
+                              - shutdown
                               type: string
                             virtualMediaAction:
                               description: VirtualMediaAction is stored so that it
@@ -217,6 +218,7 @@ spec:
                               - status
                               - cycle
                               - reset
+                              - shutdown
                               type: string
                             virtualMediaAction:
                               description: VirtualMediaAction is stored so that it

@@ -116,18 +116,20 @@ func (b BMC) setOverride(ctx context.Context, config bmcv1.BootDeviceConfig) (he
 func (b BMC) readBack(ctx context.Context, limit time.Duration, read func() (bool, error)) (done bool, err error) {
 	_ = wait.PollUntilContextTimeout(ctx, b.patience.poll, limit, true, func(context.Context) (bool, error) {
 		done, err = read()
-		return done || reasonOf(err) == LoginRefused, nil
+		return done || reasonOf(err).isFinal(), nil
 	})
 	return done, err
 }
 
 // do carries out a Task's action, and returns its outcome as a phrase.
-func (b BMC) do(ctx context.Context, action bmcv1.Action) (string, error) {
+func (b BMC) do(ctx context.Context, action bmcv1.Action, progress *bmcv1.Progress) (string, error) {
 	config := action.BootDevice
 	if old := action.OneTimeBootDeviceAction; old != nil {
 		config = &bmcv1.BootDeviceConfig{Device: old.Devices[0], EFIBoot: old.EFIBoot}
 	}
 	switch {
+	case action.PowerAction != nil && *action.PowerAction == bmcv1.PowerShutDown:
+		return b.shutDown(ctx, progress)
 	case action.PowerAction != nil:
 		state, err := b.SetPower(ctx, *action.PowerAction)
 		return "its BMC reports the power as " + string(state), err

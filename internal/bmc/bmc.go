@@ -17,6 +17,7 @@ import (
 
 	bmcv1 "github.com/ingot/ingot/api/bmc/v1alpha1"
 	"github.com/ingot/ingot/hardware"
+	"github.com/ingot/ingot/internal/preflight/shell"
 )
 
 // patience is how long a BMC gets for each thing.
@@ -27,12 +28,14 @@ type patience struct {
 	override, power, shutdown, poll time.Duration
 	// outage is how long a Task tries a BMC that is out of reach.
 	outage time.Duration
+	// grace is how long the power action shutdown waits for the OS. It logs in to look every relogin.
+	grace, relogin time.Duration
 }
 
 var usualPatience = patience{
 	connect: 3 * time.Second, answer: 30 * time.Second,
 	override: 5 * time.Second, power: 45 * time.Second, shutdown: 4 * time.Minute, poll: time.Second,
-	outage: 30 * time.Second,
+	outage: 30 * time.Second, grace: ShutdownGrace, relogin: 3 * time.Second,
 }
 
 // actionLimit bounds one action, over all protocols.
@@ -44,6 +47,11 @@ type BMC struct {
 	username   string
 	password   hardware.Password
 	patience   patience
+	// pin is as it was when the BMC was looked up, and pins is where it is kept.
+	pin  pin
+	pins pinKeeper
+	// trustArguments lead `ingot power trust` to this BMC. They are empty for a Task that no Job made.
+	trustArguments string
 }
 
 // session is one login, in one protocol. Its errors are of the type *Error.
@@ -63,13 +71,24 @@ func OfRow(machine hardware.Machine) (BMC, error) {
 	if object == nil {
 		return BMC{}, fmt.Errorf("%s has no BMC: use its power button, or fill in bmc_ip, bmc_username and bmc_password in its row of hardware.csv", machine.Hostname)
 	}
-	return withLogin(object.Spec.Connection, secret), nil
+	b, file := withLogin(object.Spec.Connection, secret), PinFileBeside(machine.BMC.File)
+	pins, err := file.read()
+	b.pin, b.pins = pins[b.pinAddress()], file
+	b.trustArguments = machine.Hostname + " -z " + shell.Word(machine.BMC.File)
+	return b, err
 }
 
-// OfMachine returns the BMC that a stored Machine describes.
+// OfMachine returns the BMC that a stored Machine describes. A first contact
+// needs a store that is a client.Writer too.
 func OfMachine(ctx context.Context, store client.Reader, machine *bmcv1.Machine) (BMC, error) {
-	b, _, err := load(ctx, store, machine.Spec.Connection, machine.Namespace)
+	b, _, err := loadMachine(ctx, store, machine)
 	return b, err
+}
+
+func loadMachine(ctx context.Context, store client.Reader, machine *bmcv1.Machine) (BMC, string, error) {
+	b, version, err := load(ctx, store, machine.Spec.Connection, machine.Namespace)
+	b.trustArguments = nameOf(client.ObjectKeyFromObject(machine))
+	return b, version, err
 }
 
 // load also returns the version of the Secret with the login.
@@ -87,7 +106,23 @@ func load(ctx context.Context, store client.Reader, connection bmcv1.Connection,
 	if apierrors.IsNotFound(err) {
 		err = b.fail(NoLogin, fmt.Sprintf("has no login, since the Secret %s does not exist", key), fix)
 	}
-	return withLogin(connection, secret), secret.ResourceVersion, err
+	b = withLogin(connection, secret)
+	pins := pinSecrets{store, key.Namespace}
+	b.pins = pins
+	if err == nil && b.pinAddress() != "" {
+		_, b.pin, err = pins.read(ctx, b.pinAddress())
+	}
+	return b, secret.ResourceVersion, err
+}
+
+// nameOf returns the name by which `ingot power` finds a Machine: the hostname of its row, or else NAMESPACE/NAME.
+func nameOf(machine client.ObjectKey) string {
+	hostname := strings.TrimPrefix(machine.Name, "bmc-")
+	ofRow, _ := hardware.Machine{Hostname: hostname, BMC: &hardware.BMC{}}.BMCObjects()
+	if client.ObjectKeyFromObject(ofRow) == machine {
+		return hostname
+	}
+	return machine.String()
 }
 
 func secretKey(connection bmcv1.Connection, namespace string) client.ObjectKey {
@@ -120,8 +155,8 @@ func (b BMC) try(ctx context.Context, work func(context.Context, session) error)
 	ctx, cancel := context.WithTimeout(ctx, actionLimit)
 	defer cancel()
 	var failures []*Error
-	for _, open := range b.protocols() {
-		s, err := open(ctx)
+	for i, p := range b.protocols() {
+		s, err := b.open(ctx, p, i == 0)
 		if err == nil {
 			err = work(ctx, s)
 			b.logOut(ctx, s)
@@ -132,10 +167,11 @@ func (b BMC) try(ctx context.Context, work func(context.Context, session) error)
 		} else if !errors.As(err, &failure) {
 			return err
 		}
-		failures = append(failures, failure)
-		// The protocols share their accounts, which lock after a few wrong logins.
-		if failure.Reason == LoginRefused {
-			break
+		if failure.Reason.isFinal() {
+			return failure
+		}
+		if !slices.ContainsFunc(failures, func(e *Error) bool { return *e == *failure }) {
+			failures = append(failures, failure)
 		}
 	}
 	if i := slices.IndexFunc(failures, func(e *Error) bool { return e.Reason != Unreachable }); i >= 0 {

@@ -23,7 +23,7 @@ var netboot = []bmcv1.Action{
 
 func doAll(ctx context.Context, b BMC, actions []bmcv1.Action) error {
 	for _, action := range actions {
-		if _, err := b.do(ctx, action); err != nil {
+		if _, err := b.do(ctx, action, nil); err != nil {
 			return err
 		}
 	}
@@ -120,7 +120,7 @@ func TestEachFaultHasItsOwnMessage(t *testing.T) {
 		wantFailure(t, err, Unreachable, "(connection refused), nor by IPMI on UDP")
 	})
 	t.Run("virtual media", func(t *testing.T) {
-		_, err := bmcAt(t, "https", elsewhere.port, password).do(t.Context(), bmcv1.Action{VirtualMediaAction: &bmcv1.VirtualMediaAction{Kind: "CD"}})
+		_, err := bmcAt(t, "https", elsewhere.port, password).do(t.Context(), bmcv1.Action{VirtualMediaAction: &bmcv1.VirtualMediaAction{Kind: "CD"}}, nil)
 		wantFailure(t, err, Unsupported, "Ingot does not do")
 	})
 }
@@ -199,8 +199,8 @@ func TestOnlyABareAddressGetsBothUsualPorts(t *testing.T) {
 func TestCheck(t *testing.T) {
 	good, locked, busy := newMock(t), newMock(t), newMock(t, answers("UserName", 503, ""))
 	machines := []hardware.Machine{
-		row("good", "https", good.port, password), {Hostname: "by-hand"}, row("typo", "https", locked.port, wrongPassword),
-		row("gone", "https", deadPort(t), password), row("busy", "https", busy.port, password),
+		row(t, "good", "https", good.port, password), {Hostname: "by-hand"}, row(t, "typo", "https", locked.port, wrongPassword),
+		row(t, "gone", "https", deadPort(t), password), row(t, "busy", "https", busy.port, password),
 	}
 	for i := range machines {
 		machines[i].Line = i + 2

@@ -1,8 +1,10 @@
 package bmc
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -20,7 +22,7 @@ const (
 )
 
 // Check logs in once to the BMC of each row that has one, and reads the power
-// state. It changes nothing. csvPath is for the findings.
+// state. It changes nothing, but pins each certificate that it sees first. csvPath is for the findings.
 func Check(ctx context.Context, machines []hardware.Machine, csvPath string) (findings finding.List) {
 	ctx, cancel := context.WithTimeout(ctx, checkLimit)
 	defer cancel()
@@ -37,11 +39,16 @@ func Check(ctx context.Context, machines []hardware.Machine, csvPath string) (fi
 	}
 	_ = checks.Wait()
 	unchecked := 0
+	var told []string
 	for i, err := range errs {
 		if failure, ok := errors.AsType[*Error](err); ok {
 			findings.Add(failure.finding(csvPath, machines[i]))
-		} else if err != nil {
+		} else if ctx.Err() != nil && (errors.Is(err, ctx.Err()) || errors.Is(err, context.Cause(ctx))) {
 			unchecked++
+		} else if err != nil && !slices.Contains(told, err.Error()) {
+			// A fault of the file with the pins is the same for every row.
+			told = append(told, err.Error())
+			findings.Add(finding.Place{File: csvPath, Field: "bmc_ip"}.Error(err.Error(), ""))
 		}
 	}
 	if unchecked > 0 {
@@ -53,7 +60,7 @@ func Check(ctx context.Context, machines []hardware.Machine, csvPath string) (fi
 
 func check(ctx context.Context, machine hardware.Machine) error {
 	b, err := OfRow(machine)
-	if err := errors.Join(err, ctx.Err()); err != nil {
+	if err := cmp.Or(err, ctx.Err()); err != nil {
 		return err
 	}
 	b.patience.answer = min(b.patience.answer, checkAnswer)
@@ -66,6 +73,8 @@ func (e *Error) finding(csvPath string, machine hardware.Machine) finding.Findin
 	switch e.Reason {
 	case LoginRefused, NoLogin:
 		at.Field, at.Value, subject = "bmc_password", "", subject+" at "+e.Host
+	case CertificateChanged:
+		return at.Error(subject+" "+e.Problem, e.Fix)
 	case Slow:
 		return at.Warning(subject+" "+e.Problem, e.Fix)
 	}

@@ -118,8 +118,8 @@ func TestJobsTakeTurnsAndResume(t *testing.T) {
 		<-r.Context().Done()
 		return true
 	}), newMock(t)
-	machine, _ := s.add(row("slow", "https", slow.port, password))
-	s.add(row("quick", "https", quick.port, password))
+	machine, _ := s.add(row(t, "slow", "https", slow.port, password))
+	s.add(row(t, "quick", "https", quick.port, password))
 	// A cycle shows if it is repeated. The names sort against the order of making.
 	first := s.order("z", "slow", append([]bmcv1.Action{{PowerAction: new(bmcv1.PowerCycle)}}, netboot[1], netboot[0], netboot[2])...)
 	second := s.order("a", "slow", bmcv1.Action{PowerAction: new(bmcv1.PowerReset)})
@@ -145,9 +145,9 @@ func TestJobsTakeTurnsAndResume(t *testing.T) {
 func TestAWrongPasswordIsNotTriedAgainUntilItChanges(t *testing.T) {
 	s := newSite(t)
 	m := newMock(t)
-	machine, secret := s.add(row("typo", "https", m.port, wrongPassword))
-	s.add(row("gone", "https", deadPort(t), password))
-	amt, _ := s.add(row("amt", "https", deadPort(t), password))
+	machine, secret := s.add(row(t, "typo", "https", m.port, wrongPassword))
+	s.add(row(t, "gone", "https", deadPort(t), password))
+	amt, _ := s.add(row(t, "amt", "https", deadPort(t), password))
 	amt.Spec.Connection.ProviderOptions.IntelAMT = &runtime.RawExtension{Raw: []byte(`{"port":16992}`)}
 	must(t, s.Update(t.Context(), amt))
 	s.run()

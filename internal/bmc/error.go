@@ -18,7 +18,16 @@ const (
 	RequestRefused Reason = "RequestRefused"
 	RequestIgnored Reason = "RequestIgnored"
 	Unsupported    Reason = "Unsupported"
+	// CertificateChanged is for a pinned certificate, and CertificateRefused for one that a CA must vouch for.
+	CertificateChanged Reason = "CertificateChanged"
+	CertificateRefused Reason = "CertificateRefused"
 )
+
+// isFinal reports whether a failure rules out another try, in any protocol. The protocols share
+// their accounts, which lock after a few wrong logins, and a stranger must get no login at all.
+func (r Reason) isFinal() bool {
+	return r == LoginRefused || r == CertificateChanged || r == CertificateRefused
+}
 
 const (
 	cannotBeReached = "cannot be reached"
@@ -51,8 +60,11 @@ func (b BMC) fail(reason Reason, problem, fix string) error {
 }
 
 func (b BMC) unreachable(way, cause string) error {
-	return b.fail(Unreachable, fmt.Sprintf("%s by %s (%s)", cannotBeReached, way, b.quote(cause)),
-		"check bmc_ip, the cable of the management port and this host's route to it, and that Redfish or IPMI over LAN is enabled in the BMC")
+	fix := "check bmc_ip, the cable of the management port and this host's route to it, and that Redfish or IPMI over LAN is enabled in the BMC"
+	if b.isPinned() && b.protocols()[0] == byRedfish && b.tries(byIPMI) {
+		fix += "; a BMC with a pinned certificate is asked by IPMI in its place only if bmc_ip is an ipmi:// URL"
+	}
+	return b.fail(Unreachable, fmt.Sprintf("%s by %s (%s)", cannotBeReached, way, b.quote(cause)), fix)
 }
 
 func (b BMC) slow(way string) error {
@@ -71,6 +83,9 @@ func (b BMC) requestRefused(way, words string) error {
 
 // quote makes a BMC's words fit for a message. Some BMCs repeat what they were sent.
 func (b BMC) quote(words string) string {
-	words = strings.Join(strings.Fields(strings.ReplaceAll(words, b.password.Reveal(), "(hidden)")), " ")
+	if password := b.password.Reveal(); password != "" {
+		words = strings.ReplaceAll(words, password, "(hidden)")
+	}
+	words = strings.Join(strings.Fields(words), " ")
 	return fmt.Sprintf("%.*s", maxQuote, words)
 }

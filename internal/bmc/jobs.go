@@ -157,6 +157,7 @@ func (r *jobRunner) createTask(ctx context.Context, job *bmcv1.Job, key client.O
 	err := r.client.Create(ctx, &bmcv1.Task{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: key.Namespace, Name: key.Name,
+			Annotations:     map[string]string{machineAnnotation: nameOf(client.ObjectKeyFromObject(machine))},
 			OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(job, bmcv1.GroupVersion.WithKind("Job"))},
 		},
 		Spec: bmcv1.TaskSpec{Task: action, Connection: connection},

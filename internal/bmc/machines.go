@@ -41,7 +41,10 @@ type poller struct {
 func setupMachines(ctx context.Context, mgr manager.Manager, secrets Secrets) error {
 	p := &poller{client: mgr.GetClient(), pace: rate.NewLimiter(pollsPerSecond, pollers)}
 	err := mgr.GetFieldIndexer().IndexField(ctx, &bmcv1.Machine{}, bySecret, func(object client.Object) []string {
-		return []string{secretKey(object.(*bmcv1.Machine).Spec.Connection, object.GetNamespace()).String()}
+		connection := object.(*bmcv1.Machine).Spec.Connection
+		login := secretKey(connection, object.GetNamespace())
+		pinned := pinSecrets{namespace: login.Namespace}.key(BMC{connection: connection}.pinAddress())
+		return []string{login.String(), pinned.String()}
 	})
 	if err != nil {
 		return err
@@ -84,7 +87,7 @@ func (p *poller) Reconcile(ctx context.Context, request reconcile.Request) (reco
 		p.refused.Delete(request.NamespacedName)
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
-	b, secretVersion, err := load(ctx, p.client, machine.Spec.Connection, machine.Namespace)
+	b, secretVersion, err := loadMachine(ctx, p.client, machine)
 	login := fmt.Sprint(machine.UID, "/", machine.Generation, "/", secretVersion)
 	if last, _ := p.refused.Load(request.NamespacedName); last == login {
 		return reconcile.Result{RequeueAfter: pollInterval}, nil

@@ -3,6 +3,8 @@ package bmc
 import (
 	"bytes"
 	"context"
+	"crypto/sha256"
+	"crypto/tls"
 	"fmt"
 	"io"
 	"log"
@@ -16,6 +18,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -32,6 +35,7 @@ const (
 func TestMain(m *testing.M) {
 	usualPatience.override, usualPatience.power, usualPatience.poll = 100*time.Millisecond, 100*time.Millisecond, 20*time.Millisecond
 	usualPatience.outage = 2 * time.Second
+	usualPatience.grace, usualPatience.relogin = 3*time.Second, 50*time.Millisecond
 	os.Exit(m.Run())
 }
 
@@ -46,10 +50,13 @@ func must(t *testing.T, err error) {
 type mock struct {
 	*virtual.BMC
 	port int
+	// deaf is set if the OS ignores the power button.
+	deaf        atomic.Bool
+	certificate atomic.Pointer[tls.Certificate]
 
 	mu sync.Mutex
 	on bool
-	// happened holds "login", "logout", "off", and "on" with what was booted.
+	// happened holds "login", "logout", "button", "off", and "on" with what was booted.
 	happened []string
 }
 
@@ -70,10 +77,28 @@ func newMock(t *testing.T, quirks ...quirk) *mock {
 		}
 	}))
 	server.Config.ErrorLog = log.New(io.Discard, "", 0)
+	m.renewCertificate(t)
+	server.TLS = &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) {
+		return &tls.Config{Certificates: []tls.Certificate{*m.certificate.Load()}}, nil
+	}}
 	server.StartTLS()
 	t.Cleanup(server.Close)
 	m.port = server.Listener.Addr().(*net.TCPAddr).Port
 	return m
+}
+
+// renewCertificate returns the new one's fingerprint.
+func (m *mock) renewCertificate(t *testing.T) string {
+	text, err := virtual.NewCertificate()
+	must(t, err)
+	certificate, err := tls.X509KeyPair(text, text)
+	must(t, err)
+	m.certificate.Store(&certificate)
+	return m.fingerprint()
+}
+
+func (m *mock) fingerprint() string {
+	return fmt.Sprintf("%x", sha256.Sum256(m.certificate.Load().Certificate[0]))
 }
 
 // answers is the quirk of a fixed answer to each request whose method, path and body hold text.
@@ -119,20 +144,28 @@ func (m *mock) PowerOn() error {
 	return nil
 }
 
-func (m *mock) PowerOff()    { m.note("off") }
-func (m *mock) PressButton() { m.note("off") }
+func (m *mock) PowerOff() { m.note("off") }
+
+func (m *mock) PressButton() {
+	if m.note("button"); !m.deaf.Load() {
+		m.note("off")
+	}
+}
 
 // row names a port of its own, so that nothing is tried on a usual one.
-func row(name, scheme string, port int, password string) hardware.Machine {
+func row(t *testing.T, name, scheme string, port int, password string) hardware.Machine {
 	return hardware.Machine{
 		Hostname: name, MAC: net.HardwareAddr{2, 0, 0, 0, 0, 1}, Disk: "/dev/sda",
 		Address: netip.MustParsePrefix("192.0.2.11/24"), Gateway: netip.MustParseAddr("192.0.2.1"),
-		BMC: &hardware.BMC{Scheme: scheme, Host: "127.0.0.1", Port: port, Username: "admin", Password: hardware.NewPassword(password)},
+		BMC: &hardware.BMC{
+			Scheme: scheme, Host: "127.0.0.1", Port: port, Username: "admin", Password: hardware.NewPassword(password),
+			File: filepath.Join(t.TempDir(), "hardware.csv"),
+		},
 	}
 }
 
 func bmcAt(t *testing.T, scheme string, port int, password string) BMC {
-	b, err := OfRow(row("a", scheme, port, password))
+	b, err := OfRow(row(t, "a", scheme, port, password))
 	must(t, err)
 	return b
 }

@@ -15,6 +15,14 @@ const (
 	usualHTTPPort  = 80
 )
 
+// protocol is a way to log in.
+type protocol int
+
+const (
+	byIPMI protocol = iota
+	byRedfish
+)
+
 // redfishNames are the drivers of Tinkerbell that speak Redfish.
 var redfishNames = []string{"gofish", "redfish", "dell", "supermicro", "openbmc"}
 
@@ -58,7 +66,7 @@ func (b BMC) redfishPort() (scheme string, port int, isUsual bool) {
 //
 // An unusual port may lead to one of several BMCs behind one address. The other
 // protocol's usual port could then be another machine's, and is not tried unasked.
-func (b BMC) protocols() (opens []func(context.Context) (session, error)) {
+func (b BMC) protocols() (tried []protocol) {
 	order := b.options().PreferredOrder
 	place := func(names ...string) int {
 		return slices.IndexFunc(order, func(name string) bool { return slices.Contains(names, strings.ToLower(name)) })
@@ -67,14 +75,33 @@ func (b BMC) protocols() (opens []func(context.Context) (session, error)) {
 	_, _, redfishIsUsual := b.redfishPort()
 	ipmiIsUsual := b.ipmiPort() == usualIPMIPort
 	if ipmiPlace >= 0 || !ipmiIsUsual || redfishIsUsual {
-		opens = append(opens, b.openIPMI)
+		tried = append(tried, byIPMI)
 	}
 	if redfishPlace >= 0 || !redfishIsUsual || ipmiIsUsual {
-		opens = append(opens, b.openRedfish)
+		tried = append(tried, byRedfish)
 	}
 	// As in Tinkerbell, IPMI comes first if neither is named.
 	if redfishPlace >= 0 && (ipmiPlace < 0 || redfishPlace < ipmiPlace) {
-		slices.Reverse(opens)
+		slices.Reverse(tried)
 	}
-	return opens
+	return tried
+}
+
+func (b BMC) tries(p protocol) bool { return slices.Contains(b.protocols(), p) }
+
+// open logs in, but only once the BMC's certificate has been pinned or checked.
+func (b *BMC) open(ctx context.Context, p protocol, isFirstChoice bool) (session, error) {
+	var err error
+	if scheme, _, _ := b.redfishPort(); p == byRedfish && scheme == "https" {
+		err = b.Pin(ctx)
+	} else {
+		err = b.checkBefore(ctx, isFirstChoice)
+	}
+	switch {
+	case err != nil:
+		return nil, err
+	case p == byRedfish:
+		return b.openRedfish(ctx)
+	}
+	return b.openIPMI(ctx)
 }

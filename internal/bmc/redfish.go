@@ -209,14 +209,11 @@ func (s *redfishSession) explain(err error) error {
 			return s.explain(err)
 		}
 	}
+	if fault := s.bmc.certificateFault(err); fault != nil {
+		return fault
+	}
 	if failed, ok := errors.AsType[*url.Error](err); ok {
-		if dialing, ok := errors.AsType[*net.OpError](err); ok && dialing.Op == "dial" {
-			return s.bmc.unreachable(s.way, causeOf(dialing))
-		}
-		if failed.Timeout() {
-			return s.bmc.slow(s.way)
-		}
-		return s.bmc.unreachable(s.way, failed.Err.Error())
+		return s.bmc.unanswered(s.way, failed)
 	}
 	answer, ok := errors.AsType[*common.Error](err)
 	switch {

@@ -2,6 +2,7 @@ package bmc
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -20,6 +21,8 @@ const (
 	// outageTries is about how often a Task tries a BMC that is out of reach.
 	outageTries = 5
 	recordLimit = 5 * time.Second
+	// machineAnnotation gives a Job's Task the name of its machine, for messages.
+	machineAnnotation = "ingot/machine"
 )
 
 // taskRunner carries out each Task once.
@@ -27,6 +30,12 @@ type taskRunner struct {
 	client client.Client
 	// store is not a cache, in which a Task that has just finished may still look undone.
 	store client.Reader
+}
+
+// uncached reads from the store itself, and can record a certificate there.
+type uncached struct {
+	client.Reader
+	client.Writer
 }
 
 func setupTasks(mgr manager.Manager) error {
@@ -49,12 +58,16 @@ func (r *taskRunner) Reconcile(ctx context.Context, request reconcile.Request) (
 		}
 	}
 	var outcome string
-	b, _, err := load(ctx, r.store, task.Spec.Connection, task.Namespace)
-	if err == nil {
-		outcome, err = b.do(ctx, task.Spec.Task)
-	}
 	before := task.DeepCopy()
+	var next reconcile.Result
+	b, _, err := load(ctx, uncached{r.store, r.client}, task.Spec.Connection, task.Namespace)
+	if err == nil {
+		b.trustArguments = task.Annotations[machineAnnotation]
+		outcome, err = b.do(ctx, task.Spec.Task, &task.Status)
+	}
 	switch reason := reasonOf(err); {
+	case errors.Is(err, errWaiting):
+		next.RequeueAfter = b.patience.relogin
 	case err == nil:
 		finish(&task.Status, bmcv1.Completed, "", outcome)
 	case (reason == Unreachable || reason == Slow) && time.Since(task.Status.StartTime.Time) < b.patience.outage:
@@ -70,5 +83,8 @@ func (r *taskRunner) Reconcile(ctx context.Context, request reconcile.Request) (
 	defer cancel()
 	// The UID keeps the outcome off a newer Task of the same name.
 	before.UID = ""
-	return reconcile.Result{}, client.IgnoreNotFound(r.client.Status().Patch(ctx, task, client.MergeFrom(before)))
+	if err := r.client.Status().Patch(ctx, task, client.MergeFrom(before)); err != nil {
+		return reconcile.Result{}, client.IgnoreNotFound(err)
+	}
+	return next, nil
 }

@@ -1,7 +1,6 @@
 package bmc
 
 import (
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -18,7 +17,7 @@ const maxAnswer = 1 << 20
 func (b BMC) httpClient(endpoint *url.URL) *http.Client {
 	return &http.Client{Timeout: b.patience.answer, Transport: confined{endpoint, &http.Transport{
 		DialContext:       (&net.Dialer{Timeout: b.patience.connect}).DialContext,
-		TLSClientConfig:   &tls.Config{InsecureSkipVerify: b.connection.InsecureTLS},
+		TLSClientConfig:   b.tlsConfig(),
 		DisableKeepAlives: true,
 	}}}
 }
@@ -50,6 +49,17 @@ func authority(address *url.URL) string {
 		usual = usualHTTPPort
 	}
 	return strings.TrimSuffix(address.Host, fmt.Sprintf(":%d", usual))
+}
+
+// unanswered explains a request to which no HTTP answer came.
+func (b BMC) unanswered(way string, failed *url.Error) error {
+	if dialing, ok := errors.AsType[*net.OpError](failed); ok && dialing.Op == "dial" {
+		return b.unreachable(way, causeOf(dialing))
+	}
+	if failed.Timeout() {
+		return b.slow(way)
+	}
+	return b.unreachable(way, failed.Err.Error())
 }
 
 // causeOf says in a few words why nothing came back.

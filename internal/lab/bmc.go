@@ -2,18 +2,17 @@ package lab
 
 import (
 	"cmp"
-	"crypto/ecdsa"
-	"crypto/elliptic"
 	"crypto/rand"
 	"crypto/tls"
-	"crypto/x509"
 	"fmt"
 	"net"
 	"net/http"
 	"net/netip"
 	"time"
 
+	"github.com/ingot/ingot/internal/bmc"
 	"github.com/ingot/ingot/internal/bmc/virtual"
+	"github.com/ingot/ingot/internal/privatefile"
 )
 
 // MaxBMCs is how many machines have a default address for their BMC.
@@ -34,18 +33,20 @@ func (b BMC) withDefaults(index int) BMC {
 	return b
 }
 
+func (b BMC) endpoint() netip.AddrPort { return netip.AddrPortFrom(b.Address, httpsPort) }
+
 // bmcHost is a name that no Host can have.
 func bmcHost(m Machine) string { return m.Name + ".bmc" }
 
 // serveBMC answers Redfish on host for as long as the supervisor runs.
 func (v *vm) serveBMC(host namespace) error {
-	certificate, err := selfSigned()
+	certificate, err := v.dir.bmcCertificate(v.Machine)
 	if err != nil {
 		return err
 	}
 	var listener net.Listener
 	err = host.do(func() (err error) {
-		listener, err = net.ListenTCP("tcp4", net.TCPAddrFromAddrPort(netip.AddrPortFrom(v.BMC.Address, httpsPort)))
+		listener, err = net.ListenTCP("tcp4", net.TCPAddrFromAddrPort(v.BMC.endpoint()))
 		return err
 	})
 	if err != nil {
@@ -57,14 +58,36 @@ func (v *vm) serveBMC(host namespace) error {
 	return nil
 }
 
-// selfSigned returns a certificate that nobody trusts, as a BMC has from its factory.
-func selfSigned() (tls.Certificate, error) {
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+// bmcCertificate returns the certificate of a machine's BMC, which outlasts a restart of the lab.
+// The lab vouches for a new one, in place of any that an earlier BMC at that address has shown.
+func (f folder) bmcCertificate(m Machine) (tls.Certificate, error) {
+	path := f.state(m.Name, "bmc.pem")
+	if kept, err := tls.LoadX509KeyPair(path, path); err == nil {
+		return kept, nil
+	}
+	text, err := virtual.NewCertificate()
 	if err != nil {
 		return tls.Certificate{}, err
 	}
-	template := &x509.Certificate{DNSNames: []string{"bmc"}, NotBefore: time.Now(), NotAfter: time.Now().AddDate(10, 0, 0)}
-	template.Subject.CommonName = "bmc"
-	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
-	return tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key}, err
+	made, err := tls.X509KeyPair(text, text)
+	if err != nil {
+		return tls.Certificate{}, err
+	}
+	if err := bmc.PinFileIn(string(f)).Accept(m.BMC.endpoint().String(), made.Certificate[0]); err != nil {
+		return tls.Certificate{}, err
+	}
+	return made, privatefile.Write(path, text)
+}
+
+// forgetBMCs leaves the pins of other BMCs, since the folder may be the user's own.
+func (f folder) forgetBMCs(machines []Machine) error {
+	for _, m := range machines {
+		if m.BMC == nil {
+			continue
+		}
+		if err := bmc.PinFileIn(string(f)).Forget(m.BMC.endpoint().String()); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -129,6 +129,9 @@ func (f folder) makeDisks(m Machine) error {
 
 // remove deletes the manifest last, so that it can be repeated if it is cut short.
 func (f folder) remove(m manifest) error {
+	if err := f.forgetBMCs(m.Spec.Machines); err != nil {
+		return err
+	}
 	var paths []string
 	for _, name := range m.Spec.Owned {
 		if isEntryName(name) {

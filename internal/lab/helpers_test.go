@@ -18,7 +18,7 @@ import (
 // patience is generous because emulated firmware is slow on a busy host.
 const patience = 3 * time.Minute
 
-// TestMain lets the test binary stand in for ingot, and for a web server.
+// TestMain lets the test binary stand in for ingot, a web server and a TLS client.
 func TestMain(m *testing.M) {
 	var err error
 	switch args := os.Args[1:]; {
@@ -28,6 +28,8 @@ func TestMain(m *testing.M) {
 		stop()
 	case len(args) == 2 && args[0] == "web":
 		err = http.ListenAndServe(args[1], http.FileServer(http.Dir(".")))
+	case len(args) == 2 && args[0] == "fingerprint":
+		err = printFingerprint(args[1])
 	default:
 		os.Exit(m.Run())
 	}

@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -15,8 +17,10 @@ import (
 	bmcv1 "github.com/ingot/ingot/api/bmc/v1alpha1"
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
 	"github.com/ingot/ingot/hardware"
+	"github.com/ingot/ingot/internal/bmc"
 	"github.com/ingot/ingot/internal/conflict"
 	"github.com/ingot/ingot/internal/provider"
+	"github.com/ingot/ingot/internal/state"
 )
 
 // RowBMC returns a row's BMC objects. The password has no part in the Machine's
@@ -27,9 +31,32 @@ func RowBMC(row hardware.Machine) (*bmcv1.Machine, *corev1.Secret) {
 	return machine, secret
 }
 
+// SharePins is bmc.SharePins for a command that asks the BMCs of rows, and has no store open.
+// It does nothing if there is no state yet.
+func SharePins(ctx context.Context, at state.Location, rows []hardware.Machine) error {
+	hasBMC := slices.ContainsFunc(rows, func(row hardware.Machine) bool { return row.BMC != nil })
+	if !hasBMC || at == (state.Location{}) {
+		return nil
+	}
+	store, release, err := at.Open(ctx)
+	if !at.Remote() && errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err == nil {
+		err = errors.Join(bmc.SharePins(ctx, store, rows), release())
+	}
+	if err != nil {
+		return fmt.Errorf("looking for the BMCs' certificates in %s: %w", at.Describe(), err)
+	}
+	return nil
+}
+
 // followBMCs makes the stored BMCs follow hardware.csv, those of claimed Hardware
 // too. It returns, by host name, the rows whose BMC is to be stored with their new Hardware.
 func (s *Stack) followBMCs(ctx context.Context, stored []tinkv1.Hardware, rows map[string]*tinkv1.Hardware) (map[string]hardware.Machine, error) {
+	if err := bmc.SharePins(ctx, s.Client, s.options.Machines); err != nil {
+		return nil, err
+	}
 	var list bmcv1.MachineList
 	if err := s.cached.List(ctx, &list, client.InNamespace(Namespace), client.UnsafeDisableDeepCopy); err != nil {
 		return nil, err

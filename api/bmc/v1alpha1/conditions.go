@@ -13,6 +13,9 @@ const (
 	Failed      ConditionType = "Failed"
 )
 
+// ShutdownRequested is a Task's record of when its power action shutdown asked the operating system.
+const ShutdownRequested ConditionType = "ShutdownRequested"
+
 // Condition is one fact about a Machine, Job or Task.
 type Condition struct {
 	Type   ConditionType          `json:"type"`

@@ -39,7 +39,7 @@ type Action struct {
 
 // PowerAction is a change of a machine's power.
 //
-// +kubebuilder:validation:Enum="on";"off";soft;status;cycle;reset
+// +kubebuilder:validation:Enum="on";"off";soft;status;cycle;reset;shutdown
 type PowerAction string
 
 // The power actions. Off cuts the power, and soft asks the operating system to shut down.
@@ -50,6 +50,8 @@ const (
 	PowerCycle   PowerAction = "cycle"
 	PowerReset   PowerAction = "reset"
 	PowerStatus  PowerAction = "status"
+	// PowerShutDown is Ingot's own. It is soft, and then off if the machine is still on two minutes later.
+	PowerShutDown PowerAction = "shutdown"
 )
 
 // BootDevice is what firmware boots.
