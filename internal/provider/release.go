@@ -1,45 +1,105 @@
 package provider
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	bmcv1 "github.com/ingot/ingot/api/bmc/v1alpha1"
 	infrav1 "github.com/ingot/ingot/api/infrastructure/v1beta1"
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
+	"github.com/ingot/ingot/internal/bmc"
 )
 
-// release switches a deleted machine off and frees its Hardware. Its disk stays as it is.
+// release takes a deleted worker's credentials, switches the machine off and frees its Hardware.
+// The rest of its disk stays as it is.
 func (p *provider) release(ctx context.Context, machine *infrav1.TinkerbellMachine) error {
-	for _, object := range []client.Object{&tinkv1.Workflow{}, &tinkv1.Template{}} {
+	cluster := &clusterv1.Cluster{}
+	if name := machine.Labels[clusterv1.ClusterNameLabel]; name != "" {
+		if err := p.live.Get(ctx, client.ObjectKey{Namespace: machine.Namespace, Name: name}, cluster); client.IgnoreNotFound(err) != nil {
+			return err
+		}
+	}
+	collected, err := p.isCollectedCopy(ctx, cluster, machine)
+	if err != nil {
+		return err
+	}
+	if collected {
+		return p.letGo(ctx, machine)
+	}
+	inHookOS, err := p.withdrawInstall(ctx, machine)
+	if err != nil {
+		return err
+	}
+	hardware, err := p.ownedHardware(ctx, machine)
+	if err != nil {
+		return err
+	}
+	if hardware != nil {
+		if over, err := p.takeCredentials(ctx, cluster, machine, hardware); !over {
+			return cmp.Or(err, errPodRuns)
+		}
+		// Were the Hardware free meanwhile, this could cut the power of its next install.
+		if over, err := p.powerOff(ctx, machine, hardware, inHookOS); !over {
+			return err
+		}
+	}
+	if err := p.freeOwned(ctx, p.live, machine, func(*tinkv1.Hardware) bool { return true }); err != nil {
+		return err
+	}
+	return p.letGo(ctx, machine)
+}
+
+func (p *provider) letGo(ctx context.Context, machine *infrav1.TinkerbellMachine) error {
+	return client.IgnoreNotFound(p.change(ctx, machine, func() { controllerutil.RemoveFinalizer(machine, finalizer) }))
+}
+
+// isCollectedCopy tells whether nobody asked for the machine's deletion. A restored object names
+// its owner by a UID that the new store never gave out, and so is taken for garbage while its node works.
+func (p *provider) isCollectedCopy(ctx context.Context, cluster *clusterv1.Cluster, machine *infrav1.TinkerbellMachine) (bool, error) {
+	reference := metav1.GetControllerOf(machine)
+	if reference == nil || reference.Kind != "Machine" || !cluster.DeletionTimestamp.IsZero() {
+		return false, nil
+	}
+	owner := &clusterv1.Machine{}
+	err := p.live.Get(ctx, client.ObjectKey{Namespace: machine.Namespace, Name: reference.Name}, owner)
+	if apierrors.IsNotFound(err) {
+		// A copy arrives without its status, and gets none while it has no owner.
+		return machine.Spec.ProviderID != "" && len(machine.Status.Conditions) == 0, nil
+	}
+	return owner.UID != reference.UID, err
+}
+
+// withdrawInstall deletes the machine's Workflow and Template, and tells whether the install had begun and not finished.
+func (p *provider) withdrawInstall(ctx context.Context, machine *infrav1.TinkerbellMachine) (inHookOS bool, err error) {
+	workflow := &tinkv1.Workflow{}
+	for _, object := range []client.Object{workflow, &tinkv1.Template{}} {
 		err := p.live.Get(ctx, client.ObjectKeyFromObject(machine), object)
 		if err == nil && madeFor(machine, object) {
 			err = p.client.Delete(ctx, object)
 		}
 		if client.IgnoreNotFound(err) != nil {
-			return err
+			return false, err
 		}
 	}
-	// Were the Hardware free meanwhile, this could cut the power of its next install.
-	if over, err := p.powerOff(ctx, machine); !over {
-		return err
-	}
-	if err := p.freeOwned(ctx, p.live, machine, func(*tinkv1.Hardware) bool { return true }); err != nil {
-		return err
-	}
-	return client.IgnoreNotFound(p.change(ctx, machine, func() { controllerutil.RemoveFinalizer(machine, finalizer) }))
+	return madeFor(machine, workflow) && workflow.Status.State == tinkv1.WorkflowStateRunning, nil
+}
+
+func wasInstalled(machine *infrav1.TinkerbellMachine, hardware *tinkv1.Hardware) bool {
+	return Installed(hardware) || machine.Status.Initialization.Provisioned
 }
 
 // powerOff takes a Job that failed for over too: a dead BMC must not hold up a
 // deletion, and the Job has put its reason on the machine's timeline.
-func (p *provider) powerOff(ctx context.Context, machine *infrav1.TinkerbellMachine) (over bool, err error) {
-	hardware, err := p.ownedHardware(ctx, machine)
-	if hardware == nil || !UsesBMC(hardware, machine.Spec.BootOptions) {
-		return err == nil, err
+func (p *provider) powerOff(ctx context.Context, machine *infrav1.TinkerbellMachine, hardware *tinkv1.Hardware, inHookOS bool) (over bool, err error) {
+	if !UsesBMC(hardware, machine.Spec.BootOptions) {
+		return true, nil
 	}
 	job := &bmcv1.Job{ObjectMeta: ownedBy(machine)}
 	job.Name += "-poweroff"
@@ -48,7 +108,11 @@ func (p *provider) powerOff(ctx context.Context, machine *infrav1.TinkerbellMach
 	}
 	job.Spec = bmcv1.JobSpec{
 		MachineRef: bmcv1.MachineRef{Name: hardware.Spec.BMCRef.Name, Namespace: hardware.Namespace},
-		Tasks:      []bmcv1.Action{{PowerAction: new(bmcv1.PowerHardOff)}},
+		Tasks:      bmc.ShutDown(),
+	}
+	// HookOS has nothing to save. Any other machine that was never installed may run its former OS.
+	if inHookOS {
+		job.Spec.Tasks = []bmcv1.Action{{PowerAction: new(bmcv1.PowerHardOff)}}
 	}
 	return false, client.IgnoreAlreadyExists(p.client.Create(ctx, job))
 }
@@ -62,6 +126,14 @@ func (p *provider) freeOwned(ctx context.Context, from client.Reader, machine *i
 		hardware := &owned.Items[i]
 		if !unwanted(hardware) {
 			continue
+		}
+		// The next install may have no agent that reports others.
+		if before := hardware.DeepCopy(); len(hardware.Status.SSHHostKeys) > 0 {
+			hardware.Status.SSHHostKeys = nil
+			patch := client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})
+			if err := p.client.Status().Patch(ctx, hardware, patch); err != nil {
+				return fmt.Errorf("freeing Hardware %s: %w", hardware.Name, err)
+			}
 		}
 		err := p.change(ctx, hardware, func() {
 			delete(hardware.Labels, tinkv1.OwnerNameLabel)

@@ -1,0 +1,182 @@
+package provider
+
+import (
+	"cmp"
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/utils/ptr"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/cluster-api/util/kubeconfig"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	infrav1 "github.com/ingot/ingot/api/infrastructure/v1beta1"
+	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
+)
+
+// callPatience bounds one call to a cluster, during which other machines wait.
+const callPatience = 10 * time.Second
+
+//go:embed remove-credentials.sh
+var removalScript string
+
+var errPodRuns = errors.New("the pod that removes them has not finished")
+
+// joinToken finds the id of the bootstrap token in kubeadm's configuration.
+var joinToken = regexp.MustCompile(`token: ([a-z0-9]{6})\.[a-z0-9]{16}`)
+
+// worker is a machine, and the way into its cluster.
+type worker struct {
+	cluster  kubernetes.Interface
+	machine  *infrav1.TinkerbellMachine
+	hardware *tinkv1.Hardware
+}
+
+func (p *provider) connect(ctx context.Context, cluster *clusterv1.Cluster) (kubernetes.Interface, error) {
+	text, err := kubeconfig.FromSecret(ctx, p.live, client.ObjectKeyFromObject(cluster))
+	if err != nil {
+		return nil, fmt.Errorf("reading the kubeconfig of %s: %w", cluster.Name, err)
+	}
+	config, err := clientcmd.RESTConfigFromKubeConfig(text)
+	if err != nil {
+		return nil, fmt.Errorf("reading the kubeconfig of %s: %w", cluster.Name, err)
+	}
+	config.Timeout = callPatience
+	return kubernetes.NewForConfig(config)
+}
+
+func (w worker) nodeName() string {
+	return cmp.Or(ptr.Deref(bootNIC(w.hardware), tinkv1.DHCP{}).Hostname, w.hardware.Name)
+}
+
+func (w worker) podName() string { return "ingot-release-" + string(w.machine.UID) }
+
+// removeCredentials starts the pod that does so, and returns errPodRuns until that has ended.
+func (w worker) removeCredentials(ctx context.Context) error {
+	pods := w.cluster.CoreV1().Pods(metav1.NamespaceSystem)
+	pod, err := pods.Get(ctx, w.podName(), metav1.GetOptions{})
+	started := err == nil
+	switch {
+	case client.IgnoreNotFound(err) != nil:
+		return err
+	case started && pod.Status.Phase == corev1.PodSucceeded:
+		return nil
+	case started && pod.Status.Phase == corev1.PodFailed:
+		return errors.New("the pod that removes them has failed")
+	}
+	node, err := w.readyNode(ctx)
+	if err != nil || started {
+		return cmp.Or(err, errPodRuns)
+	}
+	image, err := w.trustedImage(ctx)
+	if err != nil {
+		return err
+	}
+	_, err = pods.Create(ctx, w.removalPod(node, image), metav1.CreateOptions{})
+	return cmp.Or(client.IgnoreAlreadyExists(err), errPodRuns)
+}
+
+func (w worker) readyNode(ctx context.Context) (*corev1.Node, error) {
+	node, err := w.cluster.CoreV1().Nodes().Get(ctx, w.nodeName(), metav1.GetOptions{})
+	if apierrors.IsNotFound(err) || err == nil && node.Spec.ProviderID != w.machine.Spec.ProviderID {
+		return nil, errors.New("it is no node of the cluster")
+	}
+	if err != nil {
+		return nil, err
+	}
+	isReady := func(c corev1.NodeCondition) bool {
+		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
+	}
+	if !slices.ContainsFunc(node.Status.Conditions, isReady) {
+		return nil, errors.New("its node is not Ready")
+	}
+	return node, nil
+}
+
+// trustedImage returns an image that the node has, and that the cluster's administrator has let
+// into its network. A drain leaves such pods there: kube-proxy's, or the pod network's.
+func (w worker) trustedImage(ctx context.Context) (string, error) {
+	running := metav1.ListOptions{FieldSelector: "status.phase=Running,spec.nodeName=" + w.nodeName()}
+	pods, err := w.cluster.CoreV1().Pods(metav1.NamespaceSystem).List(ctx, running)
+	if err != nil {
+		return "", err
+	}
+	for _, pod := range pods.Items {
+		if pod.Spec.HostNetwork {
+			return pod.Spec.Containers[0].Image, nil
+		}
+	}
+	return "", errors.New("it runs no pod of kube-system whose image could be used to remove them")
+}
+
+// removalPod runs none of its image's programs, since that may have no shell. The
+// host's folders cover the image's, and the host's nsenter leads to the host's shell.
+func (w worker) removalPod(node *corev1.Node, image string) *corev1.Pod {
+	container := corev1.Container{
+		Name:            "remove-credentials",
+		Image:           image,
+		ImagePullPolicy: corev1.PullNever,
+		Command:         []string{"/usr/bin/nsenter", "--target=1", "--mount"},
+		Args:            []string{"/bin/sh", "-c", removalScript, "sh", node.Status.NodeInfo.BootID},
+		SecurityContext: &corev1.SecurityContext{Privileged: new(true), RunAsUser: new(int64(0))},
+	}
+	folders := []string{"usr", "lib"}
+	if node.Status.NodeInfo.Architecture == "amd64" {
+		folders = append(folders, "lib64")
+	}
+	var volumes []corev1.Volume
+	for _, name := range folders {
+		source := corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: "/" + name}}
+		volumes = append(volumes, corev1.Volume{Name: name, VolumeSource: source})
+		mount := corev1.VolumeMount{Name: name, MountPath: "/" + name, ReadOnly: true}
+		container.VolumeMounts = append(container.VolumeMounts, mount)
+	}
+	return &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Name: w.podName()},
+		Spec: corev1.PodSpec{
+			NodeName:                     node.Name,
+			Containers:                   []corev1.Container{container},
+			Volumes:                      volumes,
+			HostPID:                      true,
+			HostNetwork:                  true,
+			RestartPolicy:                corev1.RestartPolicyNever,
+			PriorityClassName:            "system-node-critical",
+			Tolerations:                  []corev1.Toleration{{Operator: corev1.TolerationOpExists}},
+			AutomountServiceAccountToken: new(false),
+		},
+	}
+}
+
+func (w worker) deletePod(ctx context.Context) error {
+	pods := w.cluster.CoreV1().Pods(metav1.NamespaceSystem)
+	return client.IgnoreNotFound(pods.Delete(ctx, w.podName(), *metav1.NewDeleteOptions(0)))
+}
+
+// revokeToken deletes the token that Cluster API made for this machine, which lasts
+// for minutes. One that lasts longer is the user's, and other machines may need it.
+func (w worker) revokeToken(ctx context.Context) error {
+	match := joinToken.FindStringSubmatch(ptr.Deref(w.hardware.Spec.UserData, ""))
+	if match == nil {
+		return nil
+	}
+	secrets := w.cluster.CoreV1().Secrets(metav1.NamespaceSystem)
+	token, err := secrets.Get(ctx, "bootstrap-token-"+match[1], metav1.GetOptions{})
+	if err != nil {
+		return client.IgnoreNotFound(err)
+	}
+	expiry, _ := time.Parse(time.RFC3339, string(token.Data["expiration"])) // A token need not expire.
+	if expiry.IsZero() || time.Until(expiry) > time.Hour {
+		return nil
+	}
+	return client.IgnoreNotFound(secrets.Delete(ctx, token.Name, metav1.DeleteOptions{}))
+}
