@@ -13,6 +13,7 @@ import (
 	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
 
 	"github.com/ingot/ingot/internal/clusterfile"
+	"github.com/ingot/ingot/internal/sshd"
 )
 
 // Apply adds a group's settings to its base configuration. The same input gives the
@@ -26,6 +27,10 @@ func Apply(spec *bootstrapv1.KubeadmConfigSpec, cluster *clusterfile.Cluster, gr
 	*spec = *spec.DeepCopy()
 	n := &node{spec, map[string]storedFile{}}
 	n.addUsers(group.Users)
+	// The seed of Ingot's own template has this file. The user's template may write no seed.
+	if group.TemplateText(nil) != "" {
+		n.write("/"+sshd.DropIn, "0644", []byte(sshd.KeysOnly))
+	}
 	n.addNTP(group.NTPServers)
 	n.addKubelet(cluster.ResolvConf, group.Kubelet, controlPlane)
 	if controlPlane {

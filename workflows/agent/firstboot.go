@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/ingot/ingot/internal/sshd"
 	"github.com/ingot/ingot/workflows/internal/protocol"
 )
 
@@ -63,7 +64,7 @@ func ReportFirstBoot(ctx context.Context, rootDir string) error {
 	return errors.Join(err, removeReporter(root))
 }
 
-// follow sends the output as it grows, and then the verdict.
+// follow sends the output as it grows, and then the verdict with the host keys.
 func follow(ctx context.Context, root *os.Root, client *protocol.Client, verdict <-chan protocol.FirstBoot) error {
 	if err := client.FirstBoot(ctx, protocol.FirstBoot{}); err != nil {
 		return err
@@ -82,6 +83,8 @@ func follow(ctx context.Context, root *os.Root, client *protocol.Client, verdict
 			sent += int64(len(text))
 		}
 		if last.Outcome != "" {
+			// Any earlier, these could be the image's keys, which cloud-init replaces.
+			last.HostKeys = sshd.HostKeys(root)
 			return client.FirstBoot(ctx, last)
 		}
 	}

@@ -1,12 +1,14 @@
 package agent
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"os"
 	"path"
 
 	"github.com/ingot/ingot/internal/disk"
+	"github.com/ingot/ingot/internal/sshd"
 	"github.com/ingot/ingot/workflows/internal/protocol"
 )
 
@@ -34,16 +36,28 @@ func (s *step) writeSeed(ctx context.Context) error {
 // onlyNoCloud keeps cloud-init from probing for a cloud's metadata service.
 const onlyNoCloud = "datasource_list: [NoCloud]\nmanage_etc_hosts: localhost\n"
 
+// nodeSSH keeps an image's own cloud-init settings from turning passwords
+// back on, or from leaving all nodes with the image's host keys.
+const nodeSSH = "ssh_pwauth: false\nssh_deletekeys: true\n"
+
 func plantSeed(root *os.Root, seed protocol.Seed) error {
 	if _, err := root.Stat("etc/cloud/cloud.cfg"); err != nil {
 		return fmt.Errorf("the image has no cloud-init, so nothing would start the node; use one from `ingot image build`: %w", err)
+	}
+	settings := onlyNoCloud
+	// Cluster API's data makes a node. What the user's own data makes is the user's to decide.
+	if bytes.Contains(seed.UserData, []byte(bootstrapComplete)) {
+		settings += nodeSSH
+		if err := sshd.RefusePasswords(root); err != nil {
+			return fmt.Errorf("turning off the passwords of the image's SSH server: %w", err)
+		}
 	}
 	return writePrivately(root, map[string][]byte{
 		"var/lib/cloud/seed/nocloud/user-data":      seed.UserData,
 		"var/lib/cloud/seed/nocloud/meta-data":      seed.MetaData,
 		"var/lib/cloud/seed/nocloud/network-config": seed.NetworkConfig,
 		// Of these files the last by name wins, and images bring their own 99-*.
-		"etc/cloud/cloud.cfg.d/zz-ingot.cfg": []byte(onlyNoCloud),
+		"etc/cloud/cloud.cfg.d/zz-ingot.cfg": []byte(settings),
 	})
 }
 
