@@ -2,14 +2,21 @@ package workflows
 
 import (
 	"context"
+	"slices"
+	"strings"
 	"time"
 
+	"golang.org/x/crypto/ssh"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
 	"github.com/ingot/ingot/internal/timeline"
 	"github.com/ingot/ingot/workflows/internal/protocol"
 )
+
+// maxHostKeys is more than there are kinds of key.
+const maxHostKeys = 8
 
 func (e *Engine) output(_ context.Context, s session, in protocol.Output) (nothing, error) {
 	if !isOpen(s.workflow) {
@@ -49,6 +56,9 @@ func (e *Engine) firstBoot(ctx context.Context, s session, in protocol.FirstBoot
 		events = append(events, timeline.Event{Stage: timeline.OS, Kind: timeline.Output, Detail: in.Output})
 	}
 	if in.Outcome != "" {
+		if err := e.storeHostKeys(ctx, s, in.HostKeys); err != nil {
+			return nothing{}, err
+		}
 		events = append(events, conclude(condition, in.Outcome, protocol.Clip(s.presentable(in.Message))))
 	}
 	if changed {
@@ -60,6 +70,23 @@ func (e *Engine) firstBoot(ctx context.Context, s session, in protocol.FirstBoot
 		e.record(s, event)
 	}
 	return nothing{}, nil
+}
+
+// storeHostKeys replaces the machine's SSH host keys. It keeps nothing of a line but
+// its key, since the machine wrote it and ssh will read it.
+func (e *Engine) storeHostKeys(ctx context.Context, s session, lines []string) error {
+	var keys []string
+	for _, line := range lines[:min(len(lines), maxHostKeys)] {
+		if key, _, _, _, err := ssh.ParseAuthorizedKey([]byte(line)); err == nil {
+			keys = append(keys, strings.TrimSpace(string(ssh.MarshalAuthorizedKey(key))))
+		}
+	}
+	hardware, err := e.hardwareOfAgent(ctx, s)
+	if err != nil || slices.Equal(hardware.Status.SSHHostKeys, keys) {
+		return client.IgnoreNotFound(err)
+	}
+	hardware.Status.SSHHostKeys = keys
+	return e.client.Status().Update(ctx, hardware)
 }
 
 func conclude(condition *tinkv1.WorkflowCondition, outcome protocol.Outcome, message string) timeline.Event {

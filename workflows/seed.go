@@ -77,7 +77,8 @@ func (e *Engine) seed(ctx context.Context, s session, _ nothing) (protocol.Seed,
 	if err != nil {
 		return protocol.Seed{}, refusef("Hardware %q: %v", e.machineName(s), err)
 	}
-	return seed, nil
+	// The keys that are stored went with the last OS.
+	return seed, e.storeHostKeys(ctx, s, nil)
 }
 
 // listedNIC returns the static network and the host name that hardware gives a MAC.

@@ -2,13 +2,16 @@ package certificates
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/x509"
 	_ "embed"
 	"errors"
 	"fmt"
 	"net/netip"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 
 	"sigs.k8s.io/cluster-api/util/certs"
@@ -38,7 +41,9 @@ type Node struct {
 	Install string
 	User    string
 	// Key is empty for those that ssh would try by itself.
-	Key, KnownHosts string
+	Key string
+	// HostKeys are the only ones that the node may show, each as a line of authorized_keys.
+	HostKeys []string
 }
 
 // RenewControlPlane needs no API server, so it also mends a node whose certificates have expired.
@@ -61,25 +66,52 @@ func (n Node) RenewKubelet(ctx context.Context, ca certs.KeyPair) error {
 }
 
 func (n Node) run(ctx context.Context, script string) error {
-	args := []string{
-		"-l", n.User, "-o", "ConnectTimeout=30", "-o", "ServerAliveInterval=30", "-o", "PasswordAuthentication=no",
-		"-o", "StrictHostKeyChecking=accept-new", "-o", fmt.Sprintf("UserKnownHostsFile=%q", n.KnownHosts), "-o", "HostKeyAlias=" + n.Install,
-	}
+	args := []string{"-o", "StrictHostKeyChecking=yes", "-o", "PasswordAuthentication=no", "-o", "KbdInteractiveAuthentication=no"}
 	if n.Key != "" {
 		args = append(args, "-i", n.Key)
 	}
-	ssh := exec.CommandContext(ctx, "ssh", append(args, n.Address.String(), "sudo -n sh -s")...)
 	// In braces the shell reads all of the script first, and no command in it takes the rest for its input.
-	ssh.Stdin = strings.NewReader("{\n" + script + "}\n")
-	output, err := ssh.CombinedOutput()
+	output, _, err := n.ssh(ctx, args, "sudo -n sh -s", "{\n"+script+"}\n")
 	const sshFailed = 255
+	exit, _ := errors.AsType[*exec.ExitError](err)
 	switch {
-	case err == nil:
-		return nil
-	case errors.Is(err, exec.ErrNotFound):
-		return errors.New("certificates are renewed over SSH, and this host has no ssh: install openssh-client")
-	case ssh.ProcessState != nil && ssh.ProcessState.ExitCode() == sshFailed:
-		return fmt.Errorf("cannot log in to %s as %s@%s: %s\nCheck that it is on, and give the login with --ssh-user and --ssh-key", n.Name, n.User, n.Address, bytes.TrimSpace(output))
+	case err == nil || errors.Is(err, errNoSSH):
+		return err
+	case exit == nil || exit.ExitCode() != sshFailed:
+		return fmt.Errorf("on %s: %w\n%s", n.Name, err, output)
+	case bytes.Contains(output, []byte("Host key verification failed")):
+		return fmt.Errorf("whoever answers at %s does not have the SSH host key of %s, and was sent nothing. "+
+			"If you have changed that key, pass its fingerprint with --ssh-host-key %[2]s=SHA256:…", n.Address, n.Name)
 	}
-	return fmt.Errorf("on %s: %w\n%s", n.Name, err, bytes.TrimSpace(output))
+	return fmt.Errorf("cannot log in to %s as %s@%s: %s\nCheck that it is on, and give the login with --ssh-user and --ssh-key",
+		n.Name, n.User, n.Address, output)
+}
+
+var errNoSSH = errors.New("certificates are renewed over SSH, and this host has no ssh: install openssh-client")
+
+// ssh runs a command with HostKeys as all that ssh knows, and also returns what it knows afterwards.
+func (n Node) ssh(ctx context.Context, args []string, command, input string) (output, knownHosts []byte, err error) {
+	dir, err := os.MkdirTemp("", "ingot-ssh")
+	if err != nil {
+		return nil, nil, err
+	}
+	defer os.RemoveAll(dir)
+	file := filepath.Join(dir, "known_hosts")
+	if err := os.WriteFile(file, []byte(n.knownHosts()), 0o600); err != nil {
+		return nil, nil, err
+	}
+	for _, option := range []string{
+		"ConnectTimeout=30", "ServerAliveInterval=30", "HostKeyAlias=" + n.Install, fmt.Sprintf("UserKnownHostsFile=%q", file),
+		// The user's own configuration must neither vouch for another key nor lend anything to the node.
+		"GlobalKnownHostsFile=/dev/null", "VerifyHostKeyDNS=no", "ControlPath=none", "UpdateHostKeys=no", "ForwardAgent=no",
+	} {
+		args = append(args, "-o", option)
+	}
+	cmd := exec.CommandContext(ctx, "ssh", append(args, "-l", n.User, n.Address.String(), command)...)
+	cmd.Stdin = strings.NewReader(input)
+	if output, err = cmd.CombinedOutput(); errors.Is(err, exec.ErrNotFound) {
+		return nil, nil, errNoSSH
+	}
+	knownHosts, readErr := os.ReadFile(file)
+	return bytes.TrimSpace(output), knownHosts, cmp.Or(err, readErr)
 }

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/crypto/ssh"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -37,6 +38,10 @@ type Renewal struct {
 	Name string
 	// SSHUser and SSHKey are empty for the cluster file's first user, and the generated key or ssh's own.
 	SSHUser, SSHKey string
+	// Fingerprints are those of host keys that the user vouches for, by the node's name.
+	Fingerprints map[string]string
+	// Confirm asks the user whether a node whose host key is unknown has this fingerprint.
+	Confirm func(node, fingerprint string) bool
 }
 
 // renewing is one run of a Renewal.
@@ -65,13 +70,27 @@ func (r Renewal) Run(ctx context.Context, _ time.Duration, progress *ui.Progress
 	if err := refuseForeign(f, r.Location); err != nil {
 		return err
 	}
+	for name := range r.Fingerprints {
+		if f.nodeNamed(name) == nil {
+			return fmt.Errorf("--ssh-host-key names %q, which is no node of %s", name, r.Name)
+		}
+	}
 	bypassProxy(f.endpoint())
 	run := &renewing{Renewal: r, store: store, progress: progress}
+	// The questions come before the first restart.
+	var controlPlane []certificates.Node
+	for _, n := range f.where(func(n *node) bool { return n.joined() && n.isControlPlane() }) {
+		login, err := run.login(ctx, n)
+		if err != nil {
+			return err
+		}
+		controlPlane = append(controlPlane, login)
+	}
 	if err := run.renewKubeconfig(ctx); err != nil {
 		return err
 	}
-	for _, n := range f.where(func(n *node) bool { return n.joined() && n.isControlPlane() }) {
-		if err := run.renewControlPlane(ctx, n); err != nil {
+	for _, login := range controlPlane {
+		if err := run.renewControlPlane(ctx, login); err != nil {
 			return err
 		}
 	}
@@ -109,11 +128,7 @@ func (r *renewing) renewKubeconfig(ctx context.Context) error {
 	return r.writeKubeconfig(KubeconfigOf(r.Name))
 }
 
-func (r *renewing) renewControlPlane(ctx context.Context, n *node) error {
-	login, err := r.login(ctx, n)
-	if err != nil {
-		return err
-	}
+func (r *renewing) renewControlPlane(ctx context.Context, login certificates.Node) error {
 	r.progress.Say("%s: renewing its certificates, and restarting its control plane", login.Name)
 	serves := func(want bool) wait.ConditionWithContextFunc {
 		return func(ctx context.Context) (bool, error) {
@@ -155,7 +170,7 @@ func (r *renewing) reviveWorker(ctx context.Context, n *node) error {
 func (r *renewing) login(ctx context.Context, n *node) (certificates.Node, error) {
 	login := certificates.Node{
 		Name: n.hardware.Name, Address: n.address(), Install: string(n.owner.UID),
-		User: r.SSHUser, Key: r.SSHKey, KnownHosts: filepath.Join(r.StateDir, "known_hosts"),
+		User: r.SSHUser, Key: r.SSHKey, HostKeys: n.hardware.Status.SSHHostKeys,
 	}
 	if userData := n.hardware.Spec.UserData; userData != nil && !strings.Contains(*userData, "#cloud-config") {
 		return login, fmt.Errorf("%s runs Bottlerocket, whose certificates Ingot cannot renew", login.Name)
@@ -165,12 +180,42 @@ func (r *renewing) login(ctx context.Context, n *node) (certificates.Node, error
 		login.Key = cmp.Or(login.Key, generated)
 	}
 	var config bootstrapv1.KubeadmConfig
-	err := r.store.Get(ctx, key(n.owner.Spec.Bootstrap.ConfigRef.Name), &config)
+	if err := r.store.Get(ctx, key(n.owner.Spec.Bootstrap.ConfigRef.Name), &config); err != nil {
+		return login, err
+	}
 	if users := config.Spec.Users; len(users) > 0 && login.User == "" {
 		login.User, _ = strconv.Unquote(users[0].Name) // It is stored as YAML's text.
 		login.User = cmp.Or(login.User, users[0].Name)
 	}
+	err := r.settleHostKey(ctx, &login)
 	return login, err
+}
+
+// settleHostKey goes by the user's flag, then by the agent's report, then by what was accepted before, and else asks.
+func (r *renewing) settleHostKey(ctx context.Context, login *certificates.Node) (err error) {
+	accepted := certificates.KnownHosts(filepath.Join(r.StateDir, "known_hosts"))
+	vouched := r.Fingerprints[login.Name]
+	if len(login.HostKeys) == 0 {
+		login.HostKeys, err = accepted.Find(ctx, *login)
+	}
+	if err != nil || len(login.HostKeys) > 0 && vouched == "" {
+		return err
+	}
+	key, err := login.ShownHostKey(ctx)
+	if err != nil {
+		return err
+	}
+	shown := ssh.FingerprintSHA256(key)
+	if vouched != "" && vouched != shown {
+		return fmt.Errorf("whoever answers at %s has the %s key %s, and not the one that --ssh-host-key gives for %s, so it was sent nothing",
+			login.Address, key.Type(), shown, login.Name)
+	}
+	if vouched == "" && !r.Confirm(login.Name, shown) {
+		return fmt.Errorf("%s was sent nothing, since its SSH host key is not confirmed: answer yes, or pass --ssh-host-key %[1]s=%s",
+			login.Name, shown)
+	}
+	login.HostKeys = []string{certificates.KeyLine(key)}
+	return accepted.Add(*login)
 }
 
 func servedExpiry(ctx context.Context, address netip.Addr) (time.Time, error) {

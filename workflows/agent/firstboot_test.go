@@ -10,6 +10,7 @@ import (
 	"net/netip"
 	"os"
 	"path"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -125,7 +126,7 @@ func TestFirstBootOutcomes(t *testing.T) {
 			a, root := newAdmin(t, http.StatusOK), newRoot(t, test.files)
 			must(t, plantReporter(root, a.credential))
 			must(t, ReportFirstBoot(t.Context(), root.Name()))
-			if output, verdict := a.heard(); verdict != test.want || output != test.files[cloudInitOutput] {
+			if output, verdict := a.heard(); !reflect.DeepEqual(verdict, test.want) || output != test.files[cloudInitOutput] {
 				t.Errorf("got %q and %d bytes, want %q and %d", verdict, len(output), test.want, len(test.files[cloudInitOutput]))
 			}
 			if names := leftovers(t, root); names != nil {
