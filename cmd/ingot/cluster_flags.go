@@ -117,7 +117,8 @@ type clusterFlags struct {
 	file, cni, imageVersion, kubeVIP string
 	layers                           []string
 	bottlerocket                     bottlerocket.Options
-	skipIPCheck, reimage             bool
+	skipIPCheck                      bool
+	reimage                          reimageFlag
 }
 
 func (f *clusterFlags) addTo(cmd *cobra.Command) {
@@ -132,7 +133,7 @@ func (f *clusterFlags) addTo(cmd *cobra.Command) {
 	flags.StringVar(&f.bottlerocket.AdminImage, "bottlerocket-admin-image", "", "Bottlerocket's admin container `IMAGE` (default: its own choice)")
 	flags.StringVar(&f.kubeVIP, "kube-vip-image", nodesettings.KubeVIPImage, "the `IMAGE` that holds the endpoint of several control plane nodes")
 	flags.BoolVar(&f.skipIPCheck, "skip-ip-check", false, "do not check that the endpoint's address is free")
-	flags.BoolVar(&f.reimage, "reimage", false, "erase a listed disk even where Ingot would refuse for fear of losing data")
+	f.reimage.addTo(cmd)
 }
 
 func (f *clusterFlags) request(cmd *cobra.Command) (cluster.Request, error) {
@@ -143,7 +144,7 @@ func (f *clusterFlags) request(cmd *cobra.Command) (cluster.Request, error) {
 	site, hardwareCSV, err := f.site(cmd)
 	return cluster.Request{
 		Site: site, ClusterFile: f.file, HardwareFile: hardwareCSV, CNI: cni, ImageVersion: f.imageVersion, Layers: f.layers,
-		Bottlerocket: f.bottlerocket, KubeVIPImage: f.kubeVIP, SkipIPCheck: f.skipIPCheck, Reimage: f.reimage,
+		Bottlerocket: f.bottlerocket, KubeVIPImage: f.kubeVIP, SkipIPCheck: f.skipIPCheck, Reimage: f.reimage.Reimage,
 	}, err
 }
 
@@ -181,7 +182,7 @@ func withProgress(cmd *cobra.Command, begun time.Time, opening string, timeout t
 	}
 	err := job(cmd.Context(), timeout, progress)
 	if err != nil && cmd.Context().Err() != nil {
-		return errors.New("interrupted; nothing is lost. To resume, run the same command again in this folder")
+		return errors.New("interrupted. To resume, run the same command again in this folder")
 	}
 	return err
 }

@@ -19,7 +19,7 @@ func newCreateClusterCommand() *cobra.Command {
 	var (
 		flags    clusterFlags
 		patience patienceFlags
-		yes      bool
+		yes      yesFlag
 	)
 	cmd := &cobra.Command{
 		Use:   "cluster -f cluster.yaml --hardware-csv hardware.csv",
@@ -27,12 +27,13 @@ func newCreateClusterCommand() *cobra.Command {
 		Long: `Netboot listed machines, erase their disks, and make a Kubernetes cluster of them.
 
 The kubeconfig and the state go into a folder named after the cluster. If the
-command is cut short, run it again from the same place, and it resumes.
+command is cut short, run it again from the same place, and it resumes. It asks
+before it erases a machine that holds an earlier install, such as a former node.
 
 With --kubeconfig the state is in that cluster, whose "ingot serve" answers the
 machines, and this command needs no privileges. Without --hardware-csv it then
 takes free Hardware of that cluster, and asks first.`,
-		Args: cobra.NoArgs,
+		Args: flags.reimage.noArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			timeout, timeoutErr := patience.timeout()
 			request, err := flags.request(cmd)
@@ -55,7 +56,7 @@ takes free Hardware of that cluster, and asks first.`,
 	patience.addTo(cmd)
 	addPageFlag(cmd)
 	cmd.Flags().BoolVar(&flags.dryRun, "dry-run", false, "change nothing, and print the objects for 'kubectl apply' or a GitOps tool")
-	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask before erasing machines that no hardware.csv lists")
+	yes.addTo(cmd)
 	acceptUpstreamFlags(cmd, "Ingot installs no curated packages", []string{"install-packages"})
 	return cmd
 }
@@ -74,17 +75,14 @@ func printCluster(cmd *cobra.Command, request cluster.Request) error {
 	return err
 }
 
-func createCluster(cmd *cobra.Command, request cluster.Request, timeout time.Duration, yes bool) error {
+func createCluster(cmd *cobra.Command, request cluster.Request, timeout time.Duration, yes yesFlag) error {
 	ctx, begun := cmd.Context(), time.Now()
 	plan, findings := cluster.Check(ctx, request)
 	if err := showFindings(cmd, findings); err != nil {
 		return err
 	}
-	if steps := plan.Unconfirmed(); len(steps) > 0 {
-		printList(cmd.ErrOrStderr(), "With no --hardware-csv, this takes Hardware that is free in "+plan.Describe()+":", steps)
-		if !yes && !confirms(cmd, plan.Cluster.Name) {
-			return errors.New("nothing was changed: answer with the cluster's name, or pass --hardware-csv or --yes")
-		}
+	if !yes.agrees(cmd, plan.Cluster.Name, append(plan.Unconfirmed(), plan.Losses()...)) {
+		return errors.New("nothing was changed: answer with the cluster's name, or pass --yes")
 	}
 	if err := withProgress(cmd, begun, plan.Network.Why, timeout, withPage(cmd, plan, plan.Create)); err != nil {
 		return err

@@ -1,11 +1,9 @@
 package main
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -16,9 +14,11 @@ import (
 
 func newDeleteCommand() *cobra.Command {
 	var (
-		flags     siteFlags
-		named     nameFlag
-		wipe, yes bool
+		flags   siteFlags
+		named   nameFlag
+		yes     yesFlag
+		reimage reimageFlag
+		request cluster.DeleteRequest
 	)
 	cmd := &cobra.Command{
 		Use:   "cluster NAME",
@@ -26,7 +26,7 @@ func newDeleteCommand() *cobra.Command {
 		Long: `Delete a cluster's keys, and switch off and release its machines.
 
 It asks first, and works when the cluster is dead. The disks stay as they are unless
---wipe is given, and the same folder can install the machines again.`,
+--wipe is given, which also works once the cluster is deleted.`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			name, err := named.read(cmd, args)
@@ -40,28 +40,30 @@ It asks first, and works when the cluster is dead. The disks stay as they are un
 			if site.Location, err = locate(name, site.Location); err != nil {
 				return err
 			}
-			return deleteCluster(cmd, site, name, wipe, yes)
+			request.Site, request.Name, request.Reimage = site, name, reimage.Reimage
+			return deleteCluster(cmd, request, yes)
 		},
 	}
 	flags.addTo(cmd)
 	cobra.CheckErr(cmd.Flags().MarkHidden("hardware-csv"))
 	named.addTo(cmd)
-	cmd.Flags().BoolVar(&wipe, "wipe", false, "netboot each machine, and fill the disk that Ingot installed with zeros")
-	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")
+	cmd.Flags().BoolVar(&request.Wipe, "wipe", false, "netboot each machine, and fill every disk that holds the cluster's data with zeros")
+	cmd.Flags().BoolVar(&request.Force, "force", false, "cut the machines' power at once, without asking them to shut down")
+	yes.addTo(cmd)
+	reimage.addTo(cmd)
 	acceptUpstreamFlags(cmd, "Ingot does not need it", []string{"bundles-override", "w-config"}, "force-cleanup")
 	return newGroup("delete", "Delete a cluster", cmd)
 }
 
-func deleteCluster(cmd *cobra.Command, site cluster.Site, name string, wipe, yes bool) error {
-	deletion, findings, err := cluster.PlanDeletion(cmd.Context(), site, name, wipe)
+func deleteCluster(cmd *cobra.Command, request cluster.DeleteRequest, yes yesFlag) error {
+	deletion, findings, err := cluster.PlanDeletion(cmd.Context(), request)
 	if err != nil {
 		return err
 	}
 	if err := showFindings(cmd, findings); err != nil {
 		return err
 	}
-	printList(cmd.ErrOrStderr(), "This will:", deletion.Steps())
-	if !yes && !confirms(cmd, name) {
+	if !yes.agrees(cmd, request.Name, deletion.Steps()) {
 		return errors.New("nothing was deleted: answer with the cluster's name, or pass --yes")
 	}
 	var remains []string
@@ -72,24 +74,9 @@ func deleteCluster(cmd *cobra.Command, site cluster.Site, name string, wipe, yes
 	if err != nil {
 		return err
 	}
-	fmt.Fprintf(cmd.OutOrStdout(), "The cluster %s is deleted.\n", name)
+	fmt.Fprintf(cmd.OutOrStdout(), "The cluster %s is deleted.\n", request.Name)
 	if len(remains) > 0 {
 		printList(cmd.OutOrStdout(), "What remains:", remains)
 	}
 	return nil
-}
-
-func confirms(cmd *cobra.Command, name string) bool {
-	fmt.Fprintf(cmd.ErrOrStderr(), "Type %s to go on: ", name)
-	answer := make(chan string, 1)
-	go func() {
-		line, _ := bufio.NewReader(cmd.InOrStdin()).ReadString('\n') // No answer is a no.
-		answer <- line
-	}()
-	select {
-	case line := <-answer:
-		return strings.TrimSpace(line) == name
-	case <-cmd.Context().Done():
-		return false
-	}
 }

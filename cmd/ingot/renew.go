@@ -36,7 +36,7 @@ It works once they have expired, too. The control plane restarts, and other pods
 			}
 			renewal.Confirm = func(node, fingerprint string) bool {
 				fmt.Fprintf(cmd.ErrOrStderr(), hostKeyQuestion, node, fingerprint)
-				return confirms(cmd, "yes")
+				return typedAnswer(cmd, "yes") == "yes"
 			}
 			if err := withProgress(cmd, time.Now(), "", 0, renewal.Run); err != nil {
 				return err

@@ -12,6 +12,7 @@ func newRootCommand(program string) *cobra.Command {
 		newCreateCommand(),
 		newUpgradeCommand(),
 		newDeleteCommand(),
+		newWipeCommand(),
 		newRenewCommand(),
 		newValidateCommand(),
 		newDoctorCommand("doctor"),

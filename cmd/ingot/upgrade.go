@@ -20,6 +20,7 @@ func newUpgradeClusterCommand(planOnly bool) *cobra.Command {
 	var (
 		flags    clusterFlags
 		patience patienceFlags
+		yes      yesFlag
 		remove   []string
 	)
 	cmd := &cobra.Command{
@@ -28,9 +29,10 @@ func newUpgradeClusterCommand(planOnly bool) *cobra.Command {
 		Long: `Add, remove and replace workers, as the cluster file now says.
 
 hardware.csv needs only the rows that are new. Workers whose image or settings have
-changed are drained, erased and installed again. "ingot upgrade plan cluster" shows
-the plan alone. If the command is cut short, run it again, and it resumes.`,
-		Args: cobra.NoArgs,
+changed are drained, erased and installed again. It asks before it removes or erases
+a node. "ingot upgrade plan cluster" shows the plan alone. If the command is cut short,
+run it again, and it resumes.`,
+		Args: flags.reimage.noArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			timeout, timeoutErr := patience.timeout()
 			request, err := flags.request(cmd)
@@ -40,18 +42,19 @@ the plan alone. If the command is cut short, run it again, and it resumes.`,
 			if request.ClusterFile == "" {
 				return usagef("give the cluster file: -f cluster.yaml")
 			}
-			return upgradeCluster(cmd, request, remove, timeout, planOnly)
+			return upgradeCluster(cmd, request, remove, timeout, planOnly, yes)
 		},
 	}
 	flags.addTo(cmd)
 	patience.addTo(cmd)
+	yes.addTo(cmd)
 	addPageFlag(cmd)
 	acceptUpstreamFlags(cmd, "the state holds the cluster's kubeconfig", []string{"w-config"})
 	cmd.Flags().StringSliceVar(&remove, "remove-node", nil, "the `HOSTNAME` of a worker to take when its group shrinks (default: the last by name)")
 	return cmd
 }
 
-func upgradeCluster(cmd *cobra.Command, request cluster.Request, remove []string, timeout time.Duration, planOnly bool) error {
+func upgradeCluster(cmd *cobra.Command, request cluster.Request, remove []string, timeout time.Duration, planOnly bool, yes yesFlag) error {
 	begun := time.Now()
 	name, err := clusterNameIn(cmd, request.ClusterFile)
 	if err != nil {
@@ -76,7 +79,13 @@ func upgradeCluster(cmd *cobra.Command, request cluster.Request, remove []string
 		fmt.Fprintln(cmd.OutOrStdout(), "The file asks for no change to the nodes.")
 	}
 	if planOnly {
+		if losses := upgrade.Losses(); len(losses) > 0 {
+			printList(cmd.OutOrStdout(), "It will ask before it does this:", losses)
+		}
 		return nil
+	}
+	if !yes.agrees(cmd, name, upgrade.Losses()) {
+		return errors.New("nothing was changed: answer with the cluster's name, or pass --yes")
 	}
 	if err := withProgress(cmd, begun, upgrade.Network.Why, timeout, withPage(cmd, upgrade.Plan, upgrade.Run)); err != nil {
 		return err

@@ -9,7 +9,6 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/util/retry"
 
 	"github.com/ingot/ingot/internal/stack"
 	"github.com/ingot/ingot/internal/state"
@@ -19,9 +18,9 @@ import (
 const (
 	controllerPoll = 100 * time.Millisecond
 	machinePoll    = 500 * time.Millisecond
-	// controllerPatience is for steps that involve no machine's OS, and take seconds.
-	controllerPatience = 3 * time.Minute
-	absenceSeconds     = 60
+	// controllerPatience is for steps that take seconds, or wait for an OS to shut down.
+	controllerPatience = 5 * time.Minute
+	absencePatience    = time.Minute
 )
 
 // operation is one run of a command on a cluster.
@@ -49,13 +48,20 @@ func operate(ctx context.Context, name string, at state.Location, options stack.
 }
 
 // readFleet waits out a management cluster's short absence, as when its API server restarts.
-func (o *operation) readFleet(ctx context.Context) (f *fleet, err error) {
-	mayPass := func(err error) bool { return o.at.Remote() && ctx.Err() == nil && !apierrors.IsForbidden(err) }
-	err = retry.OnError(wait.Backoff{Duration: time.Second, Steps: absenceSeconds}, mayPass, func() error {
-		f, err = readFleet(ctx, o.stack.Client, o.name)
-		return err
-	})
-	return f, err
+// It never returns what it has read in part, which would pass for a cluster without its nodes.
+func (o *operation) readFleet(ctx context.Context) (*fleet, error) {
+	deadline := time.Now().Add(absencePatience)
+	for {
+		f, err := readFleet(ctx, o.stack.Client, o.name)
+		if err == nil || !o.at.Remote() || apierrors.IsForbidden(err) || time.Now().After(deadline) {
+			return f, err
+		}
+		select {
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-time.After(time.Second):
+		}
+	}
 }
 
 // serveMachines leaves that to an `ingot serve`, if there is one.

@@ -80,7 +80,7 @@ func (p *Plan) refuse(c change) (findings finding.List) {
 		switch name {
 		case "cniConfig":
 			fix = "pass the same --cni as at its creation, or " + fix
-		case "osImageURL", "templateRef", "users", "files", "hostOSConfiguration", "preKubeadmCommands", "postKubeadmCommands", "hardwareSelector":
+		case imageSetting, "templateRef", "users", "files", "hostOSConfiguration", "preKubeadmCommands", "postKubeadmCommands", "hardwareSelector":
 			fix = "to change the workers alone, set it in a machine config of their own. Otherwise " + fix
 		}
 		findings.Add(finding.Place{File: p.ClusterFile, Field: name}.Error("has changed since the cluster was made: "+why, fix))
@@ -131,6 +131,14 @@ func (c change) erases(f *fleet) (names []string) {
 	return append(names, c.spares[:min(max(lacking, 0), len(c.spares))]...)
 }
 
+// replaced returns the nodes that Cluster API will replace, from this run or one that was cut short.
+func (c change) replaced() []*node {
+	return slices.DeleteFunc(slices.Clone(c.stored.nodes), func(n *node) bool {
+		isCurrent := len(c.settings) == 0 && !c.stored.isOutdated(n)
+		return isCurrent || !n.chosen() || slices.Contains(c.leavers, n)
+	})
+}
+
 // describe returns the lines of the plan.
 func (c change) describe() (lines []string) {
 	name := c.stored.name
@@ -151,18 +159,15 @@ func (c change) describe() (lines []string) {
 	if names := hostnames(c.leavers); names != "" {
 		say("drain and release %s", names)
 	}
-	staying := slices.DeleteFunc(slices.Clone(c.stored.nodes), func(n *node) bool { return slices.Contains(c.leavers, n) })
 	if len(c.settings) > 0 {
 		say("install with a new %s from now on", strings.Join(c.settings, ", "))
-		if names := hostnames(staying); names != "" {
-			say("drain and replace %s in turn; what is on their disks, local volumes too, is lost", names)
-		}
 	}
-	if len(c.settings) == 0 && c.wanted != nil {
-		outdated := slices.DeleteFunc(staying, func(n *node) bool { return !c.stored.isOutdated(n) })
-		if names := hostnames(outdated); names != "" {
-			say("go on replacing %s", names)
-		}
+	switch names := hostnames(c.replaced()); {
+	case names == "":
+	case len(c.settings) > 0:
+		say("drain and replace %s in turn; what is on their disks, local volumes too, is lost", names)
+	default:
+		say("go on replacing %s", names)
 	}
 	if c.relabels {
 		say("change the nodes' labels")

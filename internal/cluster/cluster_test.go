@@ -22,8 +22,8 @@ func TestWhatASecondRunDoes(t *testing.T) {
 		earlier            earlierRun
 		plain, withReimage decision
 	}{
-		"cut short":                   {earlierRun{}, resume, startAgain},
-		"cut short, with the flag":    {earlierRun{hadReimage: true}, startAgain, resume},
+		"cut short":                   {earlierRun{}, resume, resume},
+		"cut short, with the flag":    {earlierRun{hadReimage: true}, resume, resume},
 		"the OS never called":         {earlierRun{installed: true, hadReimage: true}, resume, startAgain},
 		"kubeadm is at work":          {earlierRun{installed: true, booted: true}, resume, startAgain},
 		"the same, with the flag":     {earlierRun{installed: true, booted: true, hadReimage: true}, resume, resume},

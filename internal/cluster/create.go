@@ -49,7 +49,7 @@ func (p *Plan) stackOptions(progress *ui.Progress) stack.Options {
 func (c *creation) run(ctx context.Context, timeout time.Duration) (err error) {
 	c.progress.Say("the state is in %s; to look inside: kubectl --kubeconfig %s get hardware,workflows,machines -A",
 		c.Describe(), cmp.Or(c.Kubeconfig, filepath.Join(c.StateDir, "kubeconfig")))
-	defer c.endReimage(ctx)
+	defer c.withdrawConsent(ctx)
 	missing, err := c.prepare(ctx)
 	if err != nil {
 		return err
@@ -68,8 +68,11 @@ func (c *creation) run(ctx context.Context, timeout time.Duration) (err error) {
 	defer c.warnIfLeft(&err)
 	err = c.awaitControllers(ctx, "choose a machine", func(ctx context.Context) (bool, error) {
 		f, err := c.readFleet(ctx)
+		if err != nil {
+			return false, err
+		}
 		first := f.first()
-		return first.installed() || first.workflow.Status.State != "" || len(f.where((*node).waitsForUser)) > 0, err
+		return first.installed() || first.workflow.Status.State != "" || len(f.where((*node).waitsForUser)) > 0, nil
 	})
 	if err != nil {
 		return err
@@ -99,11 +102,11 @@ func (c *creation) prepare(ctx context.Context) ([]client.Object, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := c.withdrawWipe(ctx, f); err != nil {
+	if err := c.followImages(ctx, c.Plan, f); err != nil {
 		return nil, err
 	}
 	// Applied objects hold no generated key, and stay unless --reimage replaces them.
-	if !f.wasApplied() || c.Reimage {
+	if !f.wasApplied() || c.reimages(f.first()) {
 		if err := c.ensureSSHKey(c.progress.Say); err != nil {
 			return nil, err
 		}
@@ -112,7 +115,7 @@ func (c *creation) prepare(ctx context.Context) ([]client.Object, error) {
 		return nil, c.resumeLiving(ctx, f)
 	}
 	switch {
-	case c.imageFault != nil && f.first().installed() && !c.Reimage:
+	case c.imageFault != nil && f.first().installed() && !c.reimages(f.first()):
 		c.progress.Say("resuming the last run, which has no more need of the image")
 		return nil, nil
 	case c.imageFault != nil:

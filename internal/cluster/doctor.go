@@ -48,7 +48,7 @@ type Request struct {
 	// KubeVIPImage is empty for the default.
 	KubeVIPImage string
 	SkipIPCheck  bool
-	Reimage      bool
+	Reimage      Reimage
 }
 
 // Plan is a Request with all that Check has learnt.
@@ -66,8 +66,9 @@ type Plan struct {
 	keepOtherRows bool
 	// imageFault is why an image cannot be used, in a run that may not need it.
 	imageFault error
-	// seen is nil unless the store was looked into.
+	// seen is empty unless the store was looked into.
 	seen *sight
+	consent
 	// elsewhere is the host of the `ingot serve` that leads in a management cluster, unless that is this host.
 	elsewhere string
 }
@@ -86,7 +87,7 @@ func Check(ctx context.Context, request Request) (*Plan, finding.List) {
 	if plan.Cluster != nil {
 		network.Resuming = plan.hasBegun()
 		plan.askAboutEndpoint(&network)
-		checks.Go(func() { imageFindings = plan.checkImages(ctx, plan.groups) })
+		checks.Go(func() { imageFindings = append(plan.recognizeImages(ctx), plan.checkImages(ctx, plan.groups)...) })
 		checks.Go(func() { addOnFindings = plan.fetchAddOns(ctx) })
 	}
 	var siteFindings finding.List
@@ -100,13 +101,16 @@ func Check(ctx context.Context, request Request) (*Plan, finding.List) {
 	findings.Add(imageFindings...)
 	findings.Add(addOnFindings...)
 	findings.Add(siteFindings...)
+	if plan.Cluster != nil && !findings.HasErrors() {
+		findings.Add(plan.planCreation(ctx)...)
+	}
 	return plan, findings
 }
 
 // hasBegun tells whether an earlier run may have left something to resume.
 func (p *Plan) hasBegun() bool {
 	if p.Remote() {
-		return p.seen != nil && p.seen.exists()
+		return p.seen.exists()
 	}
 	_, err := os.Stat(p.StateDir)
 	return err == nil

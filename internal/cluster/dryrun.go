@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -22,6 +21,7 @@ import (
 	"github.com/ingot/ingot/internal/inputs"
 	"github.com/ingot/ingot/internal/nodesettings"
 	"github.com/ingot/ingot/internal/osimage"
+	"github.com/ingot/ingot/internal/provider"
 	"github.com/ingot/ingot/internal/stack"
 	"github.com/ingot/ingot/internal/state"
 )
@@ -31,6 +31,10 @@ func CheckDryRun(ctx context.Context, request Request) (*Plan, finding.List) {
 	plan, findings := loadNew(ctx, request, inputs.Options{Managed: true})
 	if plan.Cluster != nil {
 		findings.Add(plan.checkImages(ctx, plan.groups)...)
+	}
+	if request.Reimage.given() {
+		findings.Add(finding.Place{Field: "--reimage"}.Error("cannot be printed, since it would hold each time that the objects are applied",
+			"leave it out; if a machine is refused, run this with --kubeconfig in place of --dry-run"))
 	}
 	return plan, findings
 }
@@ -48,7 +52,7 @@ func (p *Plan) YAML(ctx context.Context, say osimage.Say) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	maps.Copy(objects[len(objects)-1].GetAnnotations(), p.permits(nil))
+	objects[len(objects)-1].GetAnnotations()[provider.ListedAnnotation] = p.listing(nil)
 	inventory := p.inventory()
 	for _, note := range slices.Concat(p.Unconfirmed(), p.secretsIn(inventory, objects), p.leftUndone()) {
 		say("%s", note)
@@ -120,10 +124,7 @@ func (p *Plan) leftUndone() (notes []string) {
 	if slices.ContainsFunc(p.groups, func(g *group) bool { return len(g.Labels) > 0 }) {
 		tasks = append(tasks, "labels the nodes")
 	}
-	if p.Reimage {
-		notes = append(notes, "warning: --reimage holds for every later install too, until objects printed without it are applied")
-	}
-	return append(notes, "applied over a running cluster, a template with a new name replaces its group's nodes, and nothing asks first: see `kubectl diff`",
+	return append(notes, "applied over a running cluster, a template with a new name drains and replaces its group's nodes: see `kubectl diff`",
 		"applied where `ingot serve` runs, these objects erase the machines and make them nodes. Then this command, "+
 			"with --kubeconfig FILE in place of --dry-run, follows the install and "+strings.Join(tasks, "; "))
 }

@@ -28,6 +28,9 @@ const verdictPatience = 3 * time.Minute
 func (w *watch) finish(ctx context.Context, f *fleet, n *node, m *watched) (err error) {
 	var over bool
 	if over, m.failure = m.firstBootIsOver(n, f.initialized() && (n.joined() || n == f.first()), time.Now()); !over {
+		if m.failure != nil {
+			m.failure = w.leaveAlone(ctx, &n.hardware, m.failure)
+		}
 		return nil
 	}
 	if !w.served {
@@ -89,7 +92,8 @@ func (m *watched) firstBootIsOver(n *node, known bool, now time.Time) (bool, err
 		return false, nil
 	}
 	if !known {
-		return false, fmt.Errorf("%s restarted during its first boot, and is not a node. To install it again, run the same command with --reimage", n.hardware.Name)
+		return false, fmt.Errorf("%s restarted during its first boot, and is not a node. To install it again, run the same command with %s",
+			n.hardware.Name, reimageFlag(n.hardware.Name))
 	}
 	return true, nil
 }

@@ -60,13 +60,16 @@ func readFleet(ctx context.Context, store client.Reader, name string) (*fleet, e
 		}
 		f.nodes = append(f.nodes, n)
 	}
+	if err != nil {
+		return nil, err
+	}
 	slices.SortFunc(f.nodes, func(a, b *node) int {
 		if a.isControlPlane() != b.isControlPlane() {
 			return map[bool]int{true: -1, false: 1}[a.isControlPlane()]
 		}
 		return cmp.Compare(a.hardware.Name, b.hardware.Name)
 	})
-	return &f, err
+	return &f, nil
 }
 
 func (f *fleet) exists() bool { return f.cluster.UID != "" && f.cluster.DeletionTimestamp.IsZero() }

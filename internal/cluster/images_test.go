@@ -10,7 +10,6 @@ import (
 
 	"github.com/ingot/ingot/internal/layer"
 	"github.com/ingot/ingot/internal/layouttest"
-	"github.com/ingot/ingot/internal/provider"
 )
 
 func imageFor(t *testing.T, architecture string) string {
@@ -38,7 +37,7 @@ func TestEachGroupOfAMixedClusterGetsMachinesThatFitItsImage(t *testing.T) {
 	if findings := plan.checkImages(t.Context(), plan.groups); len(findings) > 0 {
 		t.Fatal(findings)
 	}
-	if got, want := plan.permits(nil)[provider.ListedAnnotation], "cp-1 cp-2 cp-3 w-3"; got != want {
+	if got, want := plan.listing(nil), "cp-1 cp-2 cp-3 w-3"; got != want {
 		t.Errorf("the cluster may claim %s, want %s", got, want)
 	}
 	objects, err := plan.objects()

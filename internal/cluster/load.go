@@ -2,6 +2,8 @@ package cluster
 
 import (
 	"context"
+	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -16,18 +18,9 @@ import (
 
 // loadNew is load for `create cluster`. It looks into a store that may hold other clusters, and the Plan is empty if that fails.
 func loadNew(ctx context.Context, request Request, options inputs.Options) (*Plan, finding.List) {
-	var seen *sight
-	_, noState := os.Stat(filepath.Join(request.StateDir, "etcd"))
-	if request.ClusterFile != "" && (request.Remote() || request.StateDir != "" && noState == nil) {
-		if file, _ := clusterfile.ReadFile(request.ClusterFile); file != nil && clusterfile.ValidName(file.Name) {
-			err := CheckFolder(request.Location, file.Name)
-			if err == nil {
-				seen, err = look(ctx, Locate(request.Location, file.Name), file.Name)
-			}
-			if err != nil {
-				return &Plan{}, finding.List{finding.Place{}.Error(err.Error(), "")}
-			}
-		}
+	seen, err := lookAhead(ctx, request, options.Managed)
+	if err != nil {
+		return &Plan{}, finding.List{finding.Place{}.Error(err.Error(), "")}
 	}
 	takesStored := seen != nil && request.Remote() && request.HardwareFile == ""
 	if takesStored {
@@ -37,25 +30,43 @@ func loadNew(ctx context.Context, request Request, options inputs.Options) (*Pla
 	if takesStored && len(options.Known) == 0 {
 		findings.Add(finding.Place{Field: "--hardware-csv"}.Error("is missing, and "+request.Describe()+" has no free Hardware in "+stack.Namespace, "list the machines in a file, and pass it"))
 	}
-	// A dry run that names no store stands for any.
-	if plan.Cluster != nil && seen == nil && !options.Managed {
-		if err := CheckFolder(request.Location, plan.Cluster.Name); err != nil {
-			return &Plan{}, finding.List{finding.Place{}.Error(err.Error(), "")}
-		}
-	}
 	return plan, findings
+}
+
+// lookAhead returns nil if there is no store yet, or no cluster file that names one.
+func lookAhead(ctx context.Context, request Request, dryRun bool) (*sight, error) {
+	// A dry run that names no store stands for any.
+	if request.ClusterFile == "" || dryRun && request.Location == (state.Location{}) {
+		return nil, nil
+	}
+	file, _ := clusterfile.ReadFile(request.ClusterFile) // Its faults are reported with the others.
+	if file == nil || !clusterfile.ValidName(file.Name) {
+		return nil, nil
+	}
+	if err := CheckFolder(request.Location, file.Name); err != nil {
+		return nil, err
+	}
+	at := Locate(request.Location, file.Name)
+	if _, err := os.Stat(filepath.Join(at.StateDir, "etcd")); errors.Is(err, fs.ErrNotExist) && !at.Remote() {
+		return nil, nil
+	}
+	return look(ctx, at, file.Name)
 }
 
 // load reads the files, and compares them with the store unless seen is nil.
 func load(request Request, options inputs.Options, seen *sight) (*Plan, finding.List) {
 	options.CNI, options.Creating = request.CNI, request.ClusterFile != ""
 	options.Managed = options.Managed || request.Remote()
+	if seen == nil {
+		seen = &sight{fleet: &fleet{}}
+	}
 	plan := &Plan{Request: request, seen: seen, keepOtherRows: request.Location != state.Location{}}
-	if seen != nil {
+	// In a cluster's own folder the file lists all machines, and may rename them.
+	if plan.keepOtherRows {
 		options.Stored = seen.stored
-		if here, _ := os.Hostname(); seen.server != here { // With no name, any server counts as elsewhere.
-			plan.elsewhere = seen.server
-		}
+	}
+	if here, _ := os.Hostname(); seen.server != here { // With no name, any server counts as elsewhere.
+		plan.elsewhere = seen.server
 	}
 	files, findings := inputs.Load(request.ClusterFile, request.HardwareFile, options)
 	plan.Cluster, plan.Machines, plan.files = files.Cluster, files.Rows(), files
@@ -64,8 +75,11 @@ func load(request Request, options inputs.Options, seen *sight) (*Plan, finding.
 	}
 	plan.Location, plan.groups = Locate(request.Location, plan.Cluster.Name), groupsOf(plan.Cluster)
 	bypassProxy(plan.Cluster.ControlPlane.Endpoint)
-	if seen != nil {
-		findings.Add(seen.checkEndpoint(plan.Cluster)...)
+	findings.Add(seen.checkEndpoint(plan.Cluster)...)
+	for _, row := range plan.Machines {
+		if err := stack.CheckRow(row, seen.hardwareNamed(row.Hostname)); err != nil {
+			findings.Add(finding.Place{File: request.HardwareFile}.Error(err.Error(), ""))
+		}
 	}
 	if plan.Cluster.HookImagesURL != "" && (options.Managed || stack.Served(plan.StateDir)) {
 		findings.Add(plan.Cluster.At.HookImagesURL.Warning("is ignored, since `ingot serve` answers the machines", "give it to `ingot serve` as --hook-images-url"))

@@ -14,7 +14,7 @@ import (
 
 	infrav1 "github.com/ingot/ingot/api/infrastructure/v1beta1"
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
-	"github.com/ingot/ingot/internal/disk"
+	"github.com/ingot/ingot/internal/installtemplate"
 	"github.com/ingot/ingot/internal/provider"
 	"github.com/ingot/ingot/internal/timeline"
 )
@@ -26,6 +26,8 @@ type node struct {
 	machine  infrav1.TinkerbellMachine
 	hardware tinkv1.Hardware
 	workflow tinkv1.Workflow
+	// outdatedOrder is set once the run has changed what the Workflow was made from.
+	outdatedOrder bool
 }
 
 func (n *node) isControlPlane() bool {
@@ -49,7 +51,9 @@ func (n *node) readiness() metav1.Condition {
 
 // waitsForUser tells whether the provider cannot order the install as things are.
 func (n *node) waitsForUser() bool {
-	return slices.Contains([]string{provider.ReasonNoHardware, provider.ReasonNoTemplate, provider.ReasonBadBootstrapData}, n.readiness().Reason)
+	return slices.Contains([]string{
+		provider.ReasonNoHardware, provider.ReasonNoTemplate, provider.ReasonBadBootstrapData, provider.ReasonAwaitingApproval, provider.ReasonInUse,
+	}, n.readiness().Reason)
 }
 
 // departure tells what a leaving node waits for, such as the pods that are yet to be evicted.
@@ -67,22 +71,10 @@ func hasFailed(workflow *tinkv1.Workflow) bool {
 	return workflow.Status.State == tinkv1.WorkflowStateFailed || workflow.Status.State == tinkv1.WorkflowStateTimeout
 }
 
-// wasWritten tells whether the machine's disk may hold anything of the cluster's:
-// whether the first action of its install has succeeded.
-func (n *node) wasWritten() bool {
-	tasks := n.workflow.Status.Tasks
-	return n.installed() || len(tasks) > 0 && tasks[0].Actions[0].State == tinkv1.WorkflowStateSuccess
-}
-
-func (n *node) diskName() string {
-	if len(n.hardware.Spec.Disks) == 0 {
-		return "disk"
-	}
-	device := n.hardware.Spec.Disks[0].Device
-	if target, err := disk.ParseTarget(device); err == nil && target.Kind == disk.Auto {
-		return "only disk"
-	}
-	return "disk " + device
+// wasRefused tells whether the Workflow failed because a disk holds what nobody agreed to erase.
+func wasRefused(workflow *tinkv1.Workflow) bool {
+	refusal := workflow.Status.Condition(tinkv1.DiskRefused)
+	return refusal != nil && refusal.Status == metav1.ConditionTrue
 }
 
 // firstBoot returns nil until the installed OS has called.
@@ -107,11 +99,17 @@ func (n *node) mayBeStarting() bool {
 	return n.firstBootRuns()
 }
 
-func (n *node) hadReimage() bool { return n.workflow.Annotations[tinkv1.ReimageAnnotation] == "true" }
+func (n *node) hadReimage() bool {
+	return n.chosen() && n.workflow.Annotations[tinkv1.ReimageAnnotation] == string(n.hardware.UID)
+}
 
 func (n *node) event(stage timeline.Stage, kind timeline.Kind, detail string) timeline.Event {
-	event := timeline.Event{Machine: n.hardware.Name, Stage: stage, Kind: kind, Detail: detail}
-	for _, nic := range n.hardware.Spec.Interfaces {
+	return eventOf(&n.hardware, stage, kind, detail)
+}
+
+func eventOf(machine *tinkv1.Hardware, stage timeline.Stage, kind timeline.Kind, detail string) timeline.Event {
+	event := timeline.Event{Machine: machine.Name, Stage: stage, Kind: kind, Detail: detail}
+	for _, nic := range machine.Spec.Interfaces {
 		if nic.DHCP != nil && event.MAC == nil {
 			event.MAC, _ = net.ParseMAC(nic.DHCP.MAC) // The store has checked it.
 		}
@@ -129,20 +127,26 @@ func (n *node) standing() timeline.Event {
 	case n.installed():
 		return n.event(timeline.Reboot, timeline.Reached, "already installed; waiting for its OS")
 	}
-	return n.summons(&n.workflow)
+	return summons(&n.hardware, n.usesBMC(), &n.workflow, installtemplate.ErasedDisks(n.workflow.Status.Tasks))
 }
 
-// summons asks for the machine to be started, and says what it stands to lose by workflow.
-func (n *node) summons(workflow *tinkv1.Workflow) timeline.Event {
-	event := n.event(timeline.Power, timeline.Offered, "")
-	event.Detail = fmt.Sprintf("power on %s (%s) now, or restart it, and have it boot from the network", n.hardware.Name, event.MAC)
-	if n.usesBMC() {
-		event.Detail = fmt.Sprintf("its BMC starts %s (%s) from the network", n.hardware.Name, event.MAC)
-	}
-	event.Detail += "; its " + n.diskName() + " will be erased"
+// summons asks for the machine to be started, and says which disks it stands to lose by workflow.
+// Those are the ones that the template names, which need not be the row's.
+func summons(machine *tinkv1.Hardware, byBMC bool, workflow *tinkv1.Workflow, disks []string) timeline.Event {
+	event := eventOf(machine, timeline.Power, timeline.Offered, "")
 	if workflow.Status.State == tinkv1.WorkflowStateRunning {
 		event.Detail = fmt.Sprintf("its workflow was under way, and goes on by itself if the machine is still running. "+
-			"If not, power on %s (%s) now, and have it boot from the network", n.hardware.Name, event.MAC)
+			"If not, power on %s (%s) now, and have it boot from the network", machine.Name, event.MAC)
+		return event
+	}
+	event.Detail = fmt.Sprintf("power on %s (%s) now, or restart it, and have it boot from the network", machine.Name, event.MAC)
+	if byBMC {
+		event.Detail = fmt.Sprintf("its BMC starts %s (%s) from the network", machine.Name, event.MAC)
+	}
+	if len(disks) == 0 {
+		event.Detail += "; its template's own programs may erase any of its disks"
+	} else {
+		event.Detail += "; its " + describeDisks(disks) + " will be erased"
 	}
 	return event
 }

@@ -40,6 +40,11 @@ type group struct {
 	// settings are as the file has them, before any key is generated.
 	settings settings
 	image    osimage.Image
+	// content is the digest of an image that is a file.
+	content string
+	// renamed says that the image is called otherwise than when the group was ordered,
+	// and moved that the stored template has yet to learn of it.
+	renamed, moved bool
 	// machineArch decides where Ingot has a choice of images.
 	machineArch arch.Arch
 	// imageArch is what the provider chooses machines by: that of image, or the

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -32,15 +33,28 @@ func (c *creation) order(ctx context.Context, f *fleet) ([]client.Object, error)
 	}
 	wanted, annotations := digest(objects), objects[len(objects)-1].GetAnnotations()
 	annotations[orderAnnotation] = wanted
-	maps.Copy(annotations, c.permits(nil))
 	resumes, err := c.settleEarlierRun(ctx, f, wanted)
 	if err != nil {
 		return nil, err
 	}
 	if resumes {
-		return nil, c.list(ctx, c.permits(nil))
+		return nil, c.resume(ctx, f.first())
 	}
-	return objects, c.importRows(ctx)
+	permits, err := c.permits(ctx, c.Plan, nil)
+	maps.Copy(annotations, permits)
+	for _, g := range c.groups {
+		g.noteContent(objects, c.objectName(g))
+	}
+	return objects, err
+}
+
+// resume has the provider order an install again that will not go on by itself.
+func (c *creation) resume(ctx context.Context, first *node) error {
+	c.progress.Say("resuming the last run")
+	if err := c.permit(ctx, c.Plan, nil); err != nil || first.installed() {
+		return err
+	}
+	return client.IgnoreNotFound(c.orderAgain(ctx, c.Plan, first))
 }
 
 // earlierRun is what a run finds of the one before it.
@@ -66,7 +80,7 @@ const (
 // decide erases an installed machine only when asked to.
 func (e earlierRun) decide(reimage bool) decision {
 	switch {
-	case !e.installed && (e.changed || reimage != e.hadReimage):
+	case !e.installed && e.changed:
 		return startAgain
 	case !e.installed:
 		return resume
@@ -84,19 +98,24 @@ func (c *creation) settleEarlierRun(ctx context.Context, f *fleet, wanted string
 		return false, c.remove(ctx)
 	}
 	n := f.first()
+	reimage := c.reimages(n)
+	differs := f.cluster.Annotations[orderAnnotation] != wanted
+	if differs && slices.ContainsFunc(c.groups, func(g *group) bool { return g.renamed }) {
+		// The digest covers the image's name, which may change while the image does not.
+		changes, _ := c.changes(f)
+		differs = len(changes) > 0
+	}
 	earlier := earlierRun{
 		// With none chosen yet, the provider may be choosing from outdated rows now.
-		changed:    f.cluster.Annotations[orderAnnotation] != wanted || !c.lists(n.hardware.Name) || c.changedRow(n) != nil,
+		changed:    differs || !c.lists(n.hardware.Name) || c.changedRow(n) != nil,
 		hadReimage: n.hadReimage(),
 		installed:  n.installed(),
 		booted:     n.firstBoot() != nil,
 	}
 	// Only --reimage undoes what the user has applied.
-	if f.wasApplied() {
-		earlier.changed, earlier.hadReimage = false, earlier.hadReimage && c.Reimage
-	}
+	earlier.changed = earlier.changed && !f.wasApplied()
 	earlier.broken = earlier.booted && !n.firstBootRuns()
-	switch earlier.decide(c.Reimage) {
+	switch earlier.decide(reimage) {
 	case startAgain:
 		c.progress.Say("undoing the last run, to start again from the files as they are now")
 		return false, c.remove(ctx)
@@ -105,12 +124,8 @@ func (c *creation) settleEarlierRun(ctx context.Context, f *fleet, wanted string
 		if earlier.broken {
 			why = "but its first boot failed (`ingot logs " + n.hardware.Name + "` tells why)"
 		}
-		return false, fmt.Errorf("%s was installed, %s. To erase it and install it again, add --reimage", n.hardware.Name, why)
-	}
-	c.progress.Say("resuming the last run")
-	if n.installFailed() || c.missedItsBoot(ctx, n) {
-		// The provider then orders the install again.
-		return true, client.IgnoreNotFound(c.stack.Client.Delete(ctx, &n.workflow))
+		name := n.hardware.Name
+		return false, c.leaveAlone(ctx, &n.hardware, fmt.Errorf("%s was installed, %s. To erase it and install it again, add %s", name, why, reimageFlag(name)))
 	}
 	return true, nil
 }

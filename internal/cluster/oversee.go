@@ -104,7 +104,7 @@ func (o *overseer) usersTurn(ctx context.Context, workflow tinkv1.Workflow) (sta
 	return start, start.MAC.String() == workflow.Status.AgentID
 }
 
-// underWay returns nil unless the Workflow is an install whose machine has yet to end its first boot, and is not to be wiped.
+// underWay returns nil unless the Workflow is an install whose machine has yet to end its first boot.
 func (o *overseer) underWay(ctx context.Context, workflow tinkv1.Workflow) *node {
 	n, orderer := &node{workflow: workflow}, metav1.GetControllerOf(&workflow)
 	if orderer == nil || orderer.Kind != "TinkerbellMachine" || workflow.Status.State == "" || n.installFailed() || n.firstBoot() != nil && !n.firstBootRuns() {
@@ -113,7 +113,7 @@ func (o *overseer) underWay(ctx context.Context, workflow tinkv1.Workflow) *node
 	get := func(name string, into client.Object) error {
 		return o.store.Get(ctx, client.ObjectKey{Namespace: workflow.Namespace, Name: name}, into)
 	}
-	if cmp.Or(get(orderer.Name, &n.machine), get(workflow.Spec.HardwareRef, &n.hardware)) != nil || n.hardware.Annotations[wipeAnnotation] == orderer.Name {
+	if cmp.Or(get(orderer.Name, &n.machine), get(workflow.Spec.HardwareRef, &n.hardware)) != nil {
 		return nil
 	}
 	// An OS that never calls is known only through the cluster.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -20,19 +19,65 @@ import (
 // sparesListed keeps the list of a cluster's machines within what an annotation holds.
 const sparesListed = 500
 
-// permits returns the Cluster's annotations that say what it may erase: the machines
-// that were listed for it, of all that a state may hold, and whether --reimage was given.
+// listing returns the machines that the cluster may claim, of all that a state may hold.
 // earlier are those that it keeps from former runs.
-func (p *Plan) permits(earlier []string) map[string]string {
+func (p *Plan) listing(earlier []string) string {
 	listed := slices.Clone(earlier)
 	for _, g := range p.groups {
 		listed = append(listed, p.candidates(g)...)
 	}
 	slices.Sort(listed)
-	return map[string]string{
-		provider.ListedAnnotation: strings.Join(slices.Compact(listed), " "),
-		tinkv1.ReimageAnnotation:  strconv.FormatBool(p.Reimage),
+	return strings.Join(slices.Compact(listed), " ")
+}
+
+// permits stores the rows, and returns the Cluster's annotations that say what it may erase. They
+// take the place of what an earlier run left. The rows come first, since a Machine that waits
+// would at once take what had a row's name until now.
+func (o *operation) permits(ctx context.Context, plan *Plan, earlier []string) (map[string]string, error) {
+	if err := o.importRows(ctx); err != nil {
+		return nil, err
 	}
+	var reimaged []string
+	var unclaimed []*tinkv1.Hardware
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(plan.erased, plan.reimaged)))) {
+		machine := &tinkv1.Hardware{}
+		if err := o.stack.Client.Get(ctx, key(name), machine); err != nil {
+			return nil, err
+		}
+		// A node that stays has no install ahead of it to use the consent up.
+		isKept := provider.Installed(machine) && !slices.Contains(plan.erased, name) && !slices.Contains(plan.approved, name)
+		isReimaged := slices.Contains(plan.reimaged, name)
+		if isReimaged && !isKept {
+			reimaged = append(reimaged, string(machine.UID))
+		}
+		if provider.Claimed(machine) {
+			continue
+		}
+		if err := o.withdrawWipe(ctx, machine, endRunning); err != nil {
+			return nil, err
+		}
+		// In a management cluster only the provider, which looks too, is on the machines' network.
+		if !isReimaged && !o.at.Remote() {
+			unclaimed = append(unclaimed, machine)
+		}
+	}
+	if err := o.refuseRunning(ctx, unclaimed); err != nil {
+		return nil, err
+	}
+	return map[string]string{
+		provider.ListedAnnotation:       plan.listing(earlier),
+		provider.ApproveEraseAnnotation: strings.Join(plan.approved, ","),
+		tinkv1.ReimageAnnotation:        strings.Join(reimaged, ","),
+	}, nil
+}
+
+// permit is permits for a Cluster that is stored.
+func (o *operation) permit(ctx context.Context, plan *Plan, earlier []string) error {
+	permits, err := o.permits(ctx, plan, earlier)
+	if err != nil {
+		return err
+	}
+	return o.annotate(ctx, permits)
 }
 
 func (p *Plan) candidates(g *group) (names []string) {
@@ -50,18 +95,10 @@ func (p *Plan) Unconfirmed() (lines []string) {
 	}
 	for _, g := range p.groups {
 		if names := strings.Join(p.candidates(g), ", "); names != "" {
-			lines = append(lines, fmt.Sprintf("%s: erase %d of %s; any others become its spares", g.Name, g.Count, names))
+			lines = append(lines, fmt.Sprintf("%s: erase %d of the free Hardware %s; any others become its spares", g.Name, g.Count, names))
 		}
 	}
 	return lines
-}
-
-// list stores the rows before their permits: a Machine that waits would at once take what had a row's name until now.
-func (o *operation) list(ctx context.Context, permits map[string]string) error {
-	if err := o.importRows(ctx); err != nil {
-		return err
-	}
-	return o.annotate(ctx, permits)
 }
 
 func (o *operation) annotate(ctx context.Context, annotations map[string]string) error {
@@ -74,10 +111,10 @@ func annotate(ctx context.Context, store client.Client, name string, annotations
 	return store.Patch(ctx, cluster, client.RawPatch(types.MergePatchType, []byte(patch)))
 }
 
-// endReimage keeps a run's --reimage from holding for the installs that an `ingot serve` orders later.
+// withdrawConsent keeps what a run has not used from holding for the installs that an `ingot serve` orders later.
 // It works after Ctrl-C too, and fails only if there is no Cluster or no store to hold it.
-func (o *operation) endReimage(ctx context.Context) {
+func (o *operation) withdrawConsent(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), callPatience)
 	defer cancel()
-	_ = o.annotate(ctx, map[string]string{tinkv1.ReimageAnnotation: "false"})
+	_ = o.annotate(ctx, map[string]string{provider.ApproveEraseAnnotation: "", tinkv1.ReimageAnnotation: ""})
 }

@@ -2,16 +2,16 @@ package cluster
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
 	"github.com/ingot/ingot/hardware"
+	"github.com/ingot/ingot/internal/conflict"
 	"github.com/ingot/ingot/internal/stack"
 )
 
@@ -19,22 +19,29 @@ import (
 // with what the user has mended since: their rows, or --reimage. earlier are the
 // machines that stay listed for the cluster besides those of the plan.
 func (o *operation) retry(ctx context.Context, plan *Plan, f *fleet, earlier []string) error {
-	if err := o.list(ctx, plan.permits(earlier)); err != nil {
+	waiting := f.where(func(n *node) bool { return !n.joined() && n != f.first() && !n.leaving() })
+	var stranded []*node
+	for _, n := range waiting {
+		// It may have joined while Ingot was stopped, so only the cluster's own no counts.
+		if n.installed() && plan.reimages(n) && !n.mayBeStarting() && apierrors.IsNotFound(o.findNode(ctx, n)) {
+			stranded = append(stranded, n)
+			plan.erased = append(plan.erased, n.hardware.Name)
+		}
+	}
+	if err := o.permit(ctx, plan, earlier); err != nil {
 		return err
 	}
-	for _, n := range f.where(func(n *node) bool { return !n.joined() && n != f.first() && !n.leaving() }) {
+	for _, n := range waiting {
 		if err := o.restoreToken(ctx, n); err != nil {
 			o.progress.Say("warning: %s may be unable to join, since its token could not be checked: %v", n.owner.Name, err)
 		}
 		var err error
 		switch {
-		case !n.chosen():
-		case !n.installed():
-			err = o.orderAgain(ctx, plan, n)
-		// It may have joined while Ingot was stopped, so only the cluster's own no counts.
-		case plan.Reimage && !n.mayBeStarting() && apierrors.IsNotFound(o.findNode(ctx, n)):
+		case slices.Contains(stranded, n):
 			o.progress.Say("%s did not join the cluster, and is installed again", n.hardware.Name)
 			err = o.stack.Client.Delete(ctx, &n.owner)
+		case n.chosen() && !n.installed():
+			err = o.orderAgain(ctx, plan, n)
 		}
 		if client.IgnoreNotFound(err) != nil {
 			return fmt.Errorf("trying %s again: %w", n.hardware.Name, err)
@@ -47,24 +54,27 @@ func (o *operation) retry(ctx context.Context, plan *Plan, f *fleet, earlier []s
 func (o *operation) orderAgain(ctx context.Context, plan *Plan, n *node) error {
 	row := plan.changedRow(n)
 	if row != nil {
-		// Import leaves claimed Hardware alone. The claim stays.
-		stored, wanted := &n.hardware, stack.RowObject(*row)
-		err := errors.Join(o.stack.StoreBMC(ctx, *row), update(ctx, o.stack.Client, stored, func() {
-			stored.Labels, stored.Annotations, stored.Spec = labels.Merge(stored.Labels, wanted.Labels), labels.Merge(stored.Annotations, wanted.Annotations), wanted.Spec
-		}))
-		if err != nil {
+		if err := o.stack.ReplaceRow(ctx, *row); err != nil {
 			return err
 		}
 	}
-	if n.workflow.UID == "" || row == nil && !n.installFailed() && n.hadReimage() == plan.Reimage && !o.missedItsBoot(ctx, n) {
+	isOutdated := row != nil || n.outdatedOrder || n.hadReimage() != plan.reimages(n)
+	if n.workflow.UID == "" || !isOutdated && !n.installFailed() && !o.missedItsBoot(ctx, n) {
 		return nil
 	}
-	// The version keeps one that has just succeeded.
-	return o.stack.Client.Delete(ctx, &n.workflow, client.Preconditions{ResourceVersion: &n.workflow.ResourceVersion})
+	return conflict.Retry(retry.DefaultBackoff, func() error {
+		var now tinkv1.Workflow
+		err := o.stack.Client.Get(ctx, client.ObjectKeyFromObject(&n.workflow), &now)
+		// One that has succeeded meanwhile stays, or its machine would be installed twice.
+		if err != nil || now.UID != n.workflow.UID || now.Status.State == tinkv1.WorkflowStateSuccess {
+			return err
+		}
+		return o.stack.Client.Delete(ctx, &now, client.Preconditions{ResourceVersion: &now.ResourceVersion})
+	})
 }
 
-// missedItsBoot tells whether the BMC has used up its one netboot while no Ingot answered.
-// The cluster is asked too: to an old copy of the state, a working node looks the same.
+// missedItsBoot tells whether the BMC has used up its one netboot while no Ingot answered. To an
+// old copy of the state a working node looks the same, so the provider asks before it orders another.
 func (o *operation) missedItsBoot(ctx context.Context, n *node) bool {
 	return !o.stack.Attached() && n.usesBMC() && n.workflow.Status.State == tinkv1.WorkflowStatePending && o.findNode(ctx, n) != nil
 }
@@ -84,10 +94,11 @@ func (p *Plan) row(hostname string) *hardware.Machine {
 	return nil
 }
 
-// changedRow returns the node's row, if the file has one that is not as stored.
+// changedRow returns the node's row, if its Hardware came from one that is not as the file has it now.
 func (p *Plan) changedRow(n *node) *hardware.Machine {
-	if row := p.row(n.hardware.Name); row != nil && stack.RowObject(*row).Annotations[stack.RowAnnotation] != n.hardware.Annotations[stack.RowAnnotation] {
-		return row
+	row, stored := p.row(n.hardware.Name), n.hardware.Annotations[stack.RowAnnotation]
+	if row == nil || stored == "" || stored == stack.RowObject(*row).Annotations[stack.RowAnnotation] {
+		return nil
 	}
-	return nil
+	return row
 }

@@ -35,7 +35,7 @@ func settingsOf(file *clusterfile.Cluster, g clusterfile.NodeGroup, controlPlane
 	}
 	note(s, "registryMirrorConfiguration", file.RegistryMirror)
 	note(s, "clusterNetwork.dns", file.ResolvConf)
-	note(s, "osImageURL", g.OSImageURL)
+	note(s, imageSetting, g.OSImageURL)
 	note(s, "templateRef", g.TemplateText(nil))
 	note(s, "hardwareSelector", g.Affinity)
 	note(s, "taints", g.Taints)
@@ -91,10 +91,15 @@ func withoutNoise(tree any) any {
 	return tree
 }
 
-// changedSince returns the names of the settings that differ from those in a group's object.
-func (s settings) changedSince(object client.Object) (names []string) {
+func storedSettings(object client.Object) settings {
 	stored := settings{}
 	_ = json.Unmarshal([]byte(object.GetAnnotations()[settingsAnnotation]), &stored) // Without them, all has changed.
+	return stored
+}
+
+// changedSince returns the names of the settings that differ from those in a group's object.
+func (s settings) changedSince(object client.Object) (names []string) {
+	stored := storedSettings(object)
 	all := maps.Clone(s)
 	maps.Copy(all, stored)
 	for _, name := range slices.Sorted(maps.Keys(all)) {

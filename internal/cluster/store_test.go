@@ -6,7 +6,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 	"time"
 
@@ -19,6 +18,7 @@ import (
 
 	infrav1 "github.com/ingot/ingot/api/infrastructure/v1beta1"
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
+	"github.com/ingot/ingot/internal/provider"
 	"github.com/ingot/ingot/internal/stack"
 	"github.com/ingot/ingot/internal/state"
 	"github.com/ingot/ingot/internal/timeline"
@@ -69,39 +69,31 @@ func (o *operation) storeNode(t *testing.T, name string, installed bool) *node {
 func TestAWipeIsWithdrawnUnlessItHasBegun(t *testing.T) {
 	o, ctx := newOperation(t), t.Context()
 	store := o.stack.Client
-	running, unfinished, erased := o.storeNode(t, "cp-1", true), o.storeNode(t, "w-1", false), o.storeNode(t, "w-2", true)
-	f := &fleet{nodes: []*node{running, unfinished, erased}}
-	for _, n := range f.nodes {
-		if must(t, o.orderWipe(ctx, n)); KeepsItsInstall(&n.hardware) {
-			t.Errorf("%s could not netboot to be erased", n.hardware.Name)
-		}
-	}
-	order := &tinkv1.Workflow{}
-	must(t, store.Get(ctx, key(wipeName(erased)), order))
-	order.Status.State = tinkv1.WorkflowStateRunning
-	must(t, store.Status().Update(ctx, order))
+	for name, state := range map[string]tinkv1.WorkflowState{"w-1": tinkv1.WorkflowStatePending, "w-2": tinkv1.WorkflowStateRunning} {
+		machine, order := stack.RowObject(*planFor(t, nil).row(name)), &tinkv1.Workflow{}
+		must(t, store.Create(ctx, machine))
+		must(t, o.orderWipe(ctx, newHolding(machine, []tinkv1.Install{{}}), false))
+		must(t, store.Get(ctx, provider.WipeOrder(machine), order))
+		order.Status.State = state
+		must(t, store.Status().Update(ctx, order), o.withdrawWipe(ctx, machine, keepRunning), store.Get(ctx, key(name), machine))
 
-	if err := o.withdrawWipe(ctx, f); err == nil || !strings.HasPrefix(err.Error(), "w-2 is erased, or partly so") {
-		t.Errorf("got %v, want a word of w-2 alone", err)
-	}
-	for n, want := range map[*node]struct{ ordered, allowPXE, keeps bool }{
-		running: {keeps: true}, unfinished: {allowPXE: true}, erased: {ordered: true, allowPXE: true},
-	} {
-		var hardware tinkv1.Hardware
-		var install tinkv1.Workflow
-		must(t, store.Get(ctx, key(n.hardware.Name), &hardware), store.Get(ctx, key(n.workflow.Name), &install))
-		got := want
-		got.ordered = !apierrors.IsNotFound(store.Get(ctx, key(wipeName(n)), &tinkv1.Workflow{}))
-		got.allowPXE, got.keeps = *hardware.Spec.Interfaces[0].Netboot.AllowPXE, KeepsItsInstall(&hardware)
-		if got != want {
-			t.Errorf("%s: got %+v, want %+v", hardware.Name, got, want)
-		}
-		if disabled := install.Spec.Disabled; disabled != nil && *disabled {
-			t.Errorf("the install of %s is still held up", hardware.Name)
+		stands := !apierrors.IsNotFound(store.Get(ctx, provider.WipeOrder(machine), order))
+		netboots, want := *machine.Spec.Interfaces[0].Netboot.AllowPXE, state == tinkv1.WorkflowStateRunning
+		if stands != want || netboots != want {
+			t.Errorf("at %s the order stands: %t, and the machine may netboot: %t; want both %t", state, stands, netboots, want)
 		}
 	}
-	if erased.hardware.Labels[tinkv1.OwnerNameLabel] = "a-later-owner"; !KeepsItsInstall(&erased.hardware) {
-		t.Error("the order holds for the machine's next install")
+}
+
+func TestAReadThatIsCutShortGivesNoCluster(t *testing.T) {
+	o := newOperation(t)
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	for _, kubeconfig := range []string{"", "management"} {
+		o.at.Kubeconfig = kubeconfig
+		if f, err := o.readFleet(ctx); f != nil || !errors.Is(err, context.Canceled) {
+			t.Errorf("with the kubeconfig %q: got %v and %v, want only the cancellation", kubeconfig, f, err)
+		}
 	}
 }
 

@@ -25,8 +25,11 @@ type Upgrade struct {
 	*Plan
 	fleet   *fleet
 	changes []change
-	leavers []*node
-	newRows []string
+	// leavers go for good, and replaced are installed anew or give way to a spare.
+	leavers, replaced []*node
+	// unanswered is set if the plan was made without the cluster's word.
+	unanswered error
+	newRows    []string
 	// erasures are the lines of the plan that name the machines to be erased.
 	erasures []string
 	// boots is set if a machine has to be installed, now or from a run that was cut short.
@@ -51,6 +54,8 @@ func PlanUpgrade(ctx context.Context, request Request, name string, remove []str
 	if findings.HasErrors() {
 		return u, findings, nil
 	}
+	findings.Add(plan.recognizeImages(ctx)...)
+	findings.Add(plan.planReimage()...)
 	findings.Add(u.compare(remove, known)...)
 	for _, row := range plan.Machines {
 		if !slices.ContainsFunc(known, func(m hardware.Machine) bool { return m.Hostname == row.Hostname }) {
@@ -69,7 +74,8 @@ func PlanUpgrade(ctx context.Context, request Request, name string, remove []str
 		// An image's architecture decides which machines are erased.
 		findings.Add(u.checkImages(ctx, u.installing())...)
 	}
-	return u, append(findings, u.planErasures()...), nil
+	findings.Add(u.planErasures()...)
+	return u, append(findings, u.askCluster(ctx)...), nil
 }
 
 func (u *Upgrade) compare(remove []string, known []hardware.Machine) (findings finding.List) {
@@ -89,29 +95,55 @@ func (u *Upgrade) compare(remove []string, known []hardware.Machine) (findings f
 }
 
 func (u *Upgrade) planErasures() (findings finding.List) {
-	var taken []string
 	for _, group := range u.groups {
 		// A group with no change may still lack what a run that was cut short ordered.
 		c := u.fleet.unchanged(group, u.objectName(group))
 		if i := slices.IndexFunc(u.changes, func(c change) bool { return c.wanted == group }); i >= 0 {
 			c = &u.changes[i]
 		}
-		findings.Add(u.findSpares(c, taken)...)
-		erased := c.erases(u.fleet)
-		if taken = append(taken, erased...); len(erased) > 0 {
+		c.spares = u.sparesFor(group, u.fleet, u.leavers)
+		findings.Add(c.checkSpares()...)
+		u.replaced = append(u.replaced, c.replaced()...)
+		if erased := c.erases(u.fleet); len(erased) > 0 {
+			u.expectErasing(erased)
 			u.erasures = append(u.erasures, group.Name+": erase, as needed, "+strings.Join(erased, ", "))
 		}
+	}
+	for _, n := range u.replaced {
+		u.approved = append(u.approved, n.hardware.Name)
 	}
 	return findings
 }
 
-// findSpares notes which machines a group may take, and reports a replacement that would wait for one for ever.
-func (u *Upgrade) findSpares(c *change, taken []string) finding.List {
-	for _, m := range u.files.Candidates(c.wanted.install()) {
-		if n := u.fleet.nodeNamed(m.Hostname); (n == nil || n.leaving() || slices.Contains(u.leavers, n)) && !slices.Contains(taken, m.Hostname) {
-			c.spares = append(c.spares, m.Hostname)
+// askCluster compares the plan with the running cluster, and learns what its nodes would lose.
+func (u *Upgrade) askCluster(ctx context.Context) (findings finding.List) {
+	var volumes map[string][]string
+	nodes, err := u.seen.liveNodes(ctx)
+	if err == nil && len(u.leavers)+len(u.replaced) > 0 {
+		volumes, err = u.seen.workload.localVolumes(ctx, nodes)
+	}
+	if err != nil {
+		u.unanswered = fmt.Errorf("the cluster does not answer, so nothing was changed: %w", err)
+		findings.Add(finding.Place{}.Warning("the cluster cannot be asked for its nodes and their volumes: "+err.Error(), ""))
+	}
+	lose := func(action string, nodes []*node) {
+		for _, n := range nodes {
+			line := action + " " + n.hardware.Name
+			if names := volumes[n.hardware.Name]; len(names) > 0 {
+				line += ", and lose its local volumes " + strings.Join(names, ", ")
+			}
+			if n.installed() || n.joined() {
+				u.losses = append(u.losses, line)
+			}
 		}
 	}
+	lose("remove the node", u.leavers)
+	lose("remove and erase the node", u.replaced)
+	return append(findings, u.checkLiveNodes(nodes)...)
+}
+
+// checkSpares reports a replacement that would wait for a spare machine for ever.
+func (c *change) checkSpares() finding.List {
 	if len(c.settings) == 0 || c.wanted.controlPlane {
 		return nil
 	}
@@ -143,6 +175,9 @@ func (u *Upgrade) Steps() (lines []string) {
 
 // Check is doctor for what the upgrade needs. One that installs nothing serves no machine.
 func (u *Upgrade) Check(ctx context.Context) (findings finding.List) {
+	if u.unanswered != nil {
+		return finding.List{finding.Place{}.Error(u.unanswered.Error(), "")}
+	}
 	addOnFindings := u.fetchAddOns(ctx)
 	if !u.boots {
 		return addOnFindings
@@ -170,9 +205,9 @@ func (u *Upgrade) Run(ctx context.Context, timeout time.Duration, progress *ui.P
 		if err != nil {
 			return err
 		}
-		defer o.endReimage(ctx)
+		defer o.withdrawConsent(ctx)
 		w := o.newWatch(u.Plan, func() {})
-		if err := errors.Join(o.withdrawWipe(ctx, f), w.takeForGranted(ctx, f)); err != nil {
+		if err := w.takeForGranted(ctx, f); err != nil {
 			return err
 		}
 		if err := u.prepare(ctx, o, f); err != nil {
@@ -197,6 +232,9 @@ func (u *Upgrade) Run(ctx context.Context, timeout time.Duration, progress *ui.P
 }
 
 func (u *Upgrade) prepare(ctx context.Context, o *operation, f *fleet) error {
+	if err := o.followImages(ctx, u.Plan, f); err != nil {
+		return err
+	}
 	if groups := u.installing(); len(groups) > 0 {
 		if err := errors.Join(u.ensureSSHKey(o.progress.Say), o.readyImages(ctx, groups, f)); err != nil {
 			return err
@@ -212,19 +250,12 @@ func (u *Upgrade) prepare(ctx context.Context, o *operation, f *fleet) error {
 	return o.retry(ctx, u.Plan, f, listed)
 }
 
-// takeForGranted keeps an old node that is down from holding up the upgrade. The
-// cluster must answer, though: without it no node can be drained or added.
+// takeForGranted keeps an old node that is down from holding up the upgrade.
 func (w *watch) takeForGranted(ctx context.Context, f *fleet) error {
 	for _, n := range f.where((*node).joined) {
 		w.machines[n.owner.UID] = &watched{last: n, done: !n.firstBootRuns()}
 	}
-	if err := w.serve(ctx); err != nil {
-		return err
-	}
-	if _, err := w.nodes.List(ctx, metav1.ListOptions{Limit: 1}); err != nil {
-		return fmt.Errorf("the cluster does not answer, so nothing was changed: %w", err)
-	}
-	return nil
+	return w.serve(ctx)
 }
 
 func (w *watch) relabel(ctx context.Context) error {
@@ -259,6 +290,7 @@ func (u *Upgrade) apply(ctx context.Context, o *operation, c change) error {
 	}
 	objects, err := u.groupObjects(c.wanted)
 	if err == nil {
+		c.wanted.noteContent(objects, u.objectName(c.wanted))
 		err = o.store(ctx, objects)
 	}
 	if err != nil || c.isNew() {
@@ -267,6 +299,7 @@ func (u *Upgrade) apply(ctx context.Context, o *operation, c change) error {
 	wanted, stored := objects[len(objects)-1].(*clusterv1.MachineDeployment), c.stored.object.(*clusterv1.MachineDeployment)
 	return update(ctx, store, stored, func() {
 		stored.Spec.Template.Spec, stored.Annotations[settingsAnnotation] = wanted.Spec.Template.Spec, wanted.Annotations[settingsAnnotation]
+		stored.Annotations[contentAnnotation] = c.wanted.content
 		stored.Spec.Template.Annotations = wanted.Spec.Template.Annotations
 		c.wanted.setShape(stored)
 	})

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -64,7 +65,7 @@ func (w *watch) round(ctx context.Context, f *fleet) (bool, error) {
 		if n.chosen() {
 			m.last = n
 		}
-		if w.follow(f, n, m) {
+		if w.follow(ctx, f, n, m) {
 			if err := w.finish(ctx, f, n, m); err != nil {
 				return false, err
 			}
@@ -98,7 +99,7 @@ func (w *watch) round(ctx context.Context, f *fleet) (bool, error) {
 }
 
 // follow keeps a machine's own failure in m, and tells whether the machine is in its last stretch.
-func (w *watch) follow(f *fleet, n *node, m *watched) (finishing bool) {
+func (w *watch) follow(ctx context.Context, f *fleet, n *node, m *watched) (finishing bool) {
 	switch {
 	case n.leaving():
 		w.followDeparture(n, m)
@@ -114,7 +115,7 @@ func (w *watch) follow(f *fleet, n *node, m *watched) (finishing bool) {
 		w.stack.Tracker.Expect(n.standing())
 		w.started()
 	}
-	m.failure = w.failure(f, n)
+	m.failure = w.failure(ctx, f, n)
 	return m.failure == nil && n.installed()
 }
 
@@ -129,16 +130,21 @@ func (m *watched) stuck(f *fleet, n *node) error {
 	case time.Since(m.stuckSince) < shortagePatience:
 	case ready.Reason == provider.ReasonNoHardware:
 		return fmt.Errorf("no free machine matches the selector for %s: add a row to hardware.csv, or lower the count, and run `ingot upgrade cluster`", n.owner.Name)
+	case ready.Reason == provider.ReasonAwaitingApproval:
+		return fmt.Errorf("%s; or run the same command again, which asks", ready.Message)
 	default:
-		return fmt.Errorf("%s cannot be installed: %s", n.hardware.Name, ready.Message)
+		return fmt.Errorf("%s cannot be installed: %s", cmp.Or(n.hardware.Name, n.owner.Name), ready.Message)
 	}
 	return nil
 }
 
 // failure puts a stored failure on the timeline, where the engine has mostly
 // put it already, and returns what to do about it.
-func (w *watch) failure(f *fleet, n *node) error {
+func (w *watch) failure(ctx context.Context, f *fleet, n *node) error {
 	switch name := n.hardware.Name; {
+	case n.installFailed() && wasRefused(&n.workflow):
+		w.stack.Tracker.Record(n.event(timeline.Action, timeline.Failed, provider.FailureOf(&n.workflow)))
+		return w.leaveAlone(ctx, &n.hardware, fmt.Errorf("%s is left as it is, for the reason above. If all on its disk may go, run the same command with %s", name, reimageFlag(name)))
 	case n.installFailed():
 		w.stack.Tracker.Record(n.event(timeline.Action, timeline.Failed, provider.FailureOf(&n.workflow)))
 		return fmt.Errorf("%s could not be installed. Mend the cause above and run the same command again; `ingot logs %s` has the machine's output", name, name)
@@ -147,7 +153,8 @@ func (w *watch) failure(f *fleet, n *node) error {
 		return fmt.Errorf("%s has joined, but its first boot then failed; `ingot logs %s` has all its output. Mend it in place; or mend its settings, and `ingot upgrade cluster` replaces it", name, name)
 	case n.firstBootIs(metav1.ConditionFalse):
 		w.stack.Tracker.Record(n.event(timeline.Kubeadm, timeline.Failed, n.firstBoot().Message))
-		return fmt.Errorf("the first boot of %s failed; `ingot logs %s` has all its output. Mend the cause above and run the same command with --reimage", name, name)
+		return w.leaveAlone(ctx, &n.hardware, fmt.Errorf("the first boot of %s failed; `ingot logs %[1]s` has all its output. "+
+			"Mend the cause above and run the same command with %s", name, reimageFlag(name)))
 	}
 	return nil
 }
@@ -168,7 +175,7 @@ func (w *watch) announceDeparture(m *watched) {
 	w.stack.Tracker.Forget(name)
 	w.progress.Say("%s is leaving the cluster", name)
 	if !m.last.usesBMC() {
-		w.progress.Say("%s has no BMC: switch it off once it has left, or it may come back as a node at its next start", name)
+		w.progress.Say("%s has no BMC: switch it off once it has left", name)
 	}
 }
 

@@ -11,17 +11,19 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
-	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/cluster-api/util/kubeconfig"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/ingot/ingot/internal/provider"
 )
 
-// callPatience bounds one call to the new cluster.
+// callPatience bounds the calls that tidy up after Ctrl-C.
 const callPatience = 10 * time.Second
 
 // workload is the way into the new cluster.
 type workload struct {
 	kubeconfig []byte
+	core       typedcorev1.CoreV1Interface
 	nodes      typedcorev1.NodeInterface
 	// secrets are those of kube-system.
 	secrets typedcorev1.SecretInterface
@@ -32,16 +34,11 @@ func connect(ctx context.Context, store client.Reader, name string) (*workload, 
 	if err != nil {
 		return nil, fmt.Errorf("reading the cluster's kubeconfig from the store: %w", err)
 	}
-	config, err := clientcmd.RESTConfigFromKubeConfig(text)
+	core, err := provider.Connect(text)
 	if err != nil {
 		return nil, err
 	}
-	config.Timeout = callPatience
-	core, err := typedcorev1.NewForConfig(config)
-	if err != nil {
-		return nil, err
-	}
-	return &workload{text, core.Nodes(), core.Secrets(metav1.NamespaceSystem)}, nil
+	return &workload{text, core, core.Nodes(), core.Secrets(metav1.NamespaceSystem)}, nil
 }
 
 // findNode returns nil if the cluster has the machine as a node.

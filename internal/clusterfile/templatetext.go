@@ -30,6 +30,11 @@ func (g NodeGroup) TemplateText(mirror *RegistryMirror) string {
 	return strings.ReplaceAll(cmp.Or(g.Steps.Text, g.Steps.text()), amazonRegistry, mirror.Replacement(amazonRegistry))
 }
 
+// TemplateWithout returns the group's own template with a word in place of each {{ }} action, so that it can be read as YAML.
+func (g NodeGroup) TemplateWithout(word string) string {
+	return goAction.ReplaceAllLiteralString(g.TemplateText(nil), word)
+}
+
 // text is laid out as EKS Anywhere does it, on which a template's nindent or its
 // variables may rely: sorted keys, and lists that are not indented. A YAML library
 // would escape or fold the text inside actions.

@@ -72,6 +72,7 @@ func Load(clusterPath, csvPath string, options Options) (*Inputs, finding.List) 
 			c.checkCounts()
 		}
 		c.checkAddresses()
+		c.checkDisks()
 		c.checkSupport()
 	}
 	// Groups that share a machine config would repeat its findings.

@@ -146,7 +146,7 @@ func (n neighbours) checkEndpoint(request Request) finding.List {
 	if len(strangers) < len(all) && !request.Resuming {
 		return finding.List{request.EndpointAt.Error(
 			fmt.Sprintf("is in use by a listed machine (%s), which seems to run a cluster that was not made from this folder", join(all)),
-			"to go on with that cluster, run this where it was made; to erase it, switch the machine off and pass --reimage")}
+			"to go on with that cluster, run this where it was made; to erase it, switch the machine off and pass --reimage=HOSTNAME")}
 	}
 	problem := fmt.Sprintf("is in use: %s answers for it on %s", join(strangers), n.at.Name)
 	switch len(strangers) {

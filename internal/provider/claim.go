@@ -1,6 +1,7 @@
 package provider
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -59,13 +60,21 @@ func (p *provider) claim(ctx context.Context, cluster *clusterv1.Cluster, owner 
 		all.Items = slices.DeleteFunc(all.Items, func(hardware tinkv1.Hardware) bool { return !listed.Has(hardware.Name) })
 	}
 	image, _ := arch.Parse(owner.Annotations[ImageArchAnnotation])
-	hardware := rank.bestFor(image, all.Items).DeepCopy()
+	erasable := slices.DeleteFunc(slices.Clone(all.Items), func(hardware tinkv1.Hardware) bool { return !mayErase(cluster, &hardware) })
+	hardware := cmp.Or(rank.bestFor(image, erasable), rank.bestFor(image, all.Items)).DeepCopy()
 	if hardware == nil {
 		message := "no free Hardware in this namespace matches spec.hardwareAffinity"
 		if image != "" {
 			message += " and suits an image for " + image.Name()
 		}
 		return nil, progress{ReasonNoHardware, message}, nil
+	}
+	if !mayErase(cluster, hardware) {
+		return nil, awaitsApproval(cluster, hardware), nil
+	}
+	// This comes before the claim, since a machine that is released is switched off.
+	if use, err := p.findUse(ctx, cluster, machine, hardware); use != nil || err != nil {
+		return nil, ptr.Deref(use, progress{}), err
 	}
 	err = p.change(ctx, hardware, func() {
 		hardware.Labels = labels.Merge(hardware.Labels, ownerLabels(machine))

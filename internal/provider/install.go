@@ -41,6 +41,8 @@ type order struct {
 	owner    *clusterv1.Machine
 	machine  *infrav1.TinkerbellMachine
 	hardware *tinkv1.Hardware
+	// justClaimed says that the Hardware was found unused a moment ago.
+	justClaimed bool
 }
 
 func (p *provider) install(ctx context.Context, o order) (progress, error) {
@@ -55,16 +57,25 @@ func (p *provider) install(ctx context.Context, o order) (progress, error) {
 	}
 	switch workflow.Status.State {
 	case tinkv1.WorkflowStateSuccess:
-		return provisioned, p.markInstalled(ctx, o.hardware)
+		if err := p.useUp(ctx, o.cluster, tinkv1.ReimageAnnotation, string(o.hardware.UID)); err != nil {
+			return progress{}, err
+		}
+		return provisioned, p.markInstalled(ctx, o)
 	case tinkv1.WorkflowStateFailed, tinkv1.WorkflowStateTimeout:
 		return progress{ReasonInstallFailed, FailureOf(workflow)}, nil
 	}
 	return progress{reason: "Installing"}, nil
 }
 
-func (p *provider) markInstalled(ctx context.Context, hardware *tinkv1.Hardware) error {
-	return p.change(ctx, hardware, func() {
-		metav1.SetMetaDataAnnotation(&hardware.ObjectMeta, tinkv1.ProvisionedAnnotation, "true")
+func (p *provider) markInstalled(ctx context.Context, o order) error {
+	err := ChangeStatus(ctx, p.client, o.hardware, func(status *tinkv1.HardwareStatus) {
+		status.Installs = InstallsOfNode(o.hardware, o.cluster.Name)
+	})
+	if err != nil {
+		return err
+	}
+	return p.change(ctx, o.hardware, func() {
+		metav1.SetMetaDataAnnotation(&o.hardware.ObjectMeta, tinkv1.ProvisionedAnnotation, "true")
 	})
 }
 
@@ -90,13 +101,22 @@ func (p *provider) orderInstall(ctx context.Context, o order) (progress, error) 
 	if err != nil {
 		return progress{ReasonBadBootstrapData, err.Error()}, nil //nolint:nilerr // The data never changes, so there is no use in retrying.
 	}
+	if !o.justClaimed {
+		if use, err := p.findUse(ctx, o.cluster, o.machine, o.hardware); use != nil || err != nil {
+			return ptr.Deref(use, progress{}), err
+		}
+	}
+	// The refusal was about what the machine held until now.
+	if err := ChangeStatus(ctx, p.client, o.hardware, func(status *tinkv1.HardwareStatus) { status.Refused = false }); err != nil {
+		return progress{}, err
+	}
 	if err := p.change(ctx, o.hardware, func() { o.hardware.Spec.UserData = new(string(userData)) }); err != nil {
 		return progress{}, err
 	}
 	template, workflow := &tinkv1.Template{ObjectMeta: ownedBy(o.machine)}, &tinkv1.Workflow{ObjectMeta: ownedBy(o.machine)}
 	template.Spec.Data, workflow.Spec = &text, WorkflowSpec(template.Name, o.hardware, o.machine.Spec.BootOptions)
-	if o.cluster.Annotations[tinkv1.ReimageAnnotation] == "true" {
-		metav1.SetMetaDataAnnotation(&workflow.ObjectMeta, tinkv1.ReimageAnnotation, "true")
+	if mayReimage(o.cluster, o.hardware) {
+		metav1.SetMetaDataAnnotation(&workflow.ObjectMeta, tinkv1.ReimageAnnotation, string(o.hardware.UID))
 	}
 	if err = p.client.Create(ctx, template); apierrors.IsAlreadyExists(err) {
 		// A second try takes up what was mended since the first.

@@ -30,7 +30,12 @@ const (
 	ReasonNoHardware       = "NoHardware"
 	ReasonNoTemplate       = "NoTemplate"
 	ReasonBadBootstrapData = "BadBootstrapData"
+	ReasonAwaitingApproval = "AwaitingApproval"
+	ReasonInUse            = "HardwareInUse"
 )
+
+// reasonUnanswered is that of a machine whose cluster cannot be asked about its Hardware.
+const reasonUnanswered = "ClusterUnreachable"
 
 func (p *provider) reconcileMachine(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	machine := &infrav1.TinkerbellMachine{}
@@ -52,6 +57,7 @@ func (p *provider) reconcileMachine(ctx context.Context, request reconcile.Reque
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
 
+	var result reconcile.Result
 	status := machine.Status.DeepCopy()
 	if !notePause(cluster, machine, &status.InfrastructureStatus) {
 		standing, err := p.provision(ctx, cluster, owner, machine, status)
@@ -59,13 +65,19 @@ func (p *provider) reconcileMachine(ctx context.Context, request reconcile.Reque
 			return reconcile.Result{}, err
 		}
 		standing.applyTo(&status.InfrastructureStatus, machine.Generation)
+		if standing.reason == ReasonInUse || standing.reason == reasonUnanswered {
+			result.RequeueAfter = inUseRetry
+		}
 	}
 	if equality.Semantic.DeepEqual(*status, machine.Status) {
-		return reconcile.Result{}, nil
+		return result, nil
 	}
 	before := machine.DeepCopy()
 	machine.Status = *status
-	return reconcile.Result{}, p.client.Status().Patch(ctx, machine, client.MergeFrom(before))
+	if err := p.client.Status().Patch(ctx, machine, client.MergeFrom(before)); err != nil {
+		return reconcile.Result{}, err
+	}
+	return result, nil
 }
 
 // provision takes the machine as far as it can go now. Each step is safe to repeat.
@@ -89,6 +101,12 @@ func (p *provider) provision(ctx context.Context, cluster *clusterv1.Cluster, ow
 	if hardware == nil {
 		return obstacle, err
 	}
+	o := order{cluster: cluster, owner: owner, machine: machine, hardware: hardware, justClaimed: machine.Spec.HardwareName == ""}
+	if o.justClaimed {
+		if err := p.useUp(ctx, cluster, ApproveEraseAnnotation, hardware.Name); err != nil {
+			return progress{}, err
+		}
+	}
 	err = p.change(ctx, machine, func() {
 		machine.Spec.HardwareName = hardware.Name
 		machine.Spec.ProviderID = fmt.Sprintf("tinkerbell://%s/%s", hardware.Namespace, hardware.Name)
@@ -106,9 +124,9 @@ func (p *provider) provision(ctx context.Context, cluster *clusterv1.Cluster, ow
 	status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: nic.IP.Address}}
 	// Either record is enough, so that an edit of the Hardware cannot erase a node.
 	if Installed(hardware) || status.Initialization.Provisioned {
-		return provisioned, p.markInstalled(ctx, hardware)
+		return provisioned, p.markInstalled(ctx, o)
 	}
-	return p.install(ctx, order{cluster, owner, machine, hardware})
+	return p.install(ctx, o)
 }
 
 // change stores what edit does to object, if anything. It fails when someone

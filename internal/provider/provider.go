@@ -45,11 +45,12 @@ type provider struct {
 	// read through live instead, since a stale answer there can erase a disk.
 	client client.Client
 	live   client.Reader
+	dial   Dial
 }
 
-// Setup adds the provider's controllers to mgr.
-func Setup(mgr manager.Manager) error {
-	p := &provider{client: mgr.GetClient(), live: mgr.GetAPIReader()}
+// Setup adds the provider's controllers to mgr. Through dial they see whether a machine is up.
+func Setup(mgr manager.Manager, dial Dial) error {
+	p := &provider{client: mgr.GetClient(), live: mgr.GetAPIReader(), dial: dial}
 	return errors.Join(
 		builder.ControllerManagedBy(mgr).
 			For(&infrav1.TinkerbellCluster{}).

@@ -127,6 +127,7 @@ func releases(s *site) {
 	if hardware.Spec.UserData != nil || len(hardware.Labels) != 1 || len(hardware.Annotations)+len(hardware.Finalizers) > 0 {
 		s.Errorf("the Hardware is left as %+v, want only its own label", hardware)
 	}
+	s.annotate(provider.ApproveEraseAnnotation, "h")
 	s.awaitWorkflow(s.machine("next", nil))
 }
 
@@ -181,12 +182,11 @@ func findsTemplate(s *site) {
 }
 
 func powersOnAndOff(s *site) {
-	s.patch(s.cluster, `{"metadata": {"annotations": {"ingot/reimage": "true"}}}`)
 	machine := s.machine("m", nil)
 	s.patch(machine, `{"spec": {"bootOptions": {"bootMode": "netboot"}}}`)
 	hardware := s.hardware("h", nil)
-	if byHand := s.awaitWorkflow(machine); byHand.Spec.BootOptions.BootMode != "" || byHand.Annotations[tinkv1.ReimageAnnotation] != "true" {
-		s.Errorf("with no BMC, and leave to erase, got %+v", byHand)
+	if byHand := s.awaitWorkflow(machine); byHand.Spec.BootOptions.BootMode != "" {
+		s.Errorf("with no BMC, got %+v", byHand)
 	}
 	s.patch(hardware, `{"spec": {"bmcRef": {"kind": "Machine", "name": "bmc-h"}}}`)
 	workflow := &tinkv1.Workflow{ObjectMeta: s.meta("m")}

@@ -49,7 +49,7 @@ func startProviders(t *testing.T) client.Client {
 			Scheme: scheme, Metrics: metrics.Options{BindAddress: "0"}, Controller: config.Controller{SkipNameValidation: new(true)},
 		})
 		must(t, err)
-		must(t, provider.Setup(mgr))
+		must(t, provider.Setup(mgr, dialListening))
 		ctx, stop := context.WithCancel(context.Background())
 		stopped := make(chan error)
 		go func() { stopped <- mgr.Start(ctx) }()

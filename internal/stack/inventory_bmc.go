@@ -94,7 +94,7 @@ func (s *Stack) followBMCs(ctx context.Context, stored []tinkv1.Hardware, rows m
 func (s *Stack) followBMC(ctx context.Context, object, row *tinkv1.Hardware, wanted map[string]hardware.Machine, unused map[string]*bmcv1.Machine) error {
 	claimed := provider.Claimed(object)
 	// A row with another MAC is another machine, whose BMC must not answer for a cluster's node.
-	if claimed && (row == nil || firstMAC(row) != firstMAC(object)) || row == nil && (s.options.KeepOtherRows || object.Annotations[RowAnnotation] == "") {
+	if claimed && (row == nil || firstMAC(row) != firstMAC(object)) || row == nil && s.outlivesItsRow(object) {
 		if object.Spec.BMCRef != nil {
 			delete(unused, object.Spec.BMCRef.Name)
 		}
