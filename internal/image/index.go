@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/zeebo/blake3"
 	"golang.org/x/crypto/blake2b"
 )
 
@@ -16,7 +15,8 @@ import (
 // and then the chunks in order. What no chunk covers is zeros. docs/writer.md
 // has the layout.
 //
-// A chunk's hash covers it as stored, which is half of its data.
+// A chunk's hash covers it as stored, which is half of its data. It is BLAKE3,
+// which takes less than a third of BLAKE2b's time on a server's CPU.
 const (
 	packedMagic   = "INGOTIMG"
 	formatVersion = 2
@@ -31,10 +31,6 @@ const (
 	maxChunks    = 1 << 19
 	maxImageSize = 1 << 50
 )
-
-// chunkHashes has an entry for each format, which differ in nothing else.
-// BLAKE3 takes less than a third of BLAKE2b's time on a server's CPU.
-var chunkHashes = map[uint32]func([]byte) [32]byte{1: blake2b.Sum256, 2: blake3.Sum256}
 
 type indexHeader struct {
 	Magic   [len(packedMagic)]byte
@@ -53,9 +49,8 @@ type chunk struct {
 func (c chunk) end() int64 { return c.Offset + int64(c.Size) }
 
 type index struct {
-	version uint32
-	size    int64
-	chunks  []chunk
+	size   int64
+	chunks []chunk
 	// digest is set once the index has been read or written.
 	digest string
 }
@@ -75,7 +70,7 @@ func (x *index) fileSize() int64 {
 }
 
 func (x *index) write(w io.Writer) error {
-	header := indexHeader{[len(packedMagic)]byte([]byte(packedMagic)), x.version, uint32(len(x.chunks)), x.size}
+	header := indexHeader{[len(packedMagic)]byte([]byte(packedMagic)), formatVersion, uint32(len(x.chunks)), x.size}
 	var encoded bytes.Buffer
 	if err := errors.Join(binary.Write(&encoded, binary.LittleEndian, header), binary.Write(&encoded, binary.LittleEndian, x.chunks)); err != nil {
 		return err
@@ -94,7 +89,7 @@ func formatDigest(sum [blake2b.Size256]byte) string {
 type versionError uint32
 
 func (v versionError) Error() string {
-	return fmt.Sprintf("it is packed in format %d and this Ingot reads formats 1 to %d: pack it again, or use the Ingot that packed it", uint32(v), formatVersion)
+	return fmt.Sprintf("it is packed in format %d and this Ingot reads format %d: pack it again, or use the Ingot that packed it", uint32(v), formatVersion)
 }
 
 func readIndex(r io.Reader) (*index, error) {
@@ -106,7 +101,7 @@ func readIndex(r io.Reader) (*index, error) {
 	switch {
 	case string(header.Magic[:]) != packedMagic:
 		return nil, errors.New("the signature is missing")
-	case chunkHashes[header.Version] == nil:
+	case header.Version != formatVersion:
 		return nil, versionError(header.Version)
 	case header.Chunks > maxChunks || header.Size < 0 || header.Size > maxImageSize:
 		return nil, fmt.Errorf("the index claims %d chunks and %d bytes", header.Chunks, header.Size)
@@ -121,7 +116,7 @@ func readIndex(r io.Reader) (*index, error) {
 	if sum != blake2b.Sum256(seen.Bytes()) {
 		return nil, errors.New("the index does not match its hash")
 	}
-	x := &index{version: header.Version, size: header.Size, chunks: make([]chunk, header.Chunks), digest: formatDigest(sum)}
+	x := &index{size: header.Size, chunks: make([]chunk, header.Chunks), digest: formatDigest(sum)}
 	if _, err := binary.Decode(seen.Bytes()[binary.Size(header):], binary.LittleEndian, x.chunks); err != nil {
 		return nil, err
 	}

@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 	"fmt"
 	"path/filepath"
-	"slices"
 	"testing"
 
 	"github.com/klauspost/compress/s2"
@@ -45,20 +44,11 @@ func TestPackedLayout(t *testing.T) {
 	}
 }
 
-// The file is as the last Ingot that packed in format 1 wrote it.
-func TestFormat1IsStillWrittenAndChecked(t *testing.T) {
+func TestFormat1IsRefused(t *testing.T) {
 	t.Parallel()
-	const source = "testdata/format1.ingot"
-	want := mbrImage(bytes.Repeat([]byte("packed in format 1\n"), 4000))
-	want = slices.Concat(want, make([]byte, mib-len(want)), bytes.Repeat([]byte("end!"), 128))
-	dest := filepath.Join(t.TempDir(), "disk")
-	must(t, install(t, source, dest, WriteOptions{}))
-	if !bytes.Equal(load(t, dest), want) {
-		t.Error("the disk does not hold the image")
-	}
-	damaged := load(t, source)
-	damaged[len(damaged)-1]++
-	wantError(t, install(t, save(t, damaged), dest, WriteOptions{}), "does not match its hash")
+	file := encode(t, gptImage(t), "packed")
+	file[len(packedMagic)] = 1
+	wantError(t, install(t, save(t, file), filepath.Join(t.TempDir(), "disk"), WriteOptions{}), "packed in format 1 and this Ingot reads format 2")
 }
 
 func TestImpossibleChunksAreRefused(t *testing.T) {
@@ -76,7 +66,7 @@ func TestImpossibleChunksAreRefused(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			var file bytes.Buffer
-			must(t, (&index{version: formatVersion, size: 8 * mib, chunks: []chunk{first, second}}).write(&file))
+			must(t, (&index{size: 8 * mib, chunks: []chunk{first, second}}).write(&file))
 			_, err := readIndex(&file)
 			wantError(t, err, "chunk 1 cannot")
 		})
@@ -85,7 +75,7 @@ func TestImpossibleChunksAreRefused(t *testing.T) {
 
 func FuzzIndex(f *testing.F) {
 	var seed bytes.Buffer
-	must(f, (&index{version: formatVersion, size: mib + 1, chunks: []chunk{{Size: blockSize, Stored: 9}, {Offset: mib, Size: 1, Stored: 3}}}).write(&seed))
+	must(f, (&index{size: mib + 1, chunks: []chunk{{Size: blockSize, Stored: 9}, {Offset: mib, Size: 1, Stored: 3}}}).write(&seed))
 	f.Add(seed.Bytes()[:seed.Len()-blake2b.Size256])
 	f.Fuzz(func(t *testing.T, unsealed []byte) {
 		sum := blake2b.Sum256(unsealed)

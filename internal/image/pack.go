@@ -69,7 +69,7 @@ func (r *reader) pack(ctx context.Context, output string, progress func(done, to
 		return Packed{}, err
 	}
 	slices.SortFunc(p.chunks, func(a, b scratchChunk) int { return cmp.Compare(a.Offset, b.Offset) })
-	x := &index{version: formatVersion, size: size}
+	x := &index{size: size}
 	for _, c := range p.chunks {
 		x.chunks = append(x.chunks, c.chunk)
 	}

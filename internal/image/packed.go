@@ -7,16 +7,17 @@ import (
 	"io"
 
 	"github.com/klauspost/compress/s2"
+	"github.com/zeebo/blake3"
 )
 
 // encodeChunk compresses data into buffer, which has room for maxStoredSize.
 func encodeChunk(offset int64, data, buffer []byte) (chunk, []byte) {
 	stored := s2.Encode(buffer, data) //nolint:staticcheck // S2 is part of the format, and its successor is another module
-	return chunk{Offset: offset, Size: uint32(len(data)), Stored: uint32(len(stored)), Hash: chunkHashes[formatVersion](stored)}, stored
+	return chunk{Offset: offset, Size: uint32(len(data)), Stored: uint32(len(stored)), Hash: blake3.Sum256(stored)}, stored
 }
 
 func (x *index) checkChunk(c chunk, stored []byte) error {
-	if chunkHashes[x.version](stored) != c.Hash {
+	if blake3.Sum256(stored) != c.Hash {
 		return decodingError("packed", fmt.Errorf("the chunk for offset %d does not match its hash", c.Offset))
 	}
 	return nil
