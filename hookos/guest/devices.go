@@ -37,6 +37,15 @@ func silenceAfter(subsystem string) time.Duration {
 	return promptBus
 }
 
+// namingStage is how far the disks are in getting their names.
+type namingStage int
+
+const (
+	namingDue namingStage = iota
+	namingBegun
+	namingDone
+)
+
 type moduleLoader interface {
 	Match(modalias string) []string
 	Load(module string) error
@@ -46,6 +55,8 @@ type moduleLoader interface {
 type devices struct {
 	loader moduleLoader
 	log    *zap.Logger
+	// nameDisks runs once, when the devices first come to rest.
+	nameDisks func() error
 
 	mu sync.Mutex
 	// seen holds paths, so that a port that keeps reconnecting counts only once.
@@ -53,11 +64,12 @@ type devices struct {
 	started, loading map[string]bool
 	lastChange       time.Time
 	silence          time.Duration
+	naming           namingStage
 }
 
-func newDevices(loader moduleLoader, log *zap.Logger) *devices {
+func newDevices(loader moduleLoader, nameDisks func() error, log *zap.Logger) *devices {
 	return &devices{
-		loader: loader, log: log,
+		loader: loader, nameDisks: nameDisks, log: log,
 		seen: map[string]bool{}, started: map[string]bool{}, loading: map[string]bool{},
 	}
 }
@@ -65,7 +77,9 @@ func newDevices(loader moduleLoader, log *zap.Logger) *devices {
 func (d *devices) add(added device) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if !d.seen[added.path] {
+	// Naming a disk adds these, and they announce no other.
+	named := slices.Contains([]string{"block", "bdi", "scsi_disk"}, added.subsystem) && d.naming != namingDue
+	if !d.seen[added.path] && !named {
 		d.seen[added.path] = true
 		d.lastChange = time.Now()
 		d.silence = max(d.silence, silenceAfter(added.subsystem))
@@ -101,10 +115,28 @@ func (d *devices) unsettled() string {
 	if len(d.loading) > 0 {
 		return "drivers are still starting (" + strings.Join(slices.Sorted(maps.Keys(d.loading)), ", ") + ")"
 	}
+	if d.naming == namingBegun {
+		return "a disk is still starting"
+	}
 	if time.Since(d.lastChange) < d.silence {
 		return "new devices keep appearing"
 	}
+	if d.naming == namingDue {
+		d.naming = namingBegun
+		// A failing disk can hold this for minutes, and nothing interrupts it.
+		go d.name()
+		return "a disk is still starting"
+	}
 	return ""
+}
+
+func (d *devices) name() {
+	if err := d.nameDisks(); err != nil {
+		d.log.Warn("a disk did not start", zap.Error(err))
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.naming = namingDone
 }
 
 // settle fails rather than give up waiting: with a disk still hidden, a name

@@ -99,7 +99,12 @@ func work(ctx context.Context, agent func(context.Context, Boot) error) error {
 	if err != nil {
 		return err
 	}
-	devices := newDevices(loader, log)
+	// The bus must be held before any controller's driver loads. The loop driver is for looking into old disks.
+	scsi := scsiBus{"/sys"}
+	if err := errors.Join(loader.Load("scsi_mod"), scsi.hold(), loader.Load("loop")); err != nil {
+		return err
+	}
+	devices := newDevices(loader, scsi.release, log)
 	if err := devices.watch(); err != nil {
 		return err
 	}

@@ -79,7 +79,7 @@ func (d slowDrivers) Load(string) error {
 
 func TestSettleWaitsForDriversAndThenForSilence(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		d, start := newDevices(slowDrivers(time.Minute), zap.NewNop()), time.Now()
+		d, start := newDevices(slowDrivers(time.Minute), func() error { return nil }, zap.NewNop()), time.Now()
 		d.add(device{path: "raid", subsystem: "sas_host", modalias: "mpt3sas"})
 		time.AfterFunc(63*time.Second, func() { d.add(device{path: "disk", subsystem: "block"}) })
 		if err := d.settle(t.Context()); err != nil || time.Since(start).Round(time.Second) != 68*time.Second {
@@ -88,9 +88,44 @@ func TestSettleWaitsForDriversAndThenForSilence(t *testing.T) {
 	})
 }
 
+func TestDisksAreNamedOnceAndOnlyWhenAllAreThere(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var named []time.Duration
+		start := time.Now()
+		d := newDevices(slowDrivers(time.Minute), func() error {
+			time.Sleep(10 * time.Second)
+			named = append(named, time.Since(start).Round(time.Second))
+			return nil
+		}, zap.NewNop())
+		d.add(device{path: "stick", subsystem: "usb"})
+		d.add(device{path: "raid", modalias: "hpsa"})
+		err := errors.Join(d.settle(t.Context()), d.settle(t.Context()))
+		if want := []time.Duration{72 * time.Second}; err != nil || !slices.Equal(named, want) {
+			t.Errorf("got %v, with the disks named after %s of pretended time, want %s", err, named, want)
+		}
+	})
+}
+
+func TestTheOrderOfDisksIsThatOfTheirPlaces(t *testing.T) {
+	want := []string{
+		"/sys/devices/pci0000:00/0000:00:17.0/ata9/host8/target8:0:0/8:0:0:0",
+		"/sys/devices/pci0000:00/0000:00:17.0/ata10/host9/target9:0:0/9:0:0:0",
+		"/sys/devices/pci0000:00/0000:00:1f.2/ata1/host2/target2:0:0/2:0:0:0",
+		"/sys/devices/pci0000:3a/0000:3b:00.0/host1/port-1:2/end_device-1:2/target1:0:2/1:0:2:0",
+		"/sys/devices/pci0000:3a/0000:3b:00.0/host1/port-1:10/end_device-1:10/target1:0:10/1:0:10:0",
+		"/sys/devices/pci0000:00/0000:00:03.0/host3/rport-3:0-0/target3:0:0/3:0:0:1",
+		"/sys/devices/pci0000:00/0000:00:14.0/usb1/1-3/1-3:1.0/host0/target0:0:0/0:0:0:0",
+	}
+	got := slices.Clone(want)
+	slices.Reverse(got)
+	if slices.SortFunc(got, compareDisks); !slices.Equal(got, want) {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestSettleNamesADriverThatHangs(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		d := newDevices(slowDrivers(time.Hour), zap.NewNop())
+		d := newDevices(slowDrivers(time.Hour), func() error { return nil }, zap.NewNop())
 		d.add(device{path: "raid", modalias: "hpsa"})
 		if err := d.settle(t.Context()); !errors.Is(err, context.DeadlineExceeded) || !strings.Contains(err.Error(), "still starting (hpsa)") {
 			t.Errorf("got %v", err)
