@@ -56,7 +56,7 @@ func TestAWrongDiskIsRefusedAndTheRightOneThenInstalled(t *testing.T) {
 
 	create := s.netboot()
 	create.exit(1, bootLimit)
-	wantAll(t, create.text(), "action   failed: write the image", "/dev/vda", "PRECIOUS", "BLANK", "--reimage")
+	wantAll(t, create.text(), "action   failed: write the image", "/dev/vda", "PRECIOUS", "BLANK", "can mean another one")
 	wantAll(t, mustRun(t, s.command(ingot, "logs", node)), "PRECIOUS")
 
 	s.edit(labcluster.HardwareFile, "/dev/vda", "/dev/sda")

@@ -14,15 +14,16 @@ import (
 // appearPatience is for drives that spin up after their controller is ready.
 const appearPatience = 15 * time.Second
 
-// ChooseOptions are the choices that Choose leaves to the user.
+// ChooseOptions are what the caller knows beyond the disk's name.
 type ChooseOptions struct {
-	// Reimage allows removable media, and a kernel name for one of several
-	// disks though that disk holds data.
-	Reimage bool
+	// Erased maps a kernel name to the Identity of the drive that it meant at an earlier install.
+	Erased map[string]string
+	// keepsData leaves out the checks that are for erasing a disk.
+	keepsData bool
 }
 
-// Choose finds the one disk that target names, waiting a little for it to
-// appear. Its errors list the disks found, each with a stable name.
+// Choose finds the one disk that target names, for erasing, and waits a little for
+// it to appear. Its errors list the disks found, each with a stable name.
 func Choose(ctx context.Context, target Target, options ChooseOptions) (Disk, error) {
 	return choose(ctx, "/", appearPatience, target, options)
 }
@@ -38,6 +39,7 @@ func choose(ctx context.Context, root string, patience time.Duration, target Tar
 			}
 			chosen := matches[0]
 			chosen.Identity = uniqueName(ByID, chosen.ids, disks)
+			chosen.Doubtful = inDoubt(disks, chosen, target, options)
 			return chosen, nil
 		}
 		select {
@@ -55,15 +57,22 @@ func Usurper(name, identity string) (other Disk, found bool) {
 
 func usurper(disks []Disk, name, identity string) (Disk, bool) {
 	for _, d := range disks {
-		if devPrefix+d.name == name && !d.matches(Target{ByID, strings.TrimPrefix(identity, byIDPrefix)}) {
+		if devPrefix+d.name == name && !d.Is(identity) {
 			return d, true
 		}
 	}
 	return Disk{}, false
 }
 
-// Fixed returns the disks that "auto" chooses among.
-func Fixed() []Disk { return matching(list("/"), Target{}) }
+// Is tells whether d is the drive with that Identity.
+func (d Disk) Is(identity string) bool {
+	return d.matches(Target{ByID, strings.TrimPrefix(identity, byIDPrefix)})
+}
+
+// Writable returns the machine's drives that can be written, removable ones too.
+func Writable() []Disk {
+	return slices.DeleteFunc(list("/"), func(d Disk) bool { return d.virtual || d.readOnly })
+}
 
 func nodeExists(d Disk) bool {
 	_, err := os.Stat(d.Path)
@@ -108,29 +117,34 @@ func judge(disks, matches []Disk, target Target, options ChooseOptions) error {
 		return fmt.Errorf("%s has no device node: is devtmpfs mounted on /dev?", d)
 	case d.readOnly:
 		return fmt.Errorf("%s is read-only: lift its write protection, or %s", d, fix)
-	case options.Reimage:
+	case options.keepsData:
 		return nil
-	case d.removable:
-		return fmt.Errorf("%s is removable or on USB: %s, or pass --reimage to erase it all the same", d, fix)
-	case target.Kind != KernelName:
-		return nil
-	}
-	if !slices.ContainsFunc(matching(disks, Target{}), func(other Disk) bool { return other.name != d.name }) {
+	case d.removable && !target.NamesDrive():
+		return fmt.Errorf("%s is removable or on USB: if you mean it, name it by its serial number, WWN or id; or else %s", d, fix)
+	case !inDoubt(disks, d, target, options):
 		return nil
 	}
-	used, err := d.holdsData()
+	used, err := d.HoldsData()
 	if err != nil {
 		return fmt.Errorf("cannot tell whether %s holds data: %w", d, err)
 	}
 	if used {
-		return fmt.Errorf("%s holds data, and with several disks the name %s can mean another one at each boot: %s, or pass --reimage to erase whichever has that name", d, target, fix)
+		return fmt.Errorf("%s holds data, and with several disks the name %s can mean another one at each boot: %s", d, target, fix)
 	}
 	return nil
 }
 
-// holdsData looks at both ends of the disk, where tables, filesystems and
+// inDoubt tells whether the user may have meant another disk than d, which target matches in this boot.
+func inDoubt(disks []Disk, d Disk, target Target, options ChooseOptions) bool {
+	if target.Kind != KernelName || d.Is(options.Erased[target.String()]) {
+		return false
+	}
+	return slices.ContainsFunc(matching(disks, Target{}), func(other Disk) bool { return other.name != d.name })
+}
+
+// HoldsData looks at both ends of the disk, where tables, filesystems and
 // arrays leave their marks. Any byte counts, since encrypted data has no signature.
-func (d Disk) holdsData() (bool, error) {
+func (d Disk) HoldsData() (bool, error) {
 	device, err := os.Open(d.Path)
 	if err != nil {
 		return false, err
@@ -161,7 +175,7 @@ func inventory(disks []Disk) string {
 		if d.readOnly {
 			line += ", read-only"
 		}
-		if used, err := d.holdsData(); err != nil {
+		if used, err := d.HoldsData(); err != nil {
 			line += ", unreadable"
 		} else if used {
 			line += ", holds data"

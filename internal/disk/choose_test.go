@@ -12,11 +12,11 @@ import (
 
 const wwnA, wwnB = "5002538f4120000a", "5002538f4120000b"
 
-func (m machine) choose(name string, reimage bool) (Disk, error) {
+func (m machine) choose(name string, keepsData bool) (Disk, error) {
 	m.t.Helper()
 	target, err := ParseTarget(name)
 	must(m.t, err)
-	return choose(m.t.Context(), m.root, 0, target, ChooseOptions{Reimage: reimage})
+	return choose(m.t.Context(), m.root, 0, target, ChooseOptions{keepsData: keepsData})
 }
 
 func wantError(t *testing.T, err error, parts ...string) {
@@ -97,36 +97,38 @@ func TestRefusals(t *testing.T) {
 		target string
 		// refusal is empty if sda is chosen.
 		refusal        string
-		evenIfReimaged bool
+		evenToKeepData bool
 	}{
 		"the only disk, with data":         {build: withData(0, noCandidates), target: "/dev/sda"},
 		"a blank one of two":               {build: func(m machine) { one(m); second(m); m.putData("sdb", 0) }, target: "/dev/sda"},
 		"one of two by serial, with data":  {build: withData(0, second), target: "serial:A"},
-		"one of two, with a table":         {build: withData(510, second), target: "/dev/sda", refusal: "--reimage"},
-		"one of two, with its table wiped": {build: withData(1<<20+0x438, second), target: "/dev/sda", refusal: "--reimage"},
-		"one of two, a RAID member":        {build: withData(testDiskSize-8192, second), target: "/dev/sda", refusal: "--reimage"},
-		"with data, beside an NVMe":        {build: withData(0, func(m machine) { m.nvme(1, wwnB) }), target: "/dev/sda", refusal: "--reimage"},
+		"one of two, with a table":         {build: withData(510, second), target: "/dev/sda", refusal: "can mean another"},
+		"one of two, with its table wiped": {build: withData(1<<20+0x438, second), target: "/dev/sda", refusal: "can mean another"},
+		"one of two, a RAID member":        {build: withData(testDiskSize-8192, second), target: "/dev/sda", refusal: "can mean another"},
+		"with data, beside an NVMe":        {build: withData(0, func(m machine) { m.nvme(1, wwnB) }), target: "/dev/sda", refusal: "can mean another"},
 		"one of two, unreadable": {build: func(m machine) { one(m); second(m); m.write("dev/sda", "") },
 			target: "/dev/sda", refusal: "cannot tell whether"},
-		"removable":         {build: func(m machine) { m.sata("sda", 1, "A", wwnA, "removable", "1\n") }, target: "serial:A", refusal: "is removable"},
-		"on USB":            {build: func(m machine) { m.usb("sda") }, target: "/dev/sda", refusal: "on USB"},
-		"read-only":         {build: func(m machine) { m.sata("sda", 1, "A", wwnA, "ro", "1\n") }, target: "/dev/sda", refusal: "is read-only", evenIfReimaged: true},
-		"auto, one":         {build: withData(0, noCandidates), target: "auto"},
-		"auto, two":         {build: withData(0, second), target: "auto", refusal: "any of 2 disks", evenIfReimaged: true},
-		"auto, none":        {build: noCandidates, target: "auto", refusal: "has none", evenIfReimaged: true},
-		"no disks":          {build: func(machine) {}, target: "/dev/sda", refusal: "No disk was found", evenIfReimaged: true},
-		"a repeated serial": {build: func(m machine) { one(m); m.sata("sdb", 2, "A", wwnB) }, target: "serial:A", refusal: "any of 2 disks", evenIfReimaged: true},
-		"no device node":    {build: func(m machine) { one(m); os.Remove(m.node("sda")) }, target: "auto", refusal: "no device node", evenIfReimaged: true},
+		"removable":           {build: func(m machine) { m.sata("sda", 1, "A", wwnA, "removable", "1\n") }, target: "/dev/sda", refusal: "is removable"},
+		"on USB, by its port": {build: func(m machine) { m.usb("sda") }, target: "/dev/disk/by-path/pci-0000:00:14.0-usb-0:3:1.0-scsi-0:0:0:0", refusal: "on USB"},
+		"on USB, by serial":   {build: func(m machine) { m.usb("sda") }, target: "serial:4C530001"},
+		"on USB":              {build: func(m machine) { m.usb("sda") }, target: "/dev/sda", refusal: "on USB"},
+		"read-only":           {build: func(m machine) { m.sata("sda", 1, "A", wwnA, "ro", "1\n") }, target: "/dev/sda", refusal: "is read-only", evenToKeepData: true},
+		"auto, one":           {build: withData(0, noCandidates), target: "auto"},
+		"auto, two":           {build: withData(0, second), target: "auto", refusal: "any of 2 disks", evenToKeepData: true},
+		"auto, none":          {build: noCandidates, target: "auto", refusal: "has none", evenToKeepData: true},
+		"no disks":            {build: func(machine) {}, target: "/dev/sda", refusal: "No disk was found", evenToKeepData: true},
+		"a repeated serial":   {build: func(m machine) { one(m); m.sata("sdb", 2, "A", wwnB) }, target: "serial:A", refusal: "any of 2 disks", evenToKeepData: true},
+		"no device node":      {build: func(m machine) { one(m); os.Remove(m.node("sda")) }, target: "auto", refusal: "no device node", evenToKeepData: true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			m := newMachine(t)
 			test.build(m)
-			for _, reimage := range []bool{false, true} {
-				got, err := m.choose(test.target, reimage)
-				if test.refusal != "" && (!reimage || test.evenIfReimaged) {
+			for _, keepsData := range []bool{false, true} {
+				got, err := m.choose(test.target, keepsData)
+				if test.refusal != "" && (!keepsData || test.evenToKeepData) {
 					wantError(t, err, test.refusal)
 				} else if err != nil || got.Path != m.node("sda") {
-					t.Errorf("with reimage %t: got %v, %v; want sda", reimage, got, err)
+					t.Errorf("with keepsData %t: got %v, %v; want sda", keepsData, got, err)
 				}
 			}
 		})

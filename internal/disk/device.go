@@ -58,8 +58,7 @@ func FindDevice(ctx context.Context, name string, pending map[string][]Partition
 	if err != nil {
 		return Device{}, err
 	}
-	// Choose's other checks are for erasing a disk.
-	d, err := Choose(ctx, target, ChooseOptions{Reimage: true})
+	d, err := Choose(ctx, target, ChooseOptions{keepsData: true})
 	d.pending = pending[d.Path]
 	if err != nil || number == 0 {
 		return Device{Disk: d, Path: d.Path}, err

@@ -18,6 +18,8 @@ type Disk struct {
 	// Identity is a name that follows the drive itself, and no other, from boot
 	// to boot. Choose sets it if there is one.
 	Identity string
+	// Doubtful says that Choose took the disk only because it is blank: its name may mean another at each boot.
+	Doubtful bool
 
 	name       string // the kernel's
 	sectorSize int64
@@ -42,6 +44,9 @@ func (d Disk) String() string {
 
 // Virtual tells whether d exists only in the running kernel, so that no firmware can boot it.
 func (d Disk) Virtual() bool { return d.virtual }
+
+// Removable tells whether d is removable media, or on USB.
+func (d Disk) Removable() bool { return d.removable }
 
 // Takes tells whether an image with this table fits d, in its size and its sectors.
 func (d Disk) Takes(table *Table) bool {

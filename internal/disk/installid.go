@@ -2,64 +2,156 @@ package disk
 
 import (
 	"bytes"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/binary"
 	"errors"
+	"fmt"
+	"io"
 	"os"
+	"slices"
+	"strings"
 )
 
-// An install's id lies in the last block before the first partition, within the
-// first MiB. No filesystem grows over it there, and any OS can have one.
+// An install's id is WORKFLOW/TASK, where WORKFLOW is a UID.
+//
+// On a GPT the disk's own GUID is made from it. Every program that grows a partition keeps that GUID, whereas
+// systemd-repart discards all space between partitions. An MBR has no such field, and Windows finds its loader by the
+// GUID. Those two get the id as text in the last sector before the first partition, where repart never runs.
 const (
 	installIDPrefix = "Ingot install, format 1: "
-	installIDBlock  = 4096
-	// tableEnd is past a GPT's entries, whatever the size of its sectors.
-	tableEnd = 32 << 10
+	guidTag         = "Ingo"
+	// The tag is followed by a digest of the Workflow, one of the task, and two random bytes.
+	guidWorkflowEnd, guidTaskEnd = 12, 14
+
+	gptDiskGUID = 56
+	guidSize    = 16
 )
+
+// windowsTypes are the GPT types of Microsoft's reserved and data partitions.
+var windowsTypes = []string{"e3c9e316-0b5c-4db8-817d-f92df00215ae", "ebd0a0a2-b9e5-4433-87c0-68b6b72699c7"}
 
 // ErrNoRoomForID means that an image uses the place of the install's id.
 var ErrNoRoomForID = errors.New("the image leaves no room before its first partition for the install's id")
 
-// gapEnd returns where the whole blocks before the first partition end.
-func gapEnd(partitions []Partition) int {
-	end := int64(TableHeadSize)
-	for _, p := range partitions {
-		end = min(end, p.Start)
-	}
-	return int(end / installIDBlock * installIDBlock)
+// InstallID is what a disk shows of an install's id. It is enough to recognise the id, though not to spell it.
+// The zero value is no install.
+type InstallID struct {
+	// digest starts the GUID of the install's disks. It ends early if only the Workflow is known.
+	digest string
 }
 
-// installIDs returns the offsets of the blocks of head that hold an id.
-func installIDs(head []byte) []int {
-	var offsets []int
-	for offset := tableEnd; offset+installIDBlock <= len(head); offset += installIDBlock {
-		if bytes.HasPrefix(head[offset:], []byte(installIDPrefix)) {
-			offsets = append(offsets, offset)
+func installID(id string) InstallID {
+	workflow, task, hasTask := strings.Cut(id, "/")
+	workflowSum, taskSum := sha256.Sum256([]byte(workflow)), sha256.Sum256([]byte(task))
+	guid := append([]byte(guidTag), workflowSum[:guidWorkflowEnd-len(guidTag)]...)
+	// These bits make it a UUID of version 8, whose content is the maker's choice.
+	guid[7] = guid[7]&0x0f | 0x80
+	guid[8] = guid[8]&0x3f | 0x80
+	if hasTask {
+		guid = append(guid, taskSum[:guidTaskEnd-guidWorkflowEnd]...)
+	}
+	return InstallID{string(guid)}
+}
+
+// IsZero tells whether the disk shows no install.
+func (i InstallID) IsZero() bool { return i.digest == "" }
+
+// UnfinishedID returns the id that a Workflow's disk has from its image until the end of the task.
+func UnfinishedID(workflow string) string { return workflow + "/unfinished" }
+
+// IsFinished tells whether the disk shows an install that has come to its end.
+func (i InstallID) IsFinished() bool {
+	return !i.IsZero() && i.digest[guidWorkflowEnd:] != installID(UnfinishedID("")).digest[guidWorkflowEnd:]
+}
+
+// Is tells whether i is the install with that id. A Workflow's UID alone stands for any of its tasks.
+func (i InstallID) Is(id string) bool {
+	if i.IsZero() || id == "" {
+		return false
+	}
+	other := installID(id).digest
+	return strings.HasPrefix(other, i.digest) || strings.HasPrefix(i.digest, other)
+}
+
+// keepsIDInGUID tells whether the disk's GUID is free to be changed.
+func (t *Table) keepsIDInGUID() bool {
+	return t.header != nil && !slices.ContainsFunc(t.Partitions, func(p Partition) bool { return slices.Contains(windowsTypes, p.Type) })
+}
+
+func (t *Table) guid() []byte { return t.header[gptDiskGUID:][:guidSize] }
+
+// withGUID returns a copy of t whose GUID has that start, and is random from there on.
+func (t *Table) withGUID(start string) *Table {
+	changed := *t
+	changed.header = bytes.Clone(t.header)
+	rand.Read(changed.guid())
+	copy(changed.guid(), start)
+	changed.header = sealed(changed.header)
+	return &changed
+}
+
+// gap returns where the unused space before the first partition starts and ends, within the first MiB.
+func (t *Table) gap() (start, end int) {
+	start, end = mbrSize, TableHeadSize
+	if t.header != nil {
+		start = int(binary.LittleEndian.Uint64(t.header[gptEntriesLBA:]))*int(t.SectorSize) + len(t.entries)
+	}
+	for _, p := range t.Partitions {
+		end = int(min(int64(end), p.Start))
+	}
+	return start, end
+}
+
+// textIDs returns the sectors of gap that hold an id.
+func textIDs(gap []byte) (sectors [][]byte) {
+	for sector := range slices.Chunk(gap, mbrSize) {
+		if bytes.HasPrefix(sector, []byte(installIDPrefix)) {
+			sectors = append(sectors, sector)
 		}
 	}
-	return offsets
+	return sectors
 }
 
-// changeGap lets change edit the bytes before the first partition, with any id
-// taken out of them, and stores the blocks that then differ.
-func changeGap(path string, partitions []Partition, change func(gap []byte) error) error {
+// Mark gives the disk at path, whose table is t, an install's id in place of any that it has. The empty id only takes
+// that away, as an image needs which was taken from an installed disk. The caller must write the table that is returned.
+func (t *Table) Mark(path, id string) (*Table, error) {
+	text := id
+	switch {
+	case t.keepsIDInGUID() && id != "":
+		t, text = t.withGUID(installID(id).digest), ""
+	case t.header != nil && bytes.HasPrefix(t.guid(), []byte(guidTag)):
+		t = t.withGUID("\x00")
+	}
+	return t, t.writeTextID(path, text)
+}
+
+// writeTextID stores only the sectors that change.
+func (t *Table) writeTextID(path, id string) error {
 	device, err := os.OpenFile(path, os.O_RDWR, 0)
 	if err != nil {
 		return err
 	}
 	defer device.Close()
-	old := make([]byte, gapEnd(partitions))
-	if _, err := device.ReadAt(old, 0); err != nil {
+	start, end := t.gap()
+	old := make([]byte, end-start)
+	if _, err := device.ReadAt(old, int64(start)); err != nil {
 		return err
 	}
 	gap := bytes.Clone(old)
-	for _, offset := range installIDs(gap) {
-		clear(gap[offset:][:installIDBlock])
+	for _, sector := range textIDs(gap) {
+		clear(sector)
 	}
-	if err := change(gap); err != nil {
-		return err
+	if id != "" {
+		// Zeros right after a boot loader may belong to it, so one more sector must be free.
+		if len(gap) < 2*mbrSize || !isZero(gap[len(gap)-2*mbrSize:]) {
+			return ErrNoRoomForID
+		}
+		copy(gap[len(gap)-mbrSize:], installIDPrefix+id)
 	}
-	for offset := 0; offset < len(gap); offset += installIDBlock {
-		if block := gap[offset:][:installIDBlock]; !bytes.HasPrefix(old[offset:], block) {
-			if _, err := device.WriteAt(block, int64(offset)); err != nil {
+	for offset := 0; offset < len(gap); offset += mbrSize {
+		if sector := gap[offset:][:mbrSize]; !bytes.HasPrefix(old[offset:], sector) {
+			if _, err := device.WriteAt(sector, int64(start+offset)); err != nil {
 				return err
 			}
 		}
@@ -67,39 +159,51 @@ func changeGap(path string, partitions []Partition, change func(gap []byte) erro
 	return device.Sync()
 }
 
-// ClearInstallID removes the id that an image brings if it was taken from an installed disk.
-func ClearInstallID(path string, partitions []Partition) error {
-	return changeGap(path, partitions, func([]byte) error { return nil })
-}
-
-// WriteInstallID marks the disk at path, which has these partitions, as holding a finished install.
-func WriteInstallID(path string, partitions []Partition, id string) error {
-	return changeGap(path, partitions, func(gap []byte) error {
-		offset := len(gap) - installIDBlock
-		// Zeros right after data may belong to it, as a moved GPT's unused entries do.
-		if offset < tableEnd || !isZero(gap[max(offset-tableEnd, tableEnd):]) {
-			return ErrNoRoomForID
+// WriteInstallID is Mark for a disk that has its table already.
+func WriteInstallID(path, id string) error {
+	table, err := TableOf(path)
+	if err != nil {
+		return err
+	}
+	if table, err = table.Mark(path, id); err != nil {
+		return err
+	}
+	device, err := os.OpenFile(path, os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	defer device.Close()
+	size, err := device.Seek(0, io.SeekEnd)
+	if err != nil {
+		return err
+	}
+	for _, extent := range table.Extents(size) {
+		_, err := device.WriteAt(extent.Data, extent.Offset)
+		if err := errors.Join(err, device.Sync()); err != nil {
+			return fmt.Errorf("write the partition table: %w", err)
 		}
-		copy(gap[offset:], installIDPrefix+id)
-		return nil
-	})
+	}
+	return nil
 }
 
-// ReadInstallID returns the id of the finished install on the disk at path, or "".
-func ReadInstallID(path string) (string, error) {
+// ReadInstallID returns the id that the disk at path was given.
+func ReadInstallID(path string) (InstallID, error) {
 	head, err := readHead(path)
 	if err != nil {
-		return "", err
+		return InstallID{}, err
 	}
 	// A damaged table may have a good backup, so only a missing one makes the disk unfinished.
 	switch table, err := ReadTable(head); {
 	case errors.Is(err, ErrNoTable):
-		return "", nil
+		return InstallID{}, nil
+	case err == nil && table.header != nil && bytes.HasPrefix(table.guid(), []byte(guidTag)):
+		return InstallID{string(table.guid()[:guidTaskEnd])}, nil
 	case err == nil:
-		head = head[:min(len(head), gapEnd(table.Partitions))]
+		_, end := table.gap()
+		head = head[:min(len(head), end)]
 	}
-	if offsets := installIDs(head); len(offsets) > 0 {
-		return clean(head[offsets[0]:][len(installIDPrefix):installIDBlock]), nil
+	if sectors := textIDs(head); len(sectors) > 0 {
+		return installID(clean(sectors[0][len(installIDPrefix):])), nil
 	}
-	return "", nil
+	return InstallID{}, nil
 }

@@ -7,44 +7,45 @@ import (
 	"testing"
 )
 
-func tableAt(t *testing.T, path string) []Partition {
-	t.Helper()
-	table, err := TableOf(path)
-	must(t, err)
-	return table.Partitions
-}
-
 func wantID(t *testing.T, path, want string) {
 	t.Helper()
-	if got, err := ReadInstallID(path); got != want || err != nil {
-		t.Errorf("the disk has the id %q, %v; want %q", got, err, want)
+	got, err := ReadInstallID(path)
+	if err != nil || got.IsZero() != (want == "") || want != "" && !got.Is(want) {
+		t.Errorf("the disk has the id %q, %v; want that of %q", got, err, want)
 	}
 }
 
 func TestAnIDReplacesTheOneThatAnImageBrought(t *testing.T) {
 	t.Parallel()
-	blank := partitioned(t)
-	path := sparseFile(t, 8*mib, Extent{0, blank}, Extent{128 << 10, []byte(installIDPrefix + "brought")})
-	wantID(t, path, "brought")
-	for _, id := range []string{"the first and longer/1", "second/1"} {
-		must(t, WriteInstallID(path, tableAt(t, path), id))
+	path := sparseFile(t, 8*mib, Extent{0, partitioned(t)}, Extent{128 << 10, []byte(installIDPrefix + "brought/1")})
+	wantID(t, path, "brought/1")
+	for _, id := range []string{"the first and longer/1", "second/1", ""} {
+		must(t, WriteInstallID(path, id))
 		wantID(t, path, id)
-	}
-	if verdict := run(t, "sgdisk", "--verify", path); !strings.Contains(verdict, "No problems found") {
-		t.Error(verdict)
-	}
-	must(t, ClearInstallID(path, tableAt(t, path)))
-	if !bytes.Equal(content(t, path), blank) {
-		t.Error("the disk is not as it was before it had an id")
+		if verdict := run(t, "sgdisk", "--verify", path); !strings.Contains(verdict, "No problems found") {
+			t.Error(verdict)
+		}
 	}
 }
 
-func TestOnlyADiskWithATableHoldsAnInstall(t *testing.T) {
+func TestAnIDIsOfOneTaskOfOneWorkflow(t *testing.T) {
+	for other, want := range map[string]bool{"uid/1": true, "uid": true, "uid/2": false, "ui": false, "other/1": false, "": false} {
+		if got := installID("uid/1").Is(other); got != want {
+			t.Errorf("uid/1 is %q: got %t, want %t", other, got, want)
+		}
+	}
+}
+
+func TestWindowsKeepsTheGUIDThatItBootsBy(t *testing.T) {
 	t.Parallel()
-	path := sparseFile(t, 8*mib, Extent{0, partitioned(t)})
-	must(t, WriteInstallID(path, tableAt(t, path), "id"))
+	image := partitioned(t, "-t", "1:0700")
+	path := sparseFile(t, 8*mib, Extent{0, image})
+	must(t, WriteInstallID(path, "id/1"))
 	marked := Extent{0, content(t, path)}
-	wantID(t, sparseFile(t, 8*mib, marked, Extent{512, []byte("damaged")}), "id")
+	if !bytes.Equal(marked.Data[:1024], image[:1024]) {
+		t.Error("the table has changed")
+	}
+	wantID(t, sparseFile(t, 8*mib, marked, Extent{512, []byte("damaged")}), "id/1")
 	wantID(t, sparseFile(t, 8*mib, marked, Extent{0, make([]byte, 1024)}), "")
 	wantID(t, sparseFile(t, 100), "")
 }
@@ -61,10 +62,9 @@ func TestAnIDNeverOverwritesTheImage(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			path := sparseFile(t, 8*mib, Extent{0, partitioned(t, test.sgdisk...)}, test.data)
+			path := sparseFile(t, 8*mib, Extent{0, partitioned(t, append(test.sgdisk, "-t", "1:0700")...)}, test.data)
 			before := content(t, path)
-			must(t, ClearInstallID(path, tableAt(t, path)))
-			if err := WriteInstallID(path, tableAt(t, path), "id"); !errors.Is(err, ErrNoRoomForID) || !bytes.Equal(content(t, path), before) {
+			if err := WriteInstallID(path, "id/1"); !errors.Is(err, ErrNoRoomForID) || !bytes.Equal(content(t, path), before) {
 				t.Errorf("got %v, want no room and no change", err)
 			}
 			wantID(t, path, "")

@@ -71,17 +71,17 @@ func areasOf(device *os.File) ([]Partition, error) {
 	if err != nil {
 		return nil, err
 	}
-	var partitions []Partition
+	partitions := logicalPartitions(device)
 	if table, err := TableOf(device.Name()); err == nil {
-		partitions = table.Partitions
+		partitions = append(table.Partitions, partitions...)
 	}
-	// The kernel knows an MBR's logical partitions too.
+	// The kernel knows other kinds of table too.
 	if dir, err := sysfsFolder(device.Name()); err == nil {
 		partitions = slices.AppendSeq(partitions, maps.Keys(shownPartitions(dir)))
 	}
 	areas := []Partition{{Size: size}}
 	for _, p := range partitions {
-		if area := (Partition{Start: p.Start, Size: min(p.Size, size-p.Start)}); area.Size > 0 && !slices.Contains(areas, area) {
+		if area := (Partition{Number: p.Number, Start: p.Start, Size: min(p.Size, size-p.Start)}); area.Size > 0 && !slices.Contains(areas, area) {
 			areas = append(areas, area)
 		}
 	}

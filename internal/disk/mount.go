@@ -129,12 +129,14 @@ func isRoot(dir string) bool {
 // RootMarkers returns the paths of which a root filesystem has at least one.
 func RootMarkers() []string { return []string{"etc/os-release", "etc/fstab"} }
 
+// noRecovery keeps a read-only mount from replaying a journal, which is a write.
+var noRecovery = map[string]string{"ext3": "norecovery", "ext4": "norecovery", "xfs": "norecovery", "btrfs": "rescue=nologreplay"}
+
 func mount(node, dir, kind string, flags uintptr) error {
 	// FAT has neither owners nor modes, and would refuse them.
 	options := map[string]string{"vfat": "quiet"}
 	if flags&unix.MS_RDONLY != 0 {
-		// The kernel would still replay a journal, which is a write.
-		options = map[string]string{"ext3": "norecovery", "ext4": "norecovery", "xfs": "norecovery", "btrfs": "rescue=nologreplay"}
+		options = noRecovery
 	}
 	err := unix.Mount(node, dir, kind, flags|unix.MS_NOATIME, options[kind])
 	if errors.Is(err, unix.ENODEV) {

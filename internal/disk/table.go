@@ -2,10 +2,12 @@ package disk
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"io"
 	"math"
 	"slices"
 )
@@ -122,11 +124,40 @@ func (t *Table) readMBR(head []byte) (protective bool, err error) {
 			continue
 		}
 		t.DiskSize = max(t.DiskSize, start+size)
-		if extended := kind == 0x05 || kind == 0x0f || kind == 0x85; !extended {
+		if !isExtended(kind) {
 			t.Partitions = append(t.Partitions, Partition{Number: i + 1, Start: start, Size: size})
 		}
 	}
 	return false, nil
+}
+
+func isExtended(kind byte) bool { return kind == 0x05 || kind == 0x0f || kind == 0x85 }
+
+// logicalPartitions follows the chain of tables in an MBR's extended partition. Each has a partition
+// that counts from that table, and a link to the next that counts from the first.
+func logicalPartitions(device io.ReaderAt) (found []Partition) {
+	const firstNumber, maxTables = 5, 256
+	var first, place int64
+	for range maxTables {
+		sector, next := sectorAt(device, place), int64(0)
+		if string(sector[mbrSignature:]) != "\x55\xaa" {
+			break
+		}
+		for entry := range slices.Chunk(sector[mbrEntries:mbrSignature], mbrEntrySize) {
+			start := int64(binary.LittleEndian.Uint32(entry[mbrEntryStart:])) * mbrSize
+			size := int64(binary.LittleEndian.Uint32(entry[mbrEntrySectors:])) * mbrSize
+			if isExtended(entry[mbrEntryType]) {
+				next = first + start
+			} else if place > 0 && size > 0 {
+				found = append(found, Partition{Number: firstNumber + len(found), Start: place + start, Size: size})
+			}
+		}
+		if next == 0 {
+			break
+		}
+		first, place = cmp.Or(first, next), next
+	}
+	return found
 }
 
 func (t *Table) readGPT(head []byte) error {

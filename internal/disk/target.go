@@ -47,6 +47,9 @@ func (t Target) String() string {
 	return t.Kind.prefix() + t.Value
 }
 
+// NamesDrive tells whether the name belongs to one drive, wherever that is plugged in.
+func (t Target) NamesDrive() bool { return t.Kind == ByID || t.Kind == BySerial || t.Kind == ByWWN }
+
 func (k Kind) prefix() string {
 	return [...]string{KernelName: devPrefix, ByID: byIDPrefix, ByPath: byPathPrefix, BySerial: serialPrefix, ByWWN: wwnPrefix}[k]
 }

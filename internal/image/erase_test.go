@@ -14,7 +14,7 @@ func TestEraseLeavesOnlyZeros(t *testing.T) {
 	if err := os.WriteFile(path, old, 0o600); err != nil {
 		t.Fatal(err)
 	}
-	if err := Erase(t.Context(), path, func(int64, int64) {}); err != nil {
+	if err := Erase(t.Context(), path, []byte("mark"), func(int64, int64) {}); err != nil {
 		t.Fatal(err)
 	}
 	if now, err := os.ReadFile(path); err != nil || !bytes.Equal(now, make([]byte, len(old))) {

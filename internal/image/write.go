@@ -102,7 +102,12 @@ func (p *Pending) write(ctx context.Context, source string, options WriteOptions
 	if options.Verify {
 		w.written = new(ledger)
 	}
-	if err := w.copy(ctx, r, options.Progress); err != nil {
+	err = w.copy(ctx, r, options.Progress)
+	if err == nil {
+		// An image that was taken from an installed disk must not vouch for this one.
+		err = p.Mark("")
+	}
+	if err != nil {
 		if d.created || d.wasEmpty {
 			return err
 		}
@@ -172,6 +177,18 @@ func (w *writer) zeros(offset, length int64) error {
 		w.written.addZeros(offset, length)
 	}
 	return w.dest.zero(offset, length)
+}
+
+// Mark gives the disk an install's id, which counts once the disk has its table.
+func (p *Pending) Mark(id string) error {
+	if p.committed {
+		return disk.WriteInstallID(p.dest.file.Name(), id)
+	}
+	table, err := p.table.Mark(p.dest.file.Name(), id)
+	if err == nil {
+		p.table = table
+	}
+	return err
 }
 
 // Commit makes the disk bootable. It has the kernel show the partitions, flushes,

@@ -28,6 +28,8 @@ type actions struct {
 	written *writtenDisk
 	// knownInstalls are those that the admin machine has seen finish on this machine.
 	knownInstalls []string
+	// freeDisks have passed the guard, which need not judge what this workflow has put on them since.
+	freeDisks []string
 	// leave is how an action takes the machine out of HookOS. It is called once
 	// the admin machine has stored that action's success.
 	leave func() error
@@ -78,7 +80,8 @@ func (a *actions) run(ctx context.Context, action protocol.Action) protocol.Resu
 		message := fmt.Sprintf("not done within its timeout of %s: %v", action.Timeout, err)
 		return protocol.Result{ActionID: action.ID, Failed: true, TimedOut: true, Message: message}
 	}
-	return protocol.Result{ActionID: action.ID, Failed: true, Message: err.Error()}
+	_, refused := errors.AsType[*refusal](err)
+	return protocol.Result{ActionID: action.ID, Failed: true, Refused: refused, Message: err.Error()}
 }
 
 // runPostponed is called once an action's success is stored.

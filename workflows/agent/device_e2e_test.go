@@ -3,42 +3,35 @@
 package agent
 
 import (
-	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/http/httptest"
-	"net/netip"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
 
-	"go.uber.org/zap"
-
 	"github.com/ingot/ingot/internal/disk"
+	"github.com/ingot/ingot/internal/layouttest"
 	"github.com/ingot/ingot/internal/supply"
 	"github.com/ingot/ingot/workflows/internal/protocol"
 )
 
-// loadingHost keeps what it was given to boot.
-type loadingHost struct {
-	Host
-	loaded string
-}
-
-func (*loadingHost) SettleDevices(context.Context) error { return nil }
-
-func (*loadingHost) Kexec() error { return nil }
-
-func (h *loadingHost) LoadKernel(kernel, initrd *os.File, commandLine string) error {
-	content, err := io.ReadAll(io.MultiReader(kernel, initrd))
-	h.loaded = string(content) + commandLine
-	return err
+// attach returns a loop device for a file, which the agent can see.
+func attach(t *testing.T, file string) (device string) {
+	device = strings.TrimSpace(layouttest.Run(t, "", "losetup", "--find", "--show", "--partscan", file))
+	name := filepath.Base(device)
+	link := filepath.Join(sysBlock, name)
+	must(t, os.Symlink("/sys/devices/virtual/block/"+name, link))
+	t.Cleanup(func() {
+		must(t, os.Remove(link))
+		layouttest.Run(t, "", "losetup", "--detach", device)
+	})
+	return device
 }
 
 // splitDisk returns a loop device with /boot on partition 1, the root on 2, and nothing on 3.
@@ -47,19 +40,12 @@ func splitDisk(t *testing.T) (device, file string) {
 	cmd := exec.Command("sh", "-euc", `mkdir -p boot/grub root/etc; touch root/etc/os-release
 		printf K > boot/vmlinuz; printf M > boot/microcode; printf INIT > boot/initrd
 		printf 'menuentry a {\nlinux /vmlinuz ro\ninitrd /microcode /initrd\n}\n' > boot/grub/grub.cfg
-		truncate -s 32M disk; mke2fs -qF -t ext4 -d boot -E offset=8388608 disk 8M; mke2fs -qF -t ext4 -d root -E offset=16777216 disk 8M
-		losetup --find --show --partscan disk`)
+		truncate -s 32M disk; mke2fs -qF -t ext4 -d boot -E offset=8388608 disk 8M; mke2fs -qF -t ext4 -d root -E offset=16777216 disk 8M`)
 	cmd.Dir = t.TempDir()
-	output, err := cmd.Output()
-	if err != nil {
+	if err := cmd.Run(); err != nil {
 		t.Fatal(err)
 	}
-	device = strings.TrimSpace(string(output))
-	t.Cleanup(func() {
-		if err := exec.Command("losetup", "--detach", device).Run(); err != nil {
-			t.Error(err)
-		}
-	})
+	device = attach(t, filepath.Join(cmd.Dir, "disk"))
 	var partitions []disk.Partition
 	for number := 1; number <= 3; number++ {
 		partitions = append(partitions, disk.Partition{Number: number, Start: int64(number) * size, Size: size})
@@ -68,13 +54,6 @@ func splitDisk(t *testing.T) (device, file string) {
 		t.Fatal(err)
 	}
 	return device, filepath.Join(cmd.Dir, "disk")
-}
-
-func actionsOn(t *testing.T, host Host, engine http.Handler) *actions {
-	server := httptest.NewTLSServer(engine)
-	t.Cleanup(server.Close)
-	address := netip.MustParseAddrPort(server.Listener.Addr().String())
-	return &actions{client: protocol.NewClient(address, sha256.Sum256(server.Certificate().RawSubjectPublicKeyInfo)), host: host, log: zap.NewNop()}
 }
 
 func TestAWrongPartitionIsAnsweredWithTheRightOne(t *testing.T) {

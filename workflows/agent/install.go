@@ -54,7 +54,7 @@ func (a *actions) close() {
 
 func (s *step) writeImage(ctx context.Context) error {
 	target, targetErr := disk.ParseTarget(s.env["DEST_DISK"])
-	reimage, reimageErr := s.flag("REIMAGE")
+	_, reimageErr := s.flag("REIMAGE")
 	deferTable, deferErr := s.flag("DEFER_PARTITION_TABLE")
 	verify, verifyErr := s.flag("VERIFY")
 	if targetErr != nil {
@@ -66,7 +66,7 @@ func (s *step) writeImage(ctx context.Context) error {
 	if err := s.host.SettleDevices(ctx); err != nil {
 		return err
 	}
-	chosen, err := disk.Choose(ctx, target, disk.ChooseOptions{Reimage: reimage})
+	chosen, err := disk.Choose(ctx, target, disk.ChooseOptions{Erased: s.action.ErasedDisks})
 	if err != nil {
 		return err
 	}
@@ -98,7 +98,7 @@ func (s *step) writeImage(ctx context.Context) error {
 	if verify {
 		s.note(ctx, "the disk reads back as written")
 	}
-	if err := disk.ClearInstallID(chosen.Path, pending.Partitions); err != nil {
+	if err := s.judgeMark(chosen, pending.Mark(disk.UnfinishedID(s.workflow()))); err != nil {
 		return err
 	}
 	if deferTable || s.env["DEFER_PARTITION_TABLE"] == "" {

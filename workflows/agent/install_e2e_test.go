@@ -5,6 +5,7 @@ package agent
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"net/http"
 	"os"
 	"os/exec"
@@ -12,16 +13,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ingot/ingot/internal/container"
-	"github.com/ingot/ingot/internal/disk"
 	"github.com/ingot/ingot/internal/layouttest"
 	"github.com/ingot/ingot/workflows/internal/protocol"
 )
-
-func TestMain(m *testing.M) {
-	container.Main()
-	m.Run()
-}
 
 // task runs actions on loop devices. Its image has a root on partition 1, and one of Bottlerocket's on 2.
 type task struct {
@@ -34,6 +28,10 @@ func newTask(t *testing.T) task {
 	layouttest.Run(t, "", "sh", "-euc", `mkdir -p "$0.d/etc"; touch "$0.d/etc/os-release"; truncate -s 20M "$0"
 		sgdisk -n 1:2048:+8M -n 2:0:+8M -t 2:5526016a-1a97-4ea4-b39a-b7c8c6ca4502 "$0"
 		for offset in 1048576 9437184; do mke2fs -qF -t ext4 -d "$0.d" -E offset=$offset "$0" 8M; done`, source)
+	return taskWith(t, source)
+}
+
+func taskWith(t *testing.T, source string) task {
 	return task{t, actionsOn(t, &loadingHost{}, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		_ = json.NewEncoder(w).Encode(protocol.Image{URL: source})
 	}))}
@@ -42,29 +40,9 @@ func newTask(t *testing.T) task {
 func (k task) newDisk() string {
 	file := filepath.Join(k.TempDir(), "disk")
 	layouttest.Run(k, "", "truncate", "--size", "32M", file)
-	device := strings.TrimSpace(layouttest.Run(k, "", "losetup", "--find", "--show", "--partscan", file))
-	k.Cleanup(func() {
-		k.close()
-		layouttest.Run(k, "", "losetup", "--detach", device)
-	})
+	device := attach(k.T, file)
+	k.Cleanup(k.close)
 	return device
-}
-
-// order returns an action on a device. settings are variables' names and values in turn.
-func order(image, device string, settings ...string) protocol.Action {
-	env := map[string]string{
-		"DEST_DISK": device, "BLOCK_DEVICE": device, "FS_TYPE": "ext4", "CHROOT": "y", "CMD_LINE": "true", "REIMAGE": "true",
-		"DEST_PATH": "/etc/a", "UID": "0", "GID": "0", "MODE": "0644", "DIRMODE": "0755",
-	}
-	for i := 0; i < len(settings); i += 2 {
-		env[settings[i]] = settings[i+1]
-	}
-	return protocol.Action{Image: image, Install: "uid/1", Environment: env}
-}
-
-func last(action protocol.Action) protocol.Action {
-	action.Finishes, action.Last = true, true
-	return action
 }
 
 func (k task) try(action protocol.Action) protocol.Result { return k.run(k.Context(), action) }
@@ -79,8 +57,11 @@ func (k task) do(action protocol.Action) {
 func (k task) want(device string, wantTable bool, wantID string) {
 	k.Helper()
 	table, _ := exec.Command("blkid", "--probe", "-o", "value", "-s", "PTTYPE", device).Output() // It fails if there is none.
-	if id, err := disk.ReadInstallID(device); (len(table) > 0) != wantTable || id != wantID || err != nil {
-		k.Errorf("%s has the table %q and the id %q, %v; want %t and %q", device, table, id, err, wantTable, wantID)
+	// Only the install that a disk holds is answered as done already.
+	nextBoot := &step{actions: &actions{}, action: protocol.Action{Install: "uid/1"}}
+	err := nextBoot.mayChange(device)
+	if (len(table) > 0) != wantTable || errors.Is(err, errAlreadyInstalled) != (wantID != "") {
+		k.Errorf("%s has the table %q, and the next boot finds %v; want %t and the id %q", device, table, err, wantTable, wantID)
 	}
 }
 
@@ -131,7 +112,7 @@ func TestAProgramGetsTheTableAndAFinalRebootWaitsForTheResult(t *testing.T) {
 
 	moved := program
 	moved.ErasedDisks = map[string]string{device: "/dev/disk/by-id/ata-S1"}
-	wantFailure(t, k.try(moved), device+" meant /dev/disk/by-id/ata-S1", "ingot/erased-disk")
+	wantFailure(t, k.try(moved), device+" meant /dev/disk/by-id/ata-S1", "lasting name")
 	moved.Image = "alpine"
 	wantFailure(t, k.try(moved), device+" meant /dev/disk/by-id/ata-S1")
 	k.want(device, false, "")

@@ -38,35 +38,6 @@ func committed(t *testing.T, written *writtenDisk, action protocol.Action) *step
 	return s
 }
 
-func TestWhichInstallsMayBeErased(t *testing.T) {
-	t.Parallel()
-	installed := committed(t, pendingDisk(t), protocol.Action{Install: "old/1", Finishes: true}).written.disk.Path
-	unfinished := committed(t, pendingDisk(t), protocol.Action{Install: "old/1"}).written.disk.Path
-	for name, test := range map[string]struct {
-		path, install, known, reimage string
-		refusal                       string
-	}{
-		"unknown":                  {path: installed, install: "new/1", known: "other/1", refusal: "--reimage"},
-		"unknown, with consent":    {path: installed, install: "new/1", reimage: "true"},
-		"known":                    {path: installed, install: "new/1", known: "old/1"},
-		"this one":                 {path: installed, install: "old/1", refusal: errAlreadyInstalled.Error()},
-		"this one, with consent":   {path: installed, install: "old/1", reimage: "true", refusal: errAlreadyInstalled.Error()},
-		"unfinished":               {path: unfinished, install: "new/1"},
-		"this one, unfinished":     {path: unfinished, install: "old/1"},
-		"unreadable":               {path: t.TempDir(), install: "new/1", refusal: "cannot tell"},
-		"unreadable, with consent": {path: t.TempDir(), install: "new/1", reimage: "true"},
-		"unclear consent":          {path: installed, install: "new/1", reimage: "sure", refusal: "write true or false"},
-	} {
-		s := &step{
-			actions: &actions{knownInstalls: strings.Fields(test.known)},
-			action:  protocol.Action{Install: test.install}, env: map[string]string{"REIMAGE": test.reimage},
-		}
-		if err := s.mayChange(test.path); (err == nil) != (test.refusal == "") || err != nil && !strings.Contains(err.Error(), test.refusal) {
-			t.Errorf("%s: got %v, want %q", name, err, test.refusal)
-		}
-	}
-}
-
 func TestEveryDiskOfATaskGetsItsID(t *testing.T) {
 	t.Parallel()
 	first, second := committed(t, pendingDisk(t), protocol.Action{Install: "id/1"}).written, pendingDisk(t)

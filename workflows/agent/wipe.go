@@ -1,40 +1,34 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/ingot/ingot/internal/disk"
 	"github.com/ingot/ingot/internal/image"
 )
 
-// wipeDisk fills with zeros the disks that hold the install of the Workflow whose UID is
-// INSTALLED_BY. That finds them whatever their names are now. With none, it takes DEST_DISK.
+// wipeDisk fills with zeros DEST_DISK, and the disks that hold the install of the Workflow whose UID is INSTALLED_BY.
 func (s *step) wipeDisk(ctx context.Context) error {
-	target, targetErr := disk.ParseTarget(s.env["DEST_DISK"])
-	if targetErr != nil {
-		return fmt.Errorf("DEST_DISK: %w", targetErr)
+	target, err := disk.ParseTarget(s.env["DEST_DISK"])
+	if err != nil {
+		return fmt.Errorf("DEST_DISK: %w", err)
 	}
-	reimage, err := s.flag("REIMAGE")
-	if err := errors.Join(err, s.host.SettleDevices(ctx)); err != nil {
+	if err := s.host.SettleDevices(ctx); err != nil {
 		return err
 	}
-	disks := slices.DeleteFunc(disk.Fixed(), func(d disk.Disk) bool {
-		install, _ := disk.ReadInstallID(d.Path) // What cannot be read is not known to be that install.
-		return !strings.HasPrefix(install, s.env["INSTALLED_BY"]+"/")
-	})
-	if len(disks) == 0 {
-		named, err := disk.Choose(ctx, target, disk.ChooseOptions{Reimage: reimage})
-		if err == nil {
-			err = s.mayChange(named.Path)
-		}
-		if err != nil {
+	owner := cmp.Or(s.env["INSTALLED_BY"], s.workflow())
+	disks, err := s.disksToWipe(ctx, target, owner)
+	if err != nil {
+		return err
+	}
+	for _, d := range disks {
+		if err := s.mayChange(d.Path); err != nil {
 			return err
 		}
-		disks = append(disks, named)
 	}
 	if err := s.moveOnTo(disks...); err != nil {
 		return err
@@ -42,11 +36,46 @@ func (s *step) wipeDisk(ctx context.Context) error {
 	s.close()
 	for _, d := range disks {
 		s.note(ctx, "erasing %s", d)
-		if err := image.Erase(ctx, d.Path, s.count); err != nil {
+		if err := image.Erase(ctx, d.Path, disk.WipeMark(owner), s.count); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// disksToWipe finds the install's disks, and those whose wipe was cut short, whatever their names are now.
+func (s *step) disksToWipe(ctx context.Context, target disk.Target, owner string) ([]disk.Disk, error) {
+	disks := slices.DeleteFunc(disk.Writable(), func(d disk.Disk) bool {
+		return !disk.IsBeingWiped(d.Path, owner) && !holdsInstallOf(d, s.env["INSTALLED_BY"])
+	})
+	// A name that does not belong to a drive counts only for want of better.
+	if len(disks) > 0 && !target.NamesDrive() {
+		return disks, nil
+	}
+	named, err := disk.Choose(ctx, target, disk.ChooseOptions{Erased: s.action.ErasedDisks})
+	if err != nil {
+		return nil, err
+	}
+	installed := s.action.ErasedDisks[target.String()]
+	if named.Doubtful || s.env["INSTALLED_BY"] != "" && installed != "" && !named.Is(installed) {
+		// It may be another disk, so it is not written to. Blank, it is what a wipe would have left.
+		if used, err := named.HoldsData(); used || err != nil {
+			return nil, cmp.Or(err, fmt.Errorf("%s meant %s at the install, and now means %s: name the disk to wipe by its serial number or id",
+				target, installed, named))
+		}
+		s.note(ctx, "%s is blank already", named)
+		return nil, nil
+	}
+	disks = slices.DeleteFunc(disks, func(d disk.Disk) bool { return d.Path == named.Path })
+	return append(disks, named), nil
+}
+
+func holdsInstallOf(d disk.Disk, workflow string) bool {
+	if workflow == "" {
+		return false
+	}
+	occupant, _ := disk.Examine(d.Path) // What cannot be read is not known to be that install.
+	return occupant.Install.Is(workflow) || occupant.Unfinished.Is(workflow)
 }
 
 // switchedHost is a Host that can switch itself off.
