@@ -80,6 +80,8 @@ type Server struct {
 	Observe func(Event)
 	// MaxTransfers bounds the transfers at any one time. Zero means 4096.
 	MaxTransfers int
+	// Admit, if set, can turn a client away as Busy before that. release is called when its transfer ends.
+	Admit func(client netip.Addr) (release func(), ok bool)
 }
 
 // Serve answers on conn, and closes it. It returns nil when ctx ends, or an

@@ -34,6 +34,13 @@ func (s *Server) handle(ctx context.Context, slots chan struct{}, name string, t
 	if request.Name, allowed = cleanName(name); !allowed {
 		return Event{request, Refused, fs.ErrInvalid}
 	}
+	if s.Admit != nil {
+		release, admitted := s.Admit(request.Client)
+		if !admitted {
+			return Event{request, Busy, nil}
+		}
+		defer release()
+	}
 	select {
 	case slots <- struct{}{}:
 		defer func() { <-slots }()

@@ -19,6 +19,7 @@ import (
 
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
 	"github.com/ingot/ingot/internal/conflict"
+	"github.com/ingot/ingot/internal/connlimit"
 	"github.com/ingot/ingot/workflows/internal/protocol"
 )
 
@@ -47,19 +48,17 @@ type session struct {
 // Serve answers agents on listener until ctx ends or the listener fails.
 func (e *Engine) Serve(ctx context.Context, listener net.Listener) error {
 	server := &http.Server{
-		Handler:        e.routes(),
-		TLSConfig:      &tls.Config{Certificates: []tls.Certificate{e.identity.certificate}, MinVersion: tls.VersionTLS13},
-		ReadTimeout:    30 * time.Second,
-		IdleTimeout:    2 * time.Minute,
-		MaxHeaderBytes: 8 << 10,
-		ErrorLog:       zap.NewStdLog(e.options.Log),
+		Handler:     e.routes(),
+		TLSConfig:   &tls.Config{Certificates: []tls.Certificate{e.identity.certificate}, MinVersion: tls.VersionTLS13},
+		IdleTimeout: 2 * time.Minute,
+		Protocols:   new(http.Protocols),
 	}
-	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
-	err := server.ServeTLS(listener, "", "")
-	if ctx.Err() != nil {
-		return nil
+	// Agents speak no HTTP/2, in which one connection could hold hundreds of requests.
+	server.Protocols.SetHTTP1(true)
+	if err := connlimit.Connections().Serve(ctx, server, listener, e.options.Log); err != nil {
+		return fmt.Errorf("serving agents on %s: %w", listener.Addr(), err)
 	}
-	return fmt.Errorf("serving agents on %s: %w", listener.Addr(), err)
+	return nil
 }
 
 func (e *Engine) routes() http.Handler {

@@ -1,11 +1,15 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"net"
 	"net/http"
 	"sync/atomic"
-	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/ingot/ingot/internal/connlimit"
 )
 
 // serveHealth answers probes on address, if there is one, until stop.
@@ -26,7 +30,10 @@ func serveHealth(address string, ready *atomic.Bool) (stop func(), err error) {
 		}
 		fmt.Fprintln(w, "ok")
 	})
-	server := &http.Server{Handler: routes, ReadTimeout: 10 * time.Second}
-	go func() { _ = server.Serve(listener) }() // If it ends early, the probes tell.
-	return func() { server.Close() }, nil
+	ctx, stop := context.WithCancel(context.Background())
+	go func() {
+		// If it ends early, the probes tell.
+		_ = connlimit.Connections().Serve(ctx, &http.Server{Handler: routes}, listener, zap.NewNop())
+	}()
+	return stop, nil
 }

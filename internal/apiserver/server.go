@@ -20,6 +20,8 @@ import (
 	genericapiserver "k8s.io/apiserver/pkg/server"
 	"k8s.io/apiserver/pkg/server/healthz"
 	"k8s.io/client-go/rest"
+
+	"github.com/ingot/ingot/internal/connlimit"
 )
 
 // Namespace is where Ingot's objects live, and the kubeconfig's default.
@@ -191,13 +193,15 @@ func (s *Server) serve(ctx context.Context, api *genericapiserver.GenericAPIServ
 	}
 	api.PrepareRun()
 	server := &http.Server{
-		Handler:           api.Handler,
-		TLSConfig:         &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS13},
-		ReadHeaderTimeout: time.Minute,
-		ErrorLog:          zap.NewStdLog(log),
+		Handler:   api.Handler,
+		TLSConfig: &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS13},
+		// Kubernetes' clients close an idle connection sooner, so no request meets one that is closing.
+		IdleTimeout: 2 * time.Minute,
 	}
 	go func() {
-		s.stopWith(fmt.Errorf("serving the API on %s: %w", listener.Addr(), server.ServeTLS(listener, "", "")))
+		if err := connlimit.Connections().Serve(context.WithoutCancel(ctx), server, listener, log); err != nil {
+			s.stopWith(fmt.Errorf("serving the API on %s: %w", listener.Addr(), err))
+		}
 	}()
 	s.cleanups = append(s.cleanups, server.Close)
 

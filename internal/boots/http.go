@@ -2,7 +2,6 @@ package boots
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -12,52 +11,21 @@ import (
 	"time"
 
 	"github.com/go-chi/chi/v5"
-	"go.uber.org/zap"
 
+	"github.com/ingot/ingot/internal/connlimit"
 	"github.com/ingot/ingot/internal/timeline"
 )
 
 const (
 	hookOSPath = "/hookos/"
 	nonceName  = "nonce"
-
-	maxConnections = 8192
-	maxHeaderBytes = 16 << 10
-	clientPatience = 30 * time.Second
 )
 
 func (s *Services) serveHTTP(ctx context.Context, listener net.Listener) error {
-	server := &http.Server{
-		Handler: s.handler, ErrorLog: zap.NewStdLog(s.log), ConnState: limitConnections(ctx, maxConnections),
-		ReadHeaderTimeout: clientPatience, IdleTimeout: clientPatience, MaxHeaderBytes: maxHeaderBytes,
-	}
-	defer server.Close()
-	defer context.AfterFunc(ctx, func() { server.Close() })()
-	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+	if err := connlimit.Connections().Serve(ctx, &http.Server{Handler: s.handler}, listener, s.log); err != nil {
 		return fmt.Errorf("serve boot files: %w", err)
 	}
 	return nil
-}
-
-// limitConnections holds up the server's accept loop, from which it is called
-// for a new connection. A listener that counts would wrap its connections, and
-// so keep kernels and images from being sent with sendfile.
-func limitConnections(ctx context.Context, limit int) func(net.Conn, http.ConnState) {
-	slots := make(chan struct{}, limit)
-	return func(_ net.Conn, state http.ConnState) {
-		switch state {
-		case http.StateNew:
-			select {
-			case slots <- struct{}{}:
-			case <-ctx.Done():
-			}
-		case http.StateClosed, http.StateHijacked:
-			select {
-			case <-slots:
-			case <-ctx.Done():
-			}
-		}
-	}
 }
 
 func (s *Services) routes(config Config) http.Handler {

@@ -10,6 +10,7 @@ import (
 	"net/netip"
 	"slices"
 	"sync"
+	"syscall"
 	"time"
 
 	"go.uber.org/zap"
@@ -209,6 +210,10 @@ func (s *Services) watchAddress(ctx context.Context) error {
 		case <-ticker.C:
 		}
 		err := s.checkAddress()
+		if errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE) {
+			// Without a free file, nothing is known of the address.
+			continue
+		}
 		if err == nil {
 			misses = 0
 		} else if misses++; misses > toleratedMisses {

@@ -99,24 +99,6 @@ func TestTFTPBesideADnsmasqThatServesAnotherInterface(t *testing.T) {
 	checkHolds(t, fetch(s.machine, "tftp://192.0.2.1/ipxe.efi"), "stock ipxe.efi")
 }
 
-func TestConnectionsWaitForAFreeSlot(t *testing.T) {
-	changed := limitConnections(t.Context(), 1)
-	changed(nil, http.StateNew)
-	accepted := make(chan struct{})
-	go func() {
-		changed(nil, http.StateNew)
-		close(accepted)
-	}()
-	changed(nil, http.StateIdle)
-	select {
-	case <-accepted:
-		t.Fatal("a second connection was let in")
-	case <-time.After(100 * time.Millisecond):
-	}
-	changed(nil, http.StateClosed)
-	<-accepted
-}
-
 func TestFloodLeavesGoroutinesLogsAndNewsBounded(t *testing.T) {
 	const (
 		packets = 12_000

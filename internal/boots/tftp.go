@@ -11,6 +11,7 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/sys/unix"
 
+	"github.com/ingot/ingot/internal/connlimit"
 	"github.com/ingot/ingot/tftp"
 )
 
@@ -33,7 +34,8 @@ func listenTFTP(address netip.Addr) (*net.UDPConn, error) {
 
 func (s *Services) serveTFTP(ctx context.Context) error {
 	open := func(r tftp.Request) (io.ReadSeekCloser, error) { return s.files.Open(r.Name, r.Client) }
-	return (&tftp.Server{Open: open, Observe: s.observeTFTP}).Serve(ctx, s.tftp)
+	server := &tftp.Server{Open: open, Observe: s.observeTFTP, Admit: connlimit.Transfers().Hold}
+	return server.Serve(ctx, s.tftp)
 }
 
 func (s *Services) observeTFTP(event tftp.Event) {

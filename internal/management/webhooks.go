@@ -6,6 +6,8 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"net"
+	"net/http"
 	"net/url"
 	"time"
 
@@ -19,6 +21,8 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
+
+	"github.com/ingot/ingot/internal/connlimit"
 )
 
 const (
@@ -34,9 +38,10 @@ const (
 // calls to a dead replica until its node is given up, and to none outside the cluster.
 type Webhooks struct {
 	webhook.Server
-	cluster  *Cluster
-	endpoint Endpoint
-	caBundle []byte
+	cluster     *Cluster
+	endpoint    Endpoint
+	certificate tls.Certificate
+	caBundle    []byte
 }
 
 // NewWebhooks returns a server for managers to register with.
@@ -49,13 +54,9 @@ func (c *Cluster) NewWebhooks() (*Webhooks, error) {
 	if err != nil {
 		return nil, fmt.Errorf("making the webhooks' certificate: %w", err)
 	}
-	server := webhook.NewServer(webhook.Options{
-		Host: endpoint.Address.String(), Port: int(endpoint.Port),
-		TLSOpts: []func(*tls.Config){func(config *tls.Config) {
-			config.GetCertificate = func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return &certificate, nil }
-		}},
-	})
-	return &Webhooks{Server: server, cluster: c, endpoint: endpoint, caBundle: caBundle}, nil
+	// Upstream's server only takes the registrations. It would accept connections without bound.
+	registry := webhook.NewServer(webhook.Options{WebhookMux: http.NewServeMux()})
+	return &Webhooks{Server: registry, cluster: c, endpoint: endpoint, certificate: certificate, caBundle: caBundle}, nil
 }
 
 // Start only waits, since each of several managers calls it.
@@ -68,7 +69,7 @@ func (*Webhooks) Start(ctx context.Context) error {
 func (w *Webhooks) Serve(ctx context.Context, log *zap.Logger) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {
-		if err := w.Server.Start(ctx); err != nil {
+		if err := w.answer(ctx, log); err != nil {
 			return fmt.Errorf("serving Cluster API's webhooks: %w; --webhook-address chooses another place", err)
 		}
 		return nil
@@ -79,6 +80,20 @@ func (w *Webhooks) Serve(ctx context.Context, log *zap.Logger) error {
 		}
 	}, repointEvery)
 	return group.Wait()
+}
+
+func (w *Webhooks) answer(ctx context.Context, log *zap.Logger) error {
+	listener, err := net.Listen("tcp", net.JoinHostPort(w.endpoint.Address.String(), fmt.Sprint(w.endpoint.Port)))
+	if err != nil {
+		return err
+	}
+	server := &http.Server{
+		Handler:   w.WebhookMux(),
+		TLSConfig: &tls.Config{Certificates: []tls.Certificate{w.certificate}, MinVersion: tls.VersionTLS12},
+		// The API server closes an idle connection sooner, so no call meets one that is closing.
+		IdleTimeout: 2 * time.Minute,
+	}
+	return connlimit.Connections().Serve(ctx, server, listener, log)
 }
 
 func (w *Webhooks) point(config *admissionv1.WebhookClientConfig) (changed bool) {

@@ -14,7 +14,6 @@ import (
 	"net/http"
 	"net/netip"
 	"sync"
-	"time"
 
 	"github.com/go-chi/chi/v5"
 	"github.com/go-chi/chi/v5/middleware"
@@ -22,6 +21,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
+	"github.com/ingot/ingot/internal/connlimit"
 	"github.com/ingot/ingot/internal/timeline"
 )
 
@@ -78,16 +78,10 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	router.Get(version+"/user-data", s.answer("text/plain", s.userData))
 	router.Get(version, s.answer("text/plain", factOf))
 	router.Get(version+"/*", s.answer("text/plain", factOf))
-	server := &http.Server{
-		Handler: router, ReadTimeout: 30 * time.Second, WriteTimeout: time.Minute, MaxHeaderBytes: 8 << 10,
-		ErrorLog: zap.NewStdLog(s.options.Log),
+	if err := connlimit.Connections().Serve(ctx, &http.Server{Handler: router}, listener, s.options.Log); err != nil {
+		return fmt.Errorf("serving metadata on %s: %w", listener.Addr(), err)
 	}
-	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
-	err := server.Serve(listener)
-	if ctx.Err() != nil {
-		return nil
-	}
-	return fmt.Errorf("serving metadata on %s: %w", listener.Addr(), err)
+	return nil
 }
 
 // caller is the machine that a request came from. Its Hardware is the cache's own copy.

@@ -14,7 +14,10 @@ import (
 	"syscall"
 	"time"
 
+	"go.uber.org/zap"
+
 	"github.com/ingot/ingot/hardware"
+	"github.com/ingot/ingot/internal/connlimit"
 	"github.com/ingot/ingot/internal/journal"
 	"github.com/ingot/ingot/internal/preflight/holders"
 )
@@ -62,7 +65,7 @@ func Open(options Options) (*Page, error) {
 	ctx, stop := context.WithCancel(context.Background())
 	p := &Page{
 		Board: board, URL: fmt.Sprintf("http://%s/%s/", listener.Addr(), token), stop: stop,
-		server: &http.Server{Handler: routes(board, token), ReadHeaderTimeout: slowBrowser, IdleTimeout: time.Minute},
+		server: &http.Server{Handler: routes(board, token)},
 	}
 	if options.SharedDir != "" {
 		p.parts.Go(func() {
@@ -70,7 +73,7 @@ func Open(options Options) (*Page, error) {
 		})
 	}
 	// An install goes on without its page, which then says that it has lost the connection.
-	p.parts.Go(func() { _ = p.server.Serve(listener) })
+	p.parts.Go(func() { _ = connlimit.Connections().Serve(context.Background(), p.server, listener, zap.NewNop()) })
 	return p, nil
 }
 
