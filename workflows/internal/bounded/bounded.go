@@ -2,13 +2,15 @@
 // budget, so that a runaway loop or value fails one Workflow and not the process
 // that serves all.
 //
-// The budget counts work and not time: a busy machine gives the same answer.
+// The budget counts work, and the processor time of its own thread, so a busy machine
+// gives the same answer.
 package bounded
 
 import (
 	"bytes"
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"text/template"
 	"text/template/parse"
@@ -27,14 +29,17 @@ const (
 
 var errSpent = errors.New("the template loops too often or builds too large a value: check its range, template, until and repeat")
 
-type budget struct{ left int }
+type budget struct {
+	left  int
+	clock clock
+}
 
 func (b *budget) spend(cost int) error {
 	if cost > b.left {
 		return errSpent
 	}
 	b.left -= max(cost, 0)
-	return nil
+	return b.clock.check()
 }
 
 // Execute returns what text makes of data. A missing key is an error.
@@ -42,7 +47,9 @@ func Execute(text string, data any) ([]byte, error) {
 	if len(text) > MaxText {
 		return nil, fmt.Errorf("the template is longer than %d KiB", MaxText>>10)
 	}
-	b := &budget{left: allowance}
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	b := &budget{left: allowance, clock: startClock()}
 	parsed, err := template.New("template").Option("missingkey=error").Funcs(b.functions()).Parse(text)
 	if err != nil {
 		return nil, err
@@ -55,8 +62,11 @@ func Execute(text string, data any) ([]byte, error) {
 	}
 	var rendered output
 	err = parsed.Funcs(b.toll()).Execute(&rendered, data)
-	if errors.Is(err, errSpent) {
-		return nil, errSpent
+	// These are no fault of the place at which they were noticed.
+	for _, limit := range []error{errSpent, errSlow} {
+		if errors.Is(err, limit) {
+			return nil, limit
+		}
 	}
 	return rendered.text.Bytes(), err
 }

@@ -1,6 +1,7 @@
 package bounded
 
 import (
+	"errors"
 	"fmt"
 	"net"
 	"regexp"
@@ -9,7 +10,6 @@ import (
 	"text/template"
 	"text/template/parse"
 
-	yamlv3 "go.yaml.in/yaml/v3"
 	"sigs.k8s.io/yaml"
 )
 
@@ -18,15 +18,9 @@ const eitherOrder = "InEitherOrder"
 
 // tinkerbellFunctions are what Tinkerbell's and EKS Anywhere's releases add to Sprig.
 var tinkerbellFunctions = template.FuncMap{
-	"formatPartition":       formatPartition,
-	"netmaskToPrefixLength": prefixLength,
-	// Its users count on 24 for a netmask that is missing or wrong.
-	"netmaskToCIDR": func(netmask string) string {
-		if length, err := prefixLength(netmask); err == nil {
-			return length
-		}
-		return "24"
-	},
+	"formatPartition":         formatPartition,
+	"netmaskToPrefixLength":   prefixLength,
+	"netmaskToCIDR":           prefixLength,
 	"toYaml":                  toYAML,
 	"fromYaml":                fromYAML,
 	"contains" + eitherOrder:  inEitherOrder(strings.Contains),
@@ -37,14 +31,18 @@ var tinkerbellFunctions = template.FuncMap{
 // lastingName matches the names of a disk whose partitions are named as udev's links are.
 var lastingName = regexp.MustCompile(`^(/dev/disk/|serial:|wwn:|auto$)`)
 
-func formatPartition(disk string, number int) string {
+func formatPartition(disk string, number int) (string, error) {
 	switch {
+	case disk == "":
+		return "", errors.New("the empty text names no disk")
+	case number < 1:
+		return "", fmt.Errorf("%s has no partition %d: the first is 1", disk, number)
 	case lastingName.MatchString(disk):
 		disk += "-part"
 	case strings.TrimRight(disk, "0123456789") != disk:
 		disk += "p"
 	}
-	return disk + strconv.Itoa(number)
+	return disk + strconv.Itoa(number), nil
 }
 
 func prefixLength(netmask string) (string, error) {
@@ -61,7 +59,7 @@ func toYAML(value any) (string, error) {
 }
 
 func fromYAML(text string) (value any, err error) {
-	err = yamlv3.Unmarshal([]byte(text), &value)
+	err = UnmarshalYAML([]byte(text), &value)
 	return value, err
 }
 

@@ -1,0 +1,37 @@
+package bounded
+
+import (
+	"fmt"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// maxProcessorTime is some ten times what the whole allowance usually takes.
+const maxProcessorTime = 3 * time.Second
+
+var errSlow = fmt.Errorf("the template loops too often or builds too large a value to render in %s of processor time: "+
+	"simplify its loops and regular expressions", maxProcessorTime)
+
+// clock is the last resort against work that costs far more than it is charged. It counts only the
+// time for which its thread runs, so its goroutine must be locked to that thread.
+type clock struct {
+	started     time.Time
+	threadStart time.Duration
+}
+
+func startClock() clock { return clock{started: time.Now(), threadStart: threadTime()} }
+
+func (c clock) check() error {
+	// The wall clock is cheaper to read, and never behind.
+	if time.Since(c.started) > maxProcessorTime && threadTime()-c.threadStart > maxProcessorTime {
+		return errSlow
+	}
+	return nil
+}
+
+func threadTime() time.Duration {
+	var now unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_THREAD_CPUTIME_ID, &now) // Every Linux has this clock.
+	return time.Duration(now.Nano())
+}
