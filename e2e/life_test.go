@@ -59,10 +59,15 @@ func TestAClustersWholeLife(t *testing.T) {
 		s.awaitKubectl("welcome", "get", "configmap", "greeter", "-o", "jsonpath={.data.greeting}")
 		s.awaitKubectl("hello from the driver", "logs", "mirrored")
 	})
+	s.step("the node takes no passwords", func(s site) {
+		settings := mustRun(s.t, s.asRoot("192.0.2.11", "sshd -T\n"))
+		wantAll(s.t, settings, "passwordauthentication no", "kbdinteractiveauthentication no")
+	})
 	s.step("a volume outlives its pod", func(s site) { s.dataOutlivesItsPod(2) })
 	s.step("expired certificates are renewed", site.renewsExpiredCertificates)
 	s.step("the volume outlives the renewal", func(s site) { s.dataOutlivesItsPod(3) })
 	s.step("it grows and shrinks", site.growsAndShrinks)
+	s.step("the released worker cannot join again", site.releasedWorkerStaysOut)
 	if !s.step("it is deleted when dead", site.isDeleted) {
 		return
 	}
@@ -80,11 +85,17 @@ func TestAClustersWholeLife(t *testing.T) {
 	})
 }
 
+func (s site) asRoot(address, script string) *exec.Cmd {
+	ssh := s.command("ssh", "-i", "ssh-key", "-o", "StrictHostKeyChecking=no", "-o", "UserKnownHostsFile=/dev/null",
+		"-o", "ConnectTimeout=30", "lab@"+address, "sudo sh -s")
+	ssh.Stdin = strings.NewReader("{\n" + script + "}\n")
+	return ssh
+}
+
+// Nobody answers a question here, so this also proves that the node has reported its host key.
 func (s site) renewsExpiredCertificates() {
 	wantAll(s.t, mustRun(s.t, s.command(ingot, "status")), "certificates expire on", "in 364 days")
-	ssh := s.command("ssh", "-i", "ssh-key", "-o", "StrictHostKeyChecking=no", "-o", "UserKnownHostsFile=/dev/null", "lab@192.0.2.11", "sudo sh -s")
-	ssh.Stdin = strings.NewReader("{\n" + expire + "}\n")
-	mustRun(s.t, ssh)
+	mustRun(s.t, s.asRoot("192.0.2.11", expire))
 	eventually(s.t, commandLimit, "certificate has expired", func() *exec.Cmd {
 		return s.command("sh", "-c", "! kubectl --kubeconfig lab/lab-eks-a-cluster.kubeconfig get nodes")
 	})
@@ -118,6 +129,29 @@ func (s site) growsAndShrinks() {
 		s.t.Errorf("node-2 is still on, or among the nodes:\n%s", nodes)
 	}
 	s.awaitKubectl(node, "get", "pods", "-l", "app=drained", "-o", "wide")
+}
+
+// leftCredentials prints what a worker could join its cluster with, once its boot is over.
+const leftCredentials = `cloud-init status --wait >/dev/null
+find /var/lib/kubelet/pki /etc/kubernetes -name 'kubelet-client*' -printf 'left: %p\n' -o -name '*kubelet.conf' -printf 'left: %p\n'
+grep -rlaE 'token: [a-z0-9]{6}\.[a-z0-9]{16}' /var/lib/cloud /run/kubeadm /run/cloud-init | sed 's/^/left: /'
+echo "the kubelet is $(systemctl is-active kubelet)"
+`
+
+func (s site) releasedWorkerStaysOut() {
+	if err := s.PowerOn(s.t.Context(), "node-2"); err != nil {
+		s.t.Fatal(err)
+	}
+	found := eventually(s.t, bootLimit, "the kubelet is", func() *exec.Cmd { return s.asRoot("192.0.2.12", leftCredentials) })
+	if strings.Contains(found, "left: ") || !strings.Contains(found, "the kubelet is inactive") {
+		s.t.Errorf("on node-2:\n%s", found)
+	}
+	if nodes := s.awaitKubectl(node, "get", "nodes"); strings.Contains(nodes, "node-2") {
+		s.t.Errorf("node-2 is back:\n%s", nodes)
+	}
+	if err := s.PowerOff(s.t.Context(), "node-2"); err != nil {
+		s.t.Fatal(err)
+	}
 }
 
 func (s site) isDeleted() {
