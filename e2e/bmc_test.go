@@ -83,3 +83,18 @@ func TestABMCInstallsItsMachine(t *testing.T) {
 		t.Error("the password is in the logs")
 	}
 }
+
+func TestANodeTakesNoPasswordAndHeedsItsPowerButton(t *testing.T) {
+	s := newSite(t, lab.Spec{Machines: labcluster.Machines(1, lab.UEFI)}, nodeImage(t))
+	create := s.create()
+	create.await("the installed OS is up", clusterLimit)
+	create.interrupt()
+	settings := eventually(t, bootLimit, "passwordauthentication", func() *exec.Cmd {
+		return s.command("ssh", "-i", "ssh-key", "-o", "StrictHostKeyChecking=no", "-o", "UserKnownHostsFile=/dev/null",
+			"lab@192.0.2.11", "sudo sshd -T")
+	})
+	wantAll(t, settings, "passwordauthentication no", "kbdinteractiveauthentication no")
+
+	wantAll(t, s.power("off", "-z", labcluster.HardwareFile, "--timeout", bootLimit.String()), node+" is off")
+	wantAll(t, mustRun(t, exec.Command("tail", "-c", "2000", s.ConsoleLog(node))), "reboot: Power down")
+}

@@ -155,7 +155,7 @@ func TestABMCWithAnotherCertificateGetsNothingUntilItIsTrusted(t *testing.T) {
 	m.run("power status n0 -z h.csv", 0)
 
 	second := m.renewCertificate()
-	m.run("power off n0 -z h.csv --force", exitFailed, first, second)
+	m.run("power off n0 -z h.csv", exitFailed, first, second)
 	m.list("renamed", "another")
 	m.run("power status renamed -z h.csv", exitFailed, first, second)
 	m.list("n0", "secret")
