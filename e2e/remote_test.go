@@ -137,7 +137,7 @@ func (m managed) wantTheNodeKeptFromMistakes() {
 		"core.yaml -z namesake.csv": "is the name of another machine",
 		"twin.yaml" + withRows:      "is the endpoint of the cluster lab",
 	} {
-		m.wantRefused(m.through("create cluster --reimage -f "+files), want)
+		m.wantRefused(m.through("create cluster --yes -f "+files), want)
 	}
 	m.wantRefused(m.through("create cluster --dry-run -f core.yaml -z renamed.csv"), "is also that of "+node)
 	for _, line := range []string{createLab + withRows, deleteLab + " --yes"} {
@@ -158,7 +158,7 @@ func (m managed) wantOnlyAWipeToNetbootTheNode() {
 		return wipe
 	}
 	ordered().interrupt()
-	if left := m.kubectl("get", "workflows", inEKSA); strings.Contains(left, "-wipe") || m.mayNetboot() {
+	if left := m.kubectl("get", "workflows", inEKSA); strings.Contains(left, "wipe-") || m.mayNetboot() {
 		m.t.Errorf("after Ctrl-C, the node may still netboot or be erased:\n%s", left)
 	}
 	wipe := ordered()

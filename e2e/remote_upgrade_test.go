@@ -58,7 +58,7 @@ func TestAWorkerIsAddedAndRemovedThroughAnotherCluster(t *testing.T) {
 	mustRun(t, m.command(ingot, "generate", "hardware", "-z", labcluster.HardwareFile, "-o", "hardware.yaml"))
 	m.kubectl("apply", "-f", "hardware.yaml")
 
-	m.wantRefused(m.through(createLab), "erase 1 of "+node, "nothing was changed")
+	m.wantRefused(m.through(createLab), "erase 1 of the free Hardware "+node, "nothing was changed")
 	wantAll(t, m.kubectl("get", allOrders, inEKSA, ofLab), "No resources found")
 	create, answer := m.ask(createLab)
 	answer(labcluster.Name)
@@ -88,7 +88,7 @@ func TestAWorkerIsAddedAndRemovedThroughAnotherCluster(t *testing.T) {
 	wantAll(t, upgrade.text(), saysInstalled, "The cluster lab is as its file says")
 	wantAll(t, mustRun(t, m.through("status")), worker+"  ready", "certificates")
 
-	shrink := start(t, m.through(upgradeLab+" -w "+workloadKubeconfig))
+	shrink := start(t, m.through(upgradeLab+" --yes -w "+workloadKubeconfig))
 	shrink.exit(0, commandLimit)
 	wantAll(t, shrink.text(), "drain and release "+worker, worker+" has no BMC: switch it off", "no longer a node of lab")
 	wantAll(t, mustRun(t, m.through("power status spare")), "spare is off")

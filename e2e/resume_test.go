@@ -38,7 +38,7 @@ func TestIngotIsKilledDuringTheWriteAndAgainDuringKubeadm(t *testing.T) {
 	})
 	// Neither other files nor the flag may erase what has become a cluster meanwhile.
 	s.edit(labcluster.ClusterFile, "10.244.0.0", "10.245.0.0")
-	create = s.create("--reimage")
+	create = s.create("--reimage=" + node)
 	create.exit(0, clusterLimit)
 	wantAll(t, create.text(), "the cluster stays as it is", "the node is Ready", kubeconfig)
 
