@@ -126,7 +126,12 @@ func (s Site) check(ctx context.Context, network preflight.Request, csvPath stri
 		checks      sync.WaitGroup
 		bmcFindings finding.List
 	)
-	checks.Go(func() { bmcFindings = bmc.Check(ctx, network.Machines, csvPath) })
+	if err := stack.SharePins(ctx, s.Location, network.Machines); err != nil {
+		// The state may have a pin that the file lacks, so no BMC is given its password.
+		bmcFindings.Add(finding.Place{File: csvPath, Field: "bmc_ip"}.Warning("the BMCs were not checked: "+err.Error(), ""))
+	} else {
+		checks.Go(func() { bmcFindings = bmc.Check(ctx, network.Machines, csvPath) })
+	}
 	switch {
 	case s.Remote():
 		plan.Why, findings = CheckLeader(ctx, s.Location)

@@ -2,23 +2,12 @@ package cluster
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
-	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
-	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-
-	infrav1 "github.com/ingot/ingot/api/infrastructure/v1beta1"
-	"github.com/ingot/ingot/internal/stack"
 )
 
 // orderAnnotation on the Cluster is a digest of what the files asked for.
@@ -143,26 +132,4 @@ func (o *operation) hasMadeCluster(ctx context.Context, f *fleet) bool {
 		return false
 	}
 	return n.firstBootIs(metav1.ConditionTrue) || f.initialized() || o.findNode(ctx, n) == nil
-}
-
-// remove deletes the cluster with its keys, and whatever a run that was cut short
-// left of it. The machines are released, and their disks stay as they are.
-func (o *operation) remove(ctx context.Context) error {
-	return o.awaitControllers(ctx, "remove the cluster", func(ctx context.Context) (bool, error) {
-		cluster := &clusterv1.Cluster{ObjectMeta: metav1.ObjectMeta{Namespace: stack.Namespace, Name: o.name}}
-		if err := o.stack.Client.Delete(ctx, cluster); !apierrors.IsNotFound(err) {
-			return false, err
-		}
-		for _, list := range []client.ObjectList{
-			&clusterv1.MachineDeploymentList{}, &controlplanev1.KubeadmControlPlaneList{}, &infrav1.TinkerbellClusterList{},
-			&infrav1.TinkerbellMachineTemplateList{}, &bootstrapv1.KubeadmConfigTemplateList{}, &corev1.SecretList{},
-		} {
-			if err := o.stack.Client.List(ctx, list, ofCluster(o.name)...); err != nil || meta.LenList(list) > 0 {
-				return false, errors.Join(err, meta.EachListItem(list, func(object runtime.Object) error {
-					return client.IgnoreNotFound(o.stack.Client.Delete(ctx, object.(client.Object)))
-				}))
-			}
-		}
-		return true, nil
-	})
 }

@@ -196,7 +196,7 @@ func powersOnAndOff(s *site) {
 	s.delete(machine)
 	job := &bmcv1.Job{ObjectMeta: s.meta("m-poweroff")}
 	s.await(job, "a power-off", func() bool {
-		return job.Spec.MachineRef.Name == "bmc-h" && *job.Spec.Tasks[0].PowerAction == bmcv1.PowerSoftOff
+		return job.Spec.MachineRef.Name == "bmc-h" && *job.Spec.Tasks[0].PowerAction == bmcv1.PowerShutDown
 	})
 	if must(s.T, s.get(hardware)); !provider.Claimed(hardware) {
 		s.Error("the Hardware is free while its power may yet be cut")

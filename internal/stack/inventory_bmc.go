@@ -67,9 +67,15 @@ func (s *Stack) followBMCs(ctx context.Context, stored []tinkv1.Hardware, rows m
 	}
 	wanted := map[string]hardware.Machine{}
 	for _, row := range s.options.Machines {
-		if row.BMC != nil {
-			wanted[row.Hostname] = row
+		object := rows[row.Hostname]
+		if row.BMC == nil || object == nil {
+			continue
 		}
+		if other := machines[object.Spec.BMCRef.Name]; other != nil && other.Annotations[RowAnnotation] == "" {
+			return nil, fmt.Errorf("the BMC of the row %s on line %d (%s) would replace the Machine %s (%s), which no row made: "+
+				"rename the row, or delete that Machine with kubectl", row.Hostname, row.Line, row.BMC.Host, other.Name, other.Spec.Connection.Host)
+		}
+		wanted[row.Hostname] = row
 	}
 	if len(machines)+len(wanted) == 0 {
 		return nil, nil

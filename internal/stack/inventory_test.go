@@ -5,6 +5,8 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -40,6 +42,11 @@ func importRows(t *testing.T, store client.Client, disks map[string]string) {
 
 func importText(t *testing.T, store client.Client, text string) {
 	t.Helper()
+	must(t, tryImport(t, store, text))
+}
+
+func tryImport(t *testing.T, store client.Client, text string) error {
+	t.Helper()
 	path := filepath.Join(t.TempDir(), "hardware.csv")
 	must(t, os.WriteFile(path, []byte(text), 0o600))
 	machines, findings := hardware.ReadFile(path)
@@ -51,8 +58,10 @@ func importText(t *testing.T, store client.Client, text string) {
 		options: Options{Machines: machines, MayNetboot: func(*tinkv1.Hardware) bool { return true }},
 	}
 	storeNew, err := s.Import(t.Context())
-	must(t, err)
-	must(t, storeNew())
+	if err != nil {
+		return err
+	}
+	return storeNew()
 }
 
 func emptyStore(t *testing.T) client.Client {
@@ -133,5 +142,60 @@ func TestStoredBMCsFollowTheFile(t *testing.T) {
 	want := map[string]string{"corrected": "b1 new", "gains": "b2 new", "unlisted": "b4 old", "swapped": "b5 old", "free-moved": "b17 old"}
 	if !maps.Equal(got, want) || len(machines.Items) != len(want) || len(secrets.Items) != len(want) {
 		t.Errorf("got %v with %d Machines and %d Secrets, want only %v", got, len(machines.Items), len(secrets.Items), want)
+	}
+}
+
+func TestARowNeverReplacesWhatNoRowMade(t *testing.T) {
+	const text = "hostname,mac,ip_address,netmask,gateway,nameservers,labels,disk,bmc_ip,bmc_username,bmc_password\n" +
+		"own,02:00:5e:10:00:01,192.0.2.11,24,192.0.2.1,192.0.2.1,type=cp,/dev/sda,b1,u,p\n"
+	store, ctx := emptyStore(t), t.Context()
+	importText(t, store, text)
+	object, machine := &tinkv1.Hardware{}, &bmcv1.Machine{}
+	for name, stored := range map[string]client.Object{"own": object, "bmc-own": machine} {
+		must(t, store.Get(ctx, client.ObjectKey{Namespace: Namespace, Name: name}, stored))
+		stored.SetAnnotations(nil)
+		must(t, store.Update(ctx, stored))
+	}
+	wantRefused := func(old, changed string) {
+		t.Helper()
+		err := tryImport(t, store, strings.Replace(text, old, changed, 1))
+		if err == nil || !strings.Contains(err.Error(), old) || !strings.Contains(err.Error(), changed) {
+			t.Errorf("got %v, want an error that names %s and %s", err, old, changed)
+		}
+	}
+	wantRefused("02:00:5e:10:00:01", "02:00:5e:10:00:02")
+	wantRefused("/dev/sda", "/dev/sdb")
+
+	// A row that says the same does not adopt it, so it outlasts that row.
+	importText(t, store, text)
+	importRows(t, store, map[string]string{"other2": "/dev/sda"})
+	version := object.ResourceVersion
+	if must(t, store.Get(ctx, client.ObjectKeyFromObject(object), object)); object.ResourceVersion != version {
+		t.Errorf("the Hardware has become %+v", object)
+	}
+	must(t, store.Delete(ctx, object))
+	wantRefused("b1", "b2")
+}
+
+func TestAFormerNodeIsRememberedUntilItsNameOrMACIsAnothers(t *testing.T) {
+	store, ctx := emptyStore(t), t.Context()
+	importRows(t, store, map[string]string{"kept1": "/dev/sda", "renamed2": "/dev/sda", "swapped3": "/dev/sda"})
+	var stored tinkv1.HardwareList
+	must(t, store.List(ctx, &stored))
+	for _, object := range stored.Items {
+		object.Status.Installs = []tinkv1.Install{{ID: "a/1", Cluster: "edge", Finished: true}}
+		must(t, store.Status().Update(ctx, &object))
+	}
+	importText(t, store, "hostname,mac,ip_address,netmask,gateway,nameservers,labels,disk\n"+
+		"new2,02:00:5e:10:00:02,192.0.2.12,24,192.0.2.1,192.0.2.1,type=cp,/dev/sda\n"+
+		"swapped3,02:00:5e:10:00:33,192.0.2.13,24,192.0.2.1,192.0.2.1,type=cp,/dev/sda\n")
+	stored.Items = nil
+	must(t, store.List(ctx, &stored))
+	var got []string
+	for _, object := range stored.Items {
+		got = append(got, fmt.Sprint(object.Name, ":", len(object.Installs())))
+	}
+	if want := []string{"kept1:1", "new2:0", "swapped3:0"}; !slices.Equal(got, want) {
+		t.Errorf("got the machines and their installs %v, want %v", got, want)
 	}
 }
