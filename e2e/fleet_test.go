@@ -89,7 +89,7 @@ func TestThreeBlankMachinesBecomeOneCluster(t *testing.T) {
 	s.step("a worker whose settings change is replaced", func(s site) {
 		// The worker that the smaller count releases is the spare with which the other is replaced.
 		s.edit(labcluster.ClusterFile, "count: 2", "count: 1\n    kubeletConfiguration: {maxPods: 55}")
-		wantAll(s.t, s.upgrade(0), "drain and replace node-2", "erase, as needed, node-3")
+		wantAll(s.t, s.upgrade(0, "--yes"), "drain and replace node-2", "erase, as needed, node-3")
 		workers := s.awaitKubectl("node-", "get", "nodes", "-l", "!node-role.kubernetes.io/control-plane", "-o", "jsonpath={.items[*].status.capacity.pods} on {.items[*].metadata.name}")
 		if !strings.HasPrefix(workers, "55 on node-") {
 			s.t.Errorf("the workers take %s, want one that takes 55 pods", workers)

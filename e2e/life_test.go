@@ -124,7 +124,11 @@ func (s site) growsAndShrinks() {
 	s.awaitKubectl("node-2", "get", "pods", "-l", "app=drained", "-o", "wide")
 
 	s.edit(labcluster.ClusterFile, "count: 1 # workers", "count: 0")
-	wantAll(s.t, s.upgrade(0), "md-0: drain and release node-2", "no longer a node")
+	shrinking := s.upgrade(0, "--yes")
+	wantAll(s.t, shrinking, "md-0: drain and release node-2", "no longer a node")
+	if strings.Contains(shrinking, "credentials may remain") {
+		s.t.Errorf("node-2 has kept its credentials:\n%s", shrinking)
+	}
 	if nodes := s.awaitKubectl(node, "get", "nodes"); strings.Contains(nodes, "node-2") || orFatal(s.IsOn(s.t.Context(), "node-2"))(s.t) {
 		s.t.Errorf("node-2 is still on, or among the nodes:\n%s", nodes)
 	}
