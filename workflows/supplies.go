@@ -33,6 +33,10 @@ type Supplies struct {
 	// ImageArchitecture takes the URL of a readied disk image. Its answer is as in
 	// GOARCH, or empty if the image does not tell.
 	ImageArchitecture func(url string) string
+	// PackedImage returns the readied disk image at a URL.
+	PackedImage func(url string) (packed image.Packed, found bool)
+	// LayerArchitecture is ImageArchitecture for an archive, which tells only if it is a Kubernetes layer.
+	LayerArchitecture func(supply.File) string
 }
 
 func (e *Engine) supplyRoutes(router chi.Router) {
@@ -55,6 +59,9 @@ func (e *Engine) image(ctx context.Context, s session, in protocol.ImageRequest)
 		return protocol.Image{}, fetchFailure(err)
 	}
 	if err := e.checkArchitecture(url, in.Architecture); err != nil {
+		return protocol.Image{}, err
+	}
+	if err := e.lookAhead(ctx, s, url, in); err != nil {
 		return protocol.Image{}, err
 	}
 	return protocol.Image{URL: url, IndexDigest: indexDigest}, e.rememberDisk(ctx, s, action.Environment[destDisk], in.Disk)
@@ -127,9 +134,13 @@ func (e *Engine) archive(ctx context.Context, s session, _ nothing) (supply.File
 	if err != nil {
 		return supply.File{}, err
 	}
+	return e.fetchArchive(ctx, action)
+}
+
+func (e *Engine) fetchArchive(ctx context.Context, action protocol.Action) (supply.File, error) {
 	source, checksum := action.Environment["ARCHIVE_URL"], strings.ToLower(action.Environment["TARFILE_CHECKSUM"])
 	if source == "" {
-		return supply.File{}, refusef("the action sets no ARCHIVE_URL")
+		return supply.File{}, refusef("the action %q sets no ARCHIVE_URL", action.Name)
 	}
 	if e.options.Supplies.Archive == nil {
 		return supply.File{}, refusef("this server fetches no archives")

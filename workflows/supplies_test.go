@@ -29,9 +29,9 @@ func TestAnAgentGetsWhatItsRunningActionNeedsAndNoMore(t *testing.T) {
 	}
 	m := s.newMachine(t)
 	m.order(m.name, oneTask(
+		"archive2disk, environment: {ARCHIVE_URL: a, DEST_DISK: /dev/sdaa2, TARFILE_CHECKSUM: 'sha256:cc'}",
 		"oci2disk, environment: {IMG_URL: r.example/os, DEST_DISK: /dev/sda, REGISTRY_USERNAME: u, REGISTRY_PASSWORD: marker, SKIP_VERIFY: true}",
 		"archive2disk, environment: {ARCHIVE_URL: 'http://u:marker@h.example/a', DEST_DISK: /dev/sda2, TARFILE_CHECKSUM: 'sha512:BB'}",
-		"archive2disk, environment: {ARCHIVE_URL: a, DEST_DISK: /dev/sdaa2, TARFILE_CHECKSUM: 'sha256:cc'}",
 		"writefile, environment: {HEGEL_URLS: unused}",
 		"cexec, environment: {BLOCK_DEVICE: /dev/sda12}",
 		"waitdaemon, environment: {IMAGE: r.example/tool}",
@@ -56,6 +56,9 @@ func TestAnAgentGetsWhatItsRunningActionNeedsAndNoMore(t *testing.T) {
 		}
 	}
 
+	want(next()[destDisk], "/dev/sdaa2", nil)
+	m.refused("a wrong checksum", errOf(agent.Archive(m.ctx)), "the archive has sha256:aa")
+
 	next()
 	m.refused("an archive", errOf(agent.Archive(m.ctx)), "no archive2disk action")
 	m.refused("a container", errOf(agent.Container(m.ctx, protocol.ContainerRequest{})), "no container action")
@@ -66,9 +69,6 @@ func TestAnAgentGetsWhatItsRunningActionNeedsAndNoMore(t *testing.T) {
 	want(next()[destDisk], drive+"-part2", nil)
 	file, err := agent.Archive(m.ctx)
 	want(file.URL, "http://u:marker@h.example/a", err)
-
-	want(next()[destDisk], "/dev/sdaa2", nil)
-	m.refused("a wrong checksum", errOf(agent.Archive(m.ctx)), "the archive has sha256:aa")
 
 	next()
 	contents, err := agent.Contents(m.ctx, protocol.ContentsRequest{})

@@ -6,12 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
+	"github.com/ingot/ingot/internal/disk"
 	"github.com/ingot/ingot/internal/image"
 	"github.com/ingot/ingot/internal/registry"
 )
@@ -60,6 +62,7 @@ func newImagePackCommand() *cobra.Command {
 func newImageWriteCommand() *cobra.Command {
 	var (
 		options    image.WriteOptions
+		reimage    bool
 		registries registryFlags
 	)
 	cmd := &cobra.Command{
@@ -71,7 +74,8 @@ last, so that a write that fails leaves nothing that would boot.
 ` + imageSourceHelp + `
 
 DEST is a whole disk that is not mounted or in use, or a file. A file with content
-stands for a disk of its size; a new one takes the image's.`,
+stands for a disk of its size; a new one takes the image's. A DEST that holds an install
+by Ingot or a Kubernetes node is left as it is, unless you pass --reimage.`,
 		Example: "  ingot image write https://example.com/node.raw.zst /dev/sdb --verify",
 		Args:    cobra.ExactArgs(2),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -84,6 +88,9 @@ stands for a disk of its size; a new one takes the image's.`,
 			}
 			options.Opener = config.Opener(registry.Access{})
 			source, dest := args[0], args[1]
+			if err := checkUnoccupied(dest); err != nil && !reimage {
+				return fmt.Errorf("%w, so it is left as it is: pass --reimage to erase it", err)
+			}
 			// Unlike /tmp, this is not kept in memory on any distribution.
 			if info, err := os.Stat("/var/tmp"); err == nil && info.IsDir() && os.Getenv("TMPDIR") == "" {
 				options.ScratchDir = "/var/tmp"
@@ -108,8 +115,34 @@ stands for a disk of its size; a new one takes the image's.`,
 	}
 	cmd.Flags().StringVar(&options.SHA256, "sha256", "", "the SHA-256 of SOURCE as served, in `HEX`")
 	cmd.Flags().BoolVar(&options.Verify, "verify", false, "read DEST back before making it bootable")
+	cmd.Flags().BoolVar(&reimage, "reimage", false, "erase DEST though it holds an install or a node")
 	registries.addTo(cmd)
 	return cmd
+}
+
+// checkUnoccupied is the agent's guard, for a command that knows no install. Looking
+// into filesystems takes root, which a file must not need, so of a file it reads only the id.
+func checkUnoccupied(dest string) error {
+	var occupant disk.Occupant
+	info, err := os.Stat(dest)
+	switch {
+	case err != nil:
+		return nil //nolint:nilerr // The writer makes a new file, or says what is wrong.
+	case info.Mode().Type() == fs.ModeDevice:
+		occupant, err = disk.Examine(dest)
+	case info.Mode().IsRegular():
+		var id disk.InstallID
+		if id, err = disk.ReadInstallID(dest); id.IsFinished() {
+			occupant.Install = id
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("cannot tell whether %s holds a working node (%w)", dest, err)
+	}
+	if occupant.Matters() {
+		return fmt.Errorf("%s holds %s", dest, occupant)
+	}
+	return nil
 }
 
 // imageProgress prints a line now and then, and none for quick work.

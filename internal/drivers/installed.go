@@ -17,28 +17,38 @@ const maxIndexSize = 16 << 20
 // Missing returns the needs that no kernel in root meets. A root without
 // modules gives nothing to judge by, and lacks none.
 func Missing(root fs.FS, needs []Need) ([]Need, error) {
-	// The patterns are well formed, which leaves Glob no error.
-	kernels, _ := fs.Glob(root, "usr/lib/modules/*/modules.dep")
-	if len(kernels) == 0 {
-		kernels, _ = fs.Glob(root, "lib/modules/*/modules.dep")
-	}
+	kernels := kernelsOf(root)
 	if len(kernels) == 0 {
 		return nil, nil
 	}
 	needs = slices.Clone(needs)
-	for _, index := range kernels {
+	for _, k := range kernels {
 		var err error
-		if needs, err = (kernel{root, path.Dir(index)}).lacks(needs); err != nil {
+		if needs, err = k.lacks(needs); err != nil {
 			return nil, err
 		}
 	}
 	return needs, nil
 }
 
+func kernelsOf(root fs.FS) (kernels []kernel) {
+	// The patterns are well formed, which leaves Glob no error.
+	indexes, _ := fs.Glob(root, "usr/lib/modules/*/modules.dep")
+	if len(indexes) == 0 {
+		indexes, _ = fs.Glob(root, "lib/modules/*/modules.dep")
+	}
+	for _, index := range indexes {
+		kernels = append(kernels, kernel{root: root, dir: path.Dir(index)})
+	}
+	return kernels
+}
+
 // kernel is a folder of modules that depmod has indexed.
 type kernel struct {
 	root fs.FS
 	dir  string
+	// trustsIndex counts a module whose file is gone, since the initramfs may have it.
+	trustsIndex bool
 }
 
 // lacks goes by modalias, since drivers are renamed and learn new devices.
@@ -61,7 +71,7 @@ func (k kernel) lacks(needs []Need) ([]Need, error) {
 		}),
 		k.eachRecord("modules.alias", "\n", func(line string) {
 			pattern, module, _ := strings.Cut(strings.TrimPrefix(line, "alias "), " ")
-			meet(func(n Need) bool { return n.matches(pattern) && k.has(files[module]) })
+			meet(func(n Need) bool { return n.matches(pattern) && (k.trustsIndex || k.has(files[module])) })
 		}),
 	)
 	return needs, err

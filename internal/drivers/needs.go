@@ -15,16 +15,18 @@ import (
 // Need is a device that took a loadable module.
 type Need struct {
 	// Purpose is such as "the NIC 02:00:5e:10:00:01".
-	Purpose string
+	Purpose string `json:"purpose"`
 	// Modalias is how the device announces itself, to any kernel.
-	Modalias string
+	Modalias string `json:"modalias"`
 	// Module is the running kernel's name for the driver.
-	Module string
+	Module string `json:"module"`
 }
 
-// Needs returns the devices on the way to the disk at path, and to each NIC
-// that is up. HookOS brings up only the NIC that it was booted from.
-func Needs(sysfs, path string) []Need {
+// Needs returns the devices on the way to the boot NIC, and to the disk at path.
+func Needs(sysfs, path string) []Need { return append(OfNIC(sysfs), OfDisk(sysfs, path)...) }
+
+// OfNIC returns the devices on the way to each NIC that is up. HookOS brings up only the NIC that it was booted from.
+func OfNIC(sysfs string) []Need {
 	var needs []Need
 	nics, _ := filepath.Glob(filepath.Join(sysfs, "class/net/*"))
 	for _, nic := range nics {
@@ -32,6 +34,12 @@ func Needs(sysfs, path string) []Need {
 			needs = appendChain(needs, filepath.Join(nic, "device"), "the NIC "+attribute(nic, "address"))
 		}
 	}
+	return needs
+}
+
+// OfDisk returns the devices on the way to the disk at path.
+func OfDisk(sysfs, path string) []Need {
+	var needs []Need
 	device := filepath.Join(sysfs, "block", strings.ReplaceAll(strings.TrimPrefix(path, "/dev/"), "/", "!"), "device")
 	// With native multipath an NVMe disk hangs from no bus, but its controllers do.
 	controllers, _ := filepath.Glob(filepath.Join(device, "nvme*/device"))

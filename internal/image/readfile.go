@@ -60,24 +60,8 @@ func readFromRoot(packed Packed, name string, limit int, sparse bool) (content [
 		if err := lookUp(root, relative(name)); err != nil {
 			return err
 		}
-		opened, err := root.Open(relative(name))
-		if err != nil {
-			return err
-		}
-		defer opened.Close()
-		buffer := make([]byte, limit+1)
-		// One read, since the library fills what it can, and never ends at a hole.
-		switch n, err := opened.Read(buffer); {
-		case err != nil && !errors.Is(err, io.EOF):
-			return err
-		case n > limit:
-			return fmt.Errorf("it is larger than %d bytes", limit)
-		case err == nil && !sparse:
-			return errors.New("it is sparse")
-		default:
-			content = slices.Clone(buffer[:n])
-			return nil
-		}
+		content, err = readWhole(root, relative(name), limit, sparse)
+		return err
 	})
 	if err != nil {
 		return nil, fmt.Errorf("read %s in the image: %w", name, err)
@@ -85,7 +69,37 @@ func readFromRoot(packed Packed, name string, limit int, sparse bool) (content [
 	return content, nil
 }
 
-func withRoot(packed Packed, use func(*ext4.FileSystem) error) (err error) {
+func readWhole(root *ext4.FileSystem, name string, limit int, sparse bool) ([]byte, error) {
+	opened, err := root.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer opened.Close()
+	buffer := make([]byte, limit+1)
+	// One read, since the library fills what it can, and never ends at a hole.
+	switch n, err := opened.Read(buffer); {
+	case err != nil && !errors.Is(err, io.EOF):
+		return nil, err
+	case n > limit:
+		return nil, fmt.Errorf("it is larger than %d bytes", limit)
+	case err == nil && !sparse:
+		return nil, errors.New("it is sparse")
+	default:
+		return slices.Clone(buffer[:n]), nil
+	}
+}
+
+func withRoot(packed Packed, use func(*ext4.FileSystem) error) error {
+	return withImage(packed, func(image *packedDisk, table *disk.Table) error {
+		root, _, err := findRoot(image, table)
+		if err != nil {
+			return err
+		}
+		return use(root)
+	})
+}
+
+func withImage(packed Packed, use func(*packedDisk, *disk.Table) error) (err error) {
 	defer func() {
 		// The ext4 library trusts the filesystem, and ours comes from a user.
 		if p := recover(); p != nil {
@@ -102,25 +116,21 @@ func withRoot(packed Packed, use func(*ext4.FileSystem) error) (err error) {
 	if err != nil {
 		return err
 	}
-	root, err := findRoot(image)
-	if err != nil {
-		return err
-	}
-	return use(root)
-}
-
-func findRoot(image *packedDisk) (*ext4.FileSystem, error) {
 	head := make([]byte, min(image.size, disk.TableHeadSize))
 	if _, err := image.ReadAt(head, 0); err != nil {
-		return nil, err
+		return err
 	}
 	table, err := disk.ReadTable(head)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	slices.SortStableFunc(table.Partitions, func(a, b disk.Partition) int { return cmp.Compare(b.Size, a.Size) })
+	return use(image, table)
+}
+
+func findRoot(image *packedDisk, table *disk.Table) (*ext4.FileSystem, disk.Partition, error) {
+	largestFirst := func(a, b disk.Partition) int { return cmp.Compare(b.Size, a.Size) }
 	var failure error
-	for _, p := range table.Partitions {
+	for _, p := range slices.SortedStableFunc(slices.Values(table.Partitions), largestFirst) {
 		if disk.Filesystem(io.NewSectionReader(image, p.Start, p.Size)) != "ext4" {
 			continue
 		}
@@ -131,13 +141,13 @@ func findRoot(image *packedDisk) (*ext4.FileSystem, error) {
 		}
 		for _, marker := range disk.RootMarkers() {
 			if err := lookUp(filesystem, marker); err == nil {
-				return filesystem, nil
+				return filesystem, p, nil
 			} else if !errors.Is(err, fs.ErrNotExist) {
 				failure = fmt.Errorf("partition %d: %w", p.Number, err)
 			}
 		}
 	}
-	return nil, cmp.Or(failure, fmt.Errorf("it has no ext4 root filesystem: %w", fs.ErrNotExist))
+	return nil, disk.Partition{}, cmp.Or(failure, fmt.Errorf("it has no ext4 root filesystem: %w", fs.ErrNotExist))
 }
 
 // lookUp tells a missing file from a damaged filesystem, which the library's errors do not.

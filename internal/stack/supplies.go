@@ -13,6 +13,7 @@ import (
 	"github.com/ingot/ingot/internal/arch"
 	"github.com/ingot/ingot/internal/boots"
 	"github.com/ingot/ingot/internal/image"
+	"github.com/ingot/ingot/internal/layer"
 	"github.com/ingot/ingot/internal/osimage"
 	"github.com/ingot/ingot/internal/registry"
 	"github.com/ingot/ingot/internal/supply"
@@ -53,15 +54,29 @@ func (s *Stack) offerWithAccess(ctx context.Context, source string, access regis
 	}
 	url = s.imagesURL() + "/" + packed.Name
 	// One look serves a whole rack, so it must outlast the machine that asks first.
-	s.imageArchs.LoadOrStore(url, sync.OnceValue(func() arch.Arch { return osimage.ArchOf(context.WithoutCancel(ctx), s.Images, packed) }))
+	archOf := sync.OnceValue(func() arch.Arch { return osimage.ArchOf(context.WithoutCancel(ctx), s.Images, packed) })
+	s.imageArchs.LoadOrStore(url, offeredImage{packed, archOf})
 	return url, packed.IndexDigest, nil
 }
 
+// offeredImage is a disk image whose URL a machine has been given.
+type offeredImage struct {
+	packed image.Packed
+	arch   func() arch.Arch
+}
+
 func (s *Stack) imageArchitecture(url string) string {
-	if look, offered := s.imageArchs.Load(url); offered {
-		return look.(func() arch.Arch)().String()
+	if offered, found := s.imageArchs.Load(url); found {
+		return offered.(offeredImage).arch().String()
 	}
 	return ""
+}
+
+func (s *Stack) packedImage(url string) (image.Packed, bool) {
+	if offered, found := s.imageArchs.Load(url); found {
+		return offered.(offeredImage).packed, true
+	}
+	return image.Packed{}, false
 }
 
 func (s *Stack) imagesURL() string {
@@ -80,7 +95,14 @@ func (s *Stack) supplies() workflows.Supplies {
 		}
 		return kept.Archive(ctx, source)
 	}
-	return workflows.Supplies{Archive: archive, Container: kept.Container, OCIDisk: s.offerWithAccess, ImageArchitecture: s.imageArchitecture}
+	layerArchitecture := func(file supply.File) string {
+		manifest, _ := layer.ReadArchive(kept.Path(file)) // An archive without a manifest does not tell.
+		return manifest.Arch().String()
+	}
+	return workflows.Supplies{
+		Archive: archive, Container: kept.Container, OCIDisk: s.offerWithAccess,
+		ImageArchitecture: s.imageArchitecture, PackedImage: s.packedImage, LayerArchitecture: layerArchitecture,
+	}
 }
 
 // supplyHandler serves machines what the admin machine has fetched for them.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/ingot/ingot/internal/arch"
 	"github.com/ingot/ingot/internal/disk"
+	"github.com/ingot/ingot/internal/drivers"
 	"github.com/ingot/ingot/internal/image"
 	"github.com/ingot/ingot/workflows/internal/protocol"
 )
@@ -108,7 +109,11 @@ func (s *step) writeImage(ctx context.Context) error {
 }
 
 func (s *step) streamImage(ctx context.Context, chosen disk.Disk, verify bool) (*image.Pending, error) {
-	source, err := s.client.Image(ctx, protocol.ImageRequest{Disk: chosen.Identity, Architecture: arch.Host})
+	request := protocol.ImageRequest{Disk: chosen.Identity, Architecture: arch.Host, DiskSize: chosen.Size}
+	if !chosen.Virtual() {
+		request.NICNeeds, request.DiskNeeds = drivers.OfNIC("/sys"), drivers.OfDisk("/sys", chosen.Path)
+	}
+	source, err := s.client.Image(ctx, request)
 	if err != nil {
 		return nil, err
 	}

@@ -17,9 +17,6 @@ import (
 	"github.com/ingot/ingot/workflows/internal/protocol"
 )
 
-// layerRoom holds a layer, which is under 1.5 GiB, and a new cluster's data.
-const layerRoom = 2 << 30
-
 // layering puts the Kubernetes layer on a disk that holds a stock image.
 type layering struct {
 	written *writtenDisk
@@ -47,9 +44,8 @@ func (l layering) run() error {
 }
 
 func (l layering) layOn(root *os.Root, partition disk.Partition) error {
-	if hasKubeadm(root) {
-		return fmt.Errorf("the image already has kubeadm, and a second Kubernetes would clash with it: "+
-			"leave out --kubernetes-layer, or the %s action, and give its version with --image-kubernetes-version", protocol.ActionLayer)
+	if layer.HasKubeadm(root.FS()) {
+		return layer.ErrSecondKubeadm
 	}
 	if err := l.makeRoom(root.Name(), partition); err != nil {
 		return err
@@ -57,7 +53,7 @@ func (l layering) layOn(root *os.Root, partition disk.Partition) error {
 	if err := l.unpack(root.Name()); err != nil {
 		return err
 	}
-	if !hasKubeadm(root) {
+	if !layer.HasKubeadm(root.FS()) {
 		return errors.New("the archive at ARCHIVE_URL holds no kubeadm: use one from `ingot image build --layer-only`")
 	}
 	if err := checkKubeadmRuns(root); err != nil {
@@ -70,9 +66,8 @@ func (l layering) layOn(root *os.Root, partition disk.Partition) error {
 // row because the image does not tell its architecture.
 func checkKubeadmRuns(root *os.Root) error {
 	for _, name := range layer.KubeadmPaths() {
-		if found := archOfProgram(root, name); found != "" && found != arch.Host {
-			return fmt.Errorf("the Kubernetes layer is for %s, and this machine is %s: list it with the arch %s, "+
-				"and use a layer from `ingot image build --layer-only --arch %s`", found.Name(), arch.Host.Name(), arch.Host.Kernel(), arch.Host)
+		if err := layer.CheckArch(archOfProgram(root, name), arch.Host); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -87,27 +82,16 @@ func archOfProgram(root *os.Root, name string) arch.Arch {
 	return arch.OfProgram(file)
 }
 
-func hasKubeadm(root *os.Root) bool {
-	return slices.ContainsFunc(layer.KubeadmPaths(), func(name string) bool {
-		_, err := root.Lstat(name)
-		return err == nil
-	})
-}
-
 func (l layering) makeRoom(mountPoint string, partition disk.Partition) error {
 	grown, err := l.written.pending.Grow(partition)
 	if err != nil {
 		return err
 	}
-	fix := "use a larger disk"
-	if slices.ContainsFunc(l.written.pending.Partitions, func(p disk.Partition) bool { return p.Start > partition.Start }) {
-		fix = "it cannot grow, since another partition follows it, so use an image with its root last on the disk"
-	}
+	var growErr error
 	if grown != partition {
-		if err := disk.GrowFilesystem(mountPoint, grown.Size); err != nil {
+		if growErr = disk.GrowFilesystem(mountPoint, grown.Size); growErr != nil {
 			// cloud-init will try with the system's own tools, and there may be room enough until then.
-			l.note("the root filesystem could not be grown: %v", err)
-			fix = fmt.Sprintf("it could not be grown (%v), so use an image with more room", err)
+			l.note("the root filesystem could not be grown: %v", growErr)
 		} else {
 			l.note("the root on partition %d has grown to %s", grown.Number, humanize.IBytes(uint64(grown.Size)))
 		}
@@ -116,11 +100,13 @@ func (l layering) makeRoom(mountPoint string, partition disk.Partition) error {
 	if err := unix.Statfs(mountPoint, &stat); err != nil {
 		return os.NewSyscallError("statfs", err)
 	}
-	if free := stat.Bavail * uint64(stat.Bsize); free < layerRoom {
-		return fmt.Errorf("the root on partition %d of %s has %s free, and Kubernetes needs %s: %s",
-			partition.Number, l.written.disk.Path, humanize.IBytes(free), humanize.IBytes(layerRoom), fix)
+	free := int64(stat.Bavail) * stat.Bsize
+	if free < layer.Room && growErr != nil {
+		return fmt.Errorf("the root on partition %d of %s is too small for Kubernetes, and could not be grown (%w): use an image with %s free",
+			partition.Number, l.written.disk.Path, growErr, humanize.IBytes(layer.Room))
 	}
-	return nil
+	follows := func(p disk.Partition) bool { return p.Start > partition.Start }
+	return layer.CheckRoom(free, !slices.ContainsFunc(l.written.pending.Partitions, follows))
 }
 
 // askForRelabelling has a system with SELinux label the new files, which only

@@ -167,6 +167,9 @@ func (d *Depot) find(name string) (supply.File, bool) {
 	return file, found
 }
 
+// Path returns where a file that d has given out lies on this machine.
+func (d *Depot) Path(file supply.File) string { return filepath.Join(d.dir, path.Base(file.URL)) }
+
 // prune removes one file, and all that have outlived their shelf life. What cannot be removed costs only space.
 func (d *Depot) prune(outdated string) {
 	listing, _ := os.ReadDir(d.dir)

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/ingot/ingot/internal/arch"
+	"github.com/ingot/ingot/internal/drivers"
 	"github.com/ingot/ingot/internal/supply"
 )
 
@@ -21,6 +22,11 @@ type ImageRequest struct {
 	Disk string `json:"disk,omitempty"`
 	// Architecture is the machine's. An older agent does not tell it.
 	Architecture arch.Arch `json:"architecture,omitempty"`
+	// DiskSize is in bytes.
+	DiskSize int64 `json:"diskSize,omitempty"`
+	// NICNeeds and DiskNeeds are the devices on the way to the boot NIC and to the disk, which the image must be able to drive.
+	NICNeeds  []drivers.Need `json:"nicNeeds,omitempty"`
+	DiskNeeds []drivers.Need `json:"diskNeeds,omitempty"`
 }
 
 // Image tells where the running action's image is served. The bulk travels in

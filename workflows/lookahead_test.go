@@ -1,0 +1,97 @@
+package workflows
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"strings"
+	"testing"
+
+	"github.com/ingot/ingot/internal/arch"
+	"github.com/ingot/ingot/internal/drivers"
+	"github.com/ingot/ingot/internal/image"
+	"github.com/ingot/ingot/internal/layouttest"
+	"github.com/ingot/ingot/internal/supply"
+	"github.com/ingot/ingot/workflows/internal/protocol"
+)
+
+func TestWhatWouldFailLaterIsRefusedBeforeTheFirstWrite(t *testing.T) {
+	const (
+		seed, program = "nocloud-seed", "cexec"
+		layer         = "kubernetes-layer, environment: {ARCHIVE_URL: layer.amd64}"
+		modules       = "usr/lib/modules/6.8/"
+	)
+	nic := func(module, device string) []drivers.Need {
+		return []drivers.Need{{Purpose: "the NIC", Module: module, Modalias: "pci:v0000" + device + "sv0sd0bc02sc00i00"}}
+	}
+	bnx2x, ice := nic("bnx2x", "14E4d0000168E"), nic("ice", "8086d0000159B")
+	raid := []drivers.Need{{Purpose: "the disk", Module: "megaraid_sas", Modalias: "pci:v00001000d00000016sv0sd0bc01sc04i00"}}
+	stock := map[string]string{
+		"etc/os-release": "ID=ubuntu\n", "etc/cloud/cloud.cfg": "{}\n",
+		modules + "modules.builtin": "kernel/ahci.ko\n", modules + "modules.dep": "bnx2x.ko.zst:\n", modules + "bnx2x.ko.zst": "module",
+		modules + "modules.alias": "alias pci:v000014E4d0000168Esv* bnx2x\n",
+	}
+	root := layouttest.Part{Number: 1, MiB: 32, Type: "linux", Filesystem: "ext4"}
+	cache := image.NewCache(t.TempDir())
+	images := map[string]image.Packed{}
+	build := func(name string, more map[string]string, parts ...layouttest.Part) {
+		files := maps.Clone(stock)
+		maps.Copy(files, more)
+		maps.DeleteFunc(files, func(_, content string) bool { return content == "" })
+		packed, err := cache.Prepare(t.Context(), nil, layouttest.Layout{Label: "gpt", Root: 1, Parts: parts}.Build(t, files), nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		images[name] = packed
+	}
+	build("stock", nil, root)
+	build("full", map[string]string{"usr/local/bin/kubeadm": "program", "usr/lib/firmware/bnx2x/e2.fw.zst": "firmware"}, root)
+	build("bare", map[string]string{"etc/cloud/cloud.cfg": "", modules + "modules.alias": ""}, root)
+	build("hemmed", nil, root, layouttest.Part{Number: 2, MiB: 4, Type: "swap"})
+
+	s := startSite(t)
+	s.engine.options.Supplies = Supplies{
+		PackedImage: func(url string) (image.Packed, bool) {
+			packed, found := images[url[strings.LastIndex(url, "/")+1:]]
+			return packed, found
+		},
+		Archive: func(_ context.Context, source string) (supply.File, error) {
+			if source == "missing" {
+				return supply.File{}, errors.New("there is no such archive")
+			}
+			return supply.File{URL: source}, nil
+		},
+		LayerArchitecture: func(file supply.File) string { return strings.TrimPrefix(file.URL, "layer.") },
+	}
+	for name, test := range map[string]struct {
+		image   string
+		then    []string
+		machine protocol.ImageRequest
+		refusal string
+	}{
+		"all is well":                {"stock", []string{layer, seed}, protocol.ImageRequest{Architecture: arch.AMD64, DiskSize: 3 << 30}, ""},
+		"another machine's layer":    {"stock", []string{layer}, protocol.ImageRequest{Architecture: arch.ARM64}, "layer is for x86-64"},
+		"no layer":                   {"stock", []string{"kubernetes-layer, environment: {ARCHIVE_URL: missing}"}, protocol.ImageRequest{}, "no such archive"},
+		"a second kubeadm":           {"full", []string{layer}, protocol.ImageRequest{}, "already has kubeadm"},
+		"a small disk":               {"stock", []string{layer}, protocol.ImageRequest{DiskSize: 2 << 30}, "use a larger disk"},
+		"a root that cannot grow":    {"hemmed", []string{layer}, protocol.ImageRequest{DiskSize: 9 << 30}, "another partition follows"},
+		"no cloud-init":              {"bare", []string{seed}, protocol.ImageRequest{}, "no cloud-init"},
+		"no driver for the NIC":      {"stock", []string{seed}, protocol.ImageRequest{NICNeeds: ice}, "no driver for the NIC"},
+		"no firmware for the NIC":    {"stock", []string{seed}, protocol.ImageRequest{NICNeeds: bnx2x}, "no firmware for the NIC"},
+		"no driver for the disk":     {"stock", []string{"reboot"}, protocol.ImageRequest{DiskNeeds: raid}, "no driver for the disk"},
+		"a driver and its firmware":  {"full", []string{seed}, protocol.ImageRequest{NICNeeds: bnx2x}, ""},
+		"a program may add a driver": {"stock", []string{seed, program, "reboot"}, protocol.ImageRequest{NICNeeds: ice, DiskNeeds: raid}, ""},
+		"the OS may use another NIC": {"stock", []string{"reboot"}, protocol.ImageRequest{NICNeeds: ice}, ""},
+		"no index to judge by":       {"bare", []string{"reboot"}, protocol.ImageRequest{DiskNeeds: raid}, ""},
+	} {
+		m := s.newMachine(t)
+		m.order(m.name, oneTask(append([]string{"image2disk, environment: {DEST_DISK: /dev/sda, IMG_URL: " + test.image + "}"}, test.then...)...))
+		agent := m.boot()
+		m.begin(agent, "1.1")
+		if _, err := agent.Image(m.ctx, test.machine); test.refusal != "" {
+			m.refused(name, err, test.refusal)
+		} else if err != nil {
+			t.Errorf("%s: %v", name, err)
+		}
+	}
+}
