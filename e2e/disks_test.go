@@ -13,6 +13,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -121,7 +122,7 @@ func TestAFormerRAIDMemberIsInstalledOnceAndThenKept(t *testing.T) {
 }
 
 // bulkyImage is a smallImage with bulkSpan, a loader that only a boot entry
-// leads to, and a kernel that drives virtio's disks and not its NICs.
+// leads to, and a kernel that drives virtio's disks. That of its NICs is only in the index.
 func bulkyImage(t *testing.T) string {
 	image, dir := smallImage(t), t.TempDir()
 	mustRun(t, exec.Command("truncate", "-s", fmt.Sprint(bulkSpan.start+bulkSpan.size+1<<20), image))
@@ -136,20 +137,64 @@ func bulkyImage(t *testing.T) string {
 	mustRun(t, exec.Command("mmd", "-i", esp, "::/EFI", "::/EFI/ubuntu"))
 	mustRun(t, exec.Command("mcopy", "-i", esp, filepath.Join(dir, "snponly.efi"), "::/EFI/ubuntu/grubx64.efi"))
 
-	script := "mkdir lib\ncd lib\nmkdir modules\ncd modules\nmkdir 6.8.0-kvm\ncd 6.8.0-kvm\n"
-	for name, text := range map[string]string{
+	addKernel(t, image, map[string]string{
 		"modules.builtin": "kernel/drivers/virtio/virtio_pci.ko\n",
-		"modules.dep":     "renamed_blk.ko:\n",
-		"modules.alias":   "alias virtio:d00000002v* renamed_blk\n",
+		"modules.dep":     "renamed_blk.ko:\nvirtio_net.ko:\n",
+		"modules.alias":   "alias virtio:d00000002v* renamed_blk\nalias virtio:d00000001v* virtio_net\n",
 		"renamed_blk.ko":  "module",
-	} {
+	})
+	return image
+}
+
+// addKernel gives a smallImage a folder of modules with these files.
+func addKernel(t *testing.T, image string, files map[string]string) {
+	dir := t.TempDir()
+	script := "mkdir lib\ncd lib\nmkdir modules\ncd modules\nmkdir 6.8.0-kvm\ncd 6.8.0-kvm\n"
+	for name, text := range files {
 		writeFile(t, filepath.Join(dir, name), text)
 		script += fmt.Sprintf("write %s %s\n", filepath.Join(dir, name), name)
 	}
 	debugfs := exec.Command("debugfs", "-w", "-f", "-", image+"?offset="+rootOffset)
 	debugfs.Stdin = strings.NewReader(script)
 	mustRun(t, debugfs)
-	return image
+}
+
+// Three runs, each of which must end with every disk as it was.
+func TestAMachineWithManyDisksKeepsThemAll(t *testing.T) {
+	root, nodeDisk := t.TempDir(), filepath.Join(t.TempDir(), "node.img")
+	writeFile(t, filepath.Join(root, "var/lib/rancher/k3s/agent/kubelet.kubeconfig"), "")
+	mustRun(t, exec.Command("truncate", "-s", "100M", nodeDisk))
+	mustRun(t, exec.Command("sgdisk", "-n", "1:1M:+64M", nodeDisk))
+	mustRun(t, exec.Command("mke2fs", "-q", "-t", "ext4", "-d", root, "-E", "offset=1048576", nodeDisk, "64M"))
+	whole := diskSpan{0, 100 << 20}
+	before := diskSum(t, nodeDisk, whole)
+	image := smallImage(t)
+	addKernel(t, image, map[string]string{"modules.builtin": "ahci.ko\nvirtio_pci.ko\n", "modules.dep": "\n", "modules.alias": "\n"})
+	s := newSite(t, lab.Spec{Machines: []lab.Machine{{Firmware: lab.BIOS, MemoryMiB: 512, Disks: []lab.Disk{
+		{Bus: lab.USB, Serial: "STICK"}, {Bus: lab.SATA, Serial: "NODE", File: nodeDisk},
+		{Bus: lab.SATA, Serial: "SECOND"}, {Bus: lab.SATA, Serial: "THIRD"},
+	}}}}, image)
+
+	create := s.netboot()
+	create.exit(1, bootLimit)
+	for name, serial := range map[string]string{"sda": "NODE", "sdb": "SECOND", "sdc": "THIRD", "sdd": "STICK"} {
+		if !regexp.MustCompile(`/dev/` + name + ` \([^)]*serial ` + serial).MatchString(create.text()) {
+			t.Errorf("%s is not the drive %s:\n%s", name, serial, create.text())
+		}
+	}
+
+	s.edit(labcluster.HardwareFile, "/dev/sda", "serial:NODE")
+	create = s.create()
+	create.exit(1, bootLimit)
+	wantAll(t, create.text(), "holds a Kubernetes node (it has /var/lib/rancher/k3s/agent/kubelet.kubeconfig)")
+
+	create = s.create("--reimage=" + node)
+	create.exit(1, bootLimit)
+	s.powerOff()
+	wantAll(t, create.text(), "the image has no driver for the NIC "+lab.MAC(0).String(), "virtio_net", "left as it is")
+	if diskSum(t, nodeDisk, whole) != before {
+		t.Error("the node's disk has changed")
+	}
 }
 
 // formerMirror returns two disks of random bytes that are members of one array.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/ingot/ingot/internal/lab"
+	"github.com/ingot/ingot/internal/lab/labcluster"
 	"github.com/ingot/ingot/internal/nodeimage"
 )
 
@@ -68,6 +69,25 @@ func TestOneRowBecomesACluster(t *testing.T) {
 	again := s.create()
 	again.exit(0, bootLimit)
 	wantAll(t, again.text(), "resuming the last run", "kubectl --kubeconfig lab/lab-eks-a-cluster.kubeconfig get nodes")
+
+	survivesTheLossOfItsState(t, s)
+}
+
+// The lab's disks take TRIM, and the first boot has run systemd-repart, which discards all that is in no partition.
+func survivesTheLossOfItsState(t *testing.T, s site) {
+	t.Helper()
+	s.powerOff()
+	// Each write, however small, moves the time of the disk's file.
+	lastWrite := func() string { return mustRun(t, exec.Command("stat", "--format=%y", s.DiskPath(node, 0))) }
+	before := lastWrite()
+	mustRun(t, s.command("mv", labcluster.Name, "lost"))
+	create := s.create()
+	create.exit(1, bootLimit)
+	s.powerOff()
+	wantAll(t, create.text(), "holds an install by Ingot that this state folder does not know", "--reimage=")
+	if after := lastWrite(); after != before {
+		t.Errorf("the node's disk was written to at %s", after)
+	}
 }
 
 func resolvesAService(t *testing.T, kubectl func(...string) *exec.Cmd, pod string) {

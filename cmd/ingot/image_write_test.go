@@ -54,3 +54,25 @@ func TestImagePackThenWrite(t *testing.T) {
 		t.Errorf("a refused write: got %v, want no file", err)
 	}
 }
+
+func TestImageWriteLeavesAnInstallAlone(t *testing.T) {
+	// An MBR with one partition, at the fourth sector.
+	blank := make([]byte, 2048)
+	blank[450], blank[454], blank[458], blank[510], blank[511] = 0x83, 3, 1, 0x55, 0xaa
+	installed := bytes.Clone(blank)
+	copy(installed[1024:], "Ingot install, format 1: uid/1")
+	source, dest := filepath.Join(t.TempDir(), "image"), filepath.Join(t.TempDir(), "disk")
+	for _, path := range []string{source, dest} {
+		if err := os.WriteFile(path, installed, 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	status, _, stderr := ingot(t, "image", "write", source, dest)
+	if got, _ := os.ReadFile(dest); status != exitFailed || !strings.Contains(stderr, "--reimage") || !bytes.Equal(got, installed) {
+		t.Errorf("got status %d and %q, want a refusal and the disk as it was", status, stderr)
+	}
+	status, _, stderr = ingot(t, "image", "write", source, dest, "--reimage")
+	if got, _ := os.ReadFile(dest); status != 0 || !bytes.Equal(got, blank) {
+		t.Errorf("got status %d and %q, want the image on the disk without the id that it brought", status, stderr)
+	}
+}

@@ -75,7 +75,7 @@ type Stack struct {
 	bootDir func() (string, error)
 	// checkStore is nil unless the store runs in this process.
 	checkStore func(context.Context) error
-	// imageArchs has a func() arch.Arch for the URL of each disk image that was offered.
+	// imageArchs has an offeredImage for the URL of each disk image that was offered.
 	imageArchs sync.Map
 	parts      sync.WaitGroup
 	stop       context.CancelCauseFunc
