@@ -145,8 +145,8 @@ func (d Device) protected() bool {
 	return slices.ContainsFunc(partitions, func(p Partition) bool { return p.Number == d.Number && p.Type == bottlerocketRoot })
 }
 
-// Mount mounts the device on a new folder. Unless it is writable, not even a
-// journal is replayed. If it is, set-user-ID programs work on it, as a chroot needs.
+// Mount mounts the device on a new folder. Unless it is writable, no byte of it
+// changes. If it is, set-user-ID programs work on it, as a chroot needs.
 func (d Device) Mount(kind string, writable bool) (dir string, unmount func() error, err error) {
 	if dir, err = os.MkdirTemp("", "mount"); err != nil {
 		return "", nil, err
@@ -157,7 +157,7 @@ func (d Device) Mount(kind string, writable bool) (dir string, unmount func() er
 	case writable:
 		err = mount(d.Path, dir, kind, 0)
 	default:
-		err = mount(d.Path, dir, kind, readOnly)
+		err = mountUnchanged(d.Path, dir, kind)
 	}
 	if err != nil {
 		return "", nil, errors.Join(fmt.Errorf("%s cannot be mounted as %s: %w", d.Path, kind, err), os.Remove(dir))

@@ -10,9 +10,6 @@ import (
 )
 
 // peek lends look the volume's filesystem, and tells it whether that has a journal to replay.
-//
-// It goes through a read-only loop device. On a device that can be written, even a read-only mount
-// without recovery deletes the files that were open when the power went.
 func (v volume) peek(device *os.File, look func(root fs.FS, dirty bool) error) error {
 	loop, err := readOnlyLoop(device, v.start, v.size)
 	if err != nil {
@@ -35,7 +32,24 @@ func (v volume) peek(device *os.File, look func(root fs.FS, dirty bool) error) e
 	})
 }
 
-// readOnlyLoop returns a loop device for a part of backing. It goes away once it is closed and unmounted.
+// mountUnchanged mounts the filesystem on node so that no byte of it can change.
+func mountUnchanged(node, dir, kind string) error {
+	device, err := os.Open(node)
+	if err != nil {
+		return err
+	}
+	defer device.Close()
+	loop, err := readOnlyLoop(device, 0, 0)
+	if err != nil {
+		return fmt.Errorf("set up a loop device: %w", err)
+	}
+	defer loop.Close()
+	return mount(loop.Name(), dir, kind, readOnly)
+}
+
+// readOnlyLoop returns a loop device for a part of backing, or with a size of 0 for the rest of it. It goes away once
+// it is closed and unmounted. On a device that can be written, even a read-only mount without recovery deletes the
+// files that were open when the power went.
 func readOnlyLoop(backing *os.File, start, size int64) (*os.File, error) {
 	control, err := os.Open("/dev/loop-control")
 	if err != nil {

@@ -152,3 +152,11 @@ func TestAnUnfinishedWriteOfANodesCopyIsNoNode(t *testing.T) {
 	}
 	wantRefused(t, taskWith(t, source).try(install("other/1", device)))
 }
+
+func TestListingANodesPartitionsChangesNothing(t *testing.T) {
+	d := newUsedDisk(t, onePartition, "ext4", `put etc/os-release etc/kubernetes/kubelet.conf`+cutPower)
+	result, changed := d.try(func(device string) protocol.Action { return order("writefile", device+"p9", "REIMAGE", "") })
+	if wantFailure(t, result, "name partition 1"); changed {
+		t.Error("the disk has changed")
+	}
+}
