@@ -27,7 +27,8 @@ func (c *creation) order(ctx context.Context, f *fleet) ([]client.Object, error)
 		return nil, err
 	}
 	if resumes {
-		return nil, c.resume(ctx, f.first())
+		c.progress.Say("resuming the last run")
+		return nil, c.orderAgain(ctx, c.Plan, []*node{f.first()}, nil)
 	}
 	permits, err := c.permits(ctx, c.Plan, nil)
 	maps.Copy(annotations, permits)
@@ -35,15 +36,6 @@ func (c *creation) order(ctx context.Context, f *fleet) ([]client.Object, error)
 		g.noteContent(objects, c.objectName(g))
 	}
 	return objects, err
-}
-
-// resume has the provider order an install again that will not go on by itself.
-func (c *creation) resume(ctx context.Context, first *node) error {
-	c.progress.Say("resuming the last run")
-	if err := c.permit(ctx, c.Plan, nil); err != nil || first.installed() {
-		return err
-	}
-	return client.IgnoreNotFound(c.orderAgain(ctx, c.Plan, first))
 }
 
 // earlierRun is what a run finds of the one before it.

@@ -102,12 +102,8 @@ func reimagesOnce(s *site) {
 		if got := workflow.Annotations[tinkv1.ReimageAnnotation]; got != want {
 			s.Errorf("the install of %s has the consent %q, want %q", workflow.Spec.HardwareRef, got, want)
 		}
-		s.finish(machine)
 	}
-	must(s.T, s.get(s.cluster))
-	if got := s.cluster.Annotations[tinkv1.ReimageAnnotation]; got != "true,b" {
-		s.Errorf("the consent left is %q", got)
-	}
+	s.await(s.cluster, "the consent used up by the order", func() bool { return s.cluster.Annotations[tinkv1.ReimageAnnotation] == "true,b" })
 }
 
 func leavesRunningAlone(s *site) {

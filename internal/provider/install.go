@@ -55,11 +55,11 @@ func (p *provider) install(ctx context.Context, o order) (progress, error) {
 	if !madeFor(o.machine, workflow) {
 		return nameTaken("Workflow", workflow), nil
 	}
+	if err := p.useUp(ctx, o.cluster, tinkv1.ReimageAnnotation, workflow.Annotations[tinkv1.ReimageAnnotation]); err != nil {
+		return progress{}, err
+	}
 	switch workflow.Status.State {
 	case tinkv1.WorkflowStateSuccess:
-		if err := p.useUp(ctx, o.cluster, tinkv1.ReimageAnnotation, string(o.hardware.UID)); err != nil {
-			return progress{}, err
-		}
 		return provisioned, p.markInstalled(ctx, o)
 	case tinkv1.WorkflowStateFailed, tinkv1.WorkflowStateTimeout:
 		return progress{ReasonInstallFailed, FailureOf(workflow)}, nil
