@@ -15,18 +15,33 @@ type DamageError struct {
 	// Dir is the state folder, and Path the file or folder in it that is damaged.
 	Dir, Path string
 	// Fault completes a sentence that begins with Path.
-	Fault error
-	// Expendable says that the store is whole without the file.
-	Expendable bool
+	Fault  error
+	remedy remedy
 }
 
+// remedy is the way back that needs no copy of the folder.
+type remedy int
+
+const (
+	startAnew remedy = iota
+	deleteFile
+	rebuildFromDatabase
+)
+
 func (e *DamageError) Error() string {
-	way := fmt.Sprintf("Put back the whole of %s from a copy. Without a copy, move that folder aside to start with "+
-		"an empty one: clusters keep running, but Ingot can no longer manage them", e.Dir)
-	if e.Expendable {
-		way = "Delete that file, which loses no object, or put it back from a copy"
+	var way string
+	switch e.remedy {
+	case startAnew:
+		way = "move that folder aside to start with an empty one: clusters keep running, but Ingot can no longer manage them"
+	case deleteFile:
+		way = "delete the damaged file, which loses no object"
+	case rebuildFromDatabase:
+		way = fmt.Sprintf("rename %s to %s and run this command again: Ingot then makes a new store from the database, "+
+			"which is whole, and lacks at most the last second before a crash",
+			filepath.Join(e.Dir, etcdDir), filepath.Join(e.Dir, rebuildDir))
 	}
-	return fmt.Sprintf("the store is damaged, and was left as it is: %s %v. %s", e.Path, e.Fault, way)
+	return fmt.Sprintf("the store is damaged, and was left as it is: %s %v. Put back the whole of %s from a copy, or %s",
+		e.Path, e.Fault, e.Dir, way)
 }
 
 var errMissing = errors.New("is missing")
@@ -55,7 +70,7 @@ func Exists(dir string) error {
 // hadStore looks for the files that are written only once etcd's folder is whole.
 // A first start that was killed has left none of them.
 func hadStore(dir string) bool {
-	for _, name := range []string{filepath.Join(etcdDir, "member"), identityFile, "agents.key"} {
+	for _, name := range []string{filepath.Join(etcdDir, "member"), rebuildDir, identityFile, "agents.key"} {
 		if _, err := os.Stat(filepath.Join(dir, name)); err == nil {
 			return true
 		}
@@ -69,7 +84,11 @@ func (f *folder) checkStore() error {
 	if !hadStore(f.dir) {
 		return nil
 	}
-	err := checkMember(f.path(etcdDir))
+	return f.explain(checkMember(f.path(etcdDir)))
+}
+
+// explain adds the state folder to an error of reading the store.
+func (f *folder) explain(err error) error {
 	if damage, ok := errors.AsType[*DamageError](err); ok {
 		damage.Dir = f.dir
 	} else if err != nil {
@@ -86,26 +105,31 @@ func checkMember(dir string) error {
 		}
 	}
 	database := filepath.Join(member, "snap", "db")
-	applied, err := checkDatabase(database)
+	content, err := readDatabase(database)
 	if err != nil {
 		return err
 	}
+	start, err := checkLog(member, content.applied)
+	if damage, ok := errors.AsType[*DamageError](err); ok && damage.remedy == startAnew {
+		damage.remedy = rebuildFromDatabase
+	}
+	if err == nil && content.applied < start {
+		return damaged(database, "is older than the files beside it: it has reached entry %d, "+
+			"and the log is replayed from %d", content.applied, start)
+	}
+	return err
+}
+
+// checkLog returns the entry after which the log will be replayed.
+func checkLog(member string, applied uint64) (start uint64, err error) {
 	log, err := readWAL(filepath.Join(member, "wal"))
 	if err != nil {
-		return err
+		return 0, err
 	}
 	// An entry is synced to the log before it is applied, so no crash puts the database ahead.
 	if log.lastIndex < applied {
-		return damaged(log.lastFile, "is cut, or the file after it is missing: the log ends at entry %d, "+
+		return 0, damaged(log.lastFile, "is cut, or the file after it is missing: the log ends at entry %d, "+
 			"and the database has reached %d", log.lastIndex, applied)
 	}
-	start, err := log.findStart(filepath.Join(member, "snap"))
-	if err != nil {
-		return err
-	}
-	if applied < start {
-		return damaged(database, "is older than the files beside it: it has reached entry %d, "+
-			"and the log is replayed from %d", applied, start)
-	}
-	return nil
+	return log.findStart(filepath.Join(member, "snap"))
 }

@@ -1,7 +1,6 @@
 package apiserver
 
 import (
-	"bytes"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
@@ -16,16 +15,23 @@ import (
 	"go.etcd.io/etcd/server/v3/storage/schema"
 )
 
-// checkDatabase reads all of etcd's database, and returns the last log entry that it holds.
-func checkDatabase(path string) (applied uint64, err error) {
+// databaseContent is what etcd's database holds.
+type databaseContent struct {
+	// applied is the last entry of the log that it has taken in.
+	applied uint64
+	objects []*mvccpb.KeyValue
+}
+
+// readDatabase reads and checks all of etcd's database, and changes nothing.
+func readDatabase(path string) (content databaseContent, err error) {
 	info, err := os.Stat(path)
 	if err != nil {
-		return 0, unreadable(path, err)
+		return content, unreadable(path, err)
 	}
 	if info.Size() == 0 {
-		return 0, damaged(path, "is empty")
+		return content, damaged(path, "is empty")
 	}
-	// The library maps the file and trusts its pages. Its own check would crash in another goroutine.
+	// The library maps the file and trusts its pages.
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -35,77 +41,72 @@ func checkDatabase(path string) (applied uint64, err error) {
 	db, err := bolt.Open(path, 0, &bolt.Options{ReadOnly: true, Timeout: 5 * time.Second})
 	switch _, systemError := errors.AsType[*os.PathError](err); {
 	case systemError:
-		return 0, err
+		return content, err
 	case errors.Is(err, bolterrors.ErrTimeout):
-		return 0, fmt.Errorf("another program holds %s; stop it", path)
+		return content, fmt.Errorf("another program holds %s; stop it", path)
 	case err != nil:
-		return 0, damaged(path, "is cut or corrupt: %w", err)
+		return content, damaged(path, "is cut or corrupt: %w", err)
 	}
 	defer db.Close()
 	err = db.View(func(tx *bolt.Tx) error {
 		if tx.Size() > info.Size() {
 			return damaged(path, "is cut: it has %d of %d bytes", info.Size(), tx.Size())
 		}
-		if applied, err = readDatabase(tx); err != nil {
+		if err := content.read(tx); err != nil {
 			return damaged(path, "is corrupt: %w", err)
 		}
 		return nil
 	})
-	return applied, err
+	return content, err
 }
 
-func readDatabase(tx *bolt.Tx) (applied uint64, err error) {
-	err = tx.ForEach(func(_ []byte, bucket *bolt.Bucket) error { return checkKeyOrder(bucket) })
+func (c *databaseContent) read(tx *bolt.Tx) error {
+	file, err := os.Open(tx.DB().Path())
 	if err != nil {
-		return 0, err
+		return err
+	}
+	defer file.Close()
+	tree := pageTree{file: file, size: uint64(tx.Size()), pageSize: uint64(tx.DB().Info().PageSize), reached: map[uint64]bool{}}
+	if err := tree.check(uint64(tx.Cursor().Bucket().Root()), nil, nil); err != nil {
+		return err
 	}
 	meta, revisions := tx.Bucket(schema.Meta.Name()), tx.Bucket(schema.Key.Name())
 	if meta == nil || revisions == nil {
-		return 0, errors.New("it lacks etcd's buckets")
+		return errors.New("it lacks etcd's buckets")
 	}
 	if index := meta.Get(schema.MetaConsistentIndexKeyName); index != nil {
-		applied = binary.BigEndian.Uint64(index)
+		c.applied = binary.BigEndian.Uint64(index)
 	}
-	return applied, checkObjects(revisions)
+	return c.readObjects(revisions)
 }
 
-// checkKeyOrder walks a bucket's leaves, and looks each key up through the branches too.
-func checkKeyOrder(bucket *bolt.Bucket) error {
-	var previous []byte
-	finder := bucket.Cursor()
-	return bucket.ForEach(func(key, _ []byte) error {
-		found, _ := finder.Seek(key)
-		if bytes.Compare(previous, key) >= 0 || !bytes.Equal(found, key) {
-			return errors.New("its keys are out of order")
-		}
-		previous = key
-		return nil
-	})
-}
-
-// checkObjects parses each object's last revision. The pages have no checksums, and
-// one object that cannot be read would fail every list of its kind.
-func checkObjects(revisions *bolt.Bucket) error {
-	objects := map[string][]byte{}
+// readObjects takes each object's last revision, and parses it. The pages have no
+// checksums, and one object that cannot be read would fail every list of its kind.
+func (c *databaseContent) readObjects(revisions *bolt.Bucket) error {
+	latest := map[string]*mvccpb.KeyValue{}
 	err := revisions.ForEach(func(_, value []byte) error {
-		var revision mvccpb.KeyValue
+		revision := &mvccpb.KeyValue{}
 		if err := revision.Unmarshal(value); err != nil {
 			return err
 		}
 		if len(revision.Key) == 0 {
 			return errors.New("a revision has no key")
 		}
-		objects[string(revision.Key)] = revision.Value
+		latest[string(revision.Key)] = revision
 		return nil
 	})
 	if err != nil {
 		return err
 	}
-	for key, object := range objects {
+	for key, object := range latest {
 		// A deletion has no value.
-		if len(object) > 0 && !json.Valid(object) {
+		if len(object.Value) == 0 {
+			continue
+		}
+		if !json.Valid(object.Value) {
 			return fmt.Errorf("the object %.200q cannot be read", key)
 		}
+		c.objects = append(c.objects, object)
 	}
 	return nil
 }

@@ -39,6 +39,7 @@ func usedFolder(t *testing.T) string {
 		busy.Data = map[string][]byte{"key": fmt.Append(bytes.Repeat([]byte("k"), size), i)}
 		must(t, c.Update(t.Context(), busy))
 	}
+	must(t, c.Delete(t.Context(), create(t, c, secret("deleted"))))
 	create(t, c, secret(lastWords))
 	must(t, server.Close())
 	return dir
@@ -95,7 +96,7 @@ func (s sample) expectWhole() {
 	s.Helper()
 	c := connect(s.T, start(s.T, apiserver.Options{Dir: s.dir}).RESTConfig())
 	must(s.T, reread(s.T, c, secret(lastWords)))
-	create(s.T, c, secret("new"))
+	create(s.T, c, secret("deleted"))
 }
 
 // endOfLog follows the frames of a log file to the zeros behind them.
@@ -137,6 +138,16 @@ func TestDamage(t *testing.T) {
 		"database with only its header": func(s sample) string {
 			return s.edit(s.first(database), func(content []byte) { clear(content[2*page:]) })
 		},
+		"pages that overlap": func(s sample) string {
+			return s.edit(s.first(database), func(content []byte) {
+				for id := 2; id < len(content)/page; id++ {
+					if header := content[id*page:]; binary.NativeEndian.Uint64(header) == uint64(id) {
+						const overflow = 12
+						header[overflow]++
+					}
+				}
+			})
+		},
 		"hole in an object": func(s sample) string {
 			return s.edit(s.first(database), func(content []byte) {
 				copy(content, bytes.ReplaceAll(content, []byte(lastWords), make([]byte, len(lastWords))))
@@ -165,6 +176,31 @@ func TestDamage(t *testing.T) {
 			}
 		})
 	}
+
+	t.Run("the advice for a damaged log is good", func(t *testing.T) {
+		s := newSample(t, original)
+		s.cut(s.last(logs), 4096)
+		renamed := filepath.Join(s.dir, "etcd.rebuild")
+		if err := refusal(t, s.dir); !strings.Contains(err.Error(), renamed) {
+			t.Fatalf("got %q, want %s in it", err, renamed)
+		}
+		must(t, os.Rename(s.first("etcd"), renamed))
+		before := contents(t, renamed)
+		s.expectWhole()
+		must(t, os.Rename(s.first("etcd.damaged-*"), renamed))
+		if !maps.Equal(before, contents(t, renamed)) {
+			t.Error("the damaged files were changed")
+		}
+	})
+	t.Run("the advice for a damaged snapshot is good", func(t *testing.T) {
+		s := newSample(t, original)
+		path := s.cut(s.last(snaps), 100)
+		if err := refusal(t, s.dir); !strings.Contains(err.Error(), "delete the damaged file") {
+			t.Fatalf("got %q, want the advice to delete it", err)
+		}
+		s.remove(path)
+		s.expectWhole()
+	})
 
 	// A crash leaves these, and they lose nothing that was acknowledged.
 	for name, crash := range map[string]func(s sample){

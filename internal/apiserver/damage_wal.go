@@ -140,7 +140,7 @@ func (c *walContent) findStart(snapDir string) (uint64, error) {
 		case err == nil && broken == nil:
 			return snapshot.Index, nil
 		case err == nil:
-			broken.Expendable = true
+			broken.remedy = deleteFile
 			return 0, broken
 		case errors.Is(err, fs.ErrPermission):
 			return 0, err

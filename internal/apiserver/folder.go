@@ -49,9 +49,6 @@ func openFolder(dir string) (*folder, error) {
 	if err := f.readIdentity(); err != nil {
 		return nil, errors.Join(err, f.close())
 	}
-	if err := f.checkStore(); err != nil {
-		return nil, errors.Join(err, f.close())
-	}
 	return f, nil
 }
 

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"go.etcd.io/etcd/api/v3/mvccpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
 	"golang.org/x/sys/unix"
@@ -32,10 +33,7 @@ func (f *folder) scrub(log *zap.Logger) error {
 		return nil
 	}
 	old, fresh := f.path(etcdDir), f.path("etcd.scrubbed")
-	err := os.RemoveAll(fresh)
-	if err == nil {
-		err = copyStore(old, fresh, log)
-	}
+	err := copyStore(old, fresh, log)
 	if err == nil {
 		err = unix.Renameat2(unix.AT_FDCWD, old, unix.AT_FDCWD, fresh, unix.RENAME_EXCHANGE)
 	}
@@ -45,31 +43,44 @@ func (f *folder) scrub(log *zap.Logger) error {
 	return os.Remove(f.path(scrubFile))
 }
 
-func copyStore(from, to string, log *zap.Logger) (err error) {
+func copyStore(from, to string, log *zap.Logger) error {
+	var objects []*mvccpb.KeyValue
+	err := withEtcd(from, log, func(ctx context.Context, source *etcd) error {
+		all, err := source.client.KV.Get(ctx, "", clientv3.WithFromKey())
+		if err == nil {
+			objects = all.Kvs
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return writeStore(to, objects, log)
+}
+
+// writeStore replaces whatever is in dir with a store that has objects, and no history.
+func writeStore(dir string, objects []*mvccpb.KeyValue, log *zap.Logger) error {
+	if err := os.RemoveAll(dir); err != nil {
+		return err
+	}
+	return withEtcd(dir, log, func(ctx context.Context, target *etcd) error { return putAll(ctx, target, objects) })
+}
+
+// withEtcd runs a member in dir for as long as work takes.
+func withEtcd(dir string, log *zap.Logger, work func(context.Context, *etcd) error) error {
 	ctx, cancel := context.WithTimeout(context.Background(), 5*startTimeout)
 	defer cancel()
-	source, err := startEtcd(ctx, from, log)
+	member, err := startEtcd(ctx, dir, log)
 	if err != nil {
 		return err
 	}
-	defer func() {
-		source.close()
-		err = cmp.Or(context.Cause(source.breakdown), err)
-	}()
-	target, err := startEtcd(ctx, to, log)
-	if err != nil {
-		return err
-	}
-	defer func() {
-		target.close()
-		err = cmp.Or(context.Cause(target.breakdown), err)
-	}()
-	defer context.AfterFunc(source.breakdown, cancel)()
-	defer context.AfterFunc(target.breakdown, cancel)()
-	all, err := source.client.KV.Get(ctx, "", clientv3.WithFromKey())
-	if err != nil {
-		return err
-	}
+	defer context.AfterFunc(member.breakdown, cancel)()
+	err = work(ctx, member)
+	member.close()
+	return cmp.Or(context.Cause(member.breakdown), err)
+}
+
+func putAll(ctx context.Context, target *etcd, objects []*mvccpb.KeyValue) error {
 	var batch []clientv3.Op
 	size := 0
 	flush := func() error {
@@ -77,7 +88,7 @@ func copyStore(from, to string, log *zap.Logger) (err error) {
 		batch, size = nil, 0
 		return err
 	}
-	for _, entry := range all.Kvs {
+	for _, entry := range objects {
 		// Only Events have a lease, and they were soon to expire.
 		if entry.Lease != 0 {
 			continue

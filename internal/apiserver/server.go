@@ -120,6 +120,12 @@ func (s *Server) start(ctx context.Context, options Options) error {
 	s.cleanups = append(s.cleanups, folder.close)
 	s.onClose(CaptureLibraryLogs(options.Log))
 
+	if err := folder.rebuild(options.Log.Named("etcd")); err != nil {
+		return err
+	}
+	if err := folder.checkStore(); err != nil {
+		return err
+	}
 	// A store that cannot be scrubbed is still of use. Close tries again, and tells.
 	if err := folder.scrub(options.Log.Named("etcd")); errors.Is(err, errBrokenDown) {
 		return err
