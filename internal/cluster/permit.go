@@ -71,6 +71,27 @@ func (o *operation) permits(ctx context.Context, plan *Plan, earlier []string) (
 	}, nil
 }
 
+func (p *Plan) candidates(g *group) (names []string) {
+	all := p.files.Candidates(g.install())
+	for _, machine := range all[:min(len(all), g.Count+sparesListed)] {
+		names = append(names, machine.Hostname)
+	}
+	return names
+}
+
+// Unconfirmed names, a line for each group, the machines that a new cluster would take from the store for want of a hardware.csv.
+func (p *Plan) Unconfirmed() (lines []string) {
+	if p.HardwareFile != "" || p.hasBegun() {
+		return nil
+	}
+	for _, g := range p.groups {
+		if names := strings.Join(p.candidates(g), ", "); names != "" {
+			lines = append(lines, fmt.Sprintf("%s: erase %d of the free Hardware %s; any others become its spares", g.Name, g.Count, names))
+		}
+	}
+	return lines
+}
+
 func (o *operation) annotate(ctx context.Context, annotations map[string]string) error {
 	return annotate(ctx, o.stack.Client, o.name, annotations)
 }

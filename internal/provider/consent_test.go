@@ -28,7 +28,8 @@ func dialListening(_ context.Context, _, address string) (net.Conn, error) {
 }
 
 func TestConsent(t *testing.T) {
-	c := startProviders(t)
+	// A second provider could act on what it saw before the test changed it.
+	c := startSeveral(t, 1)
 	for name, test := range map[string]func(*site){
 		"a former node needs approval, once":       needsApprovalOnce,
 		"a blank machine goes before a former one": prefersBlank,

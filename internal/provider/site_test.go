@@ -38,13 +38,15 @@ func must(t *testing.T, err error) {
 }
 
 // startProviders runs two providers against one store, so that every test is also a race.
-func startProviders(t *testing.T) client.Client {
+func startProviders(t *testing.T) client.Client { return startSeveral(t, 2) }
+
+func startSeveral(t *testing.T, providers int) client.Client {
 	ours, oursErr := deploy.CRDs()
 	upstream, upstreamErr := capi.CRDs()
 	scheme, schemeErr := state.Scheme()
 	must(t, errors.Join(oursErr, upstreamErr, schemeErr))
 	store := apiservertest.Start(t, slices.Concat(ours, upstream)...)
-	for range 2 {
+	for range providers {
 		mgr, err := manager.New(store, manager.Options{
 			Scheme: scheme, Metrics: metrics.Options{BindAddress: "0"}, Controller: config.Controller{SkipNameValidation: new(true)},
 		})
