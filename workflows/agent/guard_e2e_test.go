@@ -85,11 +85,13 @@ func TestANodeIsKnownByWhatIsOnItsDisk(t *testing.T) {
 		"Talos":                  {onePartition, "xfs", `put lib/kubelet/pki/kubelet.crt`},
 		"Bottlerocket's data":    {onePartition, "xfs", `put var/lib/kubelet/cpu_manager_state`},
 		"CoreOS":                 {onePartition, "xfs", `put ostree/deploy/fedora-coreos/var/lib/kubelet/pods/1-2/etc-hosts`},
-		"etcd's own disk":        {onePartition, "ext4", `put member/wal/0.wal`},
-		"ext4 that lost power":   {onePartition, "ext4", kubeadm + cutPower},
-		"XFS, known to its log":  {onePartition, "xfs", `put usr/bin/kubelet; cd /; umount "$0.d"; mount $loop "$0.d"; cd "$0.d"; ` + kubeadm + cutPower},
-		"in LVM":                 {inLVM("-L 320M vg"), "ext4", kubeadm},
-		"in LVM, in pieces":      {inLVM("-L 320M vg $pv:40-79 $pv:0-39"), "ext4", kubeadm},
+		"a Btrfs subvolume": {onePartition, "btrfs", `btrfs subvolume create var; put var/lib/kubelet/config.yaml
+			btrfs subvolume create other; btrfs subvolume set-default other`},
+		"etcd's own disk":       {onePartition, "ext4", `put member/wal/0.wal`},
+		"ext4 that lost power":  {onePartition, "ext4", kubeadm + cutPower},
+		"XFS, known to its log": {onePartition, "xfs", `put usr/bin/kubelet; cd /; umount "$0.d"; mount $loop "$0.d"; cd "$0.d"; ` + kubeadm + cutPower},
+		"in LVM":                {inLVM("-L 320M vg"), "ext4", kubeadm},
+		"in LVM, in pieces":     {inLVM("-L 320M vg $pv:40-79 $pv:0-39"), "ext4", kubeadm},
 		"on a mirror": {`sgdisk -n 1:7M:+380M "$0"; printf '\374\116\053\251\001' | dd of="$0" bs=1 seek=7344128 conv=notrunc
 			for field in '72 \001' '129 \010' '144 \010'; do
 				printf "${field#* }" | dd of="$0" bs=1 seek=$((7344128 + ${field% *})) conv=notrunc; done`, "ext4", kubeadm},
@@ -110,6 +112,7 @@ func TestWhatIsNoNodeIsErased(t *testing.T) {
 			put var/lib/rancher/k3s/agent/images/airgap.tar`},
 		"another OS":                 {onePartition, "xfs", webServer},
 		"another OS that lost power": {onePartition, "ext4", webServer + cutPower},
+		"another OS in Btrfs":        {onePartition, "btrfs", webServer + cutPower},
 		"another OS in LVM":          {inLVM("-L 320M vg"), "ext4", webServer},
 		"a write with no table yet":  {"true", "ext4", `put etc/kubernetes/kubelet.conf`},
 	} {
