@@ -31,6 +31,7 @@ import (
 	"github.com/ingot/ingot/internal/apiserver/apiservertest"
 	"github.com/ingot/ingot/internal/capi"
 	"github.com/ingot/ingot/internal/provider"
+	"github.com/ingot/ingot/internal/timeline"
 )
 
 func must(t *testing.T, err error) {
@@ -56,7 +57,7 @@ func start(t *testing.T) client.Client {
 		Scheme: scheme, Metrics: metrics.Options{BindAddress: "0"}, Controller: config.Controller{SkipNameValidation: new(true)},
 	})
 	must(t, err)
-	must(t, provider.Setup(mgr))
+	must(t, provider.Setup(mgr, nil, timeline.NewTracker(nil)))
 	controllers, err := capi.Start(t.Context(), store.RESTConfig(), hooks, zap.NewNop())
 	must(t, err)
 	hooks.Open()

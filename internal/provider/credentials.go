@@ -17,6 +17,7 @@ import (
 
 	infrav1 "github.com/ingot/ingot/api/infrastructure/v1beta1"
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
+	"github.com/ingot/ingot/internal/timeline"
 )
 
 const (
@@ -24,6 +25,7 @@ const (
 	credentialsRemoved = "CredentialsRemoved"
 	// removalPatience is how long a node that counts as Ready may hold up its release.
 	removalPatience = 2 * time.Minute
+	removalPoll     = time.Second
 )
 
 // takeCredentials keeps a worker from joining its cluster again, and tells whether that is over,
@@ -50,13 +52,12 @@ func (p *provider) takeCredentials(ctx context.Context, cluster *clusterv1.Clust
 		return false, p.noteRemoval(ctx, machine, metav1.ConditionUnknown, "Removing", err.Error())
 	}
 
-	status, reason, message := metav1.ConditionTrue, "Removed", "its disk holds no credentials of "+cluster.Name
-	if err != nil && wasInstalled(machine, hardware) {
-		status, reason = metav1.ConditionFalse, "Remain"
-		message = fmt.Sprintf("its disk may still hold its kubelet's credentials for %s, since %v; "+
-			"`ingot wipe %s` erases them", cluster.Name, err, hardware.Name)
+	if err == nil || !wasInstalled(machine, hardware) {
+		err = p.noteRemoval(ctx, machine, metav1.ConditionTrue, "Removed", "")
+	} else {
+		err = p.leaveCredentials(ctx, w, err)
 	}
-	if err := p.noteRemoval(ctx, machine, status, reason, message); err != nil || w.cluster == nil {
+	if err != nil || w.cluster == nil {
 		return err == nil, err
 	}
 	// The token expires by itself, and Kubernetes collects the pods of a deleted Node.
@@ -64,6 +65,21 @@ func (p *provider) takeCredentials(ctx context.Context, cluster *clusterv1.Clust
 		log.FromContext(ctx).Error(err, "Could not tidy the cluster after a worker")
 	}
 	return true, nil
+}
+
+// leaveCredentials makes them useless, if it can, and tells the user.
+func (p *provider) leaveCredentials(ctx context.Context, w worker, why error) error {
+	outcome := "the cluster would take it back, so keep it off"
+	if w.cluster != nil && !errors.Is(why, errNameTaken) && w.bar(ctx) == nil {
+		outcome = "the cluster refuses it as a node until it is installed again"
+	}
+	message := fmt.Sprintf("its kubelet's credentials may remain on its disk, since %v; %s. `ingot wipe %s` erases them",
+		why, outcome, w.hardware.Name)
+	if err := p.noteRemoval(ctx, w.machine, metav1.ConditionFalse, "Remain", message); err != nil {
+		return err
+	}
+	p.events.Record(timeline.Event{Machine: w.hardware.Name, Stage: timeline.Power, Kind: timeline.Warning, Detail: message})
+	return nil
 }
 
 // lives tells whether a cluster has started and is to stay. One that is being deleted may be dead, and is never called.

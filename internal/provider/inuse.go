@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/utils/ptr"
@@ -150,10 +151,18 @@ func (p *provider) liveNodes(ctx context.Context, cluster *clusterv1.Cluster) ([
 
 // Connect returns a client of the cluster that a kubeconfig leads to.
 func Connect(kubeconfig []byte) (typedcorev1.CoreV1Interface, error) {
+	clients, err := newClientset(kubeconfig)
+	if err != nil {
+		return nil, err
+	}
+	return clients.CoreV1(), nil
+}
+
+func newClientset(kubeconfig []byte) (kubernetes.Interface, error) {
 	config, err := clientcmd.RESTConfigFromKubeConfig(kubeconfig)
 	if err != nil {
 		return nil, err
 	}
 	config.Timeout = clusterPatience
-	return typedcorev1.NewForConfig(config)
+	return kubernetes.NewForConfig(config)
 }

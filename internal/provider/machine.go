@@ -50,7 +50,7 @@ func (p *provider) reconcileMachine(ctx context.Context, request reconcile.Reque
 		}
 	}
 	if !machine.DeletionTimestamp.IsZero() && !annotations.IsPaused(cluster, machine) {
-		return reconcile.Result{}, p.release(ctx, machine)
+		return p.release(ctx, cluster, machine)
 	}
 	owner, err := util.GetOwnerMachine(ctx, p.client, machine.ObjectMeta)
 	if owner == nil {
@@ -122,11 +122,17 @@ func (p *provider) provision(ctx context.Context, cluster *clusterv1.Cluster, ow
 		return progress{"HardwareIncomplete", fmt.Sprintf("Hardware %s needs a MAC and an address on its first interface", hardware.Name)}, nil
 	}
 	status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: nic.IP.Address}}
+	var standing progress
 	// Either record is enough, so that an edit of the Hardware cannot erase a node.
 	if Installed(hardware) || status.Initialization.Provisioned {
-		return provisioned, p.markInstalled(ctx, o)
+		standing, err = provisioned, p.markInstalled(ctx, o)
+	} else {
+		standing, err = p.install(ctx, o)
 	}
-	return p.install(ctx, o)
+	if err == nil && standing == provisioned && !status.Initialization.Provisioned {
+		err = p.readmit(ctx, cluster, hardware)
+	}
+	return standing, err
 }
 
 // change stores what edit does to object, if anything. It fails when someone

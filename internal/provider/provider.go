@@ -23,6 +23,7 @@ import (
 	bmcv1 "github.com/ingot/ingot/api/bmc/v1alpha1"
 	infrav1 "github.com/ingot/ingot/api/infrastructure/v1beta1"
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
+	"github.com/ingot/ingot/internal/timeline"
 )
 
 // SingleNodeAnnotation on a Cluster keeps it to one control plane machine.
@@ -46,11 +47,12 @@ type provider struct {
 	client client.Client
 	live   client.Reader
 	dial   Dial
+	events timeline.Recorder
 }
 
 // Setup adds the provider's controllers to mgr. Through dial they see whether a machine is up.
-func Setup(mgr manager.Manager, dial Dial) error {
-	p := &provider{client: mgr.GetClient(), live: mgr.GetAPIReader(), dial: dial}
+func Setup(mgr manager.Manager, dial Dial, events timeline.Recorder) error {
+	p := &provider{client: mgr.GetClient(), live: mgr.GetAPIReader(), dial: dial, events: events}
 	return errors.Join(
 		builder.ControllerManagedBy(mgr).
 			For(&infrav1.TinkerbellCluster{}).

@@ -1,15 +1,17 @@
 package provider
 
 import (
-	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	bmcv1 "github.com/ingot/ingot/api/bmc/v1alpha1"
 	infrav1 "github.com/ingot/ingot/api/infrastructure/v1beta1"
@@ -19,41 +21,39 @@ import (
 
 // release takes a deleted worker's credentials, switches the machine off and frees its Hardware.
 // The rest of its disk stays as it is.
-func (p *provider) release(ctx context.Context, machine *infrav1.TinkerbellMachine) error {
-	cluster := &clusterv1.Cluster{}
-	if name := machine.Labels[clusterv1.ClusterNameLabel]; name != "" {
-		if err := p.live.Get(ctx, client.ObjectKey{Namespace: machine.Namespace, Name: name}, cluster); client.IgnoreNotFound(err) != nil {
-			return err
-		}
-	}
+func (p *provider) release(ctx context.Context, cluster *clusterv1.Cluster, machine *infrav1.TinkerbellMachine) (result reconcile.Result, err error) {
 	collected, err := p.isCollectedCopy(ctx, cluster, machine)
 	if err != nil {
-		return err
+		return result, err
 	}
 	if collected {
-		return p.letGo(ctx, machine)
+		return result, p.letGo(ctx, machine)
 	}
 	inHookOS, err := p.withdrawInstall(ctx, machine)
 	if err != nil {
-		return err
+		return result, err
 	}
 	hardware, err := p.ownedHardware(ctx, machine)
 	if err != nil {
-		return err
+		return result, err
 	}
 	if hardware != nil {
-		if over, err := p.takeCredentials(ctx, cluster, machine, hardware); !over {
-			return cmp.Or(err, errPodRuns)
+		over, err := p.takeCredentials(ctx, cluster, machine, hardware)
+		if err != nil {
+			return result, err
+		}
+		if !over {
+			return reconcile.Result{RequeueAfter: removalPoll}, nil
 		}
 		// Were the Hardware free meanwhile, this could cut the power of its next install.
 		if over, err := p.powerOff(ctx, machine, hardware, inHookOS); !over {
-			return err
+			return result, err
 		}
 	}
 	if err := p.freeOwned(ctx, p.live, machine, func(*tinkv1.Hardware) bool { return true }); err != nil {
-		return err
+		return result, err
 	}
-	return p.letGo(ctx, machine)
+	return result, p.letGo(ctx, machine)
 }
 
 func (p *provider) letGo(ctx context.Context, machine *infrav1.TinkerbellMachine) error {
@@ -98,7 +98,11 @@ func wasInstalled(machine *infrav1.TinkerbellMachine, hardware *tinkv1.Hardware)
 // powerOff takes a Job that failed for over too: a dead BMC must not hold up a
 // deletion, and the Job has put its reason on the machine's timeline.
 func (p *provider) powerOff(ctx context.Context, machine *infrav1.TinkerbellMachine, hardware *tinkv1.Hardware, inHookOS bool) (over bool, err error) {
-	if !UsesBMC(hardware, machine.Spec.BootOptions) {
+	// Such a machine was claimed, but has never been Ingot's to switch.
+	forbidden := slices.ContainsFunc(hardware.Spec.Interfaces, func(nic tinkv1.Interface) bool {
+		return nic.Netboot != nil && !ptr.Deref(nic.Netboot.AllowWorkflow, true)
+	})
+	if !UsesBMC(hardware, machine.Spec.BootOptions) || forbidden && !inHookOS && !wasInstalled(machine, hardware) {
 		return true, nil
 	}
 	job := &bmcv1.Job{ObjectMeta: ownedBy(machine)}
@@ -128,12 +132,8 @@ func (p *provider) freeOwned(ctx context.Context, from client.Reader, machine *i
 			continue
 		}
 		// The next install may have no agent that reports others.
-		if before := hardware.DeepCopy(); len(hardware.Status.SSHHostKeys) > 0 {
-			hardware.Status.SSHHostKeys = nil
-			patch := client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})
-			if err := p.client.Status().Patch(ctx, hardware, patch); err != nil {
-				return fmt.Errorf("freeing Hardware %s: %w", hardware.Name, err)
-			}
+		if err := ChangeStatus(ctx, p.client, hardware, func(status *tinkv1.HardwareStatus) { status.SSHHostKeys = nil }); err != nil {
+			return fmt.Errorf("freeing Hardware %s: %w", hardware.Name, err)
 		}
 		err := p.change(ctx, hardware, func() {
 			delete(hardware.Labels, tinkv1.OwnerNameLabel)

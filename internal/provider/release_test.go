@@ -2,12 +2,14 @@ package provider_test
 
 import (
 	"context"
+	"fmt"
 	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"reflect"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -24,6 +26,7 @@ import (
 	"github.com/ingot/ingot/internal/kubetest"
 	"github.com/ingot/ingot/internal/netnstest"
 	"github.com/ingot/ingot/internal/provider"
+	"github.com/ingot/ingot/internal/timeline"
 )
 
 func TestMain(m *testing.M) { netnstest.Main(m) }
@@ -34,6 +37,11 @@ const (
 	joinSecret = "0123456789abcdef"
 )
 
+// warnings has the last one of each machine, by its name.
+var warnings sync.Map
+
+func recordWarning(event timeline.Event) { warnings.Store(event.Machine, event.Detail) }
+
 // The cases share one real API server as their cluster, and the test plays the kubelets.
 func TestRelease(t *testing.T) {
 	store, cluster := startProviders(t), kubetest.Start(t, "--allow-privileged")
@@ -41,8 +49,9 @@ func TestRelease(t *testing.T) {
 		"a worker loses its credentials before its power": losesCredentials,
 		"a worker without a BMC loses them too":           losesCredentialsWithoutBMC,
 		"the pod harms no later boot":                     sparesLaterBoot,
-		"a dead worker holds nothing up":                  releasesDeadWorker,
+		"a dead worker is barred until it is reinstalled": releasesDeadWorker,
 		"a cluster that is being deleted is not called":   sparesDeletedCluster,
+		"a machine that allows no Workflow stays on":      sparesForbiddenMachine,
 		"HookOS is not asked to shut down":                cutsHookOS,
 		"a collected copy leaves its node alone":          ignoresCollectedCopy,
 	} {
@@ -257,6 +266,26 @@ func releasesDeadWorker(s *site, api *kubetest.Server) {
 		s.Errorf("got the condition %+v, want False, since the node is not Ready", got)
 	}
 	w.awaitTidyCluster()
+	if warning, _ := warnings.Load(w.hardware.Name); !strings.Contains(fmt.Sprint(warning), "the cluster refuses it") {
+		s.Errorf("the timeline has the warning %v", warning)
+	}
+
+	// Cluster API deletes the Node, and then someone switches the machine on.
+	must(s.T, api.CoreV1().Nodes().Delete(s.Context(), w.hardware.Name, metav1.DeleteOptions{}))
+	kubelet, err := provider.Connect(kubetest.Kubeconfig(kubetest.WorkerToken))
+	must(s.T, err)
+	register := func(ctx context.Context) error {
+		node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: w.hardware.Name}}
+		_, err := kubelet.Nodes().Create(ctx, node, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+		return err
+	}
+	api.Await("the kubelet to be refused", func(ctx context.Context) bool { return apierrors.IsInvalid(register(ctx)) })
+	_, err = api.CoreV1().ConfigMaps("default").Create(s.Context(), &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "others"}}, metav1.CreateOptions{})
+	must(s.T, err)
+
+	s.patch(s.cluster, `{"metadata": {"annotations": {"`+provider.ApproveEraseAnnotation+`": "`+w.hardware.Name+`"}}}`)
+	s.install(s.machine("next", nil))
+	api.Await("the kubelet to be let in", func(ctx context.Context) bool { return register(ctx) == nil })
 }
 
 func sparesDeletedCluster(s *site, api *kubetest.Server) {
@@ -280,6 +309,17 @@ func cutsHookOS(s *site, _ *kubetest.Server) {
 	if got := *job.Spec.Tasks[0].PowerAction; got != bmcv1.PowerHardOff {
 		s.Errorf("the Job begins with %q, want a cut", got)
 	}
+}
+
+func sparesForbiddenMachine(s *site, _ *kubetest.Server) {
+	machine, hardware := s.machine("m", nil), s.hardware("h", nil)
+	s.awaitWorkflow(machine)
+	s.giveBMC(machine, hardware)
+	s.patch(hardware, `{"spec": {"interfaces": [{"dhcp": {"mac": "`+testMAC+`", "ip": {"address": "192.0.2.10"}},
+		"netboot": {"allowWorkflow": false}}]}}`)
+	s.delete(machine)
+	// No BMC answers here, so a Job would hold the machine for good.
+	s.awaitGone(machine)
 }
 
 func ignoresCollectedCopy(s *site, _ *kubetest.Server) {

@@ -26,6 +26,7 @@ import (
 	"github.com/ingot/ingot/internal/capi"
 	"github.com/ingot/ingot/internal/provider"
 	"github.com/ingot/ingot/internal/state"
+	"github.com/ingot/ingot/internal/timeline"
 )
 
 const testMAC = "02:00:00:00:00:01"
@@ -51,7 +52,7 @@ func startSeveral(t *testing.T, providers int) client.Client {
 			Scheme: scheme, Metrics: metrics.Options{BindAddress: "0"}, Controller: config.Controller{SkipNameValidation: new(true)},
 		})
 		must(t, err)
-		must(t, provider.Setup(mgr, dialListening))
+		must(t, provider.Setup(mgr, dialListening, timeline.RecorderFunc(recordWarning)))
 		ctx, stop := context.WithCancel(context.Background())
 		stopped := make(chan error)
 		go func() { stopped <- mgr.Start(ctx) }()

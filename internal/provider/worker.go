@@ -14,7 +14,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/util/kubeconfig"
@@ -24,13 +23,13 @@ import (
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
 )
 
-// callPatience bounds one call to a cluster, during which other machines wait.
-const callPatience = 10 * time.Second
-
 //go:embed remove-credentials.sh
 var removalScript string
 
-var errPodRuns = errors.New("the pod that removes them has not finished")
+var (
+	errPodRuns   = errors.New("the pod that removes them has not finished")
+	errNameTaken = errors.New("the node of its name is another machine")
+)
 
 // joinToken finds the id of the bootstrap token in kubeadm's configuration.
 var joinToken = regexp.MustCompile(`token: ([a-z0-9]{6})\.[a-z0-9]{16}`)
@@ -47,12 +46,7 @@ func (p *provider) connect(ctx context.Context, cluster *clusterv1.Cluster) (kub
 	if err != nil {
 		return nil, fmt.Errorf("reading the kubeconfig of %s: %w", cluster.Name, err)
 	}
-	config, err := clientcmd.RESTConfigFromKubeConfig(text)
-	if err != nil {
-		return nil, fmt.Errorf("reading the kubeconfig of %s: %w", cluster.Name, err)
-	}
-	config.Timeout = callPatience
-	return kubernetes.NewForConfig(config)
+	return newClientset(text)
 }
 
 func (w worker) nodeName() string {
@@ -88,11 +82,14 @@ func (w worker) removeCredentials(ctx context.Context) error {
 
 func (w worker) readyNode(ctx context.Context) (*corev1.Node, error) {
 	node, err := w.cluster.CoreV1().Nodes().Get(ctx, w.nodeName(), metav1.GetOptions{})
-	if apierrors.IsNotFound(err) || err == nil && node.Spec.ProviderID != w.machine.Spec.ProviderID {
+	if apierrors.IsNotFound(err) {
 		return nil, errors.New("it is no node of the cluster")
 	}
 	if err != nil {
 		return nil, err
+	}
+	if node.Spec.ProviderID != w.machine.Spec.ProviderID {
+		return nil, errNameTaken
 	}
 	isReady := func(c corev1.NodeCondition) bool {
 		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue

@@ -158,7 +158,7 @@ func (s *Stack) startControllers(ctx context.Context, store backend) error {
 	}
 	s.cached = mgr.GetCache()
 	indexed, err := s.followHardware(ctx, mgr.GetCache())
-	if err := errors.Join(err, provider.Setup(mgr, new(net.Dialer).DialContext), bmc.Setup(mgr, s.Tracker, s.secrets())); err != nil {
+	if err := errors.Join(err, provider.Setup(mgr, new(net.Dialer).DialContext, s.Tracker), bmc.Setup(mgr, s.Tracker, s.secrets())); err != nil {
 		return err
 	}
 	if err := s.startClusterAPI(ctx, store); err != nil {
