@@ -47,6 +47,10 @@ func TestRenewSendsKeysOnlyToAKnownHost(t *testing.T) {
 	}
 	vouch := func(key ssh.Signer) string { return "--ssh-host-key=w1=" + ssh.FingerprintSHA256(key.PublicKey()) }
 
+	// A copy of the folder may have lost its modes.
+	const kubeconfig = "edge/edge-eks-a-cluster.kubeconfig"
+	r.must(os.Mkdir("edge", 0o755), os.WriteFile(kubeconfig, nil, 0o644), os.Chmod(kubeconfig, 0o644))
+
 	for name, test := range map[string]struct {
 		// accepted is in known_hosts, as ssh wrote it for an earlier release.
 		reported, accepted ssh.Signer
@@ -86,6 +90,9 @@ func TestRenewSendsKeysOnlyToAKnownHost(t *testing.T) {
 		}
 		renew(test.flag, test.answer, test.trusts)
 		renew("", "", test.remembers)
+	}
+	if info, err := os.Stat(kubeconfig); err != nil || info.Mode() != 0o600 {
+		t.Errorf("got %v, %v, want a kubeconfig that only its owner can read", info, err)
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/cluster-api/util/kubeconfig"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/ingot/ingot/internal/privatefile"
 	"github.com/ingot/ingot/internal/provider"
 )
 
@@ -51,7 +52,7 @@ func (o *operation) findNode(ctx context.Context, n *node) error {
 }
 
 func (w *workload) writeKubeconfig(path string) error {
-	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, w.kubeconfig, 0o600)); err != nil {
+	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), privatefile.Write(path, w.kubeconfig)); err != nil {
 		return err
 	}
 	giveToSudoUser(filepath.Dir(path), path)
