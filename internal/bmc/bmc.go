@@ -17,7 +17,7 @@ import (
 
 	bmcv1 "github.com/ingot/ingot/api/bmc/v1alpha1"
 	"github.com/ingot/ingot/hardware"
-	"github.com/ingot/ingot/internal/preflight/shell"
+	"github.com/ingot/ingot/internal/shell"
 )
 
 // patience is how long a BMC gets for each thing.

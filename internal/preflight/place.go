@@ -12,7 +12,7 @@ import (
 
 	"github.com/ingot/ingot/hardware"
 	"github.com/ingot/ingot/internal/finding"
-	"github.com/ingot/ingot/internal/preflight/shell"
+	"github.com/ingot/ingot/internal/shell"
 )
 
 // place is an address of this host, on its interface.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/ingot/ingot/hardware"
 	"github.com/ingot/ingot/internal/finding"
-	"github.com/ingot/ingot/internal/preflight/shell"
+	"github.com/ingot/ingot/internal/shell"
 )
 
 func (p *place) check() (findings finding.List) {

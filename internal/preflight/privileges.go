@@ -8,7 +8,7 @@ import (
 
 	"github.com/ingot/ingot/internal/boots"
 	"github.com/ingot/ingot/internal/finding"
-	"github.com/ingot/ingot/internal/preflight/shell"
+	"github.com/ingot/ingot/internal/shell"
 )
 
 // checkPrivileges tries what the services will do. The user id and the

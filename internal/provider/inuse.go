@@ -111,7 +111,7 @@ func (p *provider) findUse(ctx context.Context, cluster *clusterv1.Cluster, mach
 	}
 	nodes, err := p.liveNodes(ctx, cluster)
 	if err != nil {
-		return &progress{reasonUnanswered, fmt.Sprintf("cannot ask the cluster whether %s is one of its nodes: %v", hardware.Name, err)}, nil //nolint:nilerr // The reason is retried.
+		return &progress{reasonUnanswered, fmt.Sprintf("cannot ask the cluster whether %s is one of its nodes: %v", hardware.Name, err)}, nil
 	}
 	if node := NodeOf(hardware, nodes); node != nil {
 		return &progress{ReasonInUse, DescribeNode(hardware, node)}, nil

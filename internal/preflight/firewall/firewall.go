@@ -12,7 +12,7 @@ import (
 	"strings"
 
 	"github.com/ingot/ingot/internal/debian"
-	"github.com/ingot/ingot/internal/preflight/shell"
+	"github.com/ingot/ingot/internal/shell"
 )
 
 // Packet is the first packet of an exchange, on its way in.
