@@ -2,13 +2,13 @@ package apiserver_test
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"testing"
 
 	"go.etcd.io/etcd/api/v3/etcdserverpb"
-	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	"go.etcd.io/etcd/server/v3/embed"
 	"go.etcd.io/etcd/server/v3/etcdserver/api/v3client"
 	"go.uber.org/zap"
@@ -65,7 +65,7 @@ func exhaustQuota(t *testing.T, dir string) {
 		_, err := client.Put(t.Context(), "/filler", fmt.Sprintf("%q", bytes.Repeat([]byte("x"), 500<<10)))
 		alarms := member.Server.Alarms()
 		if len(alarms) == 0 || alarms[0].Alarm != etcdserverpb.AlarmType_NOSPACE {
-			return fmt.Errorf("got %v and no alarm, want %v", err, rpctypes.ErrNoSpace)
+			return errors.Join(errors.New("got no alarm"), err)
 		}
 		return nil
 	})

@@ -18,8 +18,10 @@ const rebuildDir = "etcd.rebuild"
 // for the changes of the last moment before a crash. It only reads the damaged folder, and keeps it.
 func (f *folder) rebuild(log *zap.Logger) error {
 	old, fresh := f.path(rebuildDir), f.path("etcd.rebuilt")
-	if _, err := os.Stat(old); err != nil {
+	if _, err := os.Stat(old); errors.Is(err, fs.ErrNotExist) {
 		return nil
+	} else if err != nil {
+		return err
 	}
 	if _, err := os.Stat(f.path(etcdDir)); errors.Is(err, fs.ErrNotExist) {
 		content, err := readDatabase(filepath.Join(old, "member", "snap", "db"))

@@ -94,14 +94,18 @@ func get(path string) string { return "GET " + path + " HTTP/1.1\r\nHost: test\r
 
 const announcement = "POST / HTTP/1.1\r\nHost: test\r\nContent-Length: 9\r\n\r\n"
 
-func (s *site) expectAnswer(conn net.Conn) *http.Response {
+func (s *site) expectAnswer(conn net.Conn) (body io.Reader) {
 	s.Helper()
 	response, err := http.ReadResponse(bufio.NewReader(conn), nil)
 	must(s.T, err)
+	s.Cleanup(func() {
+		conn.Close() // Closing the body would first read all of it.
+		response.Body.Close()
+	})
 	if response.StatusCode != http.StatusOK {
 		s.Fatalf("got %s, want 200", response.Status)
 	}
-	return response
+	return response.Body
 }
 
 func TestAFloodLeavesRoomForOthers(t *testing.T) {
@@ -197,7 +201,7 @@ func TestDeadlines(t *testing.T) {
 		t.Parallel()
 		s := serve(t, connlimit.NewPool(64).WithPatience(patience), listen(t))
 		waiting := s.send(1, get("/wait"))
-		body := s.expectAnswer(s.send(1, get("/file"))).Body
+		body := s.expectAnswer(s.send(1, get("/file")))
 		var read int64
 		for begun := time.Now(); time.Since(begun) < 2*patience; time.Sleep(20 * time.Millisecond) {
 			n, err := io.CopyN(io.Discard, body, 128<<10)

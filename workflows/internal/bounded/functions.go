@@ -16,7 +16,8 @@ import (
 // withheld matches the functions that no budget can hold. Some take seconds to
 // make or check a key, and ago reads the clock. The others change a value after it was paid for, and can tie it
 // into a cycle, which overflows the stack when it is printed.
-var withheld = regexp.MustCompile(`^(gen[A-Z].*|bcrypt|htpasswd|derivePassword|buildCustomCert|ago|set|(merge|mustMerge)(Overwrite)?)$`)
+var withheld = regexp.MustCompile(
+	`^(gen[A-Z].*|bcrypt|htpasswd|derivePassword|buildCustomCert|ago|set|(merge|mustMerge)(Overwrite)?)$`)
 
 // widePadding matches a verb of printf whose width is above maxPadding, or unknown.
 var widePadding = regexp.MustCompile(`%[^a-zA-Z%]*(\*|\d{4})`)
