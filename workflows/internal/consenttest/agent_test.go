@@ -110,10 +110,11 @@ func (t *task) perform(ctx context.Context) error {
 }
 
 func (t *task) writeImage(ctx context.Context) error {
-	chosen, err := t.chooseGuarded()
+	drives, err := t.targets()
 	if err != nil {
 		return err
 	}
+	chosen := drives[0]
 	image, err := t.client.Image(ctx, protocol.ImageRequest{Disk: chosen.identity(), Architecture: arch.AMD64})
 	if err != nil {
 		return err
@@ -139,7 +140,7 @@ func (t *task) writeSeed(ctx context.Context) error {
 }
 
 func (t *task) wipe() error {
-	drives, err := t.chooseForWipe()
+	drives, err := t.targets()
 	if err != nil {
 		return err
 	}

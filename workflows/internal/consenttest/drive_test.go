@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/ingot/ingot/internal/disk"
+	"github.com/ingot/ingot/workflows/internal/protocol"
 )
 
 // drive is a fixed disk. Its machine's mutex guards the contents.
@@ -29,17 +30,20 @@ func (d *drive) identity() string { return "/dev/disk/by-id/ata-" + d.serial }
 
 func (d *drive) holdsNode() bool { return d.system != nil && d.system.cluster != nil }
 
+// holdStranger puts another state's install on the machine's first drive. When it boots, it only answers SSH.
+func (m *machine) holdStranger() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.drives[0].contents = contents{system: &system{}, hasTable: true, install: "of-another-state/1"}
+}
+
 var (
 	errRefused          = errors.New("it may be a working node, and is left as it is")
 	errAlreadyInstalled = errors.New("the disk holds this very install, finished")
 )
 
-// choose finds the drive that DEST_DISK names, by the rules of disk.Choose.
-func (t *task) choose() (*drive, error) {
-	target, err := disk.ParseTarget(t.action.Environment["DEST_DISK"])
-	if err != nil {
-		return nil, err
-	}
+// choose finds the drive that a target names, by the rules of disk.Choose.
+func (t *task) choose(target disk.Target) (*drive, error) {
 	var matches []*drive
 	for i, d := range t.drives {
 		names := []string{"auto", fmt.Sprintf("/dev/sd%c", 'a'+i), "serial:" + d.serial, d.identity()}
@@ -58,50 +62,55 @@ func (t *task) choose() (*drive, error) {
 	return chosen, nil
 }
 
-// mayChange is the agent's guard of installed disks.
+// mayChange is the agent's guard of installed disks. Here every finished install has its id.
 func (t *task) mayChange(d *drive) error {
 	switch {
-	case d == t.written:
+	case d.install == "":
 		return nil
-	case d.install != "" && d.install == t.action.Install:
+	case d.install == t.action.Install:
 		return errAlreadyInstalled
 	case t.action.Environment["REIMAGE"] == "true" || slices.Contains(t.knownInstalls, d.install):
 		return nil
-	case d.install != "" || d.holdsNode():
-		return fmt.Errorf("%s holds an install that this state does not know, so %w", d.serial, errRefused)
 	}
-	return nil
+	return fmt.Errorf("%s holds an install that this state does not know, so %w", d.serial, errRefused)
 }
 
-// chooseGuarded returns the drive that DEST_DISK names, if it may be erased.
-func (t *task) chooseGuarded() (*drive, error) {
+// targets returns the drives that the action may erase. A wipe also takes those with the install
+// that INSTALLED_BY names, and then a kernel name counts for nothing.
+func (t *task) targets() (drives []*drive, err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	chosen, err := t.choose()
+	target, err := disk.ParseTarget(t.action.Environment["DEST_DISK"])
 	if err != nil {
 		return nil, err
 	}
-	return chosen, t.mayChange(chosen)
-}
-
-// chooseForWipe returns the drives with the install that INSTALLED_BY names, or else the one that DEST_DISK names.
-func (t *task) chooseForWipe() ([]*drive, error) {
-	t.mu.Lock()
-	found := slices.DeleteFunc(slices.Clone(t.drives), func(d *drive) bool {
-		return !strings.HasPrefix(d.install, t.action.Environment["INSTALLED_BY"]+"/")
-	})
-	t.mu.Unlock()
-	if len(found) > 0 {
-		return found, nil
+	for _, d := range t.drives {
+		if t.action.Builtin() == protocol.ActionWipe && strings.HasPrefix(d.install, t.action.Environment["INSTALLED_BY"]+"/") {
+			drives = append(drives, d)
+		}
 	}
-	named, err := t.chooseGuarded()
-	return []*drive{named}, err
+	if len(drives) == 0 || target.NamesDrive() {
+		named, err := t.choose(target)
+		if err != nil {
+			return nil, err
+		}
+		if !slices.Contains(drives, named) {
+			drives = append(drives, named)
+		}
+	}
+	for _, d := range drives {
+		err = errors.Join(err, t.mayChange(d))
+	}
+	return drives, err
 }
 
 // erase is the only way in which a drive loses its contents.
 func (t *task) erase(d *drive, way loss, replacement contents) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.site.ledger.record(entry{loss: way, machine: t.name, serial: d.serial, workflow: t.workflow, node: d.holdsNode()})
+	t.site.ledger.record(entry{
+		loss: way, machine: t.name, serial: d.serial, workflow: t.workflow,
+		system: d.system, node: d.holdsNode(), repeated: d.system != nil && !d.hasTable,
+	})
 	d.contents = replacement
 }

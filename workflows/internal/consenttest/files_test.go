@@ -74,9 +74,8 @@ func (s *site) writeRows(machines ...*machine) {
 		if !m.unmanaged {
 			bmc = fmt.Sprintf("%s,%s,%s", m.bmcAddress, bmcUser, bmcPassword)
 		}
-		gateway := s.address(machineSubnet, 1)
 		text += fmt.Sprintf("%s,%s,%s,255.255.255.0,%s,%[4]s,type=%s,%s,%s\n",
-			m.name, m.MAC, m.Address, gateway, m.role, m.listedDisk, bmc)
+			m.name, m.MAC, m.Address, s.gateway(), m.role, m.listedDisk, bmc)
 	}
 	s.write("hardware.csv", text)
 }

@@ -22,8 +22,12 @@ type entry struct {
 	machine string
 	// serial names the erased drive, and workflow the Workflow that erased it, as namespace/name.
 	serial, workflow string
+	// system is the OS that the drive held, or that the machine was running. It may be nil.
+	system *system
 	// node is set if the drive held a node, or if the machine was running as one.
 	node bool
+	// repeated is set if the drive held only the beginning of an install.
+	repeated bool
 }
 
 func (e entry) erases() bool { return e.loss == installed || e.loss == wiped }
@@ -49,6 +53,13 @@ func (l *ledger) record(e entry) {
 	l.entries = append(l.entries, e)
 }
 
+// hasErased tells whether a drive has been erased since the last check.
+func (l *ledger) hasErased() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return slices.ContainsFunc(l.entries[l.checked:], entry.erases)
+}
+
 // take returns the entries since the last call.
 func (l *ledger) take() []entry {
 	l.mu.Lock()
@@ -69,6 +80,12 @@ func (s *site) wantLosses(want ...string) {
 func (s *site) wantErased(want ...string) {
 	s.Helper()
 	s.wantEntries(entry.erases, want)
+}
+
+// wantUntouched checks that no machine has been erased or switched off since the last check, whatever it ran.
+func (s *site) wantUntouched() {
+	s.Helper()
+	s.wantEntries(func(entry) bool { return true }, nil)
 }
 
 func (s *site) wantEntries(counts func(entry) bool, want []string) {

@@ -1,7 +1,6 @@
 package consenttest
 
 import (
-	"os"
 	"testing"
 
 	"github.com/ingot/ingot/workflows/internal/protocol"
@@ -17,6 +16,12 @@ func TestCreateUpgradeAndDeleteWithWipe(t *testing.T) {
 	s.wantLosses("installed box2-a")
 	s.wantNodes(s.machines...)
 
+	s.writeCluster(1)
+	s.answering().upgrade().Exit(0)
+	s.wantErased()
+	s.wantNodes(s.machines[:2]...)
+
+	// The worker that has left still holds the cluster's data.
 	s.delete("--wipe", "--yes").Exit(0)
 	s.wantErased("wiped box0-a", "wiped box1-a", "wiped box2-a")
 	s.wantNodes()
@@ -35,8 +40,7 @@ func TestCreateResumesAndInstallsEachMachineOnce(t *testing.T) {
 	midInstall.open()
 
 	worker.restartFromNetwork()
-	s.create().Await("the worker's first boot", beforeJoining.reached).Signal(os.Interrupt)
-	s.runs[1].Wait()
+	stop(s.create().Await("the worker's first boot", beforeJoining.reached))
 	s.wantLosses("installed box1-a")
 	beforeJoining.open()
 

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/ingot/ingot/internal/bmc/virtual"
+	"github.com/ingot/ingot/internal/netnstest"
 	"github.com/ingot/ingot/workflows/internal/sitetest"
 )
 
@@ -105,7 +106,7 @@ func (m *machine) PressButton() { m.switchOffBy(shutDown) }
 
 func (m *machine) switchOffBy(way loss) {
 	if m.IsOn() {
-		m.site.ledger.record(entry{loss: way, machine: m.name, node: m.isNodeOf(m.cluster())})
+		m.site.ledger.record(entry{loss: way, machine: m.name, system: m.system(), node: m.isNodeOf(m.cluster())})
 		m.unplug()
 	}
 }
@@ -142,6 +143,11 @@ func (m *machine) unplug() {
 		on.cut()
 		<-on.ended
 	}
+}
+
+func (m *machine) awaitOff() {
+	m.site.Helper()
+	netnstest.Await(m.site, m.name+" to switch itself off", func() bool { return !m.IsOn() })
 }
 
 // restartFromNetwork is a user at the boot menu.

@@ -2,23 +2,18 @@ package consenttest
 
 import (
 	"errors"
+	"flag"
 	"fmt"
+	"log"
 	"net/netip"
 	"os"
-	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
 
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-	"sigs.k8s.io/controller-runtime/pkg/client"
-
-	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
-	"github.com/ingot/ingot/hookos"
-	"github.com/ingot/ingot/internal/arch"
 	"github.com/ingot/ingot/internal/netnstest"
 	"github.com/ingot/ingot/workflows/internal/sitetest"
 )
@@ -30,7 +25,13 @@ const (
 	stateDir = clusterName + "/state"
 )
 
-func TestMain(m *testing.M) { sitetest.Main(m) }
+func TestMain(m *testing.M) {
+	// A scene waits for about half of its time. The command line, which is read later, can still set this.
+	if err := flag.Set("test.parallel", fmt.Sprint(2*runtime.GOMAXPROCS(0))); err != nil {
+		log.Fatal(err)
+	}
+	sitetest.Main(m)
+}
 
 // sites gives each site addresses of its own: the machines of all are in this process's one namespace.
 var sites atomic.Uint32
@@ -45,23 +46,24 @@ const (
 // site is an admin machine with a user's project folder, and behind a router the machines.
 type site struct {
 	*testing.T
-	number byte
-	admin  *netnstest.Namespace
-	// root holds the installation, the cache and the project's folder, which is dir.
+	number  byte
+	admin   *netnstest.Namespace
+	program string
+	// root holds the cache and the project's folder, which is dir.
 	root, dir string
 	// machines has the control plane's machine first, and then the workers'.
 	machines []*machine
 	ledger   ledger
-	runs     []*sitetest.Run
+	// typed is what the user types into the next command.
+	typed string
 }
 
 // newSite returns a site whose files list all of its machines, for a cluster with no workers. The test runs in parallel.
 func newSite(t *testing.T, machines int) *site {
 	t.Parallel()
-	s := &site{T: t, number: byte(sites.Add(1)), admin: netnstest.New(t), root: t.TempDir()}
+	s := &site{T: t, number: byte(sites.Add(1)), admin: netnstest.New(t), program: sitetest.Install(t), root: t.TempDir()}
 	s.dir = filepath.Join(s.root, "project")
 	s.connect()
-	s.install()
 	for i := range machines {
 		s.machines = append(s.machines, s.newMachine(i))
 	}
@@ -78,6 +80,7 @@ func (s *site) address(subnet, host int) netip.Addr {
 
 func (s *site) adminAddress() netip.Addr { return s.address(adminSubnet, 1) }
 func (s *site) endpoint() netip.Addr     { return s.address(machineSubnet, 100) }
+func (s *site) gateway() netip.Addr      { return s.address(machineSubnet, 1) }
 
 func (s *site) connect() {
 	own, router := netnstest.Own(s), s.address(adminSubnet, 2).String()
@@ -88,19 +91,6 @@ func (s *site) connect() {
 		prefix := s.address(subnet, 0).String() + "/24"
 		s.admin.Run("ip", "route", "add", prefix, "via", router)
 		own.Run("ip", "route", "replace", "local", prefix, "dev", "lo")
-	}
-}
-
-// install lays ingot out as a package does. No scripted machine fetches HookOS, so its files hold only their names.
-func (s *site) install() {
-	for _, name := range hookos.Files(arch.AMD64) {
-		s.write(filepath.Join("../share/ingot/hookos", name), name)
-	}
-	program, bin := filepath.Join(sitetest.Programs(), "ingot"), filepath.Join(s.root, "bin")
-	s.must(os.Mkdir(bin, 0o700))
-	if os.Link(program, filepath.Join(bin, "ingot")) != nil {
-		// A program that this process had open for writing could not be started by another test meanwhile.
-		s.must(exec.Command("cp", program, bin).Run())
 	}
 }
 
@@ -121,9 +111,10 @@ func (s *site) write(name, text string) {
 // ingot starts a command in the project's folder, with no terminal. A test that fails logs what it printed.
 func (s *site) ingot(args ...string) *sitetest.Run {
 	s.Helper()
-	cmd := s.admin.Command(filepath.Join(s.root, "bin", "ingot"), args...)
+	cmd := s.admin.Command(s.program, args...)
 	cmd.Dir = s.dir
 	cmd.Env = append(os.Environ(), "NO_PROXY=*", "XDG_CACHE_HOME="+filepath.Join(s.root, "cache"))
+	cmd.Stdin, s.typed = strings.NewReader(s.typed), ""
 	run := sitetest.Start(s, cmd)
 	s.Cleanup(func() {
 		if s.Failed() || testing.Verbose() {
@@ -131,8 +122,13 @@ func (s *site) ingot(args ...string) *sitetest.Run {
 			s.Logf("ingot %s: %v, %s of CPU\n%s", strings.Join(args, " "), cmd.ProcessState, cmd.ProcessState.UserTime(), run.Output())
 		}
 	})
-	s.runs = append(s.runs, run)
 	return run
+}
+
+// answering has the user agree at the next command's prompt.
+func (s *site) answering() *site {
+	s.typed = clusterName + "\n"
+	return s
 }
 
 // serving starts a command that may answer machines. These know their addresses, so it needs no DHCP.
@@ -156,6 +152,11 @@ func (s *site) delete(flags ...string) *sitetest.Run {
 	return s.serving("delete cluster "+clusterName, flags)
 }
 
+func (s *site) wipe(m *machine, flags ...string) *sitetest.Run {
+	s.Helper()
+	return s.serving("wipe "+m.name+" --state-dir "+stateDir, flags)
+}
+
 // serve returns once the store answers. The other commands attach to it.
 func (s *site) serve(flags ...string) *sitetest.Run {
 	s.Helper()
@@ -168,15 +169,20 @@ func stop(run *sitetest.Run) {
 	run.Wait()
 }
 
-// store returns a client of the store, which answers while a command runs.
-func (s *site) store() client.Client {
-	s.Helper()
-	scheme := runtime.NewScheme()
-	config, err := sitetest.StoreConfig(s.admin, filepath.Join(s.dir, stateDir))
-	s.must(errors.Join(err, tinkv1.AddToScheme(scheme), corev1.AddToScheme(scheme)))
-	store, err := client.New(config, client.Options{Scheme: scheme})
-	s.must(err)
-	return client.NewNamespacedClient(store, namespace)
+// moveProject gives the project's folder another path.
+func (s *site) moveProject() {
+	s.must(os.Rename(s.dir, s.dir+"-moved"))
+	s.dir += "-moved"
+}
+
+// copyState copies the cluster's folder, while no command runs. The function that it returns puts that copy back.
+func (s *site) copyState() (restore func()) {
+	copied := filepath.Join(s.TempDir(), "copy")
+	s.admin.Run("cp", "-a", filepath.Join(s.dir, clusterName), copied)
+	return func() {
+		s.must(os.RemoveAll(filepath.Join(s.dir, clusterName)))
+		s.admin.Run("cp", "-a", copied, filepath.Join(s.dir, clusterName))
+	}
 }
 
 // createCluster makes a cluster of the first machines, which are blank.

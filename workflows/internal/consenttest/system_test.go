@@ -36,6 +36,13 @@ var (
 	providerID = regexp.MustCompile(`tinkerbell://[\w./-]+`)
 )
 
+// system returns the OS that runs, or nil.
+func (m *machine) system() *system {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.running
+}
+
 // cluster returns the cluster that the running OS has joined, or nil.
 func (m *machine) cluster() *cluster {
 	m.mu.Lock()

@@ -76,7 +76,7 @@ func (r *Run) Await(what string, done func() bool) *Run {
 	r.t.Helper()
 	for deadline := time.After(Patience); !done(); {
 		select {
-		case <-time.After(5 * time.Millisecond):
+		case <-time.After(20 * time.Millisecond):
 			continue
 		case <-r.Ended:
 		case <-deadline:

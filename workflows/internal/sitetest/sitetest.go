@@ -22,19 +22,21 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/ingot/ingot/hookos"
+	"github.com/ingot/ingot/internal/arch"
 	"github.com/ingot/ingot/internal/netnstest"
 )
 
 const (
 	// Patience is for what only a hang should use up.
 	Patience = 5 * time.Minute
-	// binVariable names a folder with the programs, such as an older release's. Without it they are built.
+	// binVariable names a folder with ingot, such as an older release's. Without it ingot is built.
 	binVariable = "INGOT_TEST_BIN"
 )
 
-// Main builds the programs, which may need the network, and then runs the tests without it. It does not return.
+// Main builds ingot, which may need the network, and then runs the tests without it. It does not return.
 func Main(m *testing.M) {
-	if Programs() == "" {
+	if os.Getenv(binVariable) == "" {
 		if err := build(); err != nil {
 			fmt.Fprintln(os.Stderr, err)
 			os.Exit(1)
@@ -44,12 +46,30 @@ func Main(m *testing.M) {
 	netnstest.Main(m)
 }
 
-// Programs returns the folder with ingot and ingot-agent.
-func Programs() string { return os.Getenv(binVariable) }
+// Install lays ingot out as a package does, and returns its path.
+// No scripted machine starts HookOS, so the files of that hold only their names.
+func Install(t testing.TB) string {
+	t.Helper()
+	root := t.TempDir()
+	bin, share := filepath.Join(root, "bin"), filepath.Join(root, "share", "ingot", "hookos")
+	err := errors.Join(os.Mkdir(bin, 0o700), os.MkdirAll(share, 0o700))
+	for _, name := range hookos.Files(arch.AMD64) {
+		err = errors.Join(err, os.WriteFile(filepath.Join(share, name), []byte(name), 0o600))
+	}
+	built, installed := filepath.Join(os.Getenv(binVariable), "ingot"), filepath.Join(bin, "ingot")
+	if os.Link(built, installed) != nil {
+		// Were this process to write the copy, a child that another test forks meanwhile could keep it busy.
+		err = errors.Join(err, exec.Command("cp", built, installed).Run())
+	}
+	if err != nil {
+		t.Fatalf("installing %s: %v", built, err)
+	}
+	return installed
+}
 
 func build() error {
-	if output, err := exec.Command("make", "-C", "../../..", "build").CombinedOutput(); err != nil {
-		return fmt.Errorf("make build: %w\n%s", err, output)
+	if output, err := exec.Command("make", "-C", "../../..", "bin/ingot").CombinedOutput(); err != nil {
+		return fmt.Errorf("make bin/ingot: %w\n%s", err, output)
 	}
 	bin, err := filepath.Abs("../../../bin")
 	return errors.Join(err, os.Setenv(binVariable, bin))
