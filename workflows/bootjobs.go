@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	bmcv1 "github.com/ingot/ingot/api/bmc/v1alpha1"
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
@@ -84,45 +84,52 @@ func setJob(status *tinkv1.WorkflowStatus, name string, job tinkv1.JobStatus) {
 }
 
 // followJob takes a Workflow through PREPARING or POST.
-func (e *Engine) followJob(ctx context.Context, workflow *tinkv1.Workflow) (reconcile.Result, error) {
-	hardware, err := e.hardwareOf(ctx, workflow)
+func (e *Engine) followJob(ctx context.Context, workflow *tinkv1.Workflow) error {
+	found, err := e.findHold(ctx, e.live, workflow)
+	if err != nil {
+		return err
+	}
+	if found != nil {
+		return e.obey(ctx, workflow, found)
+	}
+	hardware, err := hardwareOf(ctx, e.live, workflow)
 	if client.IgnoreNotFound(err) != nil {
-		return reconcile.Result{}, err
+		return err
 	}
 	if err == nil {
 		err = e.checkBootMode(workflow, hardware)
 	}
 	if err != nil {
-		return reconcile.Result{}, e.failBoot(ctx, workflow, tinkv1.BootJobSetupFailed, err.Error())
+		return e.failBoot(ctx, workflow, tinkv1.BootJobSetupFailed, err.Error())
 	}
 	plan, next := preparingJob(workflow, hardware), tinkv1.WorkflowStatePending
 	if workflow.Status.State == tinkv1.WorkflowStatePost {
 		plan, next = postJob(workflow), tinkv1.WorkflowStateSuccess
 	}
-	status := &workflow.Status
+	status, stored := &workflow.Status, workflow.Status.DeepCopy()
 	if len(plan.actions) == 0 {
 		// The user has taken the boot options out since.
 		status.State = next
-		return reconcile.Result{}, e.client.Status().Update(ctx, workflow)
+		return e.client.Status().Update(ctx, workflow)
 	}
 
 	job, known := &bmcv1.Job{}, status.BootOptions.Jobs[plan.name]
 	err = e.live.Get(ctx, client.ObjectKey{Namespace: workflow.Namespace, Name: plan.name}, job)
 	switch ours := metav1.IsControlledBy(job, workflow); {
 	case client.IgnoreNotFound(err) != nil:
-		return reconcile.Result{}, err
+		return err
 	case !ours && known.UID != "":
 		// It may have finished, and a second one would cut the machine's power again.
-		return reconcile.Result{}, e.failBoot(ctx, workflow, tinkv1.BootJobFailed, "Job "+plan.name+" was deleted: make the Workflow again")
+		return e.failBoot(ctx, workflow, tinkv1.BootJobFailed, "Job "+plan.name+" was deleted: make the Workflow again")
 	case err != nil:
 		return e.startJob(ctx, workflow, hardware, plan)
 	case !ours:
 		// An earlier Workflow of the same name left it.
 		if err := e.client.Delete(ctx, job, client.Preconditions{UID: &job.UID}); client.IgnoreNotFound(err) != nil {
-			return reconcile.Result{}, err
+			return err
 		}
 		setJob(status, plan.name, tinkv1.JobStatus{ExistingJobDeleted: true})
-		return reconcile.Result{RequeueAfter: missingRetry}, e.client.Status().Update(ctx, workflow)
+		return e.storeChanges(ctx, workflow, stored)
 	}
 
 	known.UID, known.Complete = job.UID, job.Status.Conditions.IsTrue(bmcv1.Completed)
@@ -137,26 +144,32 @@ func (e *Engine) followJob(ctx context.Context, workflow *tinkv1.Workflow) (reco
 		setCondition(status, tinkv1.BootJobRunning, metav1.ConditionTrue, "Running", "Job "+plan.name)
 	}
 	if job.Status.Conditions.IsTrue(bmcv1.Failed) {
-		return reconcile.Result{}, e.failBoot(ctx, workflow, tinkv1.BootJobFailed, "Job "+plan.name+": "+job.Status.Conditions.Get(bmcv1.Failed).Message)
+		return e.failBoot(ctx, workflow, tinkv1.BootJobFailed, "Job "+plan.name+": "+job.Status.Conditions.Get(bmcv1.Failed).Message)
 	}
 	if known.Complete {
 		setCondition(status, tinkv1.BootJobComplete, metav1.ConditionTrue, "Complete", "Job "+plan.name)
 		status.State = next
 	}
-	return reconcile.Result{}, e.client.Status().Update(ctx, workflow)
+	return e.storeChanges(ctx, workflow, stored)
+}
+
+func (e *Engine) storeChanges(ctx context.Context, workflow *tinkv1.Workflow, stored *tinkv1.WorkflowStatus) error {
+	if equality.Semantic.DeepEqual(&workflow.Status, stored) {
+		return nil
+	}
+	return e.client.Status().Update(ctx, workflow)
 }
 
 // startJob makes the Job. Its owner reference, and not the status, tells a later
 // run of Ingot that it was made.
-func (e *Engine) startJob(ctx context.Context, workflow *tinkv1.Workflow, hardware *tinkv1.Hardware, plan bootJob) (reconcile.Result, error) {
+func (e *Engine) startJob(ctx context.Context, workflow *tinkv1.Workflow, hardware *tinkv1.Hardware, plan bootJob) error {
 	if workflow.Spec.BootOptions.BootMode == tinkv1.BootModeNetboot && !slices.ContainsFunc(hardware.Spec.Interfaces, allowsNetboot) {
-		wait := reconcile.Result{RequeueAfter: missingRetry}
 		if workflow.Status.Condition(tinkv1.BootJobSetupFailed) != nil {
-			return wait, nil
+			return nil
 		}
 		message := fmt.Sprintf("Hardware %s may not netboot, so its power is left alone: set its allowPXE, or make the Workflow again with toggleAllowNetboot", hardware.Name)
 		setCondition(&workflow.Status, tinkv1.BootJobSetupFailed, metav1.ConditionTrue, "NetbootNotAllowed", message)
-		return wait, e.storeAndTell(ctx, workflow, timeline.Event{Stage: timeline.Power, Kind: timeline.Warning, Detail: message})
+		return e.storeAndTell(ctx, workflow, timeline.Event{Stage: timeline.Power, Kind: timeline.Warning, Detail: message})
 	}
 	err := e.client.Create(ctx, &bmcv1.Job{
 		ObjectMeta: metav1.ObjectMeta{
@@ -168,7 +181,7 @@ func (e *Engine) startJob(ctx context.Context, workflow *tinkv1.Workflow, hardwa
 	if apierrors.IsInvalid(err) {
 		err = e.failBoot(ctx, workflow, tinkv1.BootJobSetupFailed, err.Error())
 	}
-	return reconcile.Result{}, err
+	return err
 }
 
 func (e *Engine) failBoot(ctx context.Context, workflow *tinkv1.Workflow, condition, message string) error {

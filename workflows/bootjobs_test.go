@@ -8,7 +8,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	bmcv1 "github.com/ingot/ingot/api/bmc/v1alpha1"
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
@@ -138,7 +137,8 @@ func testDeletedJob(m *machine) {
 	m.orderWithBMC(netbootOptions)
 	m.ok(m.store.Delete(m.ctx, m.followedJob("netboot-")))
 	m.expectStory("was deleted")
-	m.ok(errOf(m.engine.reconcile(m.ctx, reconcile.Request{NamespacedName: client.ObjectKey{Namespace: "default", Name: m.name}})))
+	workflow := m.workflow()
+	m.eventually("the controller's last step", func() bool { return m.settled(workflow) != nil && len(workflow.Annotations) > 0 })
 	m.expectNoJob("netboot-" + m.name)
 }
 

@@ -50,6 +50,7 @@ func (e *Engine) enroll(ctx context.Context, in protocol.Enrollment) (protocol.A
 	return protocol.Assignment{Workflow: client.ObjectKeyFromObject(workflow).String(), Clock: time.Now(), Installs: installs}, nil
 }
 
+// oldestOpenWorkflow returns the Workflow whose turn it is on the machine, or nil.
 func (e *Engine) oldestOpenWorkflow(ctx context.Context, mac net.HardwareAddr) (*tinkv1.Workflow, error) {
 	var open tinkv1.WorkflowList
 	if err := e.client.List(ctx, &open, client.MatchingFields{openForAgent: mac.String()}); err != nil || len(open.Items) == 0 {
@@ -65,6 +66,10 @@ func (e *Engine) oldestOpenWorkflow(ctx context.Context, mac net.HardwareAddr) (
 	}
 	if task, _ := (session{mac: mac, workflow: workflow}).turn(); task == nil {
 		return nil, nil
+	}
+	// The controller is about to take a held Workflow out of the way, and the agent asks again.
+	if found, err := e.findHold(ctx, e.live, workflow); found != nil || err != nil {
+		return nil, err
 	}
 	return workflow, nil
 }
@@ -103,6 +108,9 @@ func (e *Engine) next(ctx context.Context, s session, _ nothing) (protocol.Step,
 	task, action := s.turn()
 	if action == nil {
 		return protocol.Step{Ended: !isOpen(s.workflow) && !isDisabled(s.workflow)}, nil
+	}
+	if found, err := e.findHold(ctx, e.live, s.workflow); found != nil || err != nil {
+		return protocol.Step{}, err
 	}
 	order, err := s.reveal(task, action)
 	if err != nil {
@@ -194,10 +202,7 @@ func (e *Engine) result(ctx context.Context, s session, in protocol.Result) (not
 	} else if !s.hasStored(in.ActionID, outcome) {
 		return nothing{}, refusef("action %q of this machine is not running", in.ActionID)
 	}
-	if status.State == tinkv1.WorkflowStateSuccess || status.State == tinkv1.WorkflowStatePost {
-		return nothing{}, e.endNetboot(ctx, s.workflow)
-	}
-	return nothing{}, nil
+	return nothing{}, e.endNetboot(ctx, s.workflow)
 }
 
 func (s session) hasStored(actionID string, outcome tinkv1.WorkflowState) bool {

@@ -99,7 +99,8 @@ func testWorkers(m *machine) {
 	m.order(m.name, `tasks:
 - {name: a, worker: late, actions: [{name: a, image: cexec}]}
 - {name: b, worker: 02-00-00-00-EF-02, actions: [{name: a, image: cexec}]}
-- {name: c, worker: "0200.0000.ef03", actions: [{name: a, image: cexec}]}`)
+- {name: c, worker: "0200.0000.ef03", actions: [{name: a, image: cexec}]}
+- {name: d, worker: "{{ .device_1 }}", actions: [{name: a, image: cexec}]}`)
 	m.create(&tinkv1.Hardware{ObjectMeta: meta("late"), Spec: tinkv1.HardwareSpec{
 		AgentID: "late", Interfaces: []tinkv1.Interface{{DHCP: &tinkv1.DHCP{MAC: "02:00:00:00:ef:01"}}},
 	}})
@@ -107,7 +108,7 @@ func testWorkers(m *machine) {
 	for _, task := range m.await(tinkv1.WorkflowStatePending).Tasks {
 		got = append(got, task.AgentID)
 	}
-	if want := []string{"02:00:00:00:ef:01", "02:00:00:00:ef:02", "02:00:00:00:ef:03"}; !slices.Equal(got, want) {
+	if want := []string{"02:00:00:00:ef:01", "02:00:00:00:ef:02", "02:00:00:00:ef:03", m.mac.String()}; !slices.Equal(got, want) {
 		m.Errorf("got the workers %q, want %q", got, want)
 	}
 }

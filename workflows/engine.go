@@ -11,13 +11,10 @@ import (
 
 	"go.uber.org/zap"
 	corev1 "k8s.io/api/core/v1"
-	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
-	"sigs.k8s.io/controller-runtime/pkg/predicate"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	bmcv1 "github.com/ingot/ingot/api/bmc/v1alpha1"
+	infrav1 "github.com/ingot/ingot/api/infrastructure/v1beta1"
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
 	"github.com/ingot/ingot/internal/timeline"
 )
@@ -74,6 +71,9 @@ func NewEngine(ctx context.Context, mgr manager.Manager, options Options) (*Engi
 	}
 	err = errors.Join(
 		corev1.AddToScheme(mgr.GetScheme()),
+		infrav1.AddToScheme(mgr.GetScheme()),
+		mgr.GetFieldIndexer().IndexField(ctx, &infrav1.TinkerbellMachine{}, machineByHardware, claimedHardwareOf),
+		mgr.GetFieldIndexer().IndexField(ctx, &tinkv1.Workflow{}, workflowByConcern, concernsOf),
 		mgr.GetFieldIndexer().IndexField(ctx, &tinkv1.Hardware{}, hardwareByAgentID, agentIDOf),
 		engine.warnOfIgnoredHardware(ctx, mgr.GetCache()),
 	)
@@ -81,17 +81,6 @@ func NewEngine(ctx context.Context, mgr manager.Manager, options Options) (*Engi
 		return nil, err
 	}
 	return engine, errors.Join(engine.addController(mgr), engine.addMigration(mgr))
-}
-
-func (e *Engine) addController(mgr manager.Manager) error {
-	hasWork := predicate.NewPredicateFuncs(func(object client.Object) bool { return needsController(object.(*tinkv1.Workflow)) })
-	controller := builder.ControllerManagedBy(mgr).For(&tinkv1.Workflow{}, builder.WithPredicates(hasWork))
-	// Only bootMode needs the BMC kinds, so a manager may come without them.
-	if _, err := e.client.IsObjectNamespaced(&bmcv1.Job{}); err == nil {
-		e.hasJobs = true
-		controller = controller.Owns(&bmcv1.Job{})
-	}
-	return controller.Complete(reconcile.Func(e.reconcile))
 }
 
 // Fingerprint is the SHA-256 digest of the public key that agents must pin.

@@ -18,6 +18,8 @@ import (
 	"go.uber.org/zap"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/rest"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/config"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -80,6 +82,7 @@ type site struct {
 	engine   *Engine
 	address  netip.AddrPort
 	machines atomic.Int32
+	tap      tap
 
 	mu     sync.Mutex
 	events []timeline.Event
@@ -92,8 +95,15 @@ func startSite(t *testing.T, moreKinds ...func(*runtime.Scheme) error) *site {
 	kinds := runtime.NewSchemeBuilder(append(moreKinds, tinkv1.AddToScheme)...)
 	must(t, errors.Join(err, kinds.AddToScheme(scheme)))
 	s := &site{dir: t.TempDir()}
+	if scheme.IsGroupRegistered(clusterv1.GroupVersion.Group) {
+		upstream, err := deploy.ClusterAPICRDs()
+		must(t, err)
+		crds = append(crds, upstream...)
+	}
 	store := apiservertest.StartIn(t, s.dir, crds...)
-	mgr, err := manager.New(store, manager.Options{
+	tapped := rest.CopyConfig(store)
+	tapped.Wrap(s.tap.wrap)
+	mgr, err := manager.New(tapped, manager.Options{
 		Scheme: scheme, Metrics: metrics.Options{BindAddress: "0"}, Controller: config.Controller{SkipNameValidation: new(true)},
 	})
 	must(t, err)

@@ -56,7 +56,6 @@ func ignoredOfHardware(hardware *tinkv1.Hardware) []string {
 		netboot := ptr.Deref(nic.Netboot, tinkv1.Netboot{})
 		for field, set := range map[string]bool{
 			"isoboot": nic.Isoboot != nil, "netboot.pxelinux": netboot.PXELINUX != nil, "netboot.rpi": netboot.RPI != nil,
-			"netboot.allowWorkflow: false": !ptr.Deref(netboot.AllowWorkflow, true),
 		} {
 			isSet[field] = isSet[field] || set
 		}

@@ -3,8 +3,10 @@ package workflows
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"net"
 	"slices"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -56,4 +58,54 @@ func (e *Engine) hardwareOfAgent(ctx context.Context, s session) (*tinkv1.Hardwa
 		}
 	}
 	return &tinkv1.Hardware{}, apierrors.NewNotFound(tinkv1.GroupVersion.WithResource("hardware").GroupResource(), s.mac.String())
+}
+
+// hardwareOf returns empty Hardware for a Workflow that names none.
+func hardwareOf(ctx context.Context, from client.Reader, workflow *tinkv1.Workflow) (*tinkv1.Hardware, error) {
+	hardware := &tinkv1.Hardware{}
+	if workflow.Spec.HardwareRef == "" {
+		return hardware, nil
+	}
+	return hardware, from.Get(ctx, client.ObjectKey{Namespace: workflow.Namespace, Name: workflow.Spec.HardwareRef}, hardware)
+}
+
+// hardwareWithMAC returns the Hardware of every namespace that has mac, as from has it now.
+// own has just been read, and the cache may not have it yet.
+func (e *Engine) hardwareWithMAC(ctx context.Context, from client.Reader, mac string, own *tinkv1.Hardware) ([]*tinkv1.Hardware, error) {
+	var cached tinkv1.HardwareList
+	if err := e.client.List(ctx, &cached, client.MatchingFields{hardwareByMAC: mac}, client.UnsafeDisableDeepCopy); err != nil {
+		return nil, err
+	}
+	found := []*tinkv1.Hardware{own}
+	for _, listed := range cached.Items {
+		if listed.UID == own.UID {
+			continue
+		}
+		hardware := &tinkv1.Hardware{}
+		if err := from.Get(ctx, client.ObjectKeyFromObject(&listed), hardware); client.IgnoreNotFound(err) != nil {
+			return nil, err
+		}
+		found = append(found, hardware)
+	}
+	// The cache lists in any order, and a message that names one of them must not change for that.
+	slices.SortFunc(found, func(a, b *tinkv1.Hardware) int { return cmp.Compare(a.UID, b.UID) })
+	return slices.DeleteFunc(found, func(hardware *tinkv1.Hardware) bool { return !slices.Contains(macsOf(hardware), mac) }), nil
+}
+
+// checkHardwareRef refuses tasks of which none runs on the Workflow's own Hardware. That is a copy
+// of another machine's Workflow in which the MAC was not changed, and it would erase that machine.
+func (e *Engine) checkHardwareRef(ctx context.Context, status *tinkv1.WorkflowStatus, own *tinkv1.Hardware) error {
+	macs := macsOf(own)
+	runsOnOwn := func(task tinkv1.Task) bool { return slices.Contains(macs, task.AgentID) }
+	if own.Name == "" || len(status.Tasks) == 0 || slices.ContainsFunc(status.Tasks, runsOnOwn) {
+		return nil
+	}
+	other := status.Tasks[0].AgentID
+	// The cache fails only while the manager stops.
+	if listed, _ := e.hardwareWithMAC(ctx, e.client, other, own); len(listed) > 0 {
+		other = fmt.Sprintf("%s (%s)", listed[0].Name, other)
+	}
+	return fmt.Errorf("hardwareRef is %s (%s), and no task runs on it: the first would run on %s. "+
+		"Correct the hardwareRef, or the worker's MAC in the hardwareMap, and make the Workflow again",
+		own.Name, cmp.Or(strings.Join(macs, ", "), "no MAC"), other)
 }

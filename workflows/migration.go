@@ -37,7 +37,7 @@ func (e *Engine) moveNotedInstalls(ctx context.Context, hardware *tinkv1.Hardwar
 	if !hasNotedInstalls(hardware) {
 		return nil
 	}
-	owner, err := e.claimant(ctx, hardware)
+	owner, err := e.claimant(ctx, e.live, hardware)
 	if err != nil {
 		return err
 	}

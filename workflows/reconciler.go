@@ -3,6 +3,7 @@ package workflows
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net"
 	"time"
 
@@ -15,18 +16,17 @@ import (
 
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
 	"github.com/ingot/ingot/internal/conflict"
+	"github.com/ingot/ingot/internal/exported"
 	"github.com/ingot/ingot/internal/timeline"
 	"github.com/ingot/ingot/workflows/internal/protocol"
 )
 
 const (
-	// missingRetry is how often a Workflow looks again for a Template or Hardware
-	// that is not there. Users apply the three in any order.
-	missingRetry = 2 * time.Second
 	// reportPatience is how long the last step of a Workflow is left to its agent's call.
 	reportPatience = time.Second
 	// workerPatience is how long a new Workflow waits for the Hardware whose agentID it names.
 	workerPatience = 10 * time.Second
+	workerRetry    = 2 * time.Second
 )
 
 // reconcile does the part of a Workflow's life that no agent drives.
@@ -35,55 +35,102 @@ func (e *Engine) reconcile(ctx context.Context, request reconcile.Request) (reco
 	if err := e.client.Get(ctx, request.NamespacedName, cached); err != nil || !needsController(cached) {
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
-	if cached.Status.State == tinkv1.WorkflowStateRunning {
-		// Its one write fails on a stale copy.
-		return e.enforceTimeouts(ctx, cached, time.Now())
+	if isOpen(cached) {
+		return e.supervise(ctx, cached)
 	}
 	if _, busy := e.reporting.Load(cached.UID); busy && cached.Status.State == tinkv1.WorkflowStateSuccess {
 		// That call ends the netboot itself, unless it is cut short.
 		return reconcile.Result{RequeueAfter: reportPatience}, nil
+	}
+	if cached.Status.State == "" && exported.OutcomeOf(cached) == "" {
+		if _, _, err := inputsOf(ctx, e.client, cached); saysMissing(&cached.Status, err) {
+			return reconcile.Result{}, nil
+		}
 	}
 	// A stale copy could turn netboot on again for a machine that is installed.
 	workflow := &tinkv1.Workflow{}
 	if err := e.live.Get(ctx, request.NamespacedName, workflow); err != nil || !needsController(workflow) {
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
+	if err := e.endNetboot(ctx, workflow); err != nil {
+		return reconcile.Result{}, err
+	}
 	switch workflow.Status.State {
 	case "":
 		return e.prepare(ctx, workflow)
-	case tinkv1.WorkflowStatePreparing:
-		return e.followJob(ctx, workflow)
-	case tinkv1.WorkflowStatePost:
-		if err := e.endNetboot(ctx, workflow); err != nil {
-			return reconcile.Result{}, err
-		}
-		return e.followJob(ctx, workflow)
-	case tinkv1.WorkflowStateSuccess:
-		return reconcile.Result{}, e.endNetboot(ctx, workflow)
+	case tinkv1.WorkflowStatePreparing, tinkv1.WorkflowStatePost:
+		return reconcile.Result{}, e.followJob(ctx, workflow)
 	}
-	return reconcile.Result{}, nil
+	return reconcile.Result{}, e.noteOutcome(ctx, workflow)
 }
 
 func needsController(workflow *tinkv1.Workflow) bool {
 	if isDisabled(workflow) || workflow.DeletionTimestamp != nil {
 		return false
 	}
-	switch workflow.Status.State {
-	case "", tinkv1.WorkflowStatePreparing, tinkv1.WorkflowStateRunning, tinkv1.WorkflowStatePost:
-		return true
-	}
-	return workflow.Status.State == tinkv1.WorkflowStateSuccess && mustEndNetboot(workflow)
+	return !hasEnded(workflow) || mustEndNetboot(workflow) || mustNoteOutcome(workflow)
 }
 
-func (e *Engine) prepare(ctx context.Context, workflow *tinkv1.Workflow) (reconcile.Result, error) {
+// supervise watches over a Workflow that is in its agents' hands. It may have a stale copy, on which its writes fail.
+func (e *Engine) supervise(ctx context.Context, workflow *tinkv1.Workflow) (reconcile.Result, error) {
+	// This runs at every action, so the store is asked only to confirm what the cache says.
+	found, err := e.findHold(ctx, e.client, workflow)
+	if found != nil {
+		found, err = e.findHold(ctx, e.live, workflow)
+	}
+	switch {
+	case err != nil:
+		return reconcile.Result{}, err
+	case found != nil:
+		return reconcile.Result{}, e.obey(ctx, workflow, found)
+	case workflow.Status.State == tinkv1.WorkflowStateRunning:
+		return e.enforceTimeouts(ctx, workflow, time.Now())
+	}
+	return reconcile.Result{}, nil
+}
+
+// missingInput is a Template or Hardware that is not there yet. Users apply those and the Workflow in any order.
+type missingInput struct{ kind, name string }
+
+func (m missingInput) Error() string {
+	return fmt.Sprintf("the %s %s is not found in the Workflow's namespace: apply it", m.kind, m.name)
+}
+
+func inputsOf(ctx context.Context, from client.Reader, workflow *tinkv1.Workflow) (*tinkv1.Template, *tinkv1.Hardware, error) {
+	hardware, err := hardwareOf(ctx, from, workflow)
+	if apierrors.IsNotFound(err) {
+		return nil, nil, missingInput{"Hardware", workflow.Spec.HardwareRef}
+	}
 	template := &tinkv1.Template{}
-	hardware, err := e.hardwareOf(ctx, workflow)
 	if err == nil && workflow.Spec.TemplateRef != "" {
-		err = e.live.Get(ctx, client.ObjectKey{Namespace: workflow.Namespace, Name: workflow.Spec.TemplateRef}, template)
+		err = from.Get(ctx, client.ObjectKey{Namespace: workflow.Namespace, Name: workflow.Spec.TemplateRef}, template)
 	}
 	if apierrors.IsNotFound(err) {
-		setCondition(&workflow.Status, tinkv1.TemplateRenderedSuccess, metav1.ConditionFalse, "NotFound", err.Error())
-		return reconcile.Result{RequeueAfter: missingRetry}, e.client.Status().Update(ctx, workflow)
+		return nil, nil, missingInput{"Template", workflow.Spec.TemplateRef}
+	}
+	return template, hardware, err
+}
+
+// saysMissing tells whether err is a missingInput of which the status tells already.
+func saysMissing(status *tinkv1.WorkflowStatus, err error) bool {
+	missing, isMissing := errors.AsType[missingInput](err)
+	condition := status.Condition(tinkv1.TemplateRenderedSuccess)
+	return isMissing && condition != nil && condition.Message == missing.Error()
+}
+
+// prepare renders a new Workflow, and starts it unless it has to wait.
+func (e *Engine) prepare(ctx context.Context, workflow *tinkv1.Workflow) (reconcile.Result, error) {
+	if outcome := exported.OutcomeOf(workflow); outcome != "" {
+		return reconcile.Result{}, e.keepFinished(ctx, workflow, outcome)
+	}
+	template, hardware, err := inputsOf(ctx, e.live, workflow)
+	if saysMissing(&workflow.Status, err) {
+		return reconcile.Result{}, nil
+	}
+	if missing, isMissing := errors.AsType[missingInput](err); isMissing {
+		workflow.Status = tinkv1.WorkflowStatus{}
+		setCondition(&workflow.Status, tinkv1.TemplateRenderedSuccess, metav1.ConditionFalse, "NotFound", missing.Error())
+		return reconcile.Result{}, e.client.Status().Update(ctx, workflow)
 	}
 	if err != nil {
 		return reconcile.Result{}, err
@@ -93,21 +140,40 @@ func (e *Engine) prepare(ctx context.Context, workflow *tinkv1.Workflow) (reconc
 		text: ptr.Deref(template.Spec.Data, ""), values: workflow.Spec.HardwareMap, hardware: hardware,
 		macOf: func(worker string) net.HardwareAddr { return e.macOfWorker(ctx, workflow, hardware, worker) },
 	}
+	stored := workflow.DeepCopy()
 	workflow.Status, err = r.render()
 	if errors.Is(err, errUnknownWorker) && time.Since(workflow.CreationTimestamp.Time) < workerPatience {
-		return reconcile.Result{RequeueAfter: missingRetry}, nil
+		return reconcile.Result{RequeueAfter: workerRetry}, nil
+	}
+	if err == nil {
+		err = e.checkHardwareRef(ctx, &workflow.Status, hardware)
 	}
 	if err != nil {
-		status := &workflow.Status
-		status.State, status.TemplateRendering, status.AgentID = tinkv1.WorkflowStateFailed, "failed", bootMAC(hardware).String()
-		setCondition(status, tinkv1.TemplateRenderedSuccess, metav1.ConditionFalse, "Error", err.Error())
-		return reconcile.Result{}, e.storeAndTell(ctx, workflow,
-			timeline.Event{Stage: timeline.Action, Kind: timeline.Failed, Detail: protocol.Clip(err.Error())})
+		return reconcile.Result{}, e.failRender(ctx, workflow, bootMAC(hardware).String(), err.Error())
+	}
+
+	var result reconcile.Result
+	found, err := e.findHold(ctx, e.live, workflow)
+	if found == nil && err == nil {
+		found, result.RequeueAfter, err = e.findReclaim(ctx, &stored.Status)
+	}
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	if found != nil {
+		return result, e.obey(ctx, stored, found)
 	}
 	if err := e.hideSecrets(ctx, workflow, r); err != nil {
 		return reconcile.Result{}, err
 	}
 	return reconcile.Result{}, e.open(ctx, workflow, hardware)
+}
+
+// failRender ends a Workflow whose tasks cannot be run, and tells the machine that has mac.
+func (e *Engine) failRender(ctx context.Context, workflow *tinkv1.Workflow, mac, message string) error {
+	workflow.Status = tinkv1.WorkflowStatus{State: tinkv1.WorkflowStateFailed, TemplateRendering: "failed", AgentID: mac}
+	setCondition(&workflow.Status, tinkv1.TemplateRenderedSuccess, metav1.ConditionFalse, "Error", message)
+	return e.storeAndTell(ctx, workflow, timeline.Event{Stage: timeline.Action, Kind: timeline.Failed, Detail: protocol.Clip(message)})
 }
 
 // open stores a Workflow that has just been rendered, and starts on its boot options.
@@ -164,17 +230,23 @@ func (e *Engine) endNetboot(ctx context.Context, workflow *tinkv1.Workflow) erro
 }
 
 func mustEndNetboot(workflow *tinkv1.Workflow) bool {
-	return togglesNetboot(workflow) && !workflow.Status.BootOptions.AllowNetboot.ToggledFalse
+	state, toggles := workflow.Status.State, workflow.Status.BootOptions.AllowNetboot
+	hasSucceeded := state == tinkv1.WorkflowStateSuccess || state == tinkv1.WorkflowStatePost
+	return hasSucceeded && togglesNetboot(workflow) && toggles.ToggledTrue && !toggles.ToggledFalse
 }
 
 func togglesNetboot(workflow *tinkv1.Workflow) bool {
 	return workflow.Spec.BootOptions.ToggleAllowNetboot && workflow.Spec.HardwareRef != ""
 }
 
+// setAllowPXE leaves alone Hardware that a cluster has claimed since, whose own install may need to netboot.
 func (e *Engine) setAllowPXE(ctx context.Context, workflow *tinkv1.Workflow, allow bool) error {
 	return conflict.Retry(retry.DefaultRetry, func() error {
-		hardware, err := e.hardwareOf(ctx, workflow)
+		hardware, err := hardwareOf(ctx, e.live, workflow)
 		if err != nil {
+			return err
+		}
+		if machine, err := e.claimant(ctx, e.live, hardware); err != nil || machine != nil && !metav1.IsControlledBy(workflow, machine) {
 			return err
 		}
 		for i := range hardware.Spec.Interfaces {
@@ -186,13 +258,4 @@ func (e *Engine) setAllowPXE(ctx context.Context, workflow *tinkv1.Workflow, all
 		}
 		return e.client.Update(ctx, hardware)
 	})
-}
-
-// hardwareOf returns empty Hardware for a Workflow that names none.
-func (e *Engine) hardwareOf(ctx context.Context, workflow *tinkv1.Workflow) (*tinkv1.Hardware, error) {
-	hardware := &tinkv1.Hardware{}
-	if workflow.Spec.HardwareRef == "" {
-		return hardware, nil
-	}
-	return hardware, e.live.Get(ctx, client.ObjectKey{Namespace: workflow.Namespace, Name: workflow.Spec.HardwareRef}, hardware)
 }

@@ -83,8 +83,9 @@ func TestAnAgentGetsWhatItsRunningActionNeedsAndNoMore(t *testing.T) {
 
 func TestAnUnlistedWorkerGetsNothingOfTheWorkflowsHardware(t *testing.T) {
 	m := startSite(t).newMachine(t)
+	ownTask := "- {name: own, worker: '" + m.mac.String() + "', actions: [{name: a, image: reboot}]}"
 	m.mac[0] = 6
-	m.order(m.name, oneTask("writefile, environment: {HEGEL_URLS: unused}"))
+	m.order(m.name, oneTask("writefile, environment: {HEGEL_URLS: unused}")+ownTask)
 	agent := m.boot()
 	m.begin(agent, "1.1")
 	m.refused("user data", errOf(agent.Contents(m.ctx, protocol.ContentsRequest{})), m.mac.String())

@@ -28,7 +28,7 @@ func newServeCommand() *cobra.Command {
 		flags         servingFlags
 		replicas      replicaFlags
 		healthAddress string
-		options       = stack.Options{Shared: true, MayNetboot: func(*tinkv1.Hardware) bool { return true }}
+		options       = stack.Options{Shared: true, MayNetboot: isNoNode}
 	)
 	cmd := &cobra.Command{
 		Use:   "serve [--hardware-csv hardware.csv]",
@@ -75,6 +75,9 @@ Ingot runs as its provider only.`,
 	replicas.addTo(cmd)
 	return cmd
 }
+
+// isNoNode keeps a node out of HookOS, since applying its Hardware again turns its allowPXE back on.
+func isNoNode(hardware *tinkv1.Hardware) bool { return !cluster.KeepsItsInstall(hardware) }
 
 // server is one run of `serve`.
 type server struct {

@@ -12,7 +12,6 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
 	"github.com/ingot/ingot/hardware"
 	"github.com/ingot/ingot/internal/cluster"
 	"github.com/ingot/ingot/internal/finding"
@@ -100,8 +99,6 @@ func (s *server) runReplica(ctx context.Context, r *replica, findings finding.Li
 	s.options.AllowedFolders = r.folders
 	// Rows come from other commands too, and must outlast a change of leader.
 	s.options.KeepOtherRows = true
-	// Applying a node's Hardware again turns its allowPXE back on, and must not keep it from its disk.
-	s.options.MayNetboot = func(hardware *tinkv1.Hardware) bool { return !cluster.KeepsItsInstall(hardware) }
 	s.sayRole(store, r.sharedIP)
 	// A replica that takes over must not have this still to do.
 	if _, err := stack.EnsureHookOS(ctx, s.options, s.options.Log); err != nil {

@@ -21,7 +21,7 @@ rules:
   verbs: [get, list, watch, create, patch, delete]
 - apiGroups: [tinkerbell.org]
   resources: [workflows]
-  verbs: [get, list, watch, create, delete]
+  verbs: [get, list, watch, create, patch, delete]
 - apiGroups: [tinkerbell.org]
   resources: [workflows/status, workflows/finalizers]
   verbs: [update]

@@ -20,6 +20,12 @@ const (
 	BootJobFailed        = "BootJobFailed"
 )
 
+// Waiting is the condition of a Workflow that must leave a machine alone for now. Its message says why.
+const Waiting = "Waiting"
+
+// Imported is the condition of a Workflow that arrived from another store as finished, and is not run again.
+const Imported = "Imported"
+
 // FieldsIgnored is the condition that lists what a Workflow, its Template or its
 // Hardware sets and Ingot does not act on.
 const FieldsIgnored = "FieldsIgnored"

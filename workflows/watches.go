@@ -1,0 +1,92 @@
+package workflows
+
+import (
+	"context"
+	"path"
+
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	bmcv1 "github.com/ingot/ingot/api/bmc/v1alpha1"
+	infrav1 "github.com/ingot/ingot/api/infrastructure/v1beta1"
+	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
+)
+
+const (
+	// workflowByConcern indexes the Workflows that have not ended by each object and MAC whose change they must
+	// hear of. Nothing is polled, so a Workflow that waits costs nothing.
+	workflowByConcern = "workflowByConcern"
+	// workers is how many Workflows are served at once, so that a slow render holds up no other.
+	workers = 16
+)
+
+func concern(kind, namespace, name string) string { return path.Join(kind, namespace, name) }
+
+func concernsOf(object client.Object) []string {
+	workflow := object.(*tinkv1.Workflow)
+	if hasEnded(workflow) {
+		return nil
+	}
+	concerns := append(machinesAhead(workflow), workflow.Status.AgentID, concern("Hardware", workflow.Namespace, workflow.Spec.HardwareRef))
+	if workflow.Status.State == "" {
+		concerns = append(concerns, concern("Template", workflow.Namespace, workflow.Spec.TemplateRef))
+	}
+	for name := range workflow.Status.BootOptions.Jobs {
+		concerns = append(concerns, concern("Job", workflow.Namespace, name))
+	}
+	return concerns
+}
+
+func (e *Engine) addController(mgr manager.Manager) error {
+	hasWork := predicate.NewPredicateFuncs(func(object client.Object) bool { return needsController(object.(*tinkv1.Workflow)) })
+	specOrClaim := builder.WithPredicates(predicate.Or[client.Object](
+		predicate.GenerationChangedPredicate{}, predicate.LabelChangedPredicate{}, predicate.AnnotationChangedPredicate{}))
+	workflows := builder.ControllerManagedBy(mgr).For(&tinkv1.Workflow{}, builder.WithPredicates(hasWork)).
+		WithOptions(controller.Options{MaxConcurrentReconciles: workers}).
+		Watches(&tinkv1.Template{}, e.wakeByName("Template")).
+		Watches(&tinkv1.Hardware{}, handler.EnqueueRequestsFromMapFunc(e.concernedByHardware), specOrClaim).
+		Watches(&infrav1.TinkerbellMachine{}, handler.EnqueueRequestsFromMapFunc(e.concernedByMachine), specOrClaim)
+	// Only bootMode needs the BMC kinds, so a manager may come without them.
+	if _, err := e.client.IsObjectNamespaced(&bmcv1.Job{}); err == nil {
+		e.hasJobs = true
+		workflows = workflows.Watches(&bmcv1.Job{}, e.wakeByName("Job"))
+	}
+	return workflows.Complete(reconcile.Func(e.reconcile))
+}
+
+func (e *Engine) wakeByName(kind string) handler.EventHandler {
+	return handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, object client.Object) []reconcile.Request {
+		return e.concernedBy(ctx, concern(kind, object.GetNamespace(), object.GetName()))
+	})
+}
+
+func (e *Engine) concernedByHardware(ctx context.Context, hardware client.Object) []reconcile.Request {
+	return e.concernedBy(ctx, append(macsOf(hardware), concern("Hardware", hardware.GetNamespace(), hardware.GetName()))...)
+}
+
+func (e *Engine) concernedByMachine(ctx context.Context, machine client.Object) []reconcile.Request {
+	key := client.ObjectKey{Namespace: machine.GetNamespace(), Name: machine.(*infrav1.TinkerbellMachine).Spec.HardwareName}
+	hardware := &tinkv1.Hardware{}
+	if e.client.Get(ctx, key, hardware) != nil {
+		// Hardware that comes later brings its own event.
+		return nil
+	}
+	return e.concernedByHardware(ctx, hardware)
+}
+
+func (e *Engine) concernedBy(ctx context.Context, concerns ...string) (requests []reconcile.Request) {
+	for _, concern := range concerns {
+		var workflows tinkv1.WorkflowList
+		// The cache fails only while the manager stops.
+		_ = e.client.List(ctx, &workflows, client.MatchingFields{workflowByConcern: concern}, client.UnsafeDisableDeepCopy)
+		for i := range workflows.Items {
+			requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(&workflows.Items[i])})
+		}
+	}
+	return requests
+}
