@@ -45,7 +45,7 @@ func (e *Engine) findHold(ctx context.Context, from client.Reader, workflow *tin
 	// A cluster replaces its own Workflow when a machine's MAC is corrected.
 	if state := workflow.Status.State; state == tinkv1.WorkflowStatePending && !isClusters(workflow) {
 		if err := e.checkHardwareRef(ctx, &workflow.Status, own); err != nil {
-			return &hold{reasonWrongHardware, err.Error(), workflow.Status.AgentID}, nil
+			return &hold{reasonWrongHardware, err.Error(), workflow.Status.AgentID}, nil //nolint:nilerr // The fault is the Workflow's.
 		}
 	}
 	for _, mac := range machinesAhead(workflow) {
