@@ -84,6 +84,13 @@ func TestABMCInstallsItsMachine(t *testing.T) {
 	}
 }
 
+func TestHookOSHeedsThePowerButton(t *testing.T) {
+	s, _ := newBMCSite(t)
+	s.edit(labcluster.HardwareFile, "/dev/vda", "/dev/vdz")
+	s.create().exit(1, clusterLimit)
+	wantAll(t, s.power("off"), node+" is off")
+}
+
 func TestANodeTakesNoPasswordAndHeedsItsPowerButton(t *testing.T) {
 	s := newSite(t, lab.Spec{Machines: labcluster.Machines(1, lab.UEFI)}, nodeImage(t))
 	create := s.create()

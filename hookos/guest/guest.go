@@ -108,10 +108,12 @@ func work(ctx context.Context, agent func(context.Context, Boot) error) error {
 	if err := devices.watch(); err != nil {
 		return err
 	}
+	host := &Host{devices: devices, log: log}
+	go host.heedPowerButton()
 	if err := connect(ctx, params, log); err != nil {
 		return err
 	}
-	return agent(ctx, Boot{Params: params, Nonce: string(nonce), Host: &Host{devices: devices, log: log}, Log: log})
+	return agent(ctx, Boot{Params: params, Nonce: string(nonce), Host: host, Log: log})
 }
 
 // attribute returns the text of a file in sysfs, or "" if the device has none or has gone.

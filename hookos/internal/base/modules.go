@@ -44,6 +44,8 @@ func serverModules(a arch.Arch) selection {
 			"crypto/blake2b_generic", "crypto/crc32c_generic", "crypto/xxhash_generic",
 			// The firmware's boot entries.
 			"fs/efivarfs",
+			// The power button.
+			"drivers/acpi/button", "drivers/input/evdev",
 			// What action containers mount.
 			"drivers/block/loop", "fs/isofs", "fs/overlayfs", "fs/squashfs",
 		}, platformModules(a)...),
