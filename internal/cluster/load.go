@@ -5,10 +5,10 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
 
 	"github.com/ingot/ingot/hardware"
+	"github.com/ingot/ingot/internal/apiserver"
 	"github.com/ingot/ingot/internal/clusterfile"
 	"github.com/ingot/ingot/internal/finding"
 	"github.com/ingot/ingot/internal/inputs"
@@ -47,7 +47,7 @@ func lookAhead(ctx context.Context, request Request, dryRun bool) (*sight, error
 		return nil, err
 	}
 	at := Locate(request.Location, file.Name)
-	if _, err := os.Stat(filepath.Join(at.StateDir, "etcd")); errors.Is(err, fs.ErrNotExist) && !at.Remote() {
+	if !at.Remote() && errors.Is(apiserver.Exists(at.StateDir), fs.ErrNotExist) {
 		return nil, nil
 	}
 	return look(ctx, at, file.Name)

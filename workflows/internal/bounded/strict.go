@@ -1,6 +1,7 @@
 package bounded
 
 import (
+	"cmp"
 	"encoding/base32"
 	"encoding/base64"
 	"fmt"
@@ -21,7 +22,7 @@ func makeStrict(functions template.FuncMap) {
 	} {
 		functions[lenient] = functions[strict]
 	}
-	functions["atoi"] = strconv.Atoi
+	functions["atoi"] = func(text string) (int, error) { return strconv.Atoi(cmp.Or(text, "0")) }
 	functions["toDecimal"] = func(octal any) (int64, error) { return strconv.ParseInt(fmt.Sprint(octal), 8, 64) }
 	functions["b64dec"] = decoder(base64.StdEncoding.DecodeString)
 	functions["b32dec"] = decoder(base32.StdEncoding.DecodeString)
@@ -50,6 +51,7 @@ func decoder(decode func(string) ([]byte, error)) func(string) (string, error) {
 }
 
 // checkNumbers refuses the arguments that Sprig's arithmetic would take for zero.
+// A value that is not set stays zero, since templates test optional fields that way.
 func checkNumbers(name string, args []reflect.Value) error {
 	var kind string
 	var convert func(any) error
@@ -71,7 +73,7 @@ func checkNumbers(name string, args []reflect.Value) error {
 			}
 		}
 		for _, value := range values {
-			if given := value.Interface(); given == nil || given == "" || convert(given) != nil {
+			if given := value.Interface(); given != nil && given != "" && convert(given) != nil {
 				return notA(kind, given)
 			}
 		}

@@ -16,8 +16,6 @@ func TestBadInputFailsTheRender(t *testing.T) {
 		`{{formatPartition "/dev/sd" 0}}`: "no partition 0",
 		`{{atoi "one"}}`:                  `"one"`,
 		`{{int "1st"}}`:                   `"1st" is not a whole number`,
-		`{{int ""}}`:                      `"" is not a whole number`,
-		`{{int64 .none}}`:                 "is not a whole number",
 		`{{add 1 "two"}}`:                 `"two" is not a whole number`,
 		`{{max (list 1 2)}}`:              "is not a whole number",
 		`{{float64 "1,5"}}`:               `"1,5" is not a number`,
@@ -43,6 +41,7 @@ func TestGoodInputIsConvertedAsBySprig(t *testing.T) {
 	for text, want := range map[string]string{
 		`{{atoi "08"}} {{int "12"}} {{int 2.7}} {{int64 true}} {{add 1 "2" 3}} {{"" | default 5 | int}}`:  "8 12 2 1 6 5",
 		`{{float64 "1.5"}} {{round 1.26 1}} {{round "1.26" 1 0.7}} {{mulf 2 "1.5"}} {{toDecimal "0644"}}`: "1.5 1.3 1.2 3 420",
+		`{{int ""}} {{int64 nil}} {{atoi ""}} {{"" | int | default 5}}`:                                   "0 0 0 5",
 		`{{b64enc "a" | b64dec}} {{b32enc "b" | b32dec}} {{fromJson "[1]" | toJson}}`:                     "a b [1]",
 		`{{duration "90"}} {{duration 90}} {{durationRound "2h10m"}}`:                                     "1m30s 1m30s 2h",
 	} {
