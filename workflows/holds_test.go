@@ -203,6 +203,11 @@ func testClustersWorkflows(m *machine) {
 
 	owner := m.claim()
 	m.wantWaiting(m.orderOwned(stranger.Name+"-again", controllerReference(stranger)), "the cluster red")
+	copied := controllerReference(owner)
+	copied.UID = "from-another-store"
+	if state := m.settled(m.orderOwned(owner.Name+"-copy", copied)).State; state != tinkv1.WorkflowStateFailed {
+		m.Errorf("another store's install is %q", state)
+	}
 	plain := controllerReference(owner)
 	plain.Controller = nil
 	m.wantWaiting(m.orderOwned(owner.Name+"-other", plain), "the cluster red")

@@ -26,7 +26,13 @@ func newAPI(loopback *rest.Config, store *etcd, webhooks *Webhooks) (*extensions
 	if err != nil {
 		return nil, err
 	}
-	plugins := []admission.Interface{newNamespaceGuard(builtins.namespaces()), newPromptEstablishment(), newUntracked(), newImports()}
+	owners, err := newOwnerCheck(loopback)
+	if err != nil {
+		return nil, err
+	}
+	plugins := []admission.Interface{
+		newNamespaceGuard(builtins.namespaces()), newPromptEstablishment(), newUntracked(), owners, newImports(owners),
+	}
 	if webhooks != nil {
 		plugins = append(plugins, webhooks)
 	}

@@ -103,12 +103,14 @@ func (c *collector) forgetCRD(item any) {
 }
 
 func (c *collector) notice(id objectID, object *metav1.PartialObjectMetadata, deleted bool) {
+	concerned := awaitedUID(id.kind.Kind, id.Name)
 	if deleted {
-		for _, dependent := range c.catalog.dependents(object.UID) {
-			c.queue.Add(dependent)
-		}
+		concerned = object.UID
 	} else if object.DeletionTimestamp != nil || !c.catalog.hasOwners(id, object) {
 		c.queue.Add(id)
+	}
+	for _, dependent := range c.catalog.dependents(concerned) {
+		c.queue.Add(dependent)
 	}
 }
 
@@ -140,6 +142,10 @@ func (c *collector) collect(ctx context.Context, id objectID) error {
 	if object.DeletionTimestamp != nil {
 		return c.finalize(ctx, id, object)
 	}
+	// The change brings the object here again.
+	if adopted, err := c.adopt(ctx, id, object); adopted || err != nil {
+		return err
+	}
 	var lost []types.UID
 	for _, owner := range object.OwnerReferences {
 		gone, err := c.isGone(ctx, id, owner)
@@ -161,10 +167,10 @@ func (c *collector) collect(ctx context.Context, id objectID) error {
 }
 
 // isGone tells whether dependent's owner is deleted, or waits for its dependents
-// to go first. An owner of a kind that is not served is never gone.
+// to go first. An owner of a kind that is not served is never gone, nor is one that is awaited.
 func (c *collector) isGone(ctx context.Context, dependent objectID, reference metav1.OwnerReference) (bool, error) {
 	id, watch := c.catalog.locateOwner(dependent, reference)
-	if watch == nil {
+	if watch == nil || isAwaited(reference) {
 		return false, nil
 	}
 	owner, err := c.at(id).Get(ctx, id.Name, metav1.GetOptions{})

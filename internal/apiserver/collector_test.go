@@ -64,6 +64,32 @@ func TestCollector(t *testing.T) {
 		must(t, reread(t, c, kept))
 	})
 
+	t.Run("copies find their owners in any order", func(t *testing.T) {
+		exported := widget("restored")
+		exported.SetUID("of-another-store")
+		early := create(t, c, secret("before-its-owner", exported))
+		// The collector works in order, so it has seen the copy once it has collected this.
+		other := create(t, c, widget("other"))
+		later := create(t, c, secret("of-other", other))
+		must(t, c.Delete(t.Context(), other))
+		awaitGone(t, c, later)
+		must(t, reread(t, c, early))
+
+		owner := create(t, c, widget("restored"))
+		late := create(t, c, secret("after-its-owner", exported))
+		for _, dependent := range []client.Object{early, late} {
+			apiservertest.Eventually(t, func() error {
+				if must(t, reread(t, c, dependent)); dependent.GetOwnerReferences()[0].UID != owner.GetUID() {
+					return fmt.Errorf("the owners of %s are %v", dependent.GetName(), dependent.GetOwnerReferences())
+				}
+				return nil
+			})
+		}
+		must(t, c.Delete(t.Context(), owner))
+		awaitGone(t, c, early)
+		awaitGone(t, c, late)
+	})
+
 	t.Run("foreground", func(t *testing.T) {
 		owner := create(t, c, widget("foreground"))
 		dependent := create(t, c, held(secret("foreground", owner)))

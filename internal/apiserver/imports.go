@@ -19,16 +19,26 @@ import (
 
 // imports keeps objects that were exported from another store from doing harm in this one.
 // Admission is the last place that sees the status with which an object arrives.
-type imports struct{ *admission.Handler }
+type imports struct {
+	*admission.Handler
+	owners *ownerCheck
+}
 
-func newImports() imports { return imports{admission.NewHandler(admission.Create, admission.Update)} }
+func newImports(owners *ownerCheck) imports {
+	return imports{admission.NewHandler(admission.Create, admission.Update), owners}
+}
 
-func (imports) Admit(ctx context.Context, a admission.Attributes, _ admission.ObjectInterfaces) error {
-	custom, ok := a.GetObject().(*unstructured.Unstructured)
+func (i imports) Admit(ctx context.Context, a admission.Attributes, _ admission.ObjectInterfaces) error {
+	object, ok := a.GetObject().(metav1.Object)
 	if !ok || a.GetSubresource() != "" {
 		return nil
 	}
 	stored, _ := a.GetOldObject().(metav1.Object)
+	hadForeignOwner, err := i.owners.translate(ctx, a.GetNamespace(), object, stored)
+	custom, isCustom := object.(*unstructured.Unstructured)
+	if err != nil || !isCustom {
+		return err
+	}
 	orders := []string{
 		tinkv1.GroupVersion.WithKind("Workflow").String(),
 		bmcv1.GroupVersion.WithKind("Job").String(),
@@ -36,10 +46,10 @@ func (imports) Admit(ctx context.Context, a admission.Attributes, _ admission.Ob
 	}
 	switch kind := a.GetKind(); {
 	case kind == tinkv1.GroupVersion.WithKind("Hardware"):
-		dropCopiedInstalls(custom, stored)
+		dropCopiedInstalls(object, stored)
 	case a.GetOperation() != admission.Create:
 	case slices.Contains(orders, kind.String()):
-		return keepFinished(custom)
+		return keepFinished(custom, hadForeignOwner)
 	case kind == clusterv1.GroupVersion.WithKind("Cluster"):
 		return pauseCopiedCluster(ctx, custom)
 	}
@@ -64,12 +74,16 @@ func removeAnnotation(object metav1.Object, key string) {
 }
 
 // keepFinished notes the outcome with which an order arrives, for its controller to put back into the status.
-func keepFinished(order *unstructured.Unstructured) error {
+// What an owner in another store ordered is not carried out here, even if it has not begun.
+func keepFinished(order *unstructured.Unstructured, hadForeignOwner bool) error {
 	manifest, err := order.MarshalJSON()
 	if err != nil {
 		return err
 	}
 	outcome := exported.OutcomeIn(manifest)
+	if outcome == "" && hadForeignOwner {
+		outcome = exported.Failed
+	}
 	if outcome == "" {
 		removeAnnotation(order, exported.Annotation)
 		return nil

@@ -8,6 +8,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	bmcv1 "github.com/ingot/ingot/api/bmc/v1alpha1"
+	"github.com/ingot/ingot/internal/exported"
 	"github.com/ingot/ingot/internal/timeline"
 )
 
@@ -33,6 +34,20 @@ func start(progress *bmcv1.Progress) {
 	if progress.StartTime == nil {
 		progress.StartTime = new(metav1.Now())
 	}
+}
+
+// keepFinished gives a Job or Task the outcome that it arrived with from another store, and tells whether it had one.
+func keepFinished(order metav1.Object, progress *bmcv1.Progress) bool {
+	const reason, message = "Imported", "this is a copy of what was run or ordered elsewhere, and is not run again"
+	switch exported.OutcomeOf(order) {
+	case "":
+		return false
+	case exported.Succeeded:
+		finish(progress, bmcv1.Completed, reason, message)
+	default:
+		finish(progress, bmcv1.Failed, reason, message)
+	}
+	return true
 }
 
 // finish takes Completed or Failed.

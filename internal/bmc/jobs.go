@@ -101,6 +101,9 @@ func (r *jobRunner) Reconcile(ctx context.Context, request reconcile.Request) (r
 	if err := r.store.Get(ctx, client.ObjectKeyFromObject(job), job); err != nil || job.Status.Finished() {
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
+	if keepFinished(job, &job.Status) {
+		return reconcile.Result{}, r.client.Status().Update(ctx, job)
+	}
 	machine := &bmcv1.Machine{}
 	err := r.store.Get(ctx, request.NamespacedName, machine)
 	switch {

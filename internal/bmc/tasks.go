@@ -51,6 +51,9 @@ func (r *taskRunner) Reconcile(ctx context.Context, request reconcile.Request) (
 	if err := r.store.Get(ctx, request.NamespacedName, task); err != nil || task.Status.Finished() || task.DeletionTimestamp != nil {
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
+	if keepFinished(task, &task.Status) {
+		return reconcile.Result{}, client.IgnoreNotFound(r.client.Status().Update(ctx, task))
+	}
 	if task.Status.StartTime == nil {
 		start(&task.Status)
 		if err := r.client.Status().Update(ctx, task); err != nil {

@@ -42,7 +42,7 @@ func (p *provider) claim(ctx context.Context, cluster *clusterv1.Cluster, owner 
 		return owned, progress{}, err
 	}
 	if machine.Spec.ProviderID != "" {
-		return nil, progress{"HardwareLost", fmt.Sprintf("Hardware %s is gone, or has lost its owner labels", machine.Spec.HardwareName)}, nil
+		return p.reclaim(ctx, machine)
 	}
 	if refusal, err := p.takeOnlySeat(ctx, cluster, machine); refusal != "" || err != nil {
 		return nil, progress{"SingleNode", refusal}, err
@@ -83,6 +83,26 @@ func (p *provider) claim(ctx context.Context, cluster *clusterv1.Cluster, owner 
 	})
 	if err != nil {
 		return nil, progress{}, fmt.Errorf("claiming Hardware %s: %w", hardware.Name, err)
+	}
+	return hardware, progress{}, nil
+}
+
+// reclaim puts a node's claim back on Hardware that has lost it, as `kubectl replace` makes it do.
+// A machine that is not installed yet gets none back, since that would lead to an erase.
+func (p *provider) reclaim(ctx context.Context, machine *infrav1.TinkerbellMachine) (*tinkv1.Hardware, progress, error) {
+	hardware := &tinkv1.Hardware{}
+	err := p.live.Get(ctx, client.ObjectKey{Namespace: machine.Namespace, Name: machine.Spec.HardwareName}, hardware)
+	if err != nil || Claimed(hardware) || hardware.DeletionTimestamp != nil || !machine.Status.Initialization.Provisioned {
+		message := fmt.Sprintf("Hardware %s is gone, or has lost its owner labels", machine.Spec.HardwareName)
+		return nil, progress{"HardwareLost", message}, client.IgnoreNotFound(err)
+	}
+	err = p.change(ctx, hardware, func() {
+		hardware.Labels = labels.Merge(hardware.Labels, ownerLabels(machine))
+		metav1.SetMetaDataAnnotation(&hardware.ObjectMeta, tinkv1.ProvisionedAnnotation, "true")
+		controllerutil.AddFinalizer(hardware, finalizer)
+	})
+	if err != nil {
+		return nil, progress{}, fmt.Errorf("claiming Hardware %s again: %w", hardware.Name, err)
 	}
 	return hardware, progress{}, nil
 }

@@ -26,6 +26,7 @@ func TestProvider(t *testing.T) {
 		"powers a machine on and off":        powersOnAndOff,
 		"claims only what is listed":         claimsOnlyListed,
 		"leaves a user's namesakes alone":    leavesNamesakesAlone,
+		"heeds allowWorkflow":                heedsAllowWorkflow,
 		"releases":                           releases,
 		"leaves a paused cluster alone":      leavesPausedAlone,
 		"provisions a cluster":               provisionsCluster,
@@ -111,10 +112,21 @@ func neverInstallsTwice(s *site) {
 	s.awaitReason(machine, "Provisioned")
 
 	spare := s.hardware("spare", nil)
-	s.patch(hardware, `{"metadata": {"labels": null}}`)
+	s.patch(hardware, `{"metadata": {"labels": null, "annotations": null, "finalizers": null}}`)
+	s.await(hardware, "its claim again", func() bool { return provider.Claimed(hardware) && provider.Installed(hardware) })
+	s.patch(hardware, `{"metadata": {"labels": {"`+tinkv1.OwnerNameLabel+`": "another"}}}`)
 	s.awaitReason(machine, "HardwareLost")
-	s.expectUntouched(hardware)
 	s.expectUntouched(spare)
+}
+
+func heedsAllowWorkflow(s *site) {
+	hardware := s.hardware("h", nil)
+	hardware.Spec.Interfaces[0].Netboot = &tinkv1.Netboot{AllowWorkflow: new(false)}
+	hardware.Name, hardware.ResourceVersion = "a-barred-one", ""
+	s.create(hardware)
+	if got := s.awaitWorkflow(s.machine("m", nil)).Spec.HardwareRef; got != "h" {
+		s.Errorf("got the Hardware %s, want h", got)
+	}
 }
 
 func releases(s *site) {

@@ -68,6 +68,10 @@ func (r ranking) best(wanted arch.Arch, all []tinkv1.Hardware) *tinkv1.Hardware 
 		if Claimed(hardware) || !hardware.DeletionTimestamp.IsZero() || bootNIC(hardware) == nil || !r.admits(hardware.Labels) {
 			continue
 		}
+		// Its release would switch it off.
+		if !hardware.AllowsWorkflow(bootNIC(hardware).MAC) {
+			continue
+		}
 		if listed, _ := arch.Parse(bootNIC(hardware).Arch); wanted != "" && cmp.Or(listed, arch.AMD64) != wanted {
 			continue
 		}

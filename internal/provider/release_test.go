@@ -340,7 +340,12 @@ func ignoresCollectedCopy(s *site, _ *kubetest.Server) {
 		if withOwner {
 			owner := &clusterv1.Machine{ObjectMeta: s.meta("m")}
 			must(s.T, s.get(owner))
+			// The embedded store would point the copy at its owner's namesake, unless it has seen that owner go.
+			gone := &clusterv1.Machine{ObjectMeta: restored.meta("m"), Spec: owner.Spec}
+			restored.create(gone)
+			restored.delete(gone)
 			restored.create(&clusterv1.Machine{ObjectMeta: restored.meta("m"), Spec: owner.Spec})
+			copied.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(gone, clusterv1.GroupVersion.WithKind("Machine"))}
 		}
 		restored.create(copied)
 		// This is what Kubernetes' collector does with such a copy.
