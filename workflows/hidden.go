@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/url"
+	"path"
 	"regexp"
 	"slices"
 	"strconv"
@@ -30,7 +31,9 @@ const (
 	minEchoedLine  = 16
 )
 
-var secretName = regexp.MustCompile(`(?i)passw|passphrase|secret|token|credential|(^|_)(pass|key|apikey|auth)$`)
+// A name's words are set apart by a sign or by a capital.
+var secretName = regexp.MustCompile(`(?i:passw|passphrase|secret|token|credential|authorization|` +
+	`(^|[_.-])(pass|key|apikey|auth)$|[_.-]pwd$)|[a-z0-9](Pass|Pwd|Key|Auth)$`)
 
 // hiddenValues are the secrets among a Workflow's variables and arguments, by
 // their place. The status, which users pass around, has hiddenMark for each.
@@ -52,8 +55,10 @@ func eachValue(status *tinkv1.WorkflowStatus, visit func(place, name, value stri
 		variables(task.ID, task.Environment)
 		for _, action := range task.Actions {
 			variables(action.ID, action.Environment)
-			for i := 1; i < len(action.Command); i++ {
-				visit(argumentPlace(action.ID, i), "", action.Command[i], func(text string) { action.Command[i] = text })
+			for i, word := range action.Command {
+				if i > 0 || path.Base(word) != protocol.ActionReboot {
+					visit(argumentPlace(action.ID, i), "", word, func(text string) { action.Command[i] = text })
+				}
 			}
 		}
 	}

@@ -17,6 +17,11 @@ import (
 func TestWhatIsHidden(t *testing.T) {
 	for variable, want := range map[string]string{
 		"REGISTRY_PASSWORD=x":                     hiddenMark,
+		"API-KEY=x":                               hiddenMark,
+		"accessKey=x":                             hiddenMark,
+		"DB_PWD=x":                                hiddenMark,
+		"AUTHORIZATION=Bearer x":                  hiddenMark,
+		"MONKEY=x":                                "x",
 		"api_key=x":                               hiddenMark,
 		"https_proxy=u:p@proxy:3128":              hiddenMark,
 		"CMD_LINE=curl http://u:p@h/":             hiddenMark,
@@ -35,6 +40,14 @@ func TestWhatIsHidden(t *testing.T) {
 		if got := status.Tasks[0].Environment[name]; got != want || err != nil || order.Environment[name] != value {
 			t.Errorf("%s: the status has %q, want %q; the action gets %q, %v", variable, got, want, order.Environment[name], err)
 		}
+	}
+}
+
+func TestAWholeCommandInOneWordIsHiddenToo(t *testing.T) {
+	command := []string{"curl http://u:p@h/"}
+	status := &tinkv1.WorkflowStatus{Tasks: []tinkv1.Task{{Actions: []tinkv1.Action{{Command: command}}}}}
+	if hide(status, status.DeepCopy()); command[0] != hiddenMark {
+		t.Errorf("the status has %q", command)
 	}
 }
 

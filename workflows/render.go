@@ -7,7 +7,6 @@ import (
 	"regexp"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/utils/ptr"
@@ -77,7 +76,7 @@ func (r rendering) run() (tinkv1.WorkflowStatus, error) {
 		return tinkv1.WorkflowStatus{}, err
 	}
 	var parsed recipe
-	if err := yaml.Unmarshal(rendered, &parsed); err != nil {
+	if err := bounded.UnmarshalYAML(rendered, &parsed); err != nil {
 		return tinkv1.WorkflowStatus{}, fmt.Errorf("the rendered template: %w", err)
 	}
 	// YAML's aliases can make much of little text.

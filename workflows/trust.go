@@ -9,6 +9,7 @@ import (
 	"crypto/tls"
 	"encoding/hex"
 	"errors"
+	"fmt"
 	"io/fs"
 	"net"
 	"os"
@@ -39,7 +40,8 @@ func loadIdentity(options Options) (_ identity, err error) {
 	}
 	key, err := keyutil.ParsePrivateKeyPEM(keyPEM)
 	if err != nil {
-		return identity{}, err
+		return identity{}, fmt.Errorf("%w; put it back from a copy, or delete it to get a new one, "+
+			"after which machines that are in HookOS must netboot again", err)
 	}
 	signer, ok := key.(crypto.Signer)
 	if !ok {

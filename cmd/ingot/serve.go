@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
 	"github.com/ingot/ingot/hardware"
@@ -159,7 +160,7 @@ func (s *server) serve(ctx context.Context, kubeconfig string) (err error) {
 		}
 		s.ready.Store(true)
 		s.options.Progress.Say("ready, with %s; to look inside: %s get hardware,workflows -A", machines, kubectl)
-		<-ctx.Done()
+		wait.UntilWithContext(ctx, func(ctx context.Context) { s.ready.Store(running.StoreReady(ctx)) }, time.Second)
 		return ctx.Err()
 	})
 }

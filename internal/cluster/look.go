@@ -61,7 +61,7 @@ func look(ctx context.Context, at state.Location, name string) (s *sight, err er
 	}
 	s.server = server
 	bypassProxy(s.endpoint())
-	return s, refuseForeign(s.fleet, at)
+	return s, cmp.Or(refuseForeign(s.fleet, at), refusePaused(s.fleet))
 }
 
 func readSight(ctx context.Context, store client.Reader, at state.Location, name string) (*sight, error) {

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/ingot/ingot/internal/finding"
 	"github.com/ingot/ingot/internal/image"
@@ -22,6 +23,15 @@ func refuseForeign(f *fleet, at state.Location) error {
 		return fmt.Errorf("%s has a Cluster %s that Ingot did not make, and leaves alone: use the tool that made it, or another name", at.Describe(), f.cluster.Name)
 	}
 	return nil
+}
+
+// refusePaused spares the user a wait for controllers that will do nothing. A Cluster that is restored arrives paused.
+func refusePaused(f *fleet) error {
+	if !ptr.Deref(f.cluster.Spec.Paused, false) {
+		return nil
+	}
+	return fmt.Errorf("the Cluster %s is paused. Once all its objects are in the store, run this against `ingot serve`: "+
+		`kubectl patch -n %s clusters.cluster.x-k8s.io %[1]s --type merge -p '{"spec":{"paused":false}}'`, f.cluster.Name, stack.Namespace)
 }
 
 // warnIfApplied tells what a GitOps tool does after a command has changed the objects that it keeps.
