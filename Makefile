@@ -21,7 +21,9 @@ foreign = $(patsubst %,bin/linux_%/$1,$(filter-out $(HOST_ARCH),$2))
 PACKAGING = go run ./deploy/packaging -machines '$(MACHINES)' -o '$(DIST)'
 
 LAB ?= lab
-UNIT_PACKAGES = $(shell go list ./... | grep -v '/e2e$$')
+# These test the built program from outside, so the race detector would watch only the tests themselves.
+PROGRAM_TESTS = ./workflows/internal/consenttest ./workflows/internal/crashtest
+UNIT_PACKAGES = $(filter-out $(shell go list ./e2e $(PROGRAM_TESTS)),$(shell go list ./...))
 GENERATED = api deploy/crds deploy/standalone/crds
 
 .PHONY: FORCE help build dist image deploy undeploy clusterctl demo test unit e2e bench lint generate clean dist-deps demo-deps test-deps e2e-deps lint-deps
@@ -73,8 +75,10 @@ demo: demo-deps build ## Netboot a blank virtual machine into a Ready cluster
 test: unit ## Run the unit tests, then netboot real firmware in QEMU
 	go test -count=1 -timeout 60m -v ./e2e
 
-unit: test-deps build ## Run the tests that need no whole install
-	go test -timeout 20m $(UNIT_PACKAGES)
+# The race detector needs cgo. The programs that the tests build for themselves do not get it.
+unit: test-deps build ## Run the tests that need no whole install, under the race detector
+	CGO_ENABLED=1 go test -race -exec 'env CGO_ENABLED=0' -timeout 30m $(UNIT_PACKAGES)
+	go test -timeout 30m $(PROGRAM_TESTS)
 
 e2e: e2e-deps build ## Run every test, the long scenarios too (as root); RUN=pattern picks some
 	go test -tags e2e -count=1 -timeout 300m -p 1 -run '$(RUN)' ./...

@@ -17,6 +17,7 @@ import (
 	"github.com/ingot/ingot/internal/finding"
 	"github.com/ingot/ingot/internal/page"
 	"github.com/ingot/ingot/internal/preflight"
+	"github.com/ingot/ingot/internal/provider"
 	"github.com/ingot/ingot/internal/stack"
 	"github.com/ingot/ingot/internal/state"
 	"github.com/ingot/ingot/internal/ui"
@@ -78,7 +79,7 @@ Ingot runs as its provider only.`,
 }
 
 // isNoNode keeps a node out of HookOS, since applying its Hardware again turns its allowPXE back on.
-func isNoNode(hardware *tinkv1.Hardware) bool { return !cluster.KeepsItsInstall(hardware) }
+func isNoNode(hardware *tinkv1.Hardware) bool { return !provider.Installed(hardware) }
 
 // server is one run of `serve`.
 type server struct {

@@ -150,6 +150,3 @@ func describeDisks(names []string) string {
 	}
 	return "disk " + names[0]
 }
-
-// KeepsItsInstall tells whether a machine is a node, and so has no reason to netboot.
-func KeepsItsInstall(hardware *tinkv1.Hardware) bool { return provider.Installed(hardware) }
