@@ -17,7 +17,7 @@ func newDoctorCommand(name string) *cobra.Command {
 		Use:   name + " [-f cluster.yaml] [--hardware-csv hardware.csv]",
 		Short: "Check the files, this host, its network and the image",
 		Long: `Check the files, this host, its ports, its network and the image, and report every
-fault at once. It changes nothing. "ingot create cluster" runs the same checks first.`,
+fault at once. It touches no machine. "ingot create cluster" runs the same checks first.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			request, err := flags.request(cmd)

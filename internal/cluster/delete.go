@@ -82,7 +82,7 @@ func (d *Deletion) survey(f *fleet, all []*tinkv1.Hardware) {
 	for _, machine := range all {
 		installs := slices.Clone(machine.Installs())
 		if n := f.nodeNamed(machine.Name); n != nil && n.installed() {
-			installs = slices.Clone(provider.InstallsOfNode(machine, d.Name))
+			installs = provider.InstallsOfNode(machine, d.Name)
 		}
 		installs = slices.DeleteFunc(installs, func(install tinkv1.Install) bool { return install.Cluster != d.Name })
 		if len(installs) > 0 {

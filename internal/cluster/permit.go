@@ -37,6 +37,7 @@ func (o *operation) permits(ctx context.Context, plan *Plan, earlier []string) (
 	if err := o.importRows(ctx); err != nil {
 		return nil, err
 	}
+	approved := slices.Clone(plan.approved)
 	var reimaged []string
 	var unclaimed []*tinkv1.Hardware
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(plan.erased, plan.reimaged)))) {
@@ -48,9 +49,14 @@ func (o *operation) permits(ctx context.Context, plan *Plan, earlier []string) (
 		isKept := provider.Installed(machine) && !slices.Contains(plan.erased, name) && !slices.Contains(plan.approved, name)
 		isReimaged := slices.Contains(plan.reimaged, name)
 		if isReimaged && !isKept {
+			o.progress.Say("--reimage covers %s", name)
 			reimaged = append(reimaged, string(machine.UID))
 		}
 		if provider.Claimed(machine) {
+			// Only a claim uses an approval up, and this install has its claim already.
+			if slices.Contains(plan.erased, name) && !provider.Installed(machine) {
+				approved = slices.DeleteFunc(approved, func(other string) bool { return other == name })
+			}
 			continue
 		}
 		if err := o.withdrawWipe(ctx, machine, endRunning); err != nil {
@@ -66,7 +72,7 @@ func (o *operation) permits(ctx context.Context, plan *Plan, earlier []string) (
 	}
 	return map[string]string{
 		provider.ListedAnnotation:       plan.listing(earlier),
-		provider.ApproveEraseAnnotation: strings.Join(plan.approved, ","),
+		provider.ApproveEraseAnnotation: strings.Join(approved, ","),
 		tinkv1.ReimageAnnotation:        strings.Join(reimaged, ","),
 	}, nil
 }

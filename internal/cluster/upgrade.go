@@ -17,6 +17,7 @@ import (
 	"github.com/ingot/ingot/internal/conflict"
 	"github.com/ingot/ingot/internal/finding"
 	"github.com/ingot/ingot/internal/inputs"
+	"github.com/ingot/ingot/internal/provider"
 	"github.com/ingot/ingot/internal/ui"
 )
 
@@ -126,19 +127,20 @@ func (u *Upgrade) askCluster(ctx context.Context) (findings finding.List) {
 		u.unanswered = fmt.Errorf("the cluster does not answer, so nothing was changed: %w", err)
 		findings.Add(finding.Place{}.Warning("the cluster cannot be asked for its nodes and their volumes: "+err.Error(), ""))
 	}
-	lose := func(action string, nodes []*node) {
-		for _, n := range nodes {
-			line := action + " " + n.hardware.Name
-			if names := volumes[n.hardware.Name]; len(names) > 0 {
-				line += ", and lose its local volumes " + strings.Join(names, ", ")
-			}
-			if n.installed() || n.joined() {
-				u.losses = append(u.losses, line)
-			}
+	for _, n := range slices.Concat(u.leavers, u.replaced) {
+		// To an old copy of the state, a working node may look like an install that has yet to finish.
+		if !n.installed() && !n.joined() && provider.NodeOf(&n.hardware, nodes) == nil {
+			continue
 		}
+		line := "remove the node " + n.hardware.Name
+		if names := volumes[n.hardware.Name]; len(names) > 0 {
+			line += ", and lose its local volumes " + strings.Join(names, ", ")
+		}
+		if slices.Contains(u.replaced, n) {
+			line += "; erase it if it is needed again"
+		}
+		u.losses = append(u.losses, line)
 	}
-	lose("remove the node", u.leavers)
-	lose("remove and erase the node", u.replaced)
 	return append(findings, u.checkLiveNodes(nodes)...)
 }
 

@@ -23,7 +23,8 @@ type holding struct {
 	installs []tinkv1.Install
 }
 
-// newHolding keeps the newest finished install of each disk, whose id the disk may still have.
+// newHolding keeps the newest finished install of each disk, whose id the disk may still have. The disk
+// that was installed last comes first, since an older one may have been taken out, which ends a wipe.
 func newHolding(machine *tinkv1.Hardware, installs []tinkv1.Install) holding {
 	h := holding{hardware: machine}
 	for _, install := range installs {
@@ -37,6 +38,7 @@ func newHolding(machine *tinkv1.Hardware, installs []tinkv1.Install) holding {
 			h.installs[i] = install
 		}
 	}
+	slices.Reverse(h.installs)
 	return h
 }
 

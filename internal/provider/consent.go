@@ -64,18 +64,24 @@ func (p *provider) useUp(ctx context.Context, cluster *clusterv1.Cluster, annota
 	return p.change(ctx, cluster, func() { metav1.SetMetaDataAnnotation(&cluster.ObjectMeta, annotation, strings.Join(left, ",")) })
 }
 
-// InstallsOfNode returns the installs of Hardware that is a node of cluster. One that was
-// restored from an export has lost its record, and gets one that vouches for no id.
+// InstallsOfNode returns the installs of Hardware that is a node of cluster. The record of an earlier
+// release names no cluster. A node that was restored from an export has none, and gets one that vouches for no id.
 func InstallsOfNode(hardware *tinkv1.Hardware, cluster string) []tinkv1.Install {
-	installs := hardware.Installs()
+	installs := slices.Clone(hardware.Installs())
 	if slices.ContainsFunc(installs, func(install tinkv1.Install) bool { return install.Finished && install.Cluster == cluster }) {
 		return installs
+	}
+	for i, install := range slices.Backward(installs) {
+		if install.Finished && install.Cluster == "" {
+			installs[i].Cluster = cluster
+			return installs
+		}
 	}
 	unrecorded := tinkv1.Install{Cluster: cluster, Finished: true}
 	if len(hardware.Spec.Disks) > 0 {
 		unrecorded.Device = hardware.Spec.Disks[0].Device
 	}
-	return append(slices.Clone(installs), unrecorded)
+	return append(installs, unrecorded)
 }
 
 // ChangeStatus stores what edit does to the Hardware's status. It fails when someone

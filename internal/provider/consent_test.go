@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -128,6 +129,26 @@ func leavesRunningAlone(s *site) {
 	s.awaitReason(machine, provider.ReasonInUse)
 	s.annotate(tinkv1.ReimageAnnotation, string(hardware.UID))
 	s.awaitWorkflow(machine)
+
+	// With no BMC to finish a Job, the machine goes only if none is made.
+	s.patchStatus(hardware, `{"refused": true}`)
+	s.delete(machine)
+	s.awaitGone(machine)
+	freed := &tinkv1.Hardware{ObjectMeta: s.meta("h")}
+	if must(s.T, s.get(freed)); freed.Status.Refused {
+		s.Error("a bare --reimage would cover the machine in its next cluster")
+	}
+}
+
+func TestTheRecordOfAnEarlierReleaseBecomesItsClusters(t *testing.T) {
+	hardware := &tinkv1.Hardware{Spec: tinkv1.HardwareSpec{Disks: []tinkv1.Disk{{Device: "/dev/sda"}}}}
+	hardware.Annotations = map[string]string{
+		tinkv1.OldInstallsAnnotation: "a/1", tinkv1.OldErasedDiskAnnotation: "/dev/sda=/dev/disk/by-id/x",
+	}
+	want := []tinkv1.Install{{ID: "a/1", Cluster: "edge", Device: "/dev/sda", Drive: "/dev/disk/by-id/x", Finished: true}}
+	if got := provider.InstallsOfNode(hardware, "edge"); !slices.Equal(got, want) {
+		t.Errorf("got %+v, want %+v", got, want)
+	}
 }
 
 func waitsForWipe(s *site) {

@@ -70,6 +70,8 @@ func (p *provider) install(ctx context.Context, o order) (progress, error) {
 func (p *provider) markInstalled(ctx context.Context, o order) error {
 	err := ChangeStatus(ctx, p.client, o.hardware, func(status *tinkv1.HardwareStatus) {
 		status.Installs = InstallsOfNode(o.hardware, o.cluster.Name)
+		// A refusal of what has since become a node must not let a bare --reimage cover it.
+		status.Refused = status.Refused && !o.owner.Status.NodeRef.IsDefined()
 	})
 	if err != nil {
 		return err

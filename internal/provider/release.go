@@ -110,6 +110,12 @@ func (p *provider) powerOff(ctx context.Context, machine *infrav1.TinkerbellMach
 	if err := p.live.Get(ctx, client.ObjectKeyFromObject(job), job); !apierrors.IsNotFound(err) {
 		return job.Status.Finished(), err
 	}
+	// An OS that this store has not seen installed is somebody's own, or a node that an old copy knows nothing of.
+	if !wasInstalled(machine, hardware) {
+		if up, err := IsUp(ctx, p.dial, hardware); up || err != nil {
+			return up, err
+		}
+	}
 	job.Spec = bmcv1.JobSpec{
 		MachineRef: bmcv1.MachineRef{Name: hardware.Spec.BMCRef.Name, Namespace: hardware.Namespace},
 		Tasks:      bmc.ShutDown(),
@@ -131,11 +137,12 @@ func (p *provider) freeOwned(ctx context.Context, from client.Reader, machine *i
 		if !unwanted(hardware) {
 			continue
 		}
-		// The next install may have no agent that reports others.
-		if err := ChangeStatus(ctx, p.client, hardware, func(status *tinkv1.HardwareStatus) { status.SSHHostKeys = nil }); err != nil {
+		// Both were about the OS that the machine had under this owner.
+		err := ChangeStatus(ctx, p.client, hardware, func(status *tinkv1.HardwareStatus) { status.SSHHostKeys, status.Refused = nil, false })
+		if err != nil {
 			return fmt.Errorf("freeing Hardware %s: %w", hardware.Name, err)
 		}
-		err := p.change(ctx, hardware, func() {
+		err = p.change(ctx, hardware, func() {
 			delete(hardware.Labels, tinkv1.OwnerNameLabel)
 			delete(hardware.Labels, tinkv1.OwnerNamespaceLabel)
 			delete(hardware.Annotations, tinkv1.ProvisionedAnnotation)
