@@ -213,3 +213,15 @@ func TestTheFileAndTheStateAgreeOnACertificate(t *testing.T) {
 	m.run("power trust n0 -z h.csv", 0, second)
 	m.run("power status n0", 0)
 }
+
+func TestAStateThatCannotBeReadMayHaveThePin(t *testing.T) {
+	m := newSteeredMachine(t)
+	storeRow(t, "state")
+	m.run("power status n0", 0)
+	if err := os.RemoveAll("state/etcd"); err != nil {
+		t.Fatal(err)
+	}
+	m.run("power status n0 -z h.csv", exitFailed, "ingot power trust n0")
+	m.run("power trust n0 -z h.csv", 0)
+	m.run("power status n0 -z h.csv", 0)
+}

@@ -51,7 +51,7 @@ func (f *bmcFlags) find(cmd *cobra.Command, name string) (found bmc.BMC, err err
 	if found, err = bmc.OfRow(row); err != nil || found.ShowsPin(cmd.Context()) {
 		return found, err
 	}
-	if err := f.sharePins(cmd, row); err != nil {
+	if err := f.sharePins(cmd, row, found.IsPinned()); err != nil {
 		return bmc.BMC{}, err
 	}
 	return bmc.OfRow(row)
@@ -73,7 +73,7 @@ func (f *bmcFlags) change(cmd *cobra.Command, name string, work func(bmc.BMC) er
 	if err := work(controller); err != nil {
 		return err
 	}
-	return f.sharePins(cmd, row)
+	return f.sharePins(cmd, row, true)
 }
 
 func (f *bmcFlags) row(cmd *cobra.Command, name string) (hardware.Machine, error) {
@@ -88,8 +88,9 @@ func (f *bmcFlags) row(cmd *cobra.Command, name string) (hardware.Machine, error
 	return machines[i], nil
 }
 
-// sharePins only warns of a state that no flag names, since the file alone must do when the state is broken.
-func (f *bmcFlags) sharePins(cmd *cobra.Command, row hardware.Machine) error {
+// sharePins only warns of a state that no flag names if the file has a pin, since the file alone must do
+// when the state is broken. Without one, the state may have the pin that would keep the password from a stranger.
+func (f *bmcFlags) sharePins(cmd *cobra.Command, row hardware.Machine, fileHasPin bool) error {
 	at, err := f.store.locate()
 	isFound := err == nil
 	if isFound {
@@ -98,9 +99,13 @@ func (f *bmcFlags) sharePins(cmd *cobra.Command, row hardware.Machine) error {
 	if f.store.given() != (state.Location{}) {
 		return err
 	}
-	if isFound && err != nil {
-		fmt.Fprintln(cmd.ErrOrStderr(), "warning:", err)
+	if !isFound || err == nil {
+		return nil
 	}
+	if !fileHasPin {
+		return fmt.Errorf("%w; to do without the state, run `ingot power trust %s -z %s` first, or run this in another folder", err, row.Hostname, f.hardwareCSV)
+	}
+	fmt.Fprintln(cmd.ErrOrStderr(), "warning:", err)
 	return nil
 }
 

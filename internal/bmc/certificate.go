@@ -32,11 +32,12 @@ func (b BMC) pinAddress() string {
 	return net.JoinHostPort(strings.ToLower(b.Host()), strconv.Itoa(port))
 }
 
-func (b BMC) isPinned() bool { return b.pin.SHA256 != "" }
+// IsPinned reports whether a certificate of the BMC has been recorded.
+func (b BMC) IsPinned() bool { return b.pin.SHA256 != "" }
 
 // ShowsPin reports whether the BMC has a pinned certificate, and shows that one now.
 func (b BMC) ShowsPin(ctx context.Context) bool {
-	return b.isPinned() && b.checkBefore(ctx, false) == nil
+	return b.IsPinned() && b.checkBefore(ctx, false) == nil
 }
 
 // shownCertificate returns the fingerprint of whoever answers at pinAddress, and sends it nothing.
@@ -60,7 +61,7 @@ func (b BMC) shownCertificate(ctx context.Context) (string, error) {
 // Pin records the BMC's certificate if this is the first contact. Each action does so
 // too: Pin is for a caller that closes the store before it acts.
 func (b *BMC) Pin(ctx context.Context) error {
-	if scheme, _, _ := b.redfishPort(); b.isPinned() || scheme == "http" || b.pinAddress() == "" {
+	if scheme, _, _ := b.redfishPort(); b.IsPinned() || scheme == "http" || b.pinAddress() == "" {
 		return nil
 	}
 	shown, err := b.shownCertificate(ctx)
@@ -98,7 +99,7 @@ func (b BMC) Trust(ctx context.Context, wanted string) (before, now string, err 
 // A stranger at its address could simply keep the HTTPS port closed, so silence there lets
 // only the user's first choice of protocol through, and no fallback.
 func (b BMC) checkBefore(ctx context.Context, isFirstChoice bool) error {
-	if !b.isPinned() {
+	if !b.IsPinned() {
 		return nil
 	}
 	shown, err := b.shownCertificate(ctx)

@@ -61,7 +61,7 @@ func (b BMC) fail(reason Reason, problem, fix string) error {
 
 func (b BMC) unreachable(way, cause string) error {
 	fix := "check bmc_ip, the cable of the management port and this host's route to it, and that Redfish or IPMI over LAN is enabled in the BMC"
-	if b.isPinned() && b.protocols()[0] == byRedfish && b.tries(byIPMI) {
+	if b.IsPinned() && b.protocols()[0] == byRedfish && b.tries(byIPMI) {
 		fix += "; a BMC with a pinned certificate is asked by IPMI in its place only if bmc_ip is an ipmi:// URL"
 	}
 	return b.fail(Unreachable, fmt.Sprintf("%s by %s (%s)", cannotBeReached, way, b.quote(cause)), fix)
