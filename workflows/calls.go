@@ -119,17 +119,27 @@ func (e *Engine) next(ctx context.Context, s session, _ nothing) (protocol.Step,
 		return protocol.Step{Ended: true}, e.storeAndTell(ctx, s.workflow, event)
 	}
 	step := protocol.Step{Action: &order}
-	step.Action.Install, step.Action.Finishes = s.installID(task), finishes(task, action)
+	order.Finishes, order.Last = finishes(task, action), isLast(task, action)
 	hardware, err := e.hardwareOfAgent(ctx, s)
 	if client.IgnoreNotFound(err) != nil {
 		return protocol.Step{}, err
 	}
-	if err == nil && s.workflow.Annotations[tinkv1.ReimageAnnotation] == string(hardware.UID) {
-		step.Action.Environment["REIMAGE"] = "true"
+	reimage := err == nil && s.workflow.Annotations[tinkv1.ReimageAnnotation] == string(hardware.UID)
+	ready := func(order *protocol.Action) {
+		order.Install = s.installID(task)
+		if reimage {
+			order.Environment["REIMAGE"] = "true"
+		}
+		withholdCredentials(order)
+		s.recallDisks(hardware, order)
 	}
-	step.Action.Last = isLast(task, action)
-	withholdCredentials(step.Action)
-	s.recallDisks(hardware, step.Action)
+	ready(&order)
+	if order.WritesImage() {
+		order.Later = laterActions(task, action)
+	}
+	for i := range order.Later {
+		ready(&order.Later[i])
+	}
 	if action.State == tinkv1.WorkflowStatePending {
 		if err := e.rememberProgramInstall(ctx, s, task); err != nil {
 			return protocol.Step{}, err
@@ -177,6 +187,9 @@ func (e *Engine) result(ctx context.Context, s session, in protocol.Result) (not
 			if err := e.forgetErased(ctx, s, task, order); err != nil {
 				return nothing{}, err
 			}
+		}
+		if in.MissingDisk != "" {
+			noteMissingDisk(status, s.presentable(in.MissingDisk))
 		}
 		if outcome != tinkv1.WorkflowStateSuccess && in.Refused {
 			setCondition(status, tinkv1.DiskRefused, metav1.ConditionTrue, "NoConsent", message)

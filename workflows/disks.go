@@ -20,7 +20,7 @@ const (
 //
 // Within one Workflow a name keeps the drive that it first meant, so that a second attempt erases no second drive.
 // To a later Workflow it means what the kernel says, since that is the disk that the user was told of. The agent
-// then gets the earlier meaning only to settle a doubt, or to stop a program that it cannot steer.
+// then gets the earlier meaning only to settle a doubt, or to stop an action that expects the installed drive.
 func (s session) recallDisks(hardware *tinkv1.Hardware, action *protocol.Action) {
 	own, erased := map[string]string{}, map[string]string{}
 	for _, install := range hardware.Installs() {
@@ -34,9 +34,7 @@ func (s session) recallDisks(hardware *tinkv1.Hardware, action *protocol.Action)
 		}
 	}
 	maps.Copy(erased, own)
-	if action.RunsProgram() || action.WritesImage() || action.Builtin() == protocol.ActionWipe {
-		action.ErasedDisks = erased
-	}
+	action.ErasedDisks = erased
 	for _, variable := range []string{destDisk, blockDevice} {
 		target, partition, err := disk.ParseDevice(action.Environment[variable])
 		drive := own[target.String()]
@@ -47,9 +45,25 @@ func (s session) recallDisks(hardware *tinkv1.Hardware, action *protocol.Action)
 	}
 }
 
+// laterActions returns what follows in the task, as far as its last program, and erases a disk or runs a program.
+// Their hidden values stay hidden until their turn.
+func laterActions(task *tinkv1.Task, running *tinkv1.Action) []protocol.Action {
+	var later []protocol.Action
+	for _, action := range slices.Backward(task.Actions) {
+		if action.ID == running.ID {
+			break
+		}
+		if order := orderOf(task, &action); order.RunsProgram() || order.Erases() && len(later) > 0 {
+			later = append(later, order)
+		}
+	}
+	slices.Reverse(later)
+	return later
+}
+
 // mayUseName tells whether a kernel name is still in the action or in its machine's Hardware.
 func mayUseName(hardware *tinkv1.Hardware, action *protocol.Action, name string) bool {
-	texts := slices.Concat(action.Command, action.Volumes, slices.Collect(maps.Values(action.Environment)))
+	texts := action.Texts()
 	for _, listed := range hardware.Spec.Disks {
 		texts = append(texts, listed.Device)
 	}

@@ -3,6 +3,7 @@ package workflows
 import (
 	"maps"
 
+	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
 	"github.com/ingot/ingot/workflows/internal/protocol"
 )
 
@@ -54,7 +55,7 @@ func testNameInALaterWorkflow(m *machine) {
 	}{
 		{writeSDA, "/dev/sda", earlier},
 		{"wipe-disk, environment: {DEST_DISK: /dev/sda}", "/dev/sda", earlier},
-		{"writefile, environment: {DEST_DISK: /dev/sda2}", "/dev/sda2", nil},
+		{"writefile, environment: {DEST_DISK: /dev/sda2}", "/dev/sda2", earlier},
 		{"alpine, command: [dd, of=/dev/sda]", "", earlier},
 		{"alpine, command: [dd, of=" + newDrive + "]", "", nil},
 	} {
@@ -69,5 +70,30 @@ func testNameInALaterWorkflow(m *machine) {
 	m.finish(agent, "1.1")
 	if got := m.nextAction(agent).ErasedDisks["/dev/sda"]; got != newDrive {
 		m.Errorf("after an image on the new drive, a container is told that /dev/sda is %q", got)
+	}
+}
+
+func testRecordAtTheFirstWrite(m *machine) {
+	agent := m.reorder("red", oneTask(writeSDA))
+	id := m.nextAction(agent).Install
+	m.ok(errOf(agent.Image(m.ctx, protocol.ImageRequest{Disk: oldDrive, Announces: true})))
+	m.wantInstalls("while the disk may yet be refused")
+	m.ok(agent.Writing(m.ctx, protocol.Writing{Disk: oldDrive}))
+	m.wantInstalls("at the first write", tinkv1.Install{ID: id, Cluster: "red", Device: "/dev/sda", Drive: oldDrive})
+}
+
+func testLaterPrograms(m *machine) {
+	agent := m.reorder("", oneTask(writeSDA, "writefile", "wipe-disk", "alpine", writeSDA, "reboot"))
+	consent := `{"metadata": {"annotations": {"ingot/reimage": "` + string(m.hardware().UID) + `"}}}`
+	m.patch(&tinkv1.Workflow{ObjectMeta: meta(m.name)}, consent)
+	image := m.nextAction(agent)
+	if len(image.Later) != 2 || image.Later[0].ID != "1.3" || image.Later[1].ID != "1.4" {
+		m.Fatalf("got the later actions %+v, want the wipe and the container", image.Later)
+	}
+	if program := image.Later[1]; program.Install != image.Install || program.Environment["REIMAGE"] != "true" {
+		m.Errorf("the container comes as %+v, without its task's install or consent", program)
+	}
+	if later := m.nextAction(m.reorder("", oneTask(writeSDA, writeSDA))).Later; len(later) > 0 {
+		m.Errorf("with no program to come, got the later actions %+v", later)
 	}
 }

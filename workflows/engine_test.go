@@ -48,6 +48,8 @@ func TestEngine(t *testing.T) {
 		"only a finished install is remembered":      testKnownInstalls,
 		"a later Workflow erases the disk it names":  testNameInALaterWorkflow,
 		"the Hardware lists what is on its disks":    testInstallRecords,
+		"a disk is recorded at its first write":      testRecordAtTheFirstWrite,
+		"an image comes with the programs after it":  testLaterPrograms,
 		"containers install a node too":              testInstallByContainers,
 		"consent is for one machine":                 testReimageNamesItsMachine,
 		"copied annotations vouch for nothing":       testCopiedInstalls,

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -124,9 +125,9 @@ func (e *Engine) rememberInstall(ctx context.Context, s session, task *tinkv1.Ta
 	})
 }
 
-// forgetErased drops the installs that an action, which has just succeeded, has erased.
+// forgetErased drops the installs that an action, which has just succeeded, has erased, or whose drive is gone.
 func (e *Engine) forgetErased(ctx context.Context, s session, task *tinkv1.Task, order protocol.Action) error {
-	if !order.WritesImage() && order.Builtin() != protocol.ActionWipe {
+	if !order.Erases() {
 		return nil
 	}
 	written := s.newInstall(task, order.Environment[destDisk])
@@ -143,6 +144,18 @@ func (e *Engine) forgetErased(ctx context.Context, s session, task *tinkv1.Task,
 		}
 		return installs, nil
 	})
+}
+
+// noteMissingDisk adds a disk to those that the Workflow's wipes have not found.
+func noteMissingDisk(status *tinkv1.WorkflowStatus, name string) {
+	const separator = ", "
+	var names []string
+	if noted := status.Condition(tinkv1.DiskMissing); noted != nil {
+		names = strings.Split(noted.Message, separator)
+	}
+	if !slices.Contains(names, name) {
+		setCondition(status, tinkv1.DiskMissing, metav1.ConditionTrue, "NotErased", strings.Join(append(names, name), separator))
+	}
 }
 
 // wipedInstalls returns the installs that a wipe of the disk called name, or of the Workflow's disks, was aimed at.

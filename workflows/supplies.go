@@ -41,6 +41,7 @@ type Supplies struct {
 
 func (e *Engine) supplyRoutes(router chi.Router) {
 	router.Post(protocol.ImagePath, authenticated(e, holdsAgentToken, e.image))
+	router.Post(protocol.WritingPath, authenticated(e, holdsAgentToken, e.writing))
 	router.Post(protocol.ArchivePath, authenticated(e, holdsAgentToken, e.archive))
 	router.Post(protocol.ContainerPath, authenticated(e, holdsAgentToken, e.container))
 	router.Post(protocol.ContentsPath, authenticated(e, holdsAgentToken, e.contents))
@@ -64,7 +65,19 @@ func (e *Engine) image(ctx context.Context, s session, in protocol.ImageRequest)
 	if err := e.lookAhead(ctx, s, url, in); err != nil {
 		return protocol.Image{}, err
 	}
-	return protocol.Image{URL: url, IndexDigest: indexDigest}, e.rememberDisk(ctx, s, action.Environment[destDisk], in.Disk)
+	if !in.Announces {
+		err = e.rememberDisk(ctx, s, action.Environment[destDisk], in.Disk)
+	}
+	return protocol.Image{URL: url, IndexDigest: indexDigest}, err
+}
+
+// writing records the install no earlier, since a wipe erases every disk that has a record.
+func (e *Engine) writing(ctx context.Context, s session, in protocol.Writing) (nothing, error) {
+	action, err := s.running(protocol.ActionImage, protocol.ActionOCIImage)
+	if err != nil {
+		return nothing{}, err
+	}
+	return nothing{}, e.rememberDisk(ctx, s, action.Environment[destDisk], in.Disk)
 }
 
 // checkArchitecture goes by the agent's word, since a Hardware's may be wrong or missing.

@@ -24,7 +24,7 @@ type holding struct {
 }
 
 // newHolding keeps the newest finished install of each disk, whose id the disk may still have. The disk
-// that was installed last comes first, since an older one may have been taken out, which ends a wipe.
+// that was installed last comes first, since a failure at an older one ends the wipe.
 func newHolding(machine *tinkv1.Hardware, installs []tinkv1.Install) holding {
 	h := holding{hardware: machine}
 	for _, install := range installs {

@@ -61,6 +61,13 @@ func (o *operation) wipeIsOver(ctx context.Context, machine *tinkv1.Hardware) (b
 	if err := o.stack.Client.Get(ctx, provider.WipeOrder(machine), &order); err != nil {
 		return true, fmt.Errorf("%s may not be erased: %w", machine.Name, err)
 	}
+	var unfound error
+	if missing := order.Status.Condition(tinkv1.DiskMissing); missing != nil {
+		unfound = &missingDiskError{machine: machine.Name, disks: missing.Message}
+	}
+	if order.Status.State == tinkv1.WorkflowStateSuccess && unfound != nil {
+		return true, unfound
+	}
 	if order.Status.State == tinkv1.WorkflowStateSuccess {
 		o.stack.Tracker.Record(timeline.Event{Machine: machine.Name, Stage: timeline.Power, Detail: "erased, and free for another use"})
 		return true, nil
@@ -72,7 +79,15 @@ func (o *operation) wipeIsOver(ctx context.Context, machine *tinkv1.Hardware) (b
 	if wasRefused(&order) {
 		failure = o.leaveAlone(ctx, machine, failure)
 	}
-	return true, failure
+	return true, errors.Join(failure, unfound)
+}
+
+// missingDiskError is for installed drives that a wipe has not found. Their records are gone, so it is told only once.
+type missingDiskError struct{ machine, disks string }
+
+func (e *missingDiskError) Error() string {
+	return fmt.Sprintf("%s of %s was not found, and so was not erased: it keeps its data wherever it is now, and Ingot has forgotten it",
+		e.disks, e.machine)
 }
 
 // orderWipe lets an order that is under way go on.

@@ -14,6 +14,9 @@ import (
 // appearPatience is for drives that spin up after their controller is ready.
 const appearPatience = 15 * time.Second
 
+// ErrAbsent means that no disk of the machine has the name.
+var ErrAbsent = errors.New("this machine has no disk")
+
 // ChooseOptions are what the caller knows beyond the disk's name.
 type ChooseOptions struct {
 	// Erased maps a kernel name to the Identity of the drive that it meant at an earlier install.
@@ -74,6 +77,22 @@ func Writable() []Disk {
 	return slices.DeleteFunc(list("/"), func(d Disk) bool { return d.virtual || d.readOnly })
 }
 
+// Matching returns the disks that target may mean now.
+func Matching(target Target) []Disk { return matching(list("/"), target) }
+
+// IsNamedIn tells whether text has a name of d, or of one of its partitions.
+func (d Disk) IsNamedIn(text string) bool {
+	names := slices.Concat([]string{devPrefix + d.name}, d.ids, d.paths)
+	if d.Serial != "" {
+		names = append(names, serialPrefix+d.Serial)
+	}
+	if d.wwn != "" {
+		names = append(names, d.wwn)
+	}
+	text = strings.ToLower(text)
+	return slices.ContainsFunc(names, func(name string) bool { return strings.Contains(text, strings.ToLower(name)) })
+}
+
 func nodeExists(d Disk) bool {
 	_, err := os.Stat(d.Path)
 	return err == nil
@@ -107,7 +126,7 @@ func judge(disks, matches []Disk, target Target, options ChooseOptions) error {
 	case len(matches) == 0 && target.Kind == Auto:
 		return errors.New("auto needs a fixed disk that can be written, and this machine has none")
 	case len(matches) == 0:
-		return fmt.Errorf("this machine has no disk %s: %s", target, fix)
+		return fmt.Errorf("%w %s: %s", ErrAbsent, target, fix)
 	case len(matches) > 1:
 		return fmt.Errorf("%s could mean any of %d disks: %s", target, len(matches), fix)
 	}

@@ -26,6 +26,8 @@ type actions struct {
 	log    *zap.Logger
 	// written is the disk that the last image went to.
 	written *writtenDisk
+	// imagedFor is the install of the task that last wrote an image.
+	imagedFor string
 	// knownInstalls are those that the admin machine has seen finish on this machine.
 	knownInstalls []string
 	// freeDisks have passed the guard, which need not judge what this workflow has put on them since.
@@ -44,6 +46,8 @@ type step struct {
 	env         map[string]string
 	notes       []string
 	done, total atomic.Int64
+	// missingDisk is the installed disk that a wipe has not found.
+	missingDisk string
 }
 
 func (a *actions) run(ctx context.Context, action protocol.Action) protocol.Result {
@@ -72,7 +76,7 @@ func (a *actions) run(ctx context.Context, action protocol.Action) protocol.Resu
 
 	switch {
 	case err == nil:
-		return protocol.Result{ActionID: action.ID, Message: strings.Join(s.notes, "; ")}
+		return protocol.Result{ActionID: action.ID, Message: strings.Join(s.notes, "; "), MissingDisk: s.missingDisk}
 	case errors.Is(err, errAlreadyInstalled):
 		a.leave = a.host.Reboot
 		return protocol.Result{ActionID: action.ID, AlreadyInstalled: true, Message: err.Error()}

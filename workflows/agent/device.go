@@ -41,6 +41,11 @@ func (s *step) changeFilesystem(ctx context.Context, variable string, needsRoot 
 	if err != nil {
 		return err
 	}
+	if target, _, _ := disk.ParseDevice(s.env[variable]); !s.hasWritten(device.Disk.Path) { // findDevice has parsed it.
+		if err := s.checkMeaning(target.String()); err != nil {
+			return err
+		}
+	}
 	if err := s.mayChange(device.Disk.Path); err != nil {
 		return err
 	}

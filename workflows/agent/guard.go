@@ -64,25 +64,95 @@ func (s *step) hasWritten(path string) bool {
 	return s.written != nil && (isIt(s.written.disk) || slices.ContainsFunc(s.written.earlier, isIt))
 }
 
+// checkMeaning refuses a kernel name that has moved to another drive since an install went by it.
+func (s *step) checkMeaning(name string) error {
+	erased, isKnown := s.action.ErasedDisks[name]
+	if other, found := disk.Usurper(name, erased); isKnown && found {
+		return fmt.Errorf("%s meant %s when it was erased, and now means %s, to which this action might write: "+
+			"give the disk a lasting name, such as that one, in the template and the Hardware", name, erased, other)
+	}
+	return nil
+}
+
 // mayChangeAnyDisk is mayChange for an action of which Ingot cannot know what it does.
 func (s *step) mayChangeAnyDisk(ctx context.Context) error {
 	if err := s.host.SettleDevices(ctx); err != nil {
 		return err
 	}
+	followsImage := s.imagedFor != "" && s.imagedFor == s.action.Install
+	return s.mayReach(disk.Writable(), slices.Sorted(maps.Keys(s.action.ErasedDisks)), followsImage)
+}
+
+// mayReach judges the disks that a program can reach, and the kernel names by which it may go.
+func (s *step) mayReach(disks []disk.Disk, names []string, followsImage bool) error {
 	var faults []error
-	for _, name := range slices.Sorted(maps.Keys(s.action.ErasedDisks)) {
-		erased := s.action.ErasedDisks[name]
-		if other, found := disk.Usurper(name, erased); found {
-			faults = append(faults, fmt.Errorf("%s meant %s when it was erased, and now means %s, to which this action might write: "+
-				"give the disk a lasting name, such as that one, in the template and the Hardware", name, erased, other))
-		}
+	for _, name := range names {
+		faults = append(faults, s.checkMeaning(name))
 	}
-	for _, d := range disk.Writable() {
+	for _, d := range disks {
 		err := s.mayChange(d.Path)
-		// A BMC's virtual drive often cannot be read, and must not stop every program.
-		if refused, is := errors.AsType[*refusal](err); !is || refused.doubt == nil || !d.Removable() {
+		refused, is := errors.AsType[*refusal](err)
+		isOpaque := is && refused.doubt != nil
+		// A program that follows an image is there for that image, and a BMC's virtual drive often cannot be read.
+		isUnrelated := (followsImage || d.Removable()) && !slices.ContainsFunc(s.action.Texts(), d.IsNamedIn)
+		if !isOpaque || !isUnrelated {
 			faults = append(faults, err)
 		}
 	}
 	return errors.Join(faults...)
+}
+
+// mayRunLater asks the guard for the programs that follow an image on chosen. At their
+// own turn, a refusal would leave the machine with neither its old OS nor the new one.
+func (s *step) mayRunLater(chosen disk.Disk) error {
+	erased := []disk.Disk{chosen}
+	// An image gives the name by which it goes a new meaning.
+	renewed := []string{strings.TrimSpace(s.env["DEST_DISK"])}
+	for _, action := range s.action.Later {
+		later := &step{actions: s.actions, action: action, env: action.Environment}
+		var err error
+		if action.Erases() {
+			erased, err = later.mayEraseToo(erased)
+		} else {
+			err = later.mayRunAfter(erased, renewed)
+		}
+		if err != nil {
+			return fmt.Errorf("nothing is written, since the later action %q would be stopped: %w", action.Name, err)
+		}
+		if action.WritesImage() {
+			renewed = append(renewed, strings.TrimSpace(later.env["DEST_DISK"]))
+		}
+	}
+	return nil
+}
+
+// mayEraseToo adds the action's disk to those that are erased before it.
+func (s *step) mayEraseToo(erased []disk.Disk) ([]disk.Disk, error) {
+	target, err := disk.ParseTarget(s.env["DEST_DISK"])
+	if err != nil {
+		return nil, fmt.Errorf("DEST_DISK: %w", err)
+	}
+	for _, d := range without(disk.Matching(target), erased) {
+		if err := s.mayChange(d.Path); err != nil {
+			return nil, err
+		}
+		erased = append(erased, d)
+	}
+	return erased, nil
+}
+
+// mayRunAfter is mayChangeAnyDisk as it will be once these disks are erased, and these names have their new meaning.
+func (s *step) mayRunAfter(erased []disk.Disk, renewed []string) error {
+	names := slices.DeleteFunc(slices.Sorted(maps.Keys(s.action.ErasedDisks)), func(name string) bool {
+		// The record of a name goes with the install on its drive.
+		isItsDrive := func(d disk.Disk) bool { return d.Is(s.action.ErasedDisks[name]) }
+		return slices.Contains(renewed, name) || slices.ContainsFunc(erased, isItsDrive)
+	})
+	return s.mayReach(without(disk.Writable(), erased), names, true)
+}
+
+func without(disks, others []disk.Disk) []disk.Disk {
+	return slices.DeleteFunc(disks, func(d disk.Disk) bool {
+		return slices.ContainsFunc(others, func(other disk.Disk) bool { return other.Path == d.Path })
+	})
 }

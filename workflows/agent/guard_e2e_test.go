@@ -163,3 +163,12 @@ func TestListingANodesPartitionsChangesNothing(t *testing.T) {
 		t.Error("the disk has changed")
 	}
 }
+
+func TestABlankDiskProvesNoWipeWhileAnotherHoldsANode(t *testing.T) {
+	m := newFileMachine(t)
+	shell(t, `mkdir -p "$0.d/etc/kubernetes"; touch "$0.d/etc/kubernetes/kubelet.conf"; mkfs.ext4 -q -d "$0.d" "$0"`, m.drive("A"))
+	// The agent looks into a disk through a loop device, and the machine's /dev has none.
+	shell(t, `mknod /dev/loop-control c 10 237; for n in $(seq 0 127); do mknod /dev/loop$n b 7 $n; done`)
+	m.plug("B", "A")
+	wantFailure(t, m.leaves("A", wipe("/dev/sda", "old"), "old/1"), "serial A", "a Kubernetes node")
+}

@@ -2,8 +2,11 @@ package agent
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"testing"
+
+	"github.com/ingot/ingot/workflows/internal/protocol"
 )
 
 // firstBoots are what an OS does to the disk that it has started from. A file takes a discard as a drive with TRIM does.
@@ -142,4 +145,93 @@ func TestOnlyAStateThatKnowsAnInstallWipesIt(t *testing.T) {
 	m.do(wipe("serial:B", "old"), "old/1")
 	m.wantBlank("A")
 	m.wantBlank("B")
+}
+
+func TestOnlyADiskThatIsWrittenIsAnnounced(t *testing.T) {
+	m := newFileMachine(t)
+	m.fill("A")
+	m.plug("A")
+	before := checksum(t, m.drive("A"))
+	var announced []string
+	m.onWriting = func(drive string) {
+		announced = append(announced, drive)
+		if checksum(t, m.drive("A")) != before {
+			t.Error("the disk has changed before it is announced")
+		}
+	}
+	fitting := m.image
+	m.image += ".large"
+	shell(t, `truncate -s 400M "$0"; sgdisk -n 1:2048:+390M "$0"`, m.image)
+	wantFailure(t, m.leaves("A", install("new/1", "serial:A")), "larger than the disk")
+	if len(announced) > 0 {
+		t.Fatalf("the refused disk is announced: %q", announced)
+	}
+	m.image = fitting
+	m.do(install("new/1", "serial:A"))
+	if !slices.Equal(announced, []string{"/dev/disk/by-id/virtio-A"}) {
+		t.Errorf("got the announcements %q", announced)
+	}
+}
+
+func TestNoFileGoesToADriveThatHasTakenAnInstalledOnesName(t *testing.T) {
+	m := newFileMachine(t)
+	m.plug("B", "A")
+	file := order("writefile", "/dev/sda")
+	file.ErasedDisks = map[string]string{"/dev/sda": "/dev/disk/by-id/virtio-A"}
+	wantFailure(t, m.leaves("B", file), "/dev/sda meant /dev/disk/by-id/virtio-A")
+}
+
+// followedBy returns an image on the drive A, with these actions after it in its task.
+func followedBy(later ...protocol.Action) protocol.Action {
+	action := install("uid/1", "serial:A")
+	action.Later, action.Finishes = later, false
+	return action
+}
+
+func TestAnImageIsNotWrittenIfALaterProgramWouldBeRefused(t *testing.T) {
+	m := newFileMachine(t)
+	m.fill("A")
+	m.plug("B", "A")
+	m.do(install("stranger/1", "serial:B"))
+	program := order("alpine", "", "REIMAGE", "")
+	wantRefused(t, m.leaves("A", followedBy(program)))
+	wantRefused(t, m.leaves("A", followedBy(install("uid/1", "serial:B"), program)))
+
+	moved := order("alpine", "")
+	moved.ErasedDisks = map[string]string{"/dev/sda": "/dev/disk/by-id/virtio-C"}
+	wantFailure(t, m.leaves("A", followedBy(moved)), "/dev/sda meant /dev/disk/by-id/virtio-C")
+
+	m.do(followedBy(order("image2disk", "/dev/sda"), moved))
+	m.do(followedBy(order("alpine", "")))
+	m.do(followedBy(order("image2disk", "serial:B"), program))
+}
+
+func TestAnEncryptedDiskStopsOnlyAProgramThatMayBeMeantForIt(t *testing.T) {
+	m := newFileMachine(t)
+	shell(t, `printf 'LUKS\272\276' | dd of="$0" conv=notrunc status=none`, m.drive("B"))
+	m.plug("A", "B")
+	for _, name := range []string{"/dev/sdb1", "/dev/disk/by-id/virtio-B", "serial:b"} {
+		wantRefused(t, m.leaves("A", followedBy(order("alpine", "", "REIMAGE", "", "SCRIPT", "format "+name))))
+	}
+	program := order("cexec", "/dev/sda9", "REIMAGE", "")
+	wantRefused(t, m.leaves("B", program))
+
+	a := m.start()
+	defer a.close()
+	if result := a.run(t.Context(), followedBy(program)); result.Failed {
+		t.Fatal(result.Message)
+	}
+	// The program is past the guard when it looks for its partition.
+	wantFailure(t, a.run(t.Context(), program), "has no partition 9")
+}
+
+func TestAWipeGoesOnWithoutADriveThatWasTakenOut(t *testing.T) {
+	const absent = "/dev/disk/by-id/virtio-B"
+	m := newFileMachine(t)
+	m.plug("A")
+	m.do(install("old/1", "serial:A"))
+	if result := m.boot(t.Context(), wipe(absent, "old"), "old/1"); result.Failed || result.MissingDisk != absent {
+		t.Errorf("got %+v, want a success that names the missing drive", result)
+	}
+	m.wantBlank("A")
 }

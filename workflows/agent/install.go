@@ -80,6 +80,9 @@ func (s *step) writeImage(ctx context.Context) error {
 		}
 		return err
 	}
+	if err := s.mayRunLater(chosen); err != nil {
+		return err
+	}
 	if err := s.moveOnTo(chosen); err != nil {
 		return err
 	}
@@ -96,6 +99,7 @@ func (s *step) writeImage(ctx context.Context) error {
 		return err
 	}
 	s.written = &writtenDisk{disk: chosen, pending: pending, earlier: earlier, awaitsCommit: deferTable}
+	s.imagedFor = s.action.Install
 	if verify {
 		s.note(ctx, "the disk reads back as written")
 	}
@@ -109,7 +113,7 @@ func (s *step) writeImage(ctx context.Context) error {
 }
 
 func (s *step) streamImage(ctx context.Context, chosen disk.Disk, verify bool) (*image.Pending, error) {
-	request := protocol.ImageRequest{Disk: chosen.Identity, Architecture: arch.Host, DiskSize: chosen.Size}
+	request := protocol.ImageRequest{Disk: chosen.Identity, Architecture: arch.Host, DiskSize: chosen.Size, Announces: true}
 	if !chosen.Virtual() {
 		request.NICNeeds, request.DiskNeeds = drivers.OfNIC("/sys"), drivers.OfDisk("/sys", chosen.Path)
 	}
@@ -117,7 +121,7 @@ func (s *step) streamImage(ctx context.Context, chosen disk.Disk, verify bool) (
 	if err != nil {
 		return nil, err
 	}
-	if err := s.clearLeftovers(ctx, chosen, source.URL); err != nil {
+	if err := s.prepareDisk(ctx, chosen, source.URL); err != nil {
 		return nil, err
 	}
 	return image.Write(ctx, source.URL, chosen.Path, image.WriteOptions{

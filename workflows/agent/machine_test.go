@@ -115,10 +115,12 @@ type fileMachine struct {
 	image string
 	// onMessage hears what the agent tells the user.
 	onMessage func(string)
+	// onWriting hears each call at which the admin machine would record an install.
+	onWriting func(drive string)
 }
 
 func newFileMachine(t *testing.T) *fileMachine {
-	m := &fileMachine{T: t, dir: t.TempDir(), onMessage: func(string) {}}
+	m := &fileMachine{T: t, dir: t.TempDir(), onMessage: func(string) {}, onWriting: func(string) {}}
 	m.image = filepath.Join(m.dir, "image")
 	shell(t, `cd "$0"; truncate -s 8M image; sgdisk -n 1:2048:+4M -t 1:8304 image
 		mkdir dev virtio usb; for node in null urandom; do touch dev/$node; mount --bind /dev/$node dev/$node; done`, m.dir)
@@ -148,22 +150,33 @@ func (m *fileMachine) plug(serials ...string) {
 	shell(m.T, `rm -rf "$1"/* "$0"/dev/sd?`, m.dir, sysBlock)
 	for i, serial := range serials {
 		removable := map[bool]string{true: "1", false: "0"}[strings.HasPrefix(serial, "USB")]
-		shell(m.T, `mkdir -p "$1/$2" "$0/device-$3"; cd "$1/$2"
-			echo 655360 > size; echo "$3" > serial; echo "$4" > removable
+		shell(m.T, `mkdir -p "$1/$2/queue" "$0/device-$3"; cd "$1/$2"
+			echo 655360 > size; echo 512 > queue/logical_block_size; echo "$3" > serial; echo "$4" > removable
 			ln -s "$0/device-$3" device; ln -sfn "$0/virtio" device/subsystem; ln -s "$5" "$0/dev/$2"`,
 			m.dir, sysBlock, "sd"+string(rune('a'+i)), serial, removable, m.drive(serial))
 	}
 }
 
-// boot runs one action in a new boot, for a state that knows these installs.
-func (m *fileMachine) boot(ctx context.Context, action protocol.Action, known ...string) protocol.Result {
-	a := actionsOn(m.T, &loadingHost{}, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		var progress protocol.Progress
-		if json.NewDecoder(r.Body).Decode(&progress) == nil {
-			m.onMessage(progress.Message)
+// start begins a new boot.
+func (m *fileMachine) start() *actions {
+	return actionsOn(m.T, &loadingHost{}, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		var call struct {
+			protocol.Progress
+			protocol.ImageRequest
+		}
+		if json.NewDecoder(r.Body).Decode(&call) == nil {
+			m.onMessage(call.Message)
+		}
+		if r.URL.Path == protocol.WritingPath || r.URL.Path == protocol.ImagePath && !call.Announces {
+			m.onWriting(call.Disk)
 		}
 		_ = json.NewEncoder(w).Encode(protocol.Image{URL: m.image})
 	}))
+}
+
+// boot runs one action in a new boot, for a state that knows these installs.
+func (m *fileMachine) boot(ctx context.Context, action protocol.Action, known ...string) protocol.Result {
+	a := m.start()
 	defer a.close()
 	a.knownInstalls = known
 	return a.run(ctx, action)

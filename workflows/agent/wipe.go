@@ -53,6 +53,15 @@ func (s *step) disksToWipe(ctx context.Context, target disk.Target, owner string
 		return disks, nil
 	}
 	named, err := disk.Choose(ctx, target, disk.ChooseOptions{Erased: s.action.ErasedDisks})
+	if errors.Is(err, disk.ErrAbsent) && s.env["INSTALLED_BY"] != "" {
+		// An installed drive may have been replaced since, which must not keep the others from being erased.
+		if err := s.checkNoNodeIsMissed(target); err != nil {
+			return nil, err
+		}
+		s.missingDisk = target.String()
+		s.note(ctx, "%s was not found, and so is not erased", target)
+		return disks, nil
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -63,11 +72,28 @@ func (s *step) disksToWipe(ctx context.Context, target disk.Target, owner string
 			return nil, cmp.Or(err, fmt.Errorf("%s meant %s at the install, and now means %s: name the disk to wipe by its serial number or id",
 				target, installed, named))
 		}
+		if err := s.checkNoNodeIsMissed(target); err != nil {
+			return nil, err
+		}
 		s.note(ctx, "%s is blank already", named)
 		return nil, nil
 	}
 	disks = slices.DeleteFunc(disks, func(d disk.Disk) bool { return d.Path == named.Path })
 	return append(disks, named), nil
+}
+
+// checkNoNodeIsMissed is for a wipe that has found nothing to erase. An install that shows no id may be under another name now.
+func (s *step) checkNoNodeIsMissed(target disk.Target) error {
+	if s.env["INSTALLED_BY"] == "" || target.NamesDrive() {
+		return nil
+	}
+	for _, d := range disk.Writable() {
+		if occupant, _ := disk.Examine(d.Path); occupant.Node != "" { // What cannot be read is not known to be a node.
+			return fmt.Errorf("the install is not on %s, and %s holds %s, which may be it: name the disk to wipe by its serial number or id",
+				target, d, occupant)
+		}
+	}
+	return nil
 }
 
 func holdsInstallOf(d disk.Disk, workflow string) bool {

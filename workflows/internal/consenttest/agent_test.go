@@ -30,7 +30,9 @@ type task struct {
 	action protocol.Action
 	// written is the drive that this task has given an image.
 	written *drive
-	exit    exit
+	// missingDisk is the installed disk that the action has not found.
+	missingDisk string
+	exit        exit
 }
 
 // runAgent is agent.Run. After a Workflow that fails or does not leave HookOS, it waits for another.
@@ -65,9 +67,10 @@ func (t *task) runAll(ctx context.Context) error {
 		if err != nil || step.Action == nil {
 			return err
 		}
-		t.action = *step.Action
+		t.action, t.missingDisk = *step.Action, ""
 		result := protocol.Result{ActionID: t.action.ID}
 		failure := t.perform(ctx)
+		result.MissingDisk = t.missingDisk
 		if errors.Is(failure, errAlreadyInstalled) {
 			result.AlreadyInstalled, t.exit, failure = true, reboot, nil
 		}
@@ -115,8 +118,11 @@ func (t *task) writeImage(ctx context.Context) error {
 		return err
 	}
 	chosen := drives[0]
-	image, err := t.client.Image(ctx, protocol.ImageRequest{Disk: chosen.identity(), Architecture: arch.AMD64})
+	image, err := t.client.Image(ctx, protocol.ImageRequest{Disk: chosen.identity(), Architecture: arch.AMD64, Announces: true})
 	if err != nil {
+		return err
+	}
+	if err := t.client.Writing(ctx, protocol.Writing{Disk: chosen.identity()}); err != nil {
 		return err
 	}
 	t.erase(chosen, installed, contents{system: &system{image: image.IndexDigest, written: time.Now()}})

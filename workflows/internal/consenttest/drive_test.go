@@ -51,7 +51,10 @@ func (t *task) choose(target disk.Target) (*drive, error) {
 			matches = append(matches, d)
 		}
 	}
-	if len(matches) != 1 {
+	if len(matches) == 0 {
+		return nil, fmt.Errorf("%w %s", disk.ErrAbsent, target)
+	}
+	if len(matches) > 1 {
 		return nil, fmt.Errorf("%s could mean any of %d disks", target, len(matches))
 	}
 	chosen := matches[0]
@@ -91,10 +94,12 @@ func (t *task) targets() (drives []*drive, err error) {
 	}
 	if len(drives) == 0 || target.NamesDrive() {
 		named, err := t.choose(target)
-		if err != nil {
+		switch {
+		case errors.Is(err, disk.ErrAbsent) && t.action.Environment["INSTALLED_BY"] != "":
+			t.missingDisk = target.String()
+		case err != nil:
 			return nil, err
-		}
-		if !slices.Contains(drives, named) {
+		case !slices.Contains(drives, named):
 			drives = append(drives, named)
 		}
 	}

@@ -39,3 +39,21 @@ func TestANodeIsNotWipedAndLosesItsPowerOnlyByForce(t *testing.T) {
 	s.delete("--force", "--yes").Exit(0)
 	s.wantLosses("cut box0")
 }
+
+func TestADriveThatWasTakenOutIsNamedAndForgotten(t *testing.T) {
+	s := newSite(t, 1)
+	m := s.machines[0]
+	s.createCluster(0)
+	s.delete("--yes").Exit(0)
+	s.wantLosses("shut down box0")
+	m.addDrive()
+	m.mu.Lock()
+	m.drives = m.drives[:1]
+	m.mu.Unlock()
+
+	run := s.wipe(m, "--yes").Exit(1)
+	s.wantNamed(run, "ata-box0-a of box0 was not found, and so was not erased")
+	s.wantUnnamed(run, "is erased", "erased, and free")
+	m.awaitOff()
+	s.wantUnnamed(s.wantRefusal(s.wipe(m), "--yes"), "box0-a")
+}

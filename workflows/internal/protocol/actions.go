@@ -1,6 +1,7 @@
 package protocol
 
 import (
+	"maps"
 	"path"
 	"slices"
 	"strconv"
@@ -86,4 +87,12 @@ func (a Action) Boots() bool { return a.job() == ActionReboot || a.job() == Acti
 // WritesImage tells whether this action replaces all that a disk holds.
 func (a Action) WritesImage() bool {
 	return a.Builtin() == ActionImage || a.Builtin() == ActionOCIImage
+}
+
+// Erases tells whether the action is a built-in one that erases a whole disk.
+func (a Action) Erases() bool { return a.WritesImage() || a.Builtin() == ActionWipe }
+
+// Texts returns all in which the action may name a disk.
+func (a Action) Texts() []string {
+	return slices.Concat(a.Command, a.Volumes, slices.Collect(maps.Values(a.Environment)))
 }

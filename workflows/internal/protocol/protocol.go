@@ -75,6 +75,9 @@ type Action struct {
 	Last bool `json:"last,omitempty"`
 	// ErasedDisks maps a kernel name, such as /dev/sda, to the drive that was erased by it.
 	ErasedDisks map[string]string `json:"erasedDisks,omitempty"`
+	// Later comes with an image that a program follows in its task. It has the later actions that erase a disk or run
+	// a program, so that what the guard would refuse them is refused while the machine still has its OS.
+	Later []Action `json:"later,omitempty"`
 }
 
 // Progress is news from a running action: a message, or a count of bytes.
@@ -94,6 +97,8 @@ type Result struct {
 	AlreadyInstalled bool `json:"alreadyInstalled,omitempty"`
 	// Refused says that the action failed because a disk holds an install or a node that nobody agreed to erase.
 	Refused bool `json:"refused,omitempty"`
+	// MissingDisk is the installed disk that a wipe has not found, and so has not erased. That fails no action.
+	MissingDisk string `json:"missingDisk,omitempty"`
 }
 
 // Output is whole lines that the machine's programs or kernel printed.

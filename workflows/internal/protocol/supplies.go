@@ -11,12 +11,13 @@ import (
 // The routes by which an action gets what the admin machine fetches or knows for it.
 const (
 	ImagePath     = "/v1/image"
+	WritingPath   = "/v1/writing"
 	ArchivePath   = "/v1/archive"
 	ContainerPath = "/v1/container"
 	ContentsPath  = "/v1/contents"
 )
 
-// ImageRequest is the agent's last call before it erases a disk.
+// ImageRequest asks for the image that is to go on a disk.
 type ImageRequest struct {
 	// Disk is a name of that disk which lasts from boot to boot. It may have none.
 	Disk string `json:"disk,omitempty"`
@@ -27,6 +28,8 @@ type ImageRequest struct {
 	// NICNeeds and DiskNeeds are the devices on the way to the boot NIC and to the disk, which the image must be able to drive.
 	NICNeeds  []drivers.Need `json:"nicNeeds,omitempty"`
 	DiskNeeds []drivers.Need `json:"diskNeeds,omitempty"`
+	// Announces promises a call of Writing before the first write. Without it, the disk counts as written from now on.
+	Announces bool `json:"announces,omitempty"`
 }
 
 // Image tells where the running action's image is served. The bulk travels in
@@ -40,6 +43,17 @@ type Image struct {
 func (c *Client) Image(ctx context.Context, request ImageRequest) (out Image, err error) {
 	err = c.call(ctx, ImagePath, request, &out)
 	return out, err
+}
+
+// Writing says that the disk takes the image, and that its first byte is about to change.
+type Writing struct {
+	// Disk is as in ImageRequest.
+	Disk string `json:"disk,omitempty"`
+}
+
+// Writing returns once the server has recorded the install.
+func (c *Client) Writing(ctx context.Context, news Writing) error {
+	return c.call(ctx, WritingPath, news, &struct{}{})
 }
 
 // Archive waits until the running action's ARCHIVE_URL is ready to be fetched.
