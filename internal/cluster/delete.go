@@ -142,7 +142,8 @@ func (d *Deletion) Run(ctx context.Context, progress *ui.Progress) (remains []st
 			return nil
 		}
 		if err := o.wipe(ctx, wiped, d.Reimage); err != nil {
-			return fmt.Errorf("%w\nThe cluster is deleted, but not all of its data: mend the cause, and run the same command again", err)
+			return fmt.Errorf("%w\nThe cluster is deleted, but not all of its data. "+
+				"For a disk that is still in its machine, mend the cause, and run the same command again", err)
 		}
 		return nil
 	})

@@ -28,6 +28,8 @@ type WriteOptions struct {
 	KeepTrying bool
 	// Opener, if set, admits oci:// sources.
 	Opener Opener
+	// BeforeWrite, if set, is called once the disk is known to take the image. Its error leaves the disk as it is.
+	BeforeWrite func() error
 	// Progress, if set, is told how many bytes of the disk image are written.
 	Progress func(done, total int64)
 
@@ -93,6 +95,11 @@ func (p *Pending) write(ctx context.Context, source string, options WriteOptions
 	}
 	if err := d.checkRoom(r.leastSize()); err != nil {
 		return err
+	}
+	if options.BeforeWrite != nil {
+		if err := options.BeforeWrite(); err != nil {
+			return err
+		}
 	}
 	if err := d.show(nil); err != nil {
 		return err

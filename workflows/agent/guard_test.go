@@ -161,6 +161,7 @@ func TestOnlyADiskThatIsWrittenIsAnnounced(t *testing.T) {
 	}
 	fitting := m.image
 	m.image += ".large"
+	wantFailure(t, m.leaves("A", install("new/1", "serial:A")), m.image) // It cannot be fetched yet.
 	shell(t, `truncate -s 400M "$0"; sgdisk -n 1:2048:+390M "$0"`, m.image)
 	wantFailure(t, m.leaves("A", install("new/1", "serial:A")), "larger than the disk")
 	if len(announced) > 0 {

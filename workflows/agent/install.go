@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 
 	"go.uber.org/zap"
 
@@ -121,12 +122,15 @@ func (s *step) streamImage(ctx context.Context, chosen disk.Disk, verify bool) (
 	if err != nil {
 		return nil, err
 	}
-	if err := s.prepareDisk(ctx, chosen, source.URL); err != nil {
+	// A wipe erases every disk that has a record, so there is none before the first write.
+	announce := sync.OnceValue(func() error { return s.client.Writing(ctx, protocol.Writing{Disk: chosen.Identity}) })
+	if err := s.clearLeftovers(ctx, chosen, source.URL, announce); err != nil {
 		return nil, err
 	}
 	return image.Write(ctx, source.URL, chosen.Path, image.WriteOptions{
 		IndexDigest: source.IndexDigest,
 		Verify:      verify,
+		BeforeWrite: announce,
 		// Ingot may be stopped and started again meanwhile.
 		KeepTrying: true,
 		Progress:   s.count,

@@ -5,24 +5,17 @@ import (
 
 	"github.com/ingot/ingot/internal/disk"
 	"github.com/ingot/ingot/internal/image"
-	"github.com/ingot/ingot/workflows/internal/protocol"
 )
 
-// prepareDisk has the install recorded, and clears the way for it.
-// An image that the writer will refuse changes nothing, and leaves no record.
-func (s *step) prepareDisk(ctx context.Context, target disk.Disk, source string) error {
-	table, known := tableOfImage(ctx, source)
-	if known && !target.Takes(table) {
+// clearLeftovers erases the marks of the target's old partitions while its table
+// still tells where they are. An image that the writer will refuse changes nothing.
+func (s *step) clearLeftovers(ctx context.Context, target disk.Disk, source string, beforeWrite func() error) error {
+	if table, ok := tableOfImage(ctx, source); !ok || !target.Takes(table) {
 		return nil
 	}
-	if err := s.client.Writing(ctx, protocol.Writing{Disk: target.Identity}); err != nil || !known {
+	if err := beforeWrite(); err != nil {
 		return err
 	}
-	return s.clearLeftovers(ctx, target)
-}
-
-// clearLeftovers erases the marks of the target's old partitions while its table still tells where they are.
-func (s *step) clearLeftovers(ctx context.Context, target disk.Disk) error {
 	for _, leftover := range disk.Leftovers(target) {
 		s.note(ctx, "clearing the marks of %s from %s", leftover.Name, target.Path)
 		for _, sibling := range leftover.Siblings {
