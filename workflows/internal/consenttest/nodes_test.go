@@ -47,7 +47,9 @@ func TestAMachineThatIsUpKeepsItsPower(t *testing.T) {
 
 // addVolume gives a claim a volume that only the machine can reach.
 func (s *site) addVolume(m *machine, claim string, source corev1.PersistentVolumeSource) {
-	here := corev1.NodeSelectorRequirement{Key: corev1.LabelHostname, Operator: corev1.NodeSelectorOpIn, Values: []string{m.name}}
+	here := corev1.NodeSelectorRequirement{
+		Key: corev1.LabelHostname, Operator: corev1.NodeSelectorOpIn, Values: []string{m.name},
+	}
 	claimNamespace, claimName, _ := strings.Cut(claim, "/")
 	s.must(s.machines[0].cluster().objects.Create(s.Context(), &corev1.PersistentVolume{
 		ObjectMeta: metav1.ObjectMeta{GenerateName: "volume-"},

@@ -110,7 +110,8 @@ func (p *play) keptNodes() map[*machine]bool {
 	kept := map[*machine]bool{}
 	for _, m := range p.machines {
 		os := m.system()
-		if os == nil || !m.isNodeOf(m.cluster()) || p.released[os] || p.has(m.name, func(c consent) bool { return c.command != "" }) {
+		mayGo := p.released[os] || p.has(m.name, func(c consent) bool { return c.command != "" })
+		if os == nil || mayGo || !m.isNodeOf(m.cluster()) {
 			continue
 		}
 		kept[m] = os.isControlPlane || strings.Contains(os.userData, "name: "+p.user+"\n")

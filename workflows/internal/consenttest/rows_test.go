@@ -62,7 +62,7 @@ func TestAChangedRowKeepsItsUserData(t *testing.T) {
 		}
 		stored := change.Object.(*tinkv1.Hardware)
 		if stored.Spec.UserData == nil {
-			t.Fatalf("version %s of the Hardware, with the disk %s, has no user data", stored.ResourceVersion, stored.Spec.Disks[0].Device)
+			t.Fatalf("version %s of the Hardware has no user data", stored.ResourceVersion)
 		}
 		if stored.ResourceVersion == last {
 			return

@@ -119,7 +119,8 @@ func (s *site) ingot(args ...string) *sitetest.Run {
 	s.Cleanup(func() {
 		if s.Failed() || testing.Verbose() {
 			run.Kill()
-			s.Logf("ingot %s: %v, %s of CPU\n%s", strings.Join(args, " "), cmd.ProcessState, cmd.ProcessState.UserTime(), run.Output())
+			state := cmd.ProcessState
+			s.Logf("ingot %s: %v, %s of CPU\n%s", strings.Join(args, " "), state, state.UserTime(), run.Output())
 		}
 	})
 	return run

@@ -58,7 +58,8 @@ func (m *machine) handWritten() *tinkv1.Hardware {
 func (s store) approve(name string) {
 	s.Helper()
 	patch := fmt.Appendf(nil, `{"metadata": {"annotations": {"ingot/approve-erase": %q}}}`, name)
-	s.must(s.Patch(s.Context(), &clusterv1.Cluster{ObjectMeta: named(clusterName)}, client.RawPatch(types.MergePatchType, patch)))
+	stored := &clusterv1.Cluster{ObjectMeta: named(clusterName)}
+	s.must(s.Patch(s.Context(), stored, client.RawPatch(types.MergePatchType, patch)))
 }
 
 // worker returns the TinkerbellMachine of the cluster's only worker. It is empty while there is none, or one is leaving.
