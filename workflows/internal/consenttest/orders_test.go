@@ -59,8 +59,7 @@ func playOrder(t *testing.T, seed uint64, length int) {
 
 // step plays one step. It tells whether that ran Ingot, since one that only moves files can lose nothing by itself.
 func (p *play) step(random *rand.Rand) (ran bool) {
-	// All is drawn at once, so that no later step depends on what this one finds.
-	kind, m := random.IntN(24), p.machines[random.IntN(len(p.machines))]
+	kind, m := random.IntN(24), p.machines[random.IntN(p.rows)]
 	flags, end := drawFlags(random, m), drawEnding(random)
 	switch kind {
 	case 0, 1, 2:
@@ -80,8 +79,13 @@ func (p *play) step(random *rand.Rand) (ran bool) {
 		p.command("delete", nil, flags.withoutReimage(), end)
 	case 11:
 		p.command("delete --wipe", nil, flags.withoutReimage(), end)
-	case 12, 13:
+	case 12:
 		p.command("wipe", m, flags, end)
+	case 13:
+		// Only a machine that has left can be wiped, and the last by name leaves first.
+		p.workers = max(p.workers-1, 0)
+		p.command("upgrade", nil, answers{yes: true, typed: true}, ending{})
+		p.command("wipe", p.machines[p.workers+1], flags, end)
 	case 14, 15:
 		p.applyWorkflow(m)
 		p.endServing(end)
@@ -109,15 +113,17 @@ func (p *play) step(random *rand.Rand) (ran bool) {
 	return true
 }
 
-// answers are the flags by which a user consents.
+// answers are the ways in which a user consents.
 type answers struct {
 	yes, bareReimage bool
+	// typed gives the yes at the prompt.
+	typed bool
 	// reimage names one machine, if any.
 	reimage string
 }
 
 func drawFlags(random *rand.Rand, m *machine) answers {
-	drawn := answers{yes: random.IntN(5) < 3}
+	drawn := answers{yes: random.IntN(5) < 3, typed: random.IntN(3) == 0}
 	switch random.IntN(8) {
 	case 0:
 		drawn.bareReimage = true
@@ -127,10 +133,10 @@ func drawFlags(random *rand.Rand, m *machine) answers {
 	return drawn
 }
 
-func (a answers) withoutReimage() answers { return answers{yes: a.yes} }
+func (a answers) withoutReimage() answers { return answers{yes: a.yes, typed: a.typed} }
 
 func (a answers) flags() (flags []string) {
-	if a.yes {
+	if a.yes && !a.typed {
 		flags = append(flags, "--yes")
 	}
 	if a.bareReimage {

@@ -29,6 +29,8 @@ type play struct {
 	// workers and user are in the cluster file, and the first rows of the machines in hardware.csv.
 	workers, rows int
 	user          string
+	// deleted is set while the user would make the cluster anew, in place of upgrading it.
+	deleted bool
 	// server is nil unless `ingot serve` runs.
 	server *sitetest.Run
 	// restore puts back the last copy of the state, and export is what kubectl printed at that time.
@@ -73,6 +75,16 @@ func (p *play) command(command string, m *machine, given answers, end ending) {
 	p.writeClusterWith(p.workers, p.user)
 	p.writeRows(p.machines[:p.rows]...)
 	kept := p.keptNodes()
+	if command == "upgrade" && p.deleted {
+		command = "create"
+	}
+	if given.yes && given.typed {
+		p.typed = clusterName + "\n"
+		if m != nil {
+			p.typed = m.name + "\n"
+		}
+		p.tell("agree at the prompt of")
+	}
 	flags := given.flags()
 	var run *sitetest.Run
 	switch patience := "--control-plane-wait-timeout=30s"; command {
@@ -144,7 +156,9 @@ func (p *play) conclude(command string, run *sitetest.Run) {
 	case command == "create":
 		// It leaves an upgrade that was cut short as it finds it.
 		p.finish("create", "delete")
+		p.deleted = false
 	default:
+		p.deleted = true
 		p.finish("create", "upgrade", "delete")
 	}
 }
@@ -209,10 +223,11 @@ func (p *play) moveFolder() {
 func (p *play) takeCopies() {
 	p.export = p.startServing().export()
 	p.stopServing(os.Interrupt)
-	files, account := p.copyState(), p.remember()
+	files, account, deleted := p.copyState(), p.remember(), p.deleted
 	p.restore = func() {
 		files()
 		account()
+		p.deleted = deleted
 	}
 	p.tell("export the objects, and copy the state")
 }
@@ -227,5 +242,6 @@ func (p *play) loseState() {
 	p.stopServing(os.Kill)
 	p.must(os.RemoveAll(filepath.Join(p.dir, clusterName)))
 	p.forget()
+	p.deleted = true
 	p.tell("lose the state")
 }
