@@ -56,6 +56,8 @@ func Install(t testing.TB) string {
 	for _, name := range hookos.Files(arch.AMD64) {
 		err = errors.Join(err, os.WriteFile(filepath.Join(share, name), []byte(name), 0o600))
 	}
+	// A download that is not read must be too large for a socket's buffers, as a real kernel is.
+	err = errors.Join(err, os.Truncate(filepath.Join(share, "vmlinuz-"+arch.AMD64.Kernel()), 12<<20))
 	built, installed := filepath.Join(os.Getenv(binVariable), "ingot"), filepath.Join(bin, "ingot")
 	if os.Link(built, installed) != nil {
 		// Were this process to write the copy, a child that another test forks meanwhile could keep it busy.
