@@ -34,8 +34,9 @@ func (e *Engine) lookAhead(ctx context.Context, s session, url string, machine p
 		return nil
 	}
 	var fault error
-	if image.Inspect(packed, func(contents *image.Contents) { fault = checkContents(contents, earlier, later, machine) }) != nil || fault == nil {
-		return nil
+	err := image.Inspect(packed, func(contents *image.Contents) { fault = checkContents(contents, earlier, later, machine) })
+	if err != nil || fault == nil {
+		return nil //nolint:nilerr // An image that cannot be read through is not refused on a guess.
 	}
 	return refusef("%v. The disk is left as it is", fault)
 }

@@ -2,6 +2,7 @@ package apiserver
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -12,8 +13,10 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/cache"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apiserver/pkg/admission"
 	"k8s.io/client-go/rest"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
@@ -24,6 +27,8 @@ const (
 	// remembered for so long, which tells such an owner from one that this store never had.
 	rememberedDeletions = 10_000
 	deletionMemory      = time.Minute
+	// adoptionPatience is within the time that a request may take.
+	adoptionPatience = 20 * time.Second
 )
 
 // awaitedUID stands for the object of that kind and name, whatever UID it will get.
@@ -91,6 +96,34 @@ func (o *ownerCheck) localUID(ctx context.Context, namespace string, reference m
 		return awaitedUID(reference.Kind, reference.Name), nil
 	}
 	return owner.UID, err
+}
+
+// awaitOwners holds up the end of a Cluster's pause until its machines have their owners again. To Cluster API
+// they would look missing, and it would make others in their place.
+func (o *ownerCheck) awaitOwners(ctx context.Context, cluster metav1.Object) error {
+	var orphan error
+	err := wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, adoptionPatience, true, func(ctx context.Context) (bool, error) {
+		for _, kind := range []string{"MachineSet", "Machine"} {
+			list := &metav1.PartialObjectMetadataList{}
+			list.SetGroupVersionKind(clusterv1.GroupVersion.WithKind(kind + "List"))
+			ofCluster := client.MatchingLabels{clusterv1.ClusterNameLabel: cluster.GetName()}
+			if err := o.store.List(ctx, list, client.InNamespace(cluster.GetNamespace()), ofCluster); err != nil {
+				return false, err
+			}
+			for _, object := range list.Items {
+				if i := slices.IndexFunc(object.OwnerReferences, isAwaited); i >= 0 {
+					owner := object.OwnerReferences[i]
+					orphan = fmt.Errorf("the %s %s lacks its owner, the %s %s: apply that first", kind, object.Name, owner.Kind, owner.Name)
+					return false, nil
+				}
+			}
+		}
+		return true, nil
+	})
+	if err != nil && orphan != nil {
+		return apierrors.NewBadRequest(orphan.Error())
+	}
+	return err
 }
 
 // adopt gives object the UIDs of its awaited owners that have arrived, and tells whether there were any.

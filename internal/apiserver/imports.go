@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apiserver/pkg/admission"
 	"k8s.io/apiserver/pkg/warning"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -47,6 +48,8 @@ func (i imports) Admit(ctx context.Context, a admission.Attributes, _ admission.
 	switch kind := a.GetKind(); {
 	case kind == tinkv1.GroupVersion.WithKind("Hardware"):
 		dropCopiedInstalls(object, stored)
+	case kind == clusterv1.GroupVersion.WithKind("Cluster") && isPaused(a.GetOldObject()) && !isPaused(custom):
+		return i.owners.awaitOwners(ctx, custom)
 	case a.GetOperation() != admission.Create:
 	case slices.Contains(orders, kind.String()):
 		return keepFinished(custom, hadForeignOwner)
@@ -90,6 +93,15 @@ func keepFinished(order *unstructured.Unstructured, hadForeignOwner bool) error 
 	}
 	order.SetAnnotations(labels.Merge(order.GetAnnotations(), labels.Set{exported.Annotation: string(outcome)}))
 	return nil
+}
+
+func isPaused(cluster runtime.Object) bool {
+	custom, exists := cluster.(*unstructured.Unstructured)
+	if !exists {
+		return false
+	}
+	paused, _, _ := unstructured.NestedBool(custom.Object, "spec", "paused")
+	return paused
 }
 
 // pauseCopiedCluster pauses a Cluster on which controllers have worked before. While only a part of its objects is

@@ -17,7 +17,7 @@ func TestServeGivesAnImageOnlyToItsArchitecture(t *testing.T) {
 	s.must(exec.Command("truncate", "-s", "8M", image).Run())
 	const arm64Root = "1:8305"
 	s.must(exec.Command("sgdisk", "-n", "1:1M:+4M", "-t", arm64Root, image).Run())
-	server, store := s.serve().awaitText(saysReady), s.store()
+	server, store := s.serve().AwaitText(saysReady), s.store()
 	s.must(store.Create(t.Context(), template("install", strings.Replace(fiveActions, "http://10.0.0.2/os.raw.gz", image, 1))))
 	for i, own := range []arch.Arch{arch.AMD64, arch.ARM64} {
 		m, served := s.machines[i], protocol.Image{}
@@ -29,8 +29,8 @@ func TestServeGivesAnImageOnlyToItsArchitecture(t *testing.T) {
 			return err
 		})
 		if s.must(err); (served.URL != "") != (own == arch.ARM64) {
-			t.Fatalf("the %s machine got %+v; ingot printed:\n%s", own, served, server.output())
+			t.Fatalf("the %s machine got %+v; ingot printed:\n%s", own, served, server.Output())
 		}
 	}
-	server.awaitText("the image is for arm64, and this machine is x86-64")
+	server.AwaitText("the image is for arm64, and this machine is x86-64")
 }

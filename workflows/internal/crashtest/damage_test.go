@@ -8,14 +8,14 @@ import (
 
 func TestCommandsRefuseAFolderThatHasLostItsStore(t *testing.T) {
 	s := newSite(t, 1)
-	s.serve().awaitText(saysReady).kill()
+	s.serve().AwaitText(saysReady).Kill()
 	store, aside := filepath.Join(s.stateDir, "etcd"), filepath.Join(s.dir, "aside")
 	s.must(os.Rename(store, aside))
 
 	refusal := store + " is missing"
-	s.serve().exit(1, refusal, "from a copy")
-	s.start("delete", "cluster", "edge", "--state-dir", s.stateDir, "--yes").exit(1, refusal, "from a copy")
+	s.serve().Exit(1, refusal, "from a copy")
+	s.start("delete", "cluster", "edge", "--state-dir", s.stateDir, "--yes").Exit(1, refusal, "from a copy")
 
 	s.must(os.Rename(aside, store))
-	s.serve().awaitText(saysReady)
+	s.serve().AwaitText(saysReady)
 }

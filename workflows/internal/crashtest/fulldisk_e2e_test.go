@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/ingot/ingot/workflows/internal/sitetest"
 )
 
 // fill leaves so many bytes free under dir, and returns how to make room again.
@@ -32,20 +34,20 @@ func TestAFullDiskIsExplainedAndLosesNoStep(t *testing.T) {
 	s.must(unix.Mount("tmpfs", disk, "tmpfs", 0, "size=300m"))
 	t.Cleanup(func() { s.must(unix.Unmount(disk, unix.MNT_DETACH)) })
 	s.stateDir = filepath.Join(disk, "state")
-	wantAdvice := func(r *run) {
+	wantAdvice := func(r *sitetest.Run) {
 		t.Helper()
-		r.exit(1, "the disk that holds "+s.stateDir+" is full", "Make room there and run the same command again")
-		if text := r.output(); strings.Contains(text, "goroutine ") || strings.Contains(text, "write error") {
+		r.Exit(1, "the disk that holds "+s.stateDir+" is full", "Make room there and run the same command again")
+		if text := r.Output(); strings.Contains(text, "goroutine ") || strings.Contains(text, "write error") {
 			t.Errorf("ingot printed more than the user needs:\n%s", text)
 		}
 	}
 
 	makeRoom := s.fill(disk, 0)
-	s.serve().exit(1, s.stateDir, "has 0 B free", "or use a folder on another disk")
+	s.serve().Exit(1, s.stateDir, "has 0 B free", "or use a folder on another disk")
 	makeRoom()
 
 	// The disk fills after the check, while the folder is made.
-	server := s.serve().await("the folder", func() bool {
+	server := s.serve().Await("the folder", func() bool {
 		_, err := os.Stat(filepath.Join(s.stateDir, "apiserver.lock"))
 		return err == nil
 	})
@@ -53,18 +55,18 @@ func TestAFullDiskIsExplainedAndLosesNoStep(t *testing.T) {
 	wantAdvice(server)
 	makeRoom()
 
-	server = s.serve().awaitText(saysReady)
+	server = s.serve().AwaitText(saysReady)
 	load := s.startLoad()
 	for _, free := range []int64{0, 12 << 10} {
 		load.awaitActions(server, 20)
 		makeRoom = s.fill(disk, free)
 		// The store works on until it has used up the room that it took ahead.
 		wantAdvice(server)
-		s.serve().exit(1, s.stateDir, "or use a folder on another disk")
+		s.serve().Exit(1, s.stateDir, "or use a folder on another disk")
 		// This command opens the store without a check ahead.
-		s.start("power", "status", "node-0", "--state-dir", s.stateDir).exit(1, "ingot: ")
+		s.start("power", "status", "node-0", "--state-dir", s.stateDir).Exit(1, "ingot: ")
 		makeRoom()
-		server = s.serve().awaitText(saysReady)
+		server = s.serve().AwaitText(saysReady)
 	}
 	load.finish()
 }

@@ -14,6 +14,7 @@ import (
 
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
 	"github.com/ingot/ingot/workflows/internal/protocol"
+	"github.com/ingot/ingot/workflows/internal/sitetest"
 )
 
 const fiveActions = `name: install
@@ -36,7 +37,7 @@ func template(name, text string) *tinkv1.Template {
 
 func (m *machine) workflow(template string, round int) *tinkv1.Workflow {
 	return &tinkv1.Workflow{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint(m.name, "-", round)}, Spec: tinkv1.WorkflowSpec{
-		TemplateRef: template, HardwareRef: m.name, HardwareMap: map[string]string{"device_1": m.mac.String()},
+		TemplateRef: template, HardwareRef: m.name, HardwareMap: map[string]string{"device_1": m.MAC.String()},
 		BootOptions: tinkv1.BootOptions{ToggleAllowNetboot: true},
 	}}
 }
@@ -85,7 +86,7 @@ func (s *site) startLoad() *load {
 func (l *load) installOnce(m *machine, round int) error {
 	ctx, cancel := context.WithTimeout(l.Context(), patience)
 	defer cancel()
-	err := persist(ctx, func() error { return client.IgnoreAlreadyExists(l.store.Create(ctx, m.workflow("install", round))) })
+	err := sitetest.Persist(ctx, func() error { return client.IgnoreAlreadyExists(l.store.Create(ctx, m.workflow("install", round))) })
 	if err != nil {
 		return err
 	}
@@ -94,9 +95,9 @@ func (l *load) installOnce(m *machine, round int) error {
 }
 
 // awaitActions returns when so many more actions have begun.
-func (l *load) awaitActions(server *run, more int64) {
+func (l *load) awaitActions(server *sitetest.Run, more int64) {
 	goal := l.actions.Load() + more
-	server.await("the machines go on", func() bool { return l.actions.Load() >= goal || l.failed.Load() })
+	server.Await("the machines go on", func() bool { return l.actions.Load() >= goal || l.failed.Load() })
 	if l.failed.Load() {
 		l.finish()
 	}

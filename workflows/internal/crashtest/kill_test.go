@@ -15,17 +15,17 @@ func killAtRandom(t *testing.T, kills int) {
 	s, random := newSite(t, 6), rand.New(rand.NewPCG(*seed, uint64(kills)))
 	// A start on a folder of its own shows how long one takes here.
 	begun := time.Now()
-	s.serve().awaitText(saysReady).kill()
+	s.serve().AwaitText(saysReady).Kill()
 	startTime := time.Since(begun)
 	s.reset(len(s.machines))
 
 	killWhileStarting := func(share float64) {
 		server := s.serve()
 		select {
-		case <-server.ended:
-			t.Fatalf("ingot ended by itself:\n%s", server.output())
+		case <-server.Ended:
+			t.Fatalf("ingot ended by itself:\n%s", server.Output())
 		case <-time.After(time.Duration(share * float64(startTime))):
-			server.kill()
+			server.Kill()
 		}
 	}
 	// Each of these comes later, and finds a folder that is more nearly made.
@@ -34,18 +34,18 @@ func killAtRandom(t *testing.T, kills int) {
 		killWhileStarting((float64(i) + random.Float64()) / float64(early))
 	}
 
-	server := s.serve().awaitText(saysReady)
+	server := s.serve().AwaitText(saysReady)
 	load, starting := s.startLoad(), early
 	for killed := early; killed < kills; killed++ {
 		load.awaitActions(server, 1+random.Int64N(30))
 		time.Sleep(time.Duration(random.Int64N(int64(20 * time.Millisecond))))
-		server.kill()
+		server.Kill()
 		for ; killed+1 < kills && random.IntN(5) == 0; killed, starting = killed+1, starting+1 {
 			killWhileStarting(random.Float64() * random.Float64())
 		}
 		server = s.serve()
 	}
-	server.awaitText(saysReady)
+	server.AwaitText(saysReady)
 	load.finish()
 
 	reboots := 0

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
+	"github.com/ingot/ingot/workflows/internal/sitetest"
 )
 
 // BenchmarkWorkflowsAtOnce prints how the time grows with the number of agents.
@@ -37,7 +38,7 @@ func (s *site) installAtOnce(machines int) time.Duration {
 	ctx, cancel := context.WithTimeout(s.Context(), 4*patience)
 	defer cancel()
 	s.reset(machines)
-	defer s.serve().awaitText(saysReady).kill()
+	defer s.serve().AwaitText(saysReady).Kill()
 	store := s.store()
 	s.must(store.Create(ctx, template("install", fiveActions)))
 	forAll := func(atOnce int, step func(context.Context, *machine) error) {
@@ -50,7 +51,7 @@ func (s *site) installAtOnce(machines int) time.Duration {
 	}
 	forAll(8, func(ctx context.Context, m *machine) error { return store.Create(ctx, m.workflow("install", 0)) })
 	forAll(8, func(ctx context.Context, m *machine) error {
-		return persist(ctx, func() error {
+		return sitetest.Persist(ctx, func() error {
 			workflow := m.workflow("install", 0)
 			err := store.Get(ctx, client.ObjectKeyFromObject(workflow), workflow)
 			if err == nil && workflow.Status.State != tinkv1.WorkflowStatePending {

@@ -56,16 +56,16 @@ func (s *site) madeSecrets() (markers []string) {
 // everythingShown returns, by place, all that a user may pass on or a stranger may fetch.
 func (s *site) everythingShown() map[string]string {
 	for _, args := range []string{"status", "status -o json", "logs node-0", "logs node-1 -o json", "generate support-bundle -o bundle.tar.gz"} {
-		s.start(append(strings.Fields(args), "--state-dir", s.stateDir)...).exit(0)
+		s.start(append(strings.Fields(args), "--state-dir", s.stateDir)...).Exit(0)
 	}
-	metrics, metricsErr := s.machines[0].fetch(s.Context(), bootServer+"/metrics")
+	metrics, metricsErr := s.machines[0].Fetch(s.Context(), bootServer+"/metrics")
 	log, logErr := os.ReadFile(filepath.Join(s.stateDir, "ingot.log"))
 	s.must(errors.Join(metricsErr, logErr))
 	places := s.statuses()
 	places["/metrics"], places["the log"] = string(metrics), string(log)
 	places["the support bundle"] = s.admin.Run("tar", "-xzOf", filepath.Join(s.dir, "bundle.tar.gz"))
 	for _, r := range s.runs {
-		places["the output of "+strings.Join(r.cmd.Args[4:6], " ")] += r.output()
+		places["the output of "+strings.Join(r.Cmd.Args[4:6], " ")] += r.Output()
 	}
 	for _, m := range s.machines {
 		places["the boot scripts"] += strings.Join(m.scripts, "\n")

@@ -21,6 +21,7 @@ import (
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
 	"github.com/ingot/ingot/internal/nodeimage"
 	"github.com/ingot/ingot/workflows/internal/protocol"
+	"github.com/ingot/ingot/workflows/internal/sitetest"
 )
 
 const (
@@ -152,15 +153,15 @@ func (s *site) smallImage() string {
 }
 
 func (s *secretSite) failToCreateCluster(flags []string) {
-	create := func(proxy, path string) *run {
+	create := func(proxy, path string) *sitetest.Run {
 		s.write("cluster.yaml", fmt.Sprintf(clusterFile, nodeimage.DefaultVersion, proxy, imageURL(path)))
 		return s.start(append([]string{"create", "cluster", "-f", "cluster.yaml", "-z", "hardware.csv",
 			"--state-dir", s.stateDir, "--interface", "lan", "--skip-ip-check"}, flags...)...)
 	}
-	create(proxyURL+"/a/path", "/os.img").exit(1, "httpProxy")
-	create(proxyURL, "/denied.img").exit(1, "denied.img")
+	create(proxyURL+"/a/path", "/os.img").Exit(1, "httpProxy")
+	create(proxyURL, "/denied.img").Exit(1, "denied.img")
 
-	creation := create(proxyURL, "/os.img").awaitText("power on node-0")
+	creation := create(proxyURL, "/os.img").AwaitText("power on node-0")
 	var reporter *protocol.Client
 	var seed protocol.Seed
 	_, err := s.machines[0].work(s.ctx, func(agent *protocol.Client, action protocol.Action) (err error) {
@@ -171,7 +172,7 @@ func (s *secretSite) failToCreateCluster(flags []string) {
 		return errors.Join(err, s.perform(agent, action))
 	})
 	if err != nil || reporter == nil {
-		s.Fatalf("the install failed: %v\n%s", err, creation.output())
+		s.Fatalf("the install failed: %v\n%s", err, creation.Output())
 	}
 	s.deliver(string(seed.UserData))
 	s.machines[0].credentials = append(s.machines[0].credentials, seed.FirstBootToken)
@@ -179,7 +180,7 @@ func (s *secretSite) failToCreateCluster(flags []string) {
 	key, _, _ := strings.Cut(fromKey, "path:")
 	printed := fmt.Sprintf("[WARNING HTTPProxy]: Connection uses proxy %q\nUsing token: %s\n%s", proxyURL, bootstrapToken, key)
 	s.must(reporter.FirstBoot(s.ctx, protocol.FirstBoot{Output: printed, Outcome: protocol.Failed, Message: printed}))
-	creation.exit(1, "Using token: (hidden)")
+	creation.Exit(1, "Using token: (hidden)")
 }
 
 // perform prints all that an action is given, and asks for what it would.
@@ -206,7 +207,7 @@ func (s *secretSite) perform(agent *protocol.Client, action protocol.Action) (er
 
 // serveAndFail leaves the server running, with a failed Workflow for each way in which a secret travels.
 func (s *secretSite) serveAndFail(flags []string) {
-	server, m := s.serve(flags...).awaitText(saysReady), s.machines[1]
+	server, m := s.serve(flags...).AwaitText(saysReady), s.machines[1]
 	store, hardware := s.store(), &tinkv1.Hardware{}
 	s.must(store.Get(s.ctx, client.ObjectKey{Name: m.name}, hardware))
 	hardware.Spec.UserData = new("#cloud-config\npassword: \"" + userData + "\"\n")
@@ -233,7 +234,7 @@ func (s *secretSite) serveAndFail(flags []string) {
 			_, err := m.work(s.ctx, s.perform)
 			s.must(err)
 		}
-		server.await("the failure of "+workflow.Name, func() bool {
+		server.Await("the failure of "+workflow.Name, func() bool {
 			s.must(store.Get(s.ctx, client.ObjectKeyFromObject(workflow), workflow))
 			return workflow.Status.State == tinkv1.WorkflowStateFailed
 		})
@@ -241,5 +242,5 @@ func (s *secretSite) serveAndFail(flags []string) {
 			s.Errorf("want %q in %s", test.says, status)
 		}
 	}
-	s.start("power", "status", m.name, "--state-dir", s.stateDir, "-v", "9").exit(1)
+	s.start("power", "status", m.name, "--state-dir", s.stateDir, "-v", "9").Exit(1)
 }
