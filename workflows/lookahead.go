@@ -34,7 +34,7 @@ func (e *Engine) lookAhead(ctx context.Context, s session, url string, machine p
 		return nil
 	}
 	var fault error
-	err := image.Inspect(packed, func(contents *image.Contents) { fault = checkContents(contents, earlier, later, machine) })
+	err = image.Inspect(packed, func(contents *image.Contents) { fault = checkContents(contents, earlier, later, machine) })
 	if err != nil || fault == nil {
 		return nil //nolint:nilerr // An image that cannot be read through is not refused on a guess.
 	}
