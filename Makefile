@@ -84,7 +84,7 @@ e2e: e2e-deps build ## Run every test, the long scenarios too (as root); RUN=pat
 	go test -tags e2e -count=1 -timeout 300m -p 1 -run '$(RUN)' ./...
 
 bench: test-deps build ## Measure beside the floor and the peers; RUN=pattern picks some
-	go test -tags e2e -timeout 60m -p 1 -run '^$$' -bench '$(or $(RUN),.)' -benchtime 1x ./internal/bootstorm ./workflows/internal/crashtest ./e2e
+	go test -tags e2e -timeout 60m -p 1 -run '^$$' -bench '$(or $(RUN),.)' -benchtime 1x ./internal/lab/bootstorm ./workflows/internal/crashtest ./e2e
 
 lint: lint-deps ## Check types, style, go.mod and generated files
 	go build ./...

@@ -8,6 +8,8 @@ import (
 	"io/fs"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/yaml"
 )
 
@@ -29,7 +31,12 @@ func CRDs() ([]*apiextensionsv1.CustomResourceDefinition, error) {
 
 // ClusterAPICRDs returns the definitions that the built-in Cluster API needs.
 func ClusterAPICRDs() ([]*apiextensionsv1.CustomResourceDefinition, error) {
-	return readCRDs("standalone/crds/*.yaml")
+	crds, err := readCRDs("standalone/crds/*.yaml")
+	for _, crd := range crds {
+		// Controllers find the version of a provider's kind by this label.
+		metav1.SetMetaDataLabel(&crd.ObjectMeta, clusterv1.GroupVersion.String(), clusterv1.GroupVersion.Version)
+	}
+	return crds, err
 }
 
 func readCRDs(pattern string) ([]*apiextensionsv1.CustomResourceDefinition, error) {

@@ -18,9 +18,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/ingot/ingot/deploy"
-	"github.com/ingot/ingot/internal/capi"
-	"github.com/ingot/ingot/internal/kubetest"
-	"github.com/ingot/ingot/internal/netnstest"
+	"github.com/ingot/ingot/internal/lab/kubetest"
+	"github.com/ingot/ingot/internal/lab/netnstest"
 )
 
 func TestMain(m *testing.M) { netnstest.Main(m) }
@@ -112,7 +111,7 @@ func (c cluster) wantPods(replicas int32, image string, args ...string) {
 func (c cluster) wantCRDs() {
 	c.t.Helper()
 	ours, oursErr := deploy.CRDs()
-	upstream, upstreamErr := capi.CRDs()
+	upstream, upstreamErr := deploy.ClusterAPICRDs()
 	must(c.t, errors.Join(oursErr, upstreamErr))
 	for _, crd := range slices.Concat(ours, upstream) {
 		found, err := c.Discovery().RESTClient().Get().AbsPath("/apis/apiextensions.k8s.io/v1/customresourcedefinitions").

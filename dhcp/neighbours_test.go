@@ -7,7 +7,7 @@ import (
 
 	"github.com/insomniacslk/dhcp/dhcpv4"
 
-	"github.com/ingot/ingot/internal/netnstest"
+	"github.com/ingot/ingot/internal/lab/netnstest"
 )
 
 // startDnsmasq leases host number 99 of subnet, such as "192.0.2", to the listed machine.

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/ingot/ingot/internal/netnstest"
+	"github.com/ingot/ingot/internal/lab/netnstest"
 )
 
 // site is a switch with our host and the listed machine. Neither has a default route.

@@ -14,7 +14,7 @@ import (
 	"golang.org/x/net/ipv4"
 	"golang.org/x/sys/unix"
 
-	"github.com/ingot/ingot/internal/sockbuf"
+	"github.com/ingot/ingot/internal/base/sockbuf"
 )
 
 // socket is one UDP port on one interface.

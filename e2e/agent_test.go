@@ -13,7 +13,7 @@ import (
 
 	"github.com/u-root/u-root/pkg/cpio"
 
-	"github.com/ingot/ingot/internal/bootargs"
+	"github.com/ingot/ingot/internal/installer/bootargs"
 )
 
 // scriptedAgent makes an agent's calls with curl, which pins the key that the boot script names.

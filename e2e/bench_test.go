@@ -19,10 +19,10 @@ import (
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/ingot/ingot/internal/journal"
 	"github.com/ingot/ingot/internal/lab"
 	"github.com/ingot/ingot/internal/lab/labcluster"
-	"github.com/ingot/ingot/internal/timeline"
+	"github.com/ingot/ingot/internal/machine/journal"
+	"github.com/ingot/ingot/internal/machine/timeline"
 )
 
 // BenchmarkTimeToReady times `create cluster` from its start to its exit. HookOS

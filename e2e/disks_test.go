@@ -18,7 +18,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ingot/ingot/internal/disk/mdtest"
+	"github.com/ingot/ingot/internal/installer/disk/mdtest"
 	"github.com/ingot/ingot/internal/lab"
 	"github.com/ingot/ingot/internal/lab/labcluster"
 )

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/ingot/ingot/internal/finding"
+	"github.com/ingot/ingot/internal/base/finding"
 	"github.com/ingot/ingot/internal/lab"
 	"github.com/ingot/ingot/internal/lab/labcluster"
 )

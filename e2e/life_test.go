@@ -43,7 +43,7 @@ func TestAClustersWholeLife(t *testing.T) {
 	s.edit(labcluster.ClusterFile, "  workerNodeGroupConfigurations:\n", nodeSettings)
 	s.edit(labcluster.ClusterFile, "md-0\n    count: 1", "md-0\n    labels: {rack: a}\n    count: 0")
 	s.edit(labcluster.ClusterFile, "  hardwareSelector: {type: cp}\n", volumePlugin)
-	chart := orFatal(filepath.Abs("../internal/addons/testdata/greeter"))(t)
+	chart := orFatal(filepath.Abs("../internal/cluster/addons/testdata/greeter"))(t)
 	s.edit(labcluster.ClusterFile, "    localStorage: true\n", "    localStorage: true\n    install: [{name: greeter, chart: "+chart+", values: {greeting: welcome}}]\n")
 	// The worker's row comes only with the upgrade.
 	header, rows, _ := strings.Cut(string(orFatal(os.ReadFile(filepath.Join(s.Dir(), labcluster.HardwareFile)))(t)), "\n")

@@ -8,9 +8,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/ingot/ingot/internal/image/nodeimage"
 	"github.com/ingot/ingot/internal/lab"
 	"github.com/ingot/ingot/internal/lab/labcluster"
-	"github.com/ingot/ingot/internal/nodeimage"
 )
 
 // The run of `make demo`: UEFI with the firmware's own PXE client, and a blank disk.

@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/ingot/ingot/hookos"
-	"github.com/ingot/ingot/internal/arch"
+	"github.com/ingot/ingot/internal/base/arch"
 	"github.com/ingot/ingot/internal/lab"
 	"github.com/ingot/ingot/internal/lab/labcluster"
 )

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ingot/ingot/internal/kubetest"
 	"github.com/ingot/ingot/internal/lab"
+	"github.com/ingot/ingot/internal/lab/kubetest"
 	"github.com/ingot/ingot/internal/lab/labcluster"
 )
 

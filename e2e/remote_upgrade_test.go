@@ -9,10 +9,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ingot/ingot/internal/kubetest"
+	"github.com/ingot/ingot/internal/image/nodeimage"
 	"github.com/ingot/ingot/internal/lab"
+	"github.com/ingot/ingot/internal/lab/kubetest"
 	"github.com/ingot/ingot/internal/lab/labcluster"
-	"github.com/ingot/ingot/internal/nodeimage"
 )
 
 const workloadKubeconfig = labcluster.Name + "/" + labcluster.Name + "-eks-a-cluster.kubeconfig"

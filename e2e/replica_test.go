@@ -3,8 +3,8 @@ package e2e
 import (
 	"testing"
 
-	"github.com/ingot/ingot/internal/kubetest"
 	"github.com/ingot/ingot/internal/lab"
+	"github.com/ingot/ingot/internal/lab/kubetest"
 )
 
 func (m managed) wantReplicaRefused(want string, flags ...string) {

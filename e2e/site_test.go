@@ -11,9 +11,9 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/ingot/ingot/internal/image/nodeimage"
 	"github.com/ingot/ingot/internal/lab"
 	"github.com/ingot/ingot/internal/lab/labcluster"
-	"github.com/ingot/ingot/internal/nodeimage"
 )
 
 const (

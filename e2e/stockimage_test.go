@@ -12,10 +12,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/ingot/ingot/internal/image/nodeimage"
 	"github.com/ingot/ingot/internal/lab"
 	"github.com/ingot/ingot/internal/lab/labcluster"
-	"github.com/ingot/ingot/internal/layouttest"
-	"github.com/ingot/ingot/internal/nodeimage"
+	"github.com/ingot/ingot/internal/lab/layouttest"
 )
 
 // stockImageAndLayer builds both unless they are in the cache.

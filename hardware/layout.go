@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/ingot/ingot/internal/textfile"
+	"github.com/ingot/ingot/internal/base/textfile"
 )
 
 // Layout is the columns and the separator of one hardware.csv, for writing a row that fits it.

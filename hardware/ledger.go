@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"net/netip"
 
-	"github.com/ingot/ingot/internal/finding"
+	"github.com/ingot/ingot/internal/base/finding"
 )
 
 // ledger finds the faults between rows. Its maps give the first line with each value.

@@ -8,7 +8,7 @@ import (
 	"net"
 	"net/netip"
 
-	"github.com/ingot/ingot/internal/finding"
+	"github.com/ingot/ingot/internal/base/finding"
 )
 
 // Finding is one fault in a file, with its line and its remedy.

@@ -5,8 +5,8 @@ import (
 
 	"github.com/gocarina/gocsv"
 
-	"github.com/ingot/ingot/internal/finding"
-	"github.com/ingot/ingot/internal/textfile"
+	"github.com/ingot/ingot/internal/base/finding"
+	"github.com/ingot/ingot/internal/base/textfile"
 )
 
 // The limits that docs/input-files.md states.

@@ -13,7 +13,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
-	"github.com/ingot/ingot/internal/finding"
+	"github.com/ingot/ingot/internal/base/finding"
 )
 
 const (

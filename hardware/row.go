@@ -10,9 +10,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/ingot/ingot/internal/arch"
-	"github.com/ingot/ingot/internal/disk"
-	"github.com/ingot/ingot/internal/finding"
+	"github.com/ingot/ingot/internal/base/arch"
+	"github.com/ingot/ingot/internal/base/finding"
+	"github.com/ingot/ingot/internal/installer/disk"
 )
 
 const (

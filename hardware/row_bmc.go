@@ -12,8 +12,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/ingot/ingot/internal/finding"
-	"github.com/ingot/ingot/internal/textfile"
+	"github.com/ingot/ingot/internal/base/finding"
+	"github.com/ingot/ingot/internal/base/textfile"
 )
 
 const bmcFix = "give an IP address or a name, with :PORT if need be, or an http://, https:// or ipmi:// URL"

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/ingot/ingot/internal/finding"
-	"github.com/ingot/ingot/internal/ipv4"
+	"github.com/ingot/ingot/internal/base/finding"
+	"github.com/ingot/ingot/internal/base/ipv4"
 )
 
 const (

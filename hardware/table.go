@@ -10,7 +10,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/ingot/ingot/internal/finding"
+	"github.com/ingot/ingot/internal/base/finding"
 )
 
 const (

@@ -13,7 +13,7 @@ import (
 	"github.com/u-root/u-root/pkg/cpio"
 
 	"github.com/ingot/ingot/hookos/internal/base"
-	"github.com/ingot/ingot/internal/arch"
+	"github.com/ingot/ingot/internal/base/arch"
 )
 
 // archiveAlignment is where the kernel expects each archive of an initramfs to start.

@@ -18,7 +18,7 @@ import (
 
 	"github.com/ingot/ingot/hookos/internal/base"
 	"github.com/ingot/ingot/hookos/internal/kmod"
-	"github.com/ingot/ingot/internal/arch"
+	"github.com/ingot/ingot/internal/base/arch"
 )
 
 // pci returns the modalias of a device given as lspci -n shows it, with its subsystem.

@@ -14,8 +14,8 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ingot/ingot/hookos/internal/base"
-	"github.com/ingot/ingot/internal/arch"
-	"github.com/ingot/ingot/internal/debian"
+	"github.com/ingot/ingot/internal/base/arch"
+	"github.com/ingot/ingot/internal/image/debian"
 )
 
 // Arch is an architecture, as in GOARCH: "amd64" or "arm64".

@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ingot/ingot/internal/netnstest"
+	"github.com/ingot/ingot/internal/lab/netnstest"
 )
 
 func TestMain(m *testing.M) { netnstest.Main(m) }

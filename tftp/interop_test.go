@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ingot/ingot/internal/netnstest"
+	"github.com/ingot/ingot/internal/lab/netnstest"
 )
 
 // cable joins a machine to the tests' own namespace. The address that the

@@ -13,7 +13,7 @@ import (
 
 	pin "github.com/pin/tftp/v3"
 
-	"github.com/ingot/ingot/internal/sockbuf"
+	"github.com/ingot/ingot/internal/base/sockbuf"
 )
 
 const (

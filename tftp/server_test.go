@@ -12,7 +12,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ingot/ingot/internal/netnstest"
+	"github.com/ingot/ingot/internal/lab/netnstest"
 )
 
 const loopback = "127.0.0.1:0"

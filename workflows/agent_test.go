@@ -9,7 +9,7 @@ import (
 	"go.uber.org/zap"
 
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
-	"github.com/ingot/ingot/internal/bootargs"
+	"github.com/ingot/ingot/internal/installer/bootargs"
 	"github.com/ingot/ingot/workflows/agent"
 )
 

@@ -13,7 +13,7 @@ import (
 
 	bmcv1 "github.com/ingot/ingot/api/bmc/v1alpha1"
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
-	"github.com/ingot/ingot/internal/timeline"
+	"github.com/ingot/ingot/internal/machine/timeline"
 	"github.com/ingot/ingot/workflows/internal/protocol"
 )
 

@@ -11,8 +11,8 @@ import (
 	"k8s.io/utils/ptr"
 
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
-	"github.com/ingot/ingot/internal/bootconfig"
-	"github.com/ingot/ingot/internal/reservation"
+	"github.com/ingot/ingot/internal/installer/bootconfig"
+	"github.com/ingot/ingot/internal/netboot/reservation"
 	"github.com/ingot/ingot/workflows/internal/protocol"
 )
 

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
-	"github.com/ingot/ingot/internal/installtemplate"
+	"github.com/ingot/ingot/internal/installer/installtemplate"
 	"github.com/ingot/ingot/workflows/internal/protocol"
 )
 

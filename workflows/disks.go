@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
-	"github.com/ingot/ingot/internal/disk"
+	"github.com/ingot/ingot/internal/installer/disk"
 	"github.com/ingot/ingot/workflows/internal/protocol"
 )
 

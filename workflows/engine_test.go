@@ -28,8 +28,8 @@ import (
 
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
 	"github.com/ingot/ingot/deploy"
-	"github.com/ingot/ingot/internal/apiserver/apiservertest"
-	"github.com/ingot/ingot/internal/timeline"
+	"github.com/ingot/ingot/internal/machine/timeline"
+	"github.com/ingot/ingot/internal/store/apiserver/apiservertest"
 	"github.com/ingot/ingot/workflows/internal/protocol"
 )
 

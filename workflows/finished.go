@@ -8,7 +8,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
-	"github.com/ingot/ingot/internal/exported"
+	"github.com/ingot/ingot/internal/base/exported"
 )
 
 func hasEnded(workflow *tinkv1.Workflow) bool {

@@ -18,7 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
-	"github.com/ingot/ingot/internal/image"
+	"github.com/ingot/ingot/internal/base/redact"
 	"github.com/ingot/ingot/workflows/internal/protocol"
 )
 
@@ -77,9 +77,9 @@ func hide(status, harmless *tinkv1.WorkflowStatus) hiddenValues {
 			strings.HasSuffix(upper, "_PROXY") && strings.Contains(value, "@"):
 			hidden[place] = value
 			replace(hiddenMark)
-		case strings.HasSuffix(upper, "URL") && image.Redact(value) != value:
+		case strings.HasSuffix(upper, "URL") && redact.URL(value) != value:
 			hidden[place] = value
-			replace(image.Redact(value) + " " + hiddenMark)
+			replace(redact.URL(value) + " " + hiddenMark)
 		case printedSecret.MatchString(value), printedLogin.MatchString(value):
 			hidden[place] = value
 			replace(hiddenMark)

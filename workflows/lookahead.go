@@ -9,10 +9,10 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/ingot/ingot/internal/arch"
-	"github.com/ingot/ingot/internal/drivers"
+	"github.com/ingot/ingot/internal/base/arch"
 	"github.com/ingot/ingot/internal/image"
-	"github.com/ingot/ingot/internal/layer"
+	"github.com/ingot/ingot/internal/image/layer"
+	"github.com/ingot/ingot/internal/installer/drivers"
 	"github.com/ingot/ingot/workflows/internal/protocol"
 )
 

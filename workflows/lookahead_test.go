@@ -7,11 +7,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ingot/ingot/internal/arch"
-	"github.com/ingot/ingot/internal/drivers"
+	"github.com/ingot/ingot/internal/base/arch"
 	"github.com/ingot/ingot/internal/image"
-	"github.com/ingot/ingot/internal/layouttest"
-	"github.com/ingot/ingot/internal/supply"
+	"github.com/ingot/ingot/internal/image/supply"
+	"github.com/ingot/ingot/internal/installer/drivers"
+	"github.com/ingot/ingot/internal/lab/layouttest"
 	"github.com/ingot/ingot/workflows/internal/protocol"
 )
 

@@ -15,9 +15,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
-	"github.com/ingot/ingot/internal/conflict"
-	"github.com/ingot/ingot/internal/exported"
-	"github.com/ingot/ingot/internal/timeline"
+	"github.com/ingot/ingot/internal/base/conflict"
+	"github.com/ingot/ingot/internal/base/exported"
+	"github.com/ingot/ingot/internal/machine/timeline"
 	"github.com/ingot/ingot/workflows/internal/protocol"
 )
 

@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
-	"github.com/ingot/ingot/internal/installtemplate"
+	"github.com/ingot/ingot/internal/installer/installtemplate"
 )
 
 const someMAC = "02:00:00:00:00:0a"

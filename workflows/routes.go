@@ -18,8 +18,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
-	"github.com/ingot/ingot/internal/conflict"
-	"github.com/ingot/ingot/internal/connlimit"
+	"github.com/ingot/ingot/internal/base/conflict"
+	"github.com/ingot/ingot/internal/base/connlimit"
 	"github.com/ingot/ingot/workflows/internal/protocol"
 )
 

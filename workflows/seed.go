@@ -15,7 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
-	"github.com/ingot/ingot/internal/reservation"
+	"github.com/ingot/ingot/internal/netboot/reservation"
 	"github.com/ingot/ingot/workflows/internal/protocol"
 )
 

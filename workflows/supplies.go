@@ -11,10 +11,11 @@ import (
 
 	"github.com/go-chi/chi/v5"
 
-	"github.com/ingot/ingot/internal/arch"
+	"github.com/ingot/ingot/internal/base/arch"
+	"github.com/ingot/ingot/internal/base/redact"
 	"github.com/ingot/ingot/internal/image"
-	"github.com/ingot/ingot/internal/registry"
-	"github.com/ingot/ingot/internal/supply"
+	"github.com/ingot/ingot/internal/image/registry"
+	"github.com/ingot/ingot/internal/image/supply"
 	"github.com/ingot/ingot/workflows/internal/protocol"
 )
 
@@ -137,7 +138,7 @@ func withholdCredentials(action *protocol.Action) {
 		case "REGISTRY_USERNAME", "REGISTRY_PASSWORD", "HTTP_PROXY", "HTTPS_PROXY":
 			delete(action.Environment, name)
 		case "IMG_URL", "ARCHIVE_URL":
-			action.Environment[name] = image.Redact(value)
+			action.Environment[name] = redact.URL(value)
 		}
 	}
 }

@@ -7,9 +7,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ingot/ingot/internal/arch"
-	"github.com/ingot/ingot/internal/registry"
-	"github.com/ingot/ingot/internal/supply"
+	"github.com/ingot/ingot/internal/base/arch"
+	"github.com/ingot/ingot/internal/image/registry"
+	"github.com/ingot/ingot/internal/image/supply"
 	"github.com/ingot/ingot/workflows/internal/protocol"
 )
 

@@ -11,7 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
-	"github.com/ingot/ingot/internal/timeline"
+	"github.com/ingot/ingot/internal/machine/timeline"
 )
 
 // silentGrace is how long past its action's timeout a silent agent is waited for.

@@ -20,7 +20,7 @@ import (
 	"k8s.io/client-go/util/cert"
 	"k8s.io/client-go/util/keyutil"
 
-	"github.com/ingot/ingot/internal/privatefile"
+	"github.com/ingot/ingot/internal/base/privatefile"
 )
 
 // identity is how the admin machine proves itself to agents. Only the key

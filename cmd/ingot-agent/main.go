@@ -10,7 +10,7 @@ import (
 	"syscall"
 
 	"github.com/ingot/ingot/hookos/guest"
-	"github.com/ingot/ingot/internal/container"
+	"github.com/ingot/ingot/internal/installer/container"
 	"github.com/ingot/ingot/workflows/agent"
 )
 

@@ -72,3 +72,10 @@ func TestTheProtocolsAndTheAgentLinkNoKubernetesLibrary(t *testing.T) {
 		}
 	}
 }
+
+func TestInternalHasAtMostTwelveFolders(t *testing.T) {
+	folders, err := os.ReadDir("../../internal")
+	if err != nil || len(folders) > 12 {
+		t.Errorf("got %d folders, %v; want at most 12", len(folders), err)
+	}
+}

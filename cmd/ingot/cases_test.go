@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ingot/ingot/internal/finding"
+	"github.com/ingot/ingot/internal/base/finding"
 )
 
 const (

@@ -9,13 +9,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ingot/ingot/internal/bottlerocket"
-	"github.com/ingot/ingot/internal/cluster"
-	"github.com/ingot/ingot/internal/clusterfile"
-	"github.com/ingot/ingot/internal/nodesettings"
-	"github.com/ingot/ingot/internal/stack"
-	"github.com/ingot/ingot/internal/state"
-	"github.com/ingot/ingot/internal/ui"
+	"github.com/ingot/ingot/internal/app"
+	"github.com/ingot/ingot/internal/app/stack"
+	"github.com/ingot/ingot/internal/app/ui"
+	"github.com/ingot/ingot/internal/cluster/bottlerocket"
+	"github.com/ingot/ingot/internal/cluster/nodesettings"
+	"github.com/ingot/ingot/internal/input/clusterfile"
+	"github.com/ingot/ingot/internal/store/state"
 )
 
 // siteFlags belong to every command that works on a cluster.
@@ -32,12 +32,12 @@ func (f *siteFlags) addTo(cmd *cobra.Command) {
 	f.kubeconfig.addTo(cmd)
 }
 
-func (f *siteFlags) site(cmd *cobra.Command) (site cluster.Site, hardwareCSV string, err error) {
+func (f *siteFlags) site(cmd *cobra.Command) (site app.Site, hardwareCSV string, err error) {
 	s, err := f.parse()
 	if err != nil {
 		return site, "", err
 	}
-	site = cluster.Site{Location: state.Location{StateDir: f.stateDir, Kubeconfig: f.kubeconfig.path}, Interface: s.interfaceName, Address: s.address, Mode: s.mode}
+	site = app.Site{Location: state.Location{StateDir: f.stateDir, Kubeconfig: f.kubeconfig.path}, Interface: s.interfaceName, Address: s.address, Mode: s.mode}
 	if site.Remote() || f.dryRun {
 		site.Host, err = f.clientHost(cmd)
 	} else {
@@ -74,11 +74,11 @@ func (f *kubeconfigFlag) addTo(cmd *cobra.Command) {
 
 // locate finds the state of a cluster that exists.
 func locate(name string, given state.Location) (at state.Location, err error) {
-	if err := cluster.CheckFolder(given, name); err != nil {
+	if err := app.CheckFolder(given, name); err != nil {
 		return at, err
 	}
-	if _, err := os.Stat(cluster.OwnStateDir(name)); given.Remote() || given.StateDir == "" && err == nil {
-		return cluster.Locate(given, name), nil
+	if _, err := os.Stat(app.OwnStateDir(name)); given.Remote() || given.StateDir == "" && err == nil {
+		return app.Locate(given, name), nil
 	}
 	return (&storeFlags{folder: stateFlag{given.StateDir}}).locate()
 }
@@ -136,13 +136,13 @@ func (f *clusterFlags) addTo(cmd *cobra.Command) {
 	f.reimage.addTo(cmd)
 }
 
-func (f *clusterFlags) request(cmd *cobra.Command) (cluster.Request, error) {
+func (f *clusterFlags) request(cmd *cobra.Command) (app.Request, error) {
 	cni, err := clusterfile.ParseCNI(f.cni)
 	if err != nil {
-		return cluster.Request{}, usageError{err}
+		return app.Request{}, usageError{err}
 	}
 	site, hardwareCSV, err := f.site(cmd)
-	return cluster.Request{
+	return app.Request{
 		Site: site, ClusterFile: f.file, HardwareFile: hardwareCSV, CNI: cni, ImageVersion: f.imageVersion, Layers: f.layers,
 		Bottlerocket: f.bottlerocket, KubeVIPImage: f.kubeVIP, SkipIPCheck: f.skipIPCheck, Reimage: f.reimage.Reimage,
 	}, err

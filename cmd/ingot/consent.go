@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ingot/ingot/internal/cluster"
+	"github.com/ingot/ingot/internal/app"
 )
 
 // yesFlag answers the question that comes before anything is lost.
@@ -46,7 +46,7 @@ func typedAnswer(cmd *cobra.Command, wanted string) string {
 const bareReimage = "refused ones"
 
 // reimageFlag is --reimage, with or without names.
-type reimageFlag struct{ cluster.Reimage }
+type reimageFlag struct{ app.Reimage }
 
 func (f *reimageFlag) addTo(cmd *cobra.Command) {
 	const usage = "the `HOSTNAMES`, between commas, to erase once whatever they hold"

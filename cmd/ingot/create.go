@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ingot/ingot/internal/cluster"
-	"github.com/ingot/ingot/internal/ui"
+	"github.com/ingot/ingot/internal/app"
+	"github.com/ingot/ingot/internal/machine/timeline"
 )
 
 func newCreateCommand() *cobra.Command {
@@ -61,13 +61,13 @@ takes free Hardware of that cluster, and asks first.`,
 	return cmd
 }
 
-func printCluster(cmd *cobra.Command, request cluster.Request) error {
-	plan, findings := cluster.CheckDryRun(cmd.Context(), request)
+func printCluster(cmd *cobra.Command, request app.Request) error {
+	plan, findings := app.CheckDryRun(cmd.Context(), request)
 	if err := showFindings(cmd, findings); err != nil {
 		return err
 	}
 	objects, err := plan.YAML(cmd.Context(), func(format string, args ...any) {
-		fmt.Fprintln(cmd.ErrOrStderr(), ui.Printable(fmt.Sprintf(format, args...)))
+		fmt.Fprintln(cmd.ErrOrStderr(), timeline.Printable(fmt.Sprintf(format, args...)))
 	})
 	if err == nil {
 		_, err = cmd.OutOrStdout().Write(objects)
@@ -75,9 +75,9 @@ func printCluster(cmd *cobra.Command, request cluster.Request) error {
 	return err
 }
 
-func createCluster(cmd *cobra.Command, request cluster.Request, timeout time.Duration, yes yesFlag) error {
+func createCluster(cmd *cobra.Command, request app.Request, timeout time.Duration, yes yesFlag) error {
 	ctx, begun := cmd.Context(), time.Now()
-	plan, findings := cluster.Check(ctx, request)
+	plan, findings := app.Check(ctx, request)
 	if err := showFindings(cmd, findings); err != nil {
 		return err
 	}
@@ -88,6 +88,6 @@ func createCluster(cmd *cobra.Command, request cluster.Request, timeout time.Dur
 		return err
 	}
 	fmt.Fprintf(cmd.ErrOrStderr(), "\nThe cluster %s is ready, and runs on without Ingot. Next:\n", plan.Cluster.Name)
-	_, err := fmt.Fprintf(cmd.OutOrStdout(), "kubectl --kubeconfig %s get nodes\n", cluster.KubeconfigOf(plan.Cluster.Name))
+	_, err := fmt.Fprintf(cmd.OutOrStdout(), "kubectl --kubeconfig %s get nodes\n", app.KubeconfigOf(plan.Cluster.Name))
 	return err
 }

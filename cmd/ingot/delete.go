@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ingot/ingot/internal/cluster"
-	"github.com/ingot/ingot/internal/ui"
+	"github.com/ingot/ingot/internal/app"
+	"github.com/ingot/ingot/internal/app/ui"
 )
 
 func newDeleteCommand() *cobra.Command {
@@ -18,7 +18,7 @@ func newDeleteCommand() *cobra.Command {
 		named   nameFlag
 		yes     yesFlag
 		reimage reimageFlag
-		request cluster.DeleteRequest
+		request app.DeleteRequest
 	)
 	cmd := &cobra.Command{
 		Use:   "cluster NAME",
@@ -55,8 +55,8 @@ It asks first, and works when the cluster is dead. The disks stay as they are un
 	return newGroup("delete", "Delete a cluster", cmd)
 }
 
-func deleteCluster(cmd *cobra.Command, request cluster.DeleteRequest, yes yesFlag) error {
-	deletion, findings, err := cluster.PlanDeletion(cmd.Context(), request)
+func deleteCluster(cmd *cobra.Command, request app.DeleteRequest, yes yesFlag) error {
+	deletion, findings, err := app.PlanDeletion(cmd.Context(), request)
 	if err != nil {
 		return err
 	}

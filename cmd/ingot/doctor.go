@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ingot/ingot/internal/cluster"
+	"github.com/ingot/ingot/internal/app"
 )
 
 func newDoctorCommand(name string) *cobra.Command {
@@ -24,7 +24,7 @@ fault at once. It touches no machine. "ingot create cluster" runs the same check
 			if err != nil {
 				return err
 			}
-			plan, findings := cluster.Check(cmd.Context(), request)
+			plan, findings := app.Check(cmd.Context(), request)
 			if output.json {
 				if err := findings.WriteJSON(cmd.OutOrStdout()); err != nil || !findings.HasErrors() {
 					return err

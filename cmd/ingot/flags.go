@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ingot/ingot/internal/boots"
-	"github.com/ingot/ingot/internal/stack"
+	"github.com/ingot/ingot/internal/app/stack"
+	"github.com/ingot/ingot/internal/netboot/boots"
 )
 
 const (

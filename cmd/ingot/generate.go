@@ -11,10 +11,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ingot/ingot/hardware"
-	"github.com/ingot/ingot/internal/clusterfile"
-	"github.com/ingot/ingot/internal/finding"
-	"github.com/ingot/ingot/internal/generate"
-	"github.com/ingot/ingot/internal/nodeimage"
+	"github.com/ingot/ingot/internal/app/generate"
+	"github.com/ingot/ingot/internal/base/finding"
+	"github.com/ingot/ingot/internal/image/nodeimage"
+	"github.com/ingot/ingot/internal/input/clusterfile"
 )
 
 func newGenerateCommand() *cobra.Command {

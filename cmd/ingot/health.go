@@ -9,7 +9,7 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/ingot/ingot/internal/connlimit"
+	"github.com/ingot/ingot/internal/base/connlimit"
 )
 
 // serveHealth answers probes on address, if there is one, until stop.

@@ -11,8 +11,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ingot/ingot/hookos"
-	"github.com/ingot/ingot/internal/arch"
-	"github.com/ingot/ingot/internal/bootfiles"
+	"github.com/ingot/ingot/internal/base/arch"
+	"github.com/ingot/ingot/internal/netboot/bootfiles"
 )
 
 func newHookOSCommand() *cobra.Command {

@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ingot/ingot/internal/arch"
-	"github.com/ingot/ingot/internal/nodeimage"
+	"github.com/ingot/ingot/internal/base/arch"
+	"github.com/ingot/ingot/internal/image/nodeimage"
 )
 
 func newImageBuildCommand() *cobra.Command {

@@ -13,9 +13,10 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"github.com/ingot/ingot/internal/disk"
+	"github.com/ingot/ingot/internal/base/redact"
 	"github.com/ingot/ingot/internal/image"
-	"github.com/ingot/ingot/internal/registry"
+	"github.com/ingot/ingot/internal/image/registry"
+	"github.com/ingot/ingot/internal/installer/disk"
 )
 
 const imageSourceHelp = `SOURCE is a path, an HTTP(S) URL or oci://HOST/REPOSITORY:TAG. It holds a whole-disk
@@ -109,7 +110,7 @@ by Ingot or a Kubernetes node is left as it is, unless you pass --reimage.`,
 			if options.Verify {
 				checked = " and read it back"
 			}
-			_, err = fmt.Fprintf(cmd.OutOrStdout(), "Wrote %s to %s%s\n", image.Redact(source), dest, checked)
+			_, err = fmt.Fprintf(cmd.OutOrStdout(), "Wrote %s to %s%s\n", redact.URL(source), dest, checked)
 			return err
 		},
 	}

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ingot/ingot/internal/arch"
+	"github.com/ingot/ingot/internal/base/arch"
 	"github.com/ingot/ingot/internal/lab"
 	"github.com/ingot/ingot/internal/lab/labcluster"
 )

@@ -11,10 +11,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ingot/ingot/internal/cluster"
-	"github.com/ingot/ingot/internal/page"
-	"github.com/ingot/ingot/internal/state"
-	"github.com/ingot/ingot/internal/ui"
+	"github.com/ingot/ingot/internal/app"
+	"github.com/ingot/ingot/internal/app/page"
+	"github.com/ingot/ingot/internal/app/ui"
+	"github.com/ingot/ingot/internal/store/state"
 )
 
 const pageFlagName = "page-address"
@@ -58,7 +58,7 @@ func openPage(cmd *cobra.Command, progress *ui.Progress, at state.Location, opti
 type clusterJob = func(context.Context, time.Duration, *ui.Progress) error
 
 // withPage adds the live page to a job on plan's cluster.
-func withPage(cmd *cobra.Command, plan *cluster.Plan, job clusterJob) clusterJob {
+func withPage(cmd *cobra.Command, plan *app.Plan, job clusterJob) clusterJob {
 	return func(ctx context.Context, timeout time.Duration, progress *ui.Progress) (err error) {
 		_, end, err := openPage(cmd, progress, plan.Location, page.Options{
 			Title:       cmd.Parent().Name() + " cluster " + plan.Cluster.Name,

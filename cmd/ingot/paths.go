@@ -5,7 +5,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/ingot/ingot/internal/bootfiles"
+	"github.com/ingot/ingot/internal/netboot/bootfiles"
 )
 
 // cacheDir is where HookOS and images are kept between runs.

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	bmcv1 "github.com/ingot/ingot/api/bmc/v1alpha1"
-	"github.com/ingot/ingot/internal/bmc"
+	"github.com/ingot/ingot/internal/machine/bmc"
 )
 
 func newPowerCommand() *cobra.Command {

@@ -21,10 +21,10 @@ import (
 
 	"github.com/ingot/ingot/deploy"
 	"github.com/ingot/ingot/hardware"
-	"github.com/ingot/ingot/internal/apiserver"
-	"github.com/ingot/ingot/internal/bmc/virtual"
-	"github.com/ingot/ingot/internal/stack"
-	"github.com/ingot/ingot/internal/state"
+	"github.com/ingot/ingot/internal/app/stack"
+	"github.com/ingot/ingot/internal/lab/virtual"
+	"github.com/ingot/ingot/internal/store/apiserver"
+	"github.com/ingot/ingot/internal/store/state"
 )
 
 // steeredMachine is a machine that is on, with a BMC on loopback.

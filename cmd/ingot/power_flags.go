@@ -14,9 +14,9 @@ import (
 	bmcv1 "github.com/ingot/ingot/api/bmc/v1alpha1"
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
 	"github.com/ingot/ingot/hardware"
-	"github.com/ingot/ingot/internal/bmc"
-	"github.com/ingot/ingot/internal/stack"
-	"github.com/ingot/ingot/internal/state"
+	"github.com/ingot/ingot/internal/app/stack"
+	"github.com/ingot/ingot/internal/machine/bmc"
+	"github.com/ingot/ingot/internal/store/state"
 )
 
 // bmcFlags say where a machine's BMC is looked up.

@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/ingot/ingot/internal/registry"
+	"github.com/ingot/ingot/internal/image/registry"
 )
 
 // registryFlags belong to every command that may read from an OCI registry.

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ingot/ingot/internal/cluster"
+	"github.com/ingot/ingot/internal/app"
 )
 
 const hostKeyQuestion = `Ingot has not learnt the SSH host key of %s. Whoever answers at its address has the key
@@ -16,7 +16,7 @@ Check that this command lists it, on the machine's console: ssh-keyscan localhos
 
 func newRenewCommand() *cobra.Command {
 	var (
-		renewal cluster.Renewal
+		renewal app.Renewal
 		name    nameFlag
 		store   storeFlags
 	)
@@ -41,7 +41,7 @@ It works once they have expired, too. The control plane restarts, and other pods
 			if err := withProgress(cmd, time.Now(), "", 0, renewal.Run); err != nil {
 				return err
 			}
-			_, err = fmt.Fprintf(cmd.OutOrStdout(), "The certificates of %s are renewed. Replace any copy of %s.\n", renewal.Name, cluster.KubeconfigOf(renewal.Name))
+			_, err = fmt.Fprintf(cmd.OutOrStdout(), "The certificates of %s are renewed. Replace any copy of %s.\n", renewal.Name, app.KubeconfigOf(renewal.Name))
 			return err
 		},
 	}

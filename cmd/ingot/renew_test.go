@@ -30,10 +30,9 @@ import (
 	infrav1 "github.com/ingot/ingot/api/infrastructure/v1beta1"
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
 	"github.com/ingot/ingot/deploy"
-	"github.com/ingot/ingot/internal/apiserver/apiservertest"
-	"github.com/ingot/ingot/internal/capi"
-	"github.com/ingot/ingot/internal/stack"
-	"github.com/ingot/ingot/internal/state"
+	"github.com/ingot/ingot/internal/app/stack"
+	"github.com/ingot/ingot/internal/store/apiserver/apiservertest"
+	"github.com/ingot/ingot/internal/store/state"
 )
 
 func TestRenewSendsKeysOnlyToAKnownHost(t *testing.T) {
@@ -168,7 +167,7 @@ func takeScript(conn net.Conn, config *ssh.ServerConfig, scripts *atomic.Int32) 
 func (r renewalScene) storeCluster() (store client.Client, hardware *tinkv1.Hardware, install string) {
 	ctx := r.Context()
 	ours, oursErr := deploy.CRDs()
-	upstream, upstreamErr := capi.CRDs()
+	upstream, upstreamErr := deploy.ClusterAPICRDs()
 	scheme, schemeErr := state.Scheme()
 	r.must(oursErr, upstreamErr, schemeErr, os.Mkdir("state", 0o700), os.WriteFile(filepath.Join("state", stack.LogFile), nil, 0o600))
 	dir, err := filepath.Abs("state")

@@ -13,14 +13,14 @@ import (
 
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
 	"github.com/ingot/ingot/hardware"
-	"github.com/ingot/ingot/internal/cluster"
-	"github.com/ingot/ingot/internal/finding"
-	"github.com/ingot/ingot/internal/page"
-	"github.com/ingot/ingot/internal/preflight"
-	"github.com/ingot/ingot/internal/provider"
-	"github.com/ingot/ingot/internal/stack"
-	"github.com/ingot/ingot/internal/state"
-	"github.com/ingot/ingot/internal/ui"
+	"github.com/ingot/ingot/internal/app"
+	"github.com/ingot/ingot/internal/app/page"
+	"github.com/ingot/ingot/internal/app/preflight"
+	"github.com/ingot/ingot/internal/app/stack"
+	"github.com/ingot/ingot/internal/app/ui"
+	"github.com/ingot/ingot/internal/base/finding"
+	"github.com/ingot/ingot/internal/cluster/provider"
+	"github.com/ingot/ingot/internal/store/state"
 )
 
 const defaultServeState = "ingot-state"
@@ -121,7 +121,7 @@ func (s *server) choosePlace(ctx context.Context, earlier finding.List) error {
 	if err := showFindings(s.cmd, slices.Concat(earlier, findings)); err != nil {
 		return err
 	}
-	cluster.BypassProxy(plan.Subnet)
+	app.BypassProxy(plan.Subnet)
 	s.options.Progress.Say("%s", plan.Why)
 	s.options.Network = plan.Network
 	return nil
@@ -152,7 +152,7 @@ func (s *server) serve(ctx context.Context, kubeconfig string) (err error) {
 		}
 		running.Go(ctx, func() error {
 			// An attached command explains its own installs, into the same journal.
-			cluster.Oversee(ctx, running.Cached(), running.Tracker, s.options.Shared)
+			app.Oversee(ctx, running.Cached(), running.Tracker, s.options.Shared)
 			return nil
 		})
 		kubectl := "kubectl"

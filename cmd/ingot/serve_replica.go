@@ -13,13 +13,13 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/ingot/ingot/hardware"
-	"github.com/ingot/ingot/internal/cluster"
-	"github.com/ingot/ingot/internal/finding"
-	"github.com/ingot/ingot/internal/floating"
-	"github.com/ingot/ingot/internal/leader"
-	"github.com/ingot/ingot/internal/management"
-	"github.com/ingot/ingot/internal/preflight"
-	"github.com/ingot/ingot/internal/stack"
+	"github.com/ingot/ingot/internal/app"
+	"github.com/ingot/ingot/internal/app/preflight"
+	"github.com/ingot/ingot/internal/app/stack"
+	"github.com/ingot/ingot/internal/base/finding"
+	"github.com/ingot/ingot/internal/store/floating"
+	"github.com/ingot/ingot/internal/store/leader"
+	"github.com/ingot/ingot/internal/store/management"
 )
 
 // replicaFlags are those of a `serve` whose store is an existing cluster.
@@ -89,7 +89,7 @@ func (s *server) runReplica(ctx context.Context, r *replica, findings finding.Li
 	if all := slices.Concat(findings, sharedFindings, hostFindings); all.HasErrors() {
 		return showFindings(s.cmd, all)
 	}
-	cluster.BypassProxy(subnet)
+	app.BypassProxy(subnet)
 	s.options.Log = s.options.Host.LogTo(s.cmd.ErrOrStderr())
 	store, err := management.Connect(ctx, r.Options)
 	if err != nil {

@@ -13,13 +13,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ingot/ingot/internal/certificates"
-	"github.com/ingot/ingot/internal/cluster"
-	"github.com/ingot/ingot/internal/journal"
-	"github.com/ingot/ingot/internal/stack"
-	"github.com/ingot/ingot/internal/state"
-	"github.com/ingot/ingot/internal/timeline"
-	"github.com/ingot/ingot/internal/ui"
+	"github.com/ingot/ingot/internal/app"
+	"github.com/ingot/ingot/internal/app/stack"
+	"github.com/ingot/ingot/internal/cluster/certificates"
+	"github.com/ingot/ingot/internal/machine/journal"
+	"github.com/ingot/ingot/internal/machine/timeline"
+	"github.com/ingot/ingot/internal/store/state"
 )
 
 const stateDirFlag = "state-dir"
@@ -91,11 +90,11 @@ func newStatusCommand() *cobra.Command {
 
 func readStatus(cmd *cobra.Command, at state.Location, _ []string) ([]journal.Entry, error) {
 	if at.Remote() {
-		history, err := cluster.ReadHistory(cmd.Context(), at.Kubeconfig)
+		history, err := app.ReadHistory(cmd.Context(), at.Kubeconfig)
 		if err != nil {
 			return nil, err
 		}
-		_, findings := cluster.CheckLeader(cmd.Context(), at)
+		_, findings := app.CheckLeader(cmd.Context(), at)
 		return withEvents(journal.Latest(history.Entries), history.Expiries), showFindings(cmd, findings.AsWarnings())
 	}
 	entries, err := journal.Read(at.StateDir)
@@ -134,7 +133,7 @@ func readTimeline(ctx context.Context, at state.Location) ([]journal.Entry, erro
 	if !at.Remote() {
 		return journal.Read(at.StateDir)
 	}
-	history, err := cluster.ReadHistory(ctx, at.Kubeconfig)
+	history, err := app.ReadHistory(ctx, at.Kubeconfig)
 	return history.Entries, err
 }
 
@@ -169,7 +168,7 @@ func newJournalCommand(cmd *cobra.Command, read func(*cobra.Command, state.Locat
 
 func printEntries(out io.Writer, entries []journal.Entry) error {
 	for _, entry := range entries {
-		if _, err := fmt.Fprintf(out, "%s  %s\n", entry.At.Local().Format(time.DateTime), ui.Describe(entry.Event())); err != nil {
+		if _, err := fmt.Fprintf(out, "%s  %s\n", entry.At.Local().Format(time.DateTime), timeline.Describe(entry.Event())); err != nil {
 			return err
 		}
 	}

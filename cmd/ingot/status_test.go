@@ -12,9 +12,9 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/ingot/ingot/internal/journal"
-	"github.com/ingot/ingot/internal/stack"
-	"github.com/ingot/ingot/internal/timeline"
+	"github.com/ingot/ingot/internal/app/stack"
+	"github.com/ingot/ingot/internal/machine/journal"
+	"github.com/ingot/ingot/internal/machine/timeline"
 )
 
 // leaveState makes the folder of a run whose install failed.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ingot/ingot/internal/bundle"
+	"github.com/ingot/ingot/internal/app/bundle"
 )
 
 func newSupportBundleCommand() *cobra.Command {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ingot/ingot/internal/cluster"
+	"github.com/ingot/ingot/internal/app"
 )
 
 func newUpgradeCommand() *cobra.Command {
@@ -54,7 +54,7 @@ run it again, and it resumes.`,
 	return cmd
 }
 
-func upgradeCluster(cmd *cobra.Command, request cluster.Request, remove []string, timeout time.Duration, planOnly bool, yes yesFlag) error {
+func upgradeCluster(cmd *cobra.Command, request app.Request, remove []string, timeout time.Duration, planOnly bool, yes yesFlag) error {
 	begun := time.Now()
 	name, err := clusterNameIn(cmd, request.ClusterFile)
 	if err != nil {
@@ -63,7 +63,7 @@ func upgradeCluster(cmd *cobra.Command, request cluster.Request, remove []string
 	if request.Location, err = locate(name, request.Location); err != nil {
 		return err
 	}
-	upgrade, findings, err := cluster.PlanUpgrade(cmd.Context(), request, name, remove)
+	upgrade, findings, err := app.PlanUpgrade(cmd.Context(), request, name, remove)
 	if err != nil {
 		return err
 	}

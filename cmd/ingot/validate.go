@@ -6,9 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ingot/ingot/internal/clusterfile"
-	"github.com/ingot/ingot/internal/finding"
-	"github.com/ingot/ingot/internal/inputs"
+	"github.com/ingot/ingot/internal/base/finding"
+	"github.com/ingot/ingot/internal/input"
+	"github.com/ingot/ingot/internal/input/clusterfile"
 )
 
 func newValidateCommand() *cobra.Command {
@@ -26,7 +26,7 @@ func newValidateCommand() *cobra.Command {
 			case clusterPath == "" && csvPath == "":
 				return usagef("nothing to check: give -f cluster.yaml, --hardware-csv hardware.csv, or both")
 			}
-			loaded, findings := inputs.Load(clusterPath, csvPath, inputs.Options{CNI: cni})
+			loaded, findings := input.Load(clusterPath, csvPath, input.Options{CNI: cni})
 			if output.json {
 				err = findings.WriteJSON(cmd.OutOrStdout())
 			} else if err = findings.WriteText(cmd.ErrOrStderr()); err == nil && !findings.HasErrors() {
@@ -46,7 +46,7 @@ func newValidateCommand() *cobra.Command {
 	return cmd
 }
 
-func describeValidInputs(loaded *inputs.Inputs) string {
+func describeValidInputs(loaded *input.Inputs) string {
 	machines := finding.Plural(len(loaded.Machines), "machine") + " listed"
 	c := loaded.Cluster
 	if c == nil {

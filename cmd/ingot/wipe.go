@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ingot/ingot/internal/cluster"
-	"github.com/ingot/ingot/internal/ui"
+	"github.com/ingot/ingot/internal/app"
+	"github.com/ingot/ingot/internal/app/ui"
 )
 
 func newWipeCommand() *cobra.Command {
@@ -45,8 +45,8 @@ and switches itself off. If Ingot has installed none, it takes the disk of its r
 	return cmd
 }
 
-func wipeMachine(cmd *cobra.Command, site cluster.Site, name string, reimage cluster.Reimage, yes yesFlag) error {
-	wipe, findings, err := cluster.PlanWipe(cmd.Context(), site, name, reimage)
+func wipeMachine(cmd *cobra.Command, site app.Site, name string, reimage app.Reimage, yes yesFlag) error {
+	wipe, findings, err := app.PlanWipe(cmd.Context(), site, name, reimage)
 	if err != nil {
 		return err
 	}

@@ -21,7 +21,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
-	"github.com/ingot/ingot/internal/arch"
+	"github.com/ingot/ingot/internal/base/arch"
 )
 
 // certificates is where Debian and Ubuntu keep the authorities that they trust, and where Go looks first.

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/ingot/ingot/internal/arch"
+	"github.com/ingot/ingot/internal/base/arch"
 )
 
 type options struct {

@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/ingot/ingot/hookos"
-	"github.com/ingot/ingot/internal/arch"
+	"github.com/ingot/ingot/internal/base/arch"
 )
 
 // hostIngot is the ingot that this machine can run.

@@ -16,7 +16,7 @@ import (
 
 	"github.com/klauspost/compress/gzip"
 
-	"github.com/ingot/ingot/internal/arch"
+	"github.com/ingot/ingot/internal/base/arch"
 )
 
 const (

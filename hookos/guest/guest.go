@@ -14,7 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/ingot/ingot/hookos/internal/kmod"
-	"github.com/ingot/ingot/internal/bootargs"
+	"github.com/ingot/ingot/internal/installer/bootargs"
 )
 
 // HookOS has one program, which plays three parts.

@@ -10,7 +10,7 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/sys/unix"
 
-	"github.com/ingot/ingot/internal/disk"
+	"github.com/ingot/ingot/internal/installer/disk"
 )
 
 // Host is what the agent may ask of HookOS.

@@ -12,7 +12,7 @@ import (
 
 	"github.com/diskfs/go-diskfs/filesystem/ext4"
 
-	"github.com/ingot/ingot/internal/disk"
+	"github.com/ingot/ingot/internal/installer/disk"
 )
 
 const (

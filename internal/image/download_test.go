@@ -13,6 +13,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/ingot/ingot/internal/base/redact"
 )
 
 // unsized sends data with no length, no validator and no regard for ranges.
@@ -138,7 +140,7 @@ func TestRedact(t *testing.T) {
 		"https://user:123#SECRET@host/a.img":         "https://...",
 		"https://host:bad/a.img?by=me@corp&s=SECRET": "https://...",
 	} {
-		if got := Redact(source); got != want {
+		if got := redact.URL(source); got != want {
 			t.Errorf("%s: got %s, want %s", source, got, want)
 		}
 	}

@@ -13,7 +13,7 @@ import (
 	"os"
 	"strings"
 
-	"github.com/ingot/ingot/internal/disk"
+	"github.com/ingot/ingot/internal/installer/disk"
 )
 
 // readBufferSize is small beside a chunk, so that most of a chunk bypasses the buffer.

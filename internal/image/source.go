@@ -14,34 +14,9 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
-)
 
-// Redact returns source without the credentials and query string of a URL.
-func Redact(source string) string {
-	scheme, rest, isURL := strings.Cut(source, "://")
-	if !isURL {
-		return source
-	}
-	if name, digest, pinned := strings.Cut(rest, "@sha256:"); pinned && scheme+"://" == registryScheme && strings.Trim(digest, "0123456789abcdef") == "" {
-		return Redact(registryScheme+name) + "@sha256:" + digest
-	}
-	// A parser is no help: a password with a bare "/", "?" or "#" in it passes
-	// for a path or a query. So all before the last "@" may be secret.
-	if at := strings.LastIndex(rest, "@"); at >= 0 {
-		switch before := rest[:at]; {
-		case strings.ContainsAny(before, "?#"):
-			rest = "..." // what follows may be the rest of a query
-		case strings.Contains(before, "/"):
-			rest = "..." + rest[at:]
-		default:
-			rest = rest[at+1:]
-		}
-	}
-	if end := strings.IndexAny(rest, "?#"); end >= 0 {
-		rest = rest[:end]
-	}
-	return scheme + "://" + rest
-}
+	"github.com/ingot/ingot/internal/base/redact"
+)
 
 // location is a URL, an absolute path, or an oci:// reference with its blob.
 type location struct {
@@ -148,5 +123,5 @@ func withoutPath(err error) error {
 
 // sourceError names the image that err is about.
 func sourceError(source string, err error) error {
-	return fmt.Errorf("image %s: %w", Redact(source), err)
+	return fmt.Errorf("image %s: %w", redact.URL(source), err)
 }

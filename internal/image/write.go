@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/ingot/ingot/internal/disk"
+	"github.com/ingot/ingot/internal/installer/disk"
 )
 
 // staleEdge is how much of each end of a disk is cleared first. It covers both

@@ -10,9 +10,9 @@ import (
 	"net/netip"
 	"time"
 
-	"github.com/ingot/ingot/internal/bmc"
-	"github.com/ingot/ingot/internal/bmc/virtual"
-	"github.com/ingot/ingot/internal/privatefile"
+	"github.com/ingot/ingot/internal/base/privatefile"
+	"github.com/ingot/ingot/internal/lab/virtual"
+	"github.com/ingot/ingot/internal/machine/bmc"
 )
 
 // MaxBMCs is how many machines have a default address for their BMC.

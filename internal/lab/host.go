@@ -8,8 +8,8 @@ import (
 	"regexp"
 	"syscall"
 
-	"github.com/ingot/ingot/internal/arch"
-	"github.com/ingot/ingot/internal/debian"
+	"github.com/ingot/ingot/internal/base/arch"
+	"github.com/ingot/ingot/internal/image/debian"
 )
 
 const nsenterProgram = "nsenter"

@@ -22,7 +22,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/ingot/ingot/internal/debian"
+	"github.com/ingot/ingot/internal/image/debian"
 )
 
 // Lab is a handle on a running lab.

@@ -12,7 +12,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ingot/ingot/internal/arch"
+	"github.com/ingot/ingot/internal/base/arch"
 )
 
 // Firmware is what a machine starts with, and how that boots from the network.

@@ -12,8 +12,8 @@ import (
 	"sync/atomic"
 	"syscall"
 
-	"github.com/ingot/ingot/internal/bmc/virtual"
-	"github.com/ingot/ingot/internal/debian"
+	"github.com/ingot/ingot/internal/image/debian"
+	"github.com/ingot/ingot/internal/lab/virtual"
 )
 
 // vm is the supervisor's side of a Machine.

@@ -11,7 +11,7 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 
-	"github.com/ingot/ingot/internal/bootargs"
+	"github.com/ingot/ingot/internal/installer/bootargs"
 	"github.com/ingot/ingot/workflows/internal/protocol"
 )
 

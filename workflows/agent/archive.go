@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 
-	"github.com/ingot/ingot/internal/supply"
-	"github.com/ingot/ingot/internal/untar"
+	"github.com/ingot/ingot/internal/image/supply"
+	"github.com/ingot/ingot/internal/installer/untar"
 )
 
 // unpackArchive unpacks the running action's ARCHIVE_URL into the root filesystem at dir.

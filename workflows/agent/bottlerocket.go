@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/ingot/ingot/internal/disk"
+	"github.com/ingot/ingot/internal/installer/disk"
 )
 
 func (s *step) writeBottlerocketSeed(ctx context.Context) error {

@@ -10,7 +10,7 @@ import (
 
 	securejoin "github.com/cyphar/filepath-securejoin"
 
-	"github.com/ingot/ingot/internal/container"
+	"github.com/ingot/ingot/internal/installer/container"
 )
 
 const resolvConf = "/etc/resolv.conf"

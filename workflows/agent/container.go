@@ -12,8 +12,8 @@ import (
 	"github.com/dustin/go-humanize"
 	"golang.org/x/sys/unix"
 
-	"github.com/ingot/ingot/internal/container"
-	"github.com/ingot/ingot/internal/supply"
+	"github.com/ingot/ingot/internal/image/supply"
+	"github.com/ingot/ingot/internal/installer/container"
 	"github.com/ingot/ingot/workflows/internal/protocol"
 )
 

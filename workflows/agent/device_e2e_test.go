@@ -15,9 +15,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ingot/ingot/internal/disk"
-	"github.com/ingot/ingot/internal/layouttest"
-	"github.com/ingot/ingot/internal/supply"
+	"github.com/ingot/ingot/internal/image/supply"
+	"github.com/ingot/ingot/internal/installer/disk"
+	"github.com/ingot/ingot/internal/lab/layouttest"
 	"github.com/ingot/ingot/workflows/internal/protocol"
 )
 

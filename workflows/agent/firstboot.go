@@ -12,7 +12,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/ingot/ingot/internal/sshd"
+	"github.com/ingot/ingot/internal/installer/sshd"
 	"github.com/ingot/ingot/workflows/internal/protocol"
 )
 

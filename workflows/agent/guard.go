@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ingot/ingot/internal/disk"
+	"github.com/ingot/ingot/internal/installer/disk"
 )
 
 // errAlreadyInstalled ends a task that the admin machine has forgotten was done:

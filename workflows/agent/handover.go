@@ -8,9 +8,9 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/ingot/ingot/internal/bootentry"
-	"github.com/ingot/ingot/internal/disk"
-	"github.com/ingot/ingot/internal/drivers"
+	"github.com/ingot/ingot/internal/installer/bootentry"
+	"github.com/ingot/ingot/internal/installer/disk"
+	"github.com/ingot/ingot/internal/installer/drivers"
 )
 
 // addBootEntry tells UEFI firmware of the first of disks that it can boot. Most

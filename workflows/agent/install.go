@@ -10,10 +10,10 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/ingot/ingot/internal/arch"
-	"github.com/ingot/ingot/internal/disk"
-	"github.com/ingot/ingot/internal/drivers"
+	"github.com/ingot/ingot/internal/base/arch"
 	"github.com/ingot/ingot/internal/image"
+	"github.com/ingot/ingot/internal/installer/disk"
+	"github.com/ingot/ingot/internal/installer/drivers"
 	"github.com/ingot/ingot/workflows/internal/protocol"
 )
 

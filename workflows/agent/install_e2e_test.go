@@ -13,7 +13,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ingot/ingot/internal/layouttest"
+	"github.com/ingot/ingot/internal/lab/layouttest"
 	"github.com/ingot/ingot/workflows/internal/protocol"
 )
 

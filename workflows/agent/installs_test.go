@@ -9,8 +9,8 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/ingot/ingot/internal/disk"
 	"github.com/ingot/ingot/internal/image"
+	"github.com/ingot/ingot/internal/installer/disk"
 	"github.com/ingot/ingot/workflows/internal/protocol"
 )
 

@@ -13,7 +13,7 @@ import (
 
 	securejoin "github.com/cyphar/filepath-securejoin"
 
-	"github.com/ingot/ingot/internal/grub"
+	"github.com/ingot/ingot/internal/installer/grub"
 )
 
 // kexecHost is a Host that can start another kernel without the firmware.

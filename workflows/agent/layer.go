@@ -11,9 +11,9 @@ import (
 	"github.com/dustin/go-humanize"
 	"golang.org/x/sys/unix"
 
-	"github.com/ingot/ingot/internal/arch"
-	"github.com/ingot/ingot/internal/disk"
-	"github.com/ingot/ingot/internal/layer"
+	"github.com/ingot/ingot/internal/base/arch"
+	"github.com/ingot/ingot/internal/image/layer"
+	"github.com/ingot/ingot/internal/installer/disk"
 	"github.com/ingot/ingot/workflows/internal/protocol"
 )
 

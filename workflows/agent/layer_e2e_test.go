@@ -11,11 +11,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ingot/ingot/internal/arch"
-	"github.com/ingot/ingot/internal/disk"
+	"github.com/ingot/ingot/internal/base/arch"
 	"github.com/ingot/ingot/internal/image"
-	"github.com/ingot/ingot/internal/layouttest"
-	"github.com/ingot/ingot/internal/untar"
+	"github.com/ingot/ingot/internal/installer/disk"
+	"github.com/ingot/ingot/internal/installer/untar"
+	"github.com/ingot/ingot/internal/lab/layouttest"
 	"github.com/ingot/ingot/workflows/internal/protocol"
 )
 

@@ -3,8 +3,8 @@ package agent
 import (
 	"context"
 
-	"github.com/ingot/ingot/internal/disk"
 	"github.com/ingot/ingot/internal/image"
+	"github.com/ingot/ingot/internal/installer/disk"
 )
 
 // clearLeftovers erases the marks of the target's old partitions while its table

@@ -23,8 +23,8 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/sys/unix"
 
-	"github.com/ingot/ingot/internal/container"
-	"github.com/ingot/ingot/internal/layouttest"
+	"github.com/ingot/ingot/internal/installer/container"
+	"github.com/ingot/ingot/internal/lab/layouttest"
 	"github.com/ingot/ingot/workflows/internal/protocol"
 )
 

@@ -7,8 +7,8 @@ import (
 	"os"
 	"path"
 
-	"github.com/ingot/ingot/internal/disk"
-	"github.com/ingot/ingot/internal/sshd"
+	"github.com/ingot/ingot/internal/installer/disk"
+	"github.com/ingot/ingot/internal/installer/sshd"
 	"github.com/ingot/ingot/workflows/internal/protocol"
 )
 

@@ -14,7 +14,7 @@ import (
 	"testing"
 
 	"github.com/ingot/ingot/internal/image"
-	"github.com/ingot/ingot/internal/layouttest"
+	"github.com/ingot/ingot/internal/lab/layouttest"
 	"github.com/ingot/ingot/workflows/internal/protocol"
 )
 

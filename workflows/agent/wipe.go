@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/ingot/ingot/internal/disk"
 	"github.com/ingot/ingot/internal/image"
+	"github.com/ingot/ingot/internal/installer/disk"
 )
 
 // wipeDisk fills with zeros DEST_DISK, and the disks that hold the install of the Workflow whose UID is INSTALLED_BY.

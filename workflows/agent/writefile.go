@@ -14,7 +14,7 @@ import (
 	securejoin "github.com/cyphar/filepath-securejoin"
 	"golang.org/x/sys/unix"
 
-	"github.com/ingot/ingot/internal/bootconfig"
+	"github.com/ingot/ingot/internal/installer/bootconfig"
 	"github.com/ingot/ingot/workflows/internal/protocol"
 )
 

@@ -16,8 +16,8 @@ import (
 	"github.com/u-root/u-root/pkg/cpio"
 
 	"github.com/ingot/ingot/hookos/internal/kmod"
-	"github.com/ingot/ingot/internal/arch"
-	"github.com/ingot/ingot/internal/debian"
+	"github.com/ingot/ingot/internal/base/arch"
+	"github.com/ingot/ingot/internal/image/debian"
 )
 
 // Kernel returns the name of the kernel's file.

@@ -16,8 +16,8 @@ import (
 	"github.com/u-root/u-root/pkg/cpio"
 	"github.com/ulikunitz/xz"
 
-	"github.com/ingot/ingot/internal/arch"
-	"github.com/ingot/ingot/internal/debian"
+	"github.com/ingot/ingot/internal/base/arch"
+	"github.com/ingot/ingot/internal/image/debian"
 )
 
 const kernelDir = "usr/lib/modules/6.12/kernel/"

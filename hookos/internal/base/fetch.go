@@ -8,8 +8,8 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/ingot/ingot/internal/arch"
-	"github.com/ingot/ingot/internal/debian"
+	"github.com/ingot/ingot/internal/base/arch"
+	"github.com/ingot/ingot/internal/image/debian"
 )
 
 // failureLines is how much of mmdebstrap's output an error quotes.

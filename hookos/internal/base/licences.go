@@ -12,8 +12,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ingot/ingot/internal/arch"
-	"github.com/ingot/ingot/internal/debian"
+	"github.com/ingot/ingot/internal/base/arch"
+	"github.com/ingot/ingot/internal/image/debian"
 )
 
 // downloads holds the packages' files, each named NAME_VERSION_ARCH.deb.

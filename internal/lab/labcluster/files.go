@@ -16,9 +16,9 @@ import (
 	"golang.org/x/crypto/ssh"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/ingot/ingot/internal/arch"
+	"github.com/ingot/ingot/internal/base/arch"
+	"github.com/ingot/ingot/internal/image/nodeimage"
 	"github.com/ingot/ingot/internal/lab"
-	"github.com/ingot/ingot/internal/nodeimage"
 )
 
 // The cluster's name, which is also its folder's, and the files in the lab's folder.

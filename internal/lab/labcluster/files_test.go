@@ -5,7 +5,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/ingot/ingot/internal/inputs"
+	"github.com/ingot/ingot/internal/input"
 	"github.com/ingot/ingot/internal/lab"
 )
 
@@ -21,7 +21,7 @@ func TestTheFilesOfSeveralMachinesAreValid(t *testing.T) {
 	if err := WriteClusterInputs(dir, machines, filepath.Join(dir, sshKeyFile)); err != nil {
 		t.Fatal(err)
 	}
-	files, findings := inputs.Load(filepath.Join(dir, ClusterFile), filepath.Join(dir, HardwareFile), inputs.Options{Creating: true})
+	files, findings := input.Load(filepath.Join(dir, ClusterFile), filepath.Join(dir, HardwareFile), input.Options{Creating: true})
 	if len(findings) > 0 {
 		t.Fatal(findings)
 	}

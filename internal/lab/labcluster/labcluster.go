@@ -22,14 +22,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
-	"github.com/ingot/ingot/internal/arch"
-	"github.com/ingot/ingot/internal/bootfiles"
-	"github.com/ingot/ingot/internal/boots"
-	"github.com/ingot/ingot/internal/finding"
+	"github.com/ingot/ingot/internal/app/ui"
+	"github.com/ingot/ingot/internal/base/arch"
+	"github.com/ingot/ingot/internal/base/finding"
+	"github.com/ingot/ingot/internal/image/nodeimage"
 	"github.com/ingot/ingot/internal/lab"
-	"github.com/ingot/ingot/internal/nodeimage"
-	"github.com/ingot/ingot/internal/state"
-	"github.com/ingot/ingot/internal/ui"
+	"github.com/ingot/ingot/internal/netboot/bootfiles"
+	"github.com/ingot/ingot/internal/netboot/boots"
+	"github.com/ingot/ingot/internal/store/state"
 )
 
 // A worker gets less than the control plane, since emulated CPUs share the host's few.

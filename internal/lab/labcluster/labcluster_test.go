@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"github.com/ingot/ingot/hardware"
-	"github.com/ingot/ingot/internal/arch"
-	"github.com/ingot/ingot/internal/inputs"
+	"github.com/ingot/ingot/internal/base/arch"
+	"github.com/ingot/ingot/internal/input"
 	"github.com/ingot/ingot/internal/lab"
 )
 
@@ -18,7 +18,7 @@ func TestAnArm64LabIsTakenUpOnlyAsItWasMade(t *testing.T) {
 	if err := WriteClusterInputs(dir, spec.Machines, made.Image); err != nil {
 		t.Fatal(err)
 	}
-	files, findings := inputs.Load(filepath.Join(dir, ClusterFile), filepath.Join(dir, HardwareFile), inputs.Options{Creating: true})
+	files, findings := input.Load(filepath.Join(dir, ClusterFile), filepath.Join(dir, HardwareFile), input.Options{Creating: true})
 	if len(findings) > 0 || files.Machines[0].Arch != hardware.ArchAArch64 {
 		t.Errorf("got the rows %+v and %v", files.Machines, findings)
 	}

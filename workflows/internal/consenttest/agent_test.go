@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/ingot/ingot/internal/arch"
+	"github.com/ingot/ingot/internal/base/arch"
 	"github.com/ingot/ingot/workflows/internal/protocol"
 	"github.com/ingot/ingot/workflows/internal/sitetest"
 )

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/ingot/ingot/internal/layer"
+	"github.com/ingot/ingot/internal/image/layer"
 )
 
 const (

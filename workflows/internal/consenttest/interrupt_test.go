@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ingot/ingot/internal/journal"
-	"github.com/ingot/ingot/internal/timeline"
+	"github.com/ingot/ingot/internal/machine/journal"
+	"github.com/ingot/ingot/internal/machine/timeline"
 )
 
 // status returns what `ingot status` shows for a machine.

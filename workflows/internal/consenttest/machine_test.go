@@ -13,8 +13,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/ingot/ingot/internal/bmc/virtual"
-	"github.com/ingot/ingot/internal/netnstest"
+	"github.com/ingot/ingot/internal/lab/netnstest"
+	"github.com/ingot/ingot/internal/lab/virtual"
 	"github.com/ingot/ingot/workflows/internal/sitetest"
 )
 

@@ -14,7 +14,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/ingot/ingot/internal/netnstest"
+	"github.com/ingot/ingot/internal/lab/netnstest"
 	"github.com/ingot/ingot/workflows/internal/sitetest"
 )
 

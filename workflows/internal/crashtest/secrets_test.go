@@ -19,7 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
-	"github.com/ingot/ingot/internal/nodeimage"
+	"github.com/ingot/ingot/internal/image/nodeimage"
 	"github.com/ingot/ingot/workflows/internal/protocol"
 	"github.com/ingot/ingot/workflows/internal/sitetest"
 )

@@ -3,9 +3,9 @@ package protocol
 import (
 	"context"
 
-	"github.com/ingot/ingot/internal/arch"
-	"github.com/ingot/ingot/internal/drivers"
-	"github.com/ingot/ingot/internal/supply"
+	"github.com/ingot/ingot/internal/base/arch"
+	"github.com/ingot/ingot/internal/image/supply"
+	"github.com/ingot/ingot/internal/installer/drivers"
 )
 
 // The routes by which an action gets what the admin machine fetches or knows for it.

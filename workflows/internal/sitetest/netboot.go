@@ -13,7 +13,7 @@ import (
 
 	"github.com/u-root/u-root/pkg/cpio"
 
-	"github.com/ingot/ingot/internal/bootargs"
+	"github.com/ingot/ingot/internal/installer/bootargs"
 	"github.com/ingot/ingot/ipxe"
 )
 

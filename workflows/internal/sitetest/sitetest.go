@@ -23,8 +23,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/ingot/ingot/hookos"
-	"github.com/ingot/ingot/internal/arch"
-	"github.com/ingot/ingot/internal/netnstest"
+	"github.com/ingot/ingot/internal/base/arch"
+	"github.com/ingot/ingot/internal/lab/netnstest"
 )
 
 const (

@@ -1,0 +1,279 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	bmcv1 "github.com/ingot/ingot/api/bmc/v1alpha1"
+	infrav1 "github.com/ingot/ingot/api/infrastructure/v1beta1"
+	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
+	"github.com/ingot/ingot/internal/app/preflight"
+	"github.com/ingot/ingot/internal/app/stack"
+	"github.com/ingot/ingot/internal/app/ui"
+	"github.com/ingot/ingot/internal/base/finding"
+	"github.com/ingot/ingot/internal/cluster/certificates"
+	"github.com/ingot/ingot/internal/cluster/nodesettings"
+	"github.com/ingot/ingot/internal/cluster/provider"
+	"github.com/ingot/ingot/internal/machine/bmc"
+	"github.com/ingot/ingot/internal/store/apiserver"
+)
+
+// DeleteRequest is the command line of `delete cluster`.
+type DeleteRequest struct {
+	Site
+	Name string
+	// Force cuts the power without asking the machines to shut down.
+	Wipe, Force bool
+	Reimage     Reimage
+}
+
+// Deletion is a cluster that is about to be deleted. It needs only the store,
+// and never the cluster itself.
+type Deletion struct {
+	DeleteRequest
+
+	// gone is set if an earlier run has deleted the cluster, and left only data on disks.
+	gone  bool
+	uid   types.UID
+	nodes []*node
+	// holdings are the disks with the cluster's data, those of former nodes too.
+	holdings []holding
+	network  preflight.Plan
+}
+
+// PlanDeletion changes nothing. The Deletion is of use only if no finding is an error.
+func PlanDeletion(ctx context.Context, request DeleteRequest) (*Deletion, finding.List, error) {
+	seen, err := look(ctx, request.Location, request.Name)
+	if err != nil {
+		return nil, nil, err
+	}
+	f := seen.fleet
+	findings := warnIfApplied(f, "makes the cluster anew")
+	d := &Deletion{DeleteRequest: request, uid: f.cluster.UID}
+	d.survey(f, seen.hardware)
+	// A deletion that was cut short may have left nothing but its note and the keys.
+	_, err = os.Stat(d.notePath())
+	d.gone = errors.Is(err, fs.ErrNotExist) && f.cluster.UID == "" && f.controlPlane.UID == ""
+	switch {
+	case d.gone && len(d.holdings) == 0:
+		return nil, nil, fmt.Errorf("%s holds no cluster %s: run this where the cluster was made, or pass its --state-dir or --kubeconfig", d.Describe(), d.Name)
+	case !d.Wipe || len(d.holdings) == 0:
+		return d, findings, nil
+	}
+	free := slices.DeleteFunc(slices.Clone(d.holdings), func(h holding) bool { return d.isAnothers(h) })
+	var siteFindings finding.List
+	d.network, siteFindings = d.checkWipe(ctx, free, d.Reimage)
+	return d, append(findings, siteFindings...), nil
+}
+
+// survey finds the cluster's machines, and every disk that holds its data.
+func (d *Deletion) survey(f *fleet, all []*tinkv1.Hardware) {
+	d.nodes, d.holdings = f.where((*node).chosen), nil
+	for _, machine := range all {
+		installs := slices.Clone(machine.Installs())
+		if n := f.nodeNamed(machine.Name); n != nil && n.installed() {
+			installs = provider.InstallsOfNode(machine, d.Name)
+		}
+		installs = slices.DeleteFunc(installs, func(install tinkv1.Install) bool { return install.Cluster != d.Name })
+		if len(installs) > 0 {
+			d.holdings = append(d.holdings, newHolding(machine, installs))
+		}
+	}
+}
+
+// isAnothers tells whether a former node now works for another cluster, on another disk.
+func (d *Deletion) isAnothers(h holding) bool {
+	return provider.Claimed(h.hardware) && !slices.ContainsFunc(d.nodes, func(n *node) bool { return n.hardware.UID == h.hardware.UID })
+}
+
+func (d *Deletion) wipes(h holding) bool { return d.Wipe && !d.isAnothers(h) }
+
+func (d *Deletion) notePath() string { return filepath.Join(d.StateDir, "deleting."+d.Name) }
+
+// Steps returns what the user is asked to agree to, a line for each step. It is empty if there is nothing to do.
+func (d *Deletion) Steps() (lines []string) {
+	if !d.gone {
+		lines = append(lines, "delete the cluster "+d.Name+" from "+d.Describe()+", with its keys and its kubeconfig")
+	}
+	for _, n := range d.nodes {
+		switch name := n.hardware.Name; {
+		case !n.usesBMC():
+			lines = append(lines, "release "+name+", which has no BMC and so runs on")
+		case d.Force:
+			lines = append(lines, "cut the power of "+name)
+		default:
+			lines = append(lines, "shut down "+name)
+		}
+	}
+	for _, h := range d.holdings {
+		if d.wipes(h) {
+			lines = append(lines, h.wipeStep())
+		}
+	}
+	return lines
+}
+
+// Run returns what is left for the user to do.
+func (d *Deletion) Run(ctx context.Context, progress *ui.Progress) (remains []string, err error) {
+	if len(d.Steps()) == 0 {
+		return d.dataLeft(), nil
+	}
+	wiped := slices.DeleteFunc(slices.Clone(d.holdings), func(h holding) bool { return !d.wipes(h) })
+	err = operate(ctx, d.Name, d.Location, d.wipeOptions(d.network, wiped, progress), func(ctx context.Context, o *operation) error {
+		if err := d.recheck(ctx, o); err != nil {
+			return err
+		}
+		if !d.gone {
+			if remains, err = d.release(ctx, o); err != nil {
+				return err
+			}
+		}
+		if len(wiped) == 0 {
+			return nil
+		}
+		if err := o.wipe(ctx, wiped, d.Reimage); err != nil {
+			return fmt.Errorf("%w\nThe cluster is deleted, but not all of its data. "+
+				"For a disk that is still in its machine, mend the cause, and run the same command again", err)
+		}
+		return nil
+	})
+	return append(remains, d.dataLeft()...), err
+}
+
+// release deletes the cluster and its keys, and leaves every disk as it is.
+func (d *Deletion) release(ctx context.Context, o *operation) (remains []string, err error) {
+	if err := os.WriteFile(d.notePath(), nil, 0o600); err != nil {
+		return nil, err
+	}
+	for _, n := range d.nodes {
+		if err := d.prepareRelease(ctx, o, n); err != nil {
+			return nil, err
+		}
+	}
+	if err := o.remove(ctx); err != nil {
+		return nil, err
+	}
+	for _, n := range d.nodes {
+		o.stack.Tracker.Record(released(n.hardware.Name, d.Name))
+		if d.Wipe || !n.installed() {
+			continue
+		}
+		if err := checkOff(ctx, o.stack.Client, n); err != nil {
+			remains = append(remains, fmt.Sprintf("%s may still run, and hold its addresses: %v", n.hardware.Name, err))
+		}
+	}
+	if !d.Remote() {
+		if o.stack.Attached() {
+			remains = append(remains, "the files of "+d.StateDir+" hold traces of the cluster's keys until `ingot serve` is next stopped")
+		}
+		if err := errors.Join(apiserver.RequestScrub(d.StateDir), certificates.Forget(d.StateDir, d.Name)); err != nil {
+			return nil, err
+		}
+	}
+	return remains, d.removeFiles()
+}
+
+func (d *Deletion) prepareRelease(ctx context.Context, o *operation, n *node) error {
+	// Once the machine is released, only its record tells whose data it holds.
+	if n.installed() {
+		err := o.changeStatus(ctx, &n.hardware, func(fresh *tinkv1.Hardware) { fresh.Status.Installs = provider.InstallsOfNode(fresh, d.Name) })
+		if err != nil {
+			return err
+		}
+	}
+	if !d.Force || !n.usesBMC() {
+		return nil
+	}
+	return o.cutPower(ctx, n)
+}
+
+// cutPower takes the place of the Job with which the provider asks a machine to shut down.
+func (o *operation) cutPower(ctx context.Context, n *node) error {
+	store := o.stack.Client
+	meta := metav1.ObjectMeta{
+		Namespace: stack.Namespace, Name: n.machine.Name + "-poweroff",
+		OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(&n.machine, infrav1.GroupVersion.WithKind("TinkerbellMachine"))},
+	}
+	spec := bmcv1.JobSpec{
+		MachineRef: bmcv1.MachineRef{Name: n.hardware.Spec.BMCRef.Name, Namespace: stack.Namespace},
+		Tasks:      []bmcv1.Action{{PowerAction: new(bmcv1.PowerHardOff)}},
+	}
+	return o.awaitControllers(ctx, "give up shutting down "+n.hardware.Name, func(ctx context.Context) (bool, error) {
+		job := &bmcv1.Job{ObjectMeta: meta, Spec: spec}
+		if err := store.Create(ctx, job); !apierrors.IsAlreadyExists(err) {
+			return true, err
+		}
+		return false, client.IgnoreNotFound(store.Delete(ctx, job))
+	})
+}
+
+func (d *Deletion) removeFiles() (err error) {
+	sshKey := filepath.Join(d.Name, nodesettings.SSHKeyFile)
+	for _, file := range []string{sshKey, sshKey + ".pub", KubeconfigOf(d.Name), managerNote(d.Name), d.notePath()} {
+		if removeErr := os.Remove(file); !errors.Is(removeErr, fs.ErrNotExist) {
+			err = errors.Join(err, removeErr)
+		}
+	}
+	_ = os.Remove(d.Name) // It stays if it holds anything else.
+	return err
+}
+
+// dataLeft names the disks that this deletion does not erase.
+func (d *Deletion) dataLeft() (lines []string) {
+	for _, h := range d.holdings {
+		switch {
+		case d.isAnothers(h):
+			lines = append(lines, h.describe()+" keeps the cluster's data and keys, and the machine is in another cluster now")
+		case !d.Wipe:
+			lines = append(lines, h.describe()+" keeps the cluster's data and keys; `ingot wipe "+h.hardware.Name+"` erases them")
+		}
+	}
+	return lines
+}
+
+// recheck holds the deletion to what the user agreed to. An `ingot serve` was at work while the question stood.
+func (d *Deletion) recheck(ctx context.Context, o *operation) error {
+	if !o.stack.Attached() {
+		return nil
+	}
+	now, err := readSight(ctx, o.stack.Client, o.at, d.Name)
+	if err != nil {
+		return err
+	}
+	agreed := d.Steps()
+	d.survey(now.fleet, now.hardware)
+	isAnother := now.cluster.UID != "" && now.cluster.UID != d.uid
+	if isAnother || slices.ContainsFunc(d.Steps(), func(step string) bool { return !slices.Contains(agreed, step) }) {
+		return fmt.Errorf("%s has changed since these steps were listed, so nothing was deleted: run the same command again", d.Name)
+	}
+	return nil
+}
+
+func checkOff(ctx context.Context, store client.Reader, n *node) error {
+	if !n.usesBMC() {
+		return errors.New("switch it off")
+	}
+	machine := &bmcv1.Machine{}
+	if err := store.Get(ctx, key(n.hardware.Spec.BMCRef.Name), machine); err != nil {
+		return err
+	}
+	controller, err := bmc.OfMachine(ctx, store, machine)
+	if err != nil {
+		return err
+	}
+	power, err := controller.SetPower(ctx, bmcv1.PowerStatus)
+	if err == nil && power != bmcv1.Off {
+		err = fmt.Errorf("its BMC reports the power as %s", power)
+	}
+	return err
+}

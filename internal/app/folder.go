@@ -1,0 +1,49 @@
+package app
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/ingot/ingot/internal/store/state"
+)
+
+// OwnStateDir is where a cluster's state is kept, unless the user names a folder.
+func OwnStateDir(name string) string { return filepath.Join(name, "state") }
+
+// Locate fills in the folder that the user has left out.
+func Locate(given state.Location, name string) state.Location {
+	if given.Remote() {
+		return state.Location{StateDir: name, Kubeconfig: given.Kubeconfig}
+	}
+	return state.Location{StateDir: cmp.Or(given.StateDir, OwnStateDir(name))}
+}
+
+// KubeconfigOf returns the file with which the user reaches the cluster.
+func KubeconfigOf(name string) string { return filepath.Join(name, name+"-eks-a-cluster.kubeconfig") }
+
+// managerNote is the file that names the kubeconfig through which a cluster was made.
+func managerNote(name string) string { return filepath.Join(name, "made-through") }
+
+func noteManager(at state.Location, name string) error {
+	if !at.Remote() {
+		return nil
+	}
+	return os.WriteFile(managerNote(name), []byte(at.Kubeconfig+"\n"), 0o600)
+}
+
+// CheckFolder catches a --kubeconfig that is left out, or added, by mistake. The other
+// store would know nothing of the cluster, and would start its nodes to install them again.
+func CheckFolder(given state.Location, name string) error {
+	if _, err := os.Stat(OwnStateDir(name)); err == nil && given.Remote() {
+		return fmt.Errorf("the state of %s is in %s: leave out --kubeconfig, which is for a management cluster that runs Ingot; "+
+			"or, for another cluster of that name, run this in another folder", name, OwnStateDir(name))
+	}
+	if note, err := os.ReadFile(managerNote(name)); err == nil && !given.Remote() {
+		return fmt.Errorf("%s was made through a management cluster: pass --kubeconfig %s; or, if it is gone from there, delete %s",
+			name, strings.TrimSpace(string(note)), managerNote(name))
+	}
+	return nil
+}

@@ -1,0 +1,69 @@
+package app
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/ingot/ingot/internal/installer/installtemplate"
+)
+
+func TestAnImageIsKnownByItsContent(t *testing.T) {
+	for name, test := range map[string]struct {
+		// recorded is false for a cluster of the first release.
+		recorded, oldIsGone bool
+		path, content       string
+		isNew               bool
+	}{
+		"moved":                          {true, true, "moved/w.img", "a", false},
+		"renamed":                        {true, true, "old/other.img", "a", false},
+		"built anew":                     {true, false, "old/w.img", "b", true},
+		"moved and built anew":           {true, true, "moved/w.img", "b", true},
+		"deleted since":                  {true, true, "old/w.img", "", false},
+		"unrecorded and moved":           {false, true, "moved/w.img", "a", false},
+		"unrecorded and copied":          {false, false, "moved/w.img", "a", false},
+		"unrecorded with another folder": {false, false, "moved/w.img", "b", true},
+		"unrecorded with another name":   {false, true, "old/other.img", "b", true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			dir := t.TempDir()
+			save := func(path, content string) string {
+				path = filepath.Join(dir, path)
+				if content != "" {
+					must(t, os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(diskImage(content)), 0o600))
+				}
+				return path
+			}
+			old, f := save("old/w.img", "a"), runningFleet(t)
+			stored := f.workers[0].Annotations
+			stored[settingsAnnotation] = jsonOf(planFor(t, nil, "/w.img", old).groups[1].settings)
+			if test.recorded {
+				stored[contentAnnotation] = fileDigest(t.Context(), old)
+			}
+			if test.oldIsGone {
+				must(t, os.Remove(old))
+			}
+			plan := planFor(t, nil, "/w.img", save(test.path, test.content))
+			plan.Host.CacheDir = t.TempDir()
+			plan.seen = &sight{fleet: f, templates: map[string]string{
+				f.groups()[1].template: installtemplate.Default(installtemplate.Options{ImageURL: old}),
+			}}
+			plan.recognizeImages(t.Context())
+			changes, refusals := plan.changes(f)
+			isNew := slices.ContainsFunc(changes, func(c change) bool { return slices.Contains(c.settings, imageSetting) })
+			if isNew != test.isNew || len(refusals) > 0 {
+				t.Errorf("it counts as new: %t, want %t; %v", isNew, test.isNew, refusals)
+			}
+		})
+	}
+}
+
+// diskImage returns a disk with an MBR, and a partition full of one letter.
+func diskImage(letter string) string {
+	const entry = "\x00\x00\x00\x00\x83\x00\x00\x00\x00\x08\x00\x00\x00\x08\x00\x00"
+	table := fmt.Sprint(strings.Repeat("\x00", 446), entry, strings.Repeat("\x00", 48), "\x55\xaa")
+	return table + strings.Repeat("\x00", 1<<20-len(table)) + strings.Repeat(letter, 1<<20)
+}

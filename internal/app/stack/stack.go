@@ -1,0 +1,204 @@
+// Package stack runs everything that provisioning needs in one process: the
+// store, Cluster API, our own controllers, and the services that machines call.
+package stack
+
+import (
+	"context"
+	"errors"
+	"net"
+	"path/filepath"
+	"sync"
+
+	"github.com/go-logr/zapr"
+	"go.uber.org/zap"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/config"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+
+	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
+	"github.com/ingot/ingot/hardware"
+	"github.com/ingot/ingot/internal/app/ui"
+	"github.com/ingot/ingot/internal/cluster/provider"
+	"github.com/ingot/ingot/internal/image"
+	"github.com/ingot/ingot/internal/machine/bmc"
+	"github.com/ingot/ingot/internal/machine/timeline"
+	"github.com/ingot/ingot/internal/netboot/boots"
+	"github.com/ingot/ingot/internal/store/management"
+	"github.com/ingot/ingot/internal/store/state"
+	"github.com/ingot/ingot/workflows"
+)
+
+// Namespace holds the objects that Ingot makes.
+const Namespace = "eksa-system"
+
+// Options configures a Stack.
+type Options struct {
+	StateDir string
+	// Cluster, if set, is the store, and Log takes the log. There is then no StateDir.
+	Cluster *management.Cluster
+	Log     *zap.Logger
+	// AllowedFolders are absolute, and hold the only local files that Cluster's templates may name.
+	AllowedFolders []string
+	Host           Host
+	Network        boots.Network
+	// HookImagesURL, if set, is where machines fetch HookOS.
+	HookImagesURL string
+	// Machines are the rows of hardware.csv.
+	Machines []hardware.Machine
+	// MayNetboot can refuse what a Hardware's allowPXE permits.
+	MayNetboot func(*tinkv1.Hardware) bool
+	Progress   *ui.Progress
+	// Roster, if set, is told of all Hardware.
+	Roster Roster
+	// Shared lets other commands Attach.
+	Shared bool
+	// KeepOtherRows has Import leave alone the stored rows that Machines lacks.
+	KeepOtherRows bool
+}
+
+// Stack is the running whole. It answers no machine until ServeMachines.
+type Stack struct {
+	// Client reads from the store itself, never from a cache.
+	Client  client.Client
+	Images  *image.Cache
+	Tracker *timeline.Tracker
+	Log     *zap.Logger
+
+	options Options
+	cached  client.Reader
+	engine  *workflows.Engine
+	index   *boots.Index
+	bootDir func() (string, error)
+	// checkStore is nil unless the store runs in this process.
+	checkStore func(context.Context) error
+	// imageArchs has an offeredImage for the URL of each disk image that was offered.
+	imageArchs sync.Map
+	parts      sync.WaitGroup
+	stop       context.CancelCauseFunc
+	// attached is set when another process runs the services and the controllers.
+	attached bool
+}
+
+// Run starts a Stack, runs job on it, and stops it. If a part of the Stack dies,
+// job's context ends and Run returns the reason.
+func Run(ctx context.Context, options Options, job func(context.Context, *Stack) error) error {
+	records, err := openRecords(options)
+	if err != nil {
+		return err
+	}
+	defer records.close()
+	running, stop := context.WithCancelCause(ctx)
+	s := &Stack{
+		Images: options.Host.Images(), Tracker: records.tracker, Log: records.log,
+		options: options, index: boots.NewIndex(), stop: stop,
+	}
+	s.bootDir = sync.OnceValues(func() (string, error) { return EnsureHookOS(running, options, s.Log) })
+
+	store, err := s.openBackend(running)
+	if err != nil {
+		stop(nil)
+		return err
+	}
+	s.checkStore = store.check
+	// A job that serves no machine may run where HookOS cannot be built.
+	if options.Network.Address.IsValid() {
+		s.Go(running, func() error {
+			_, err := s.bootDir()
+			return err
+		})
+	}
+	if err = s.startControllers(running, store); err == nil {
+		err = s.share(func() error { return job(running, s) })
+	}
+	return errors.Join(s.finish(running, err), store.close())
+}
+
+// finish stops the Stack's parts, and returns why the job ended.
+func (s *Stack) finish(running context.Context, jobErr error) error {
+	if running.Err() != nil && jobErr != nil {
+		jobErr = context.Cause(running)
+	}
+	s.stop(nil)
+	s.parts.Wait()
+	return jobErr
+}
+
+// Cached reads from memory, and may be a moment behind the store.
+func (s *Stack) Cached() client.Reader { return s.cached }
+
+// Attached tells whether another process answers the machines.
+func (s *Stack) Attached() bool { return s.attached }
+
+// Go runs a part of the Stack, which must end with ctx. Its failure ends the whole.
+func (s *Stack) Go(ctx context.Context, part func() error) {
+	s.parts.Go(func() {
+		if err := part(); err != nil && ctx.Err() == nil {
+			s.stop(err)
+		}
+	})
+}
+
+func (s *Stack) startControllers(ctx context.Context, store backend) error {
+	mgr, err := s.newManager(store.config)
+	if err != nil {
+		return err
+	}
+	engine := workflows.Options{Images: s.offerImage, Supplies: s.supplies(), Events: s.Tracker, Log: s.Log.Named("workflows")}
+	if cluster := s.options.Cluster; cluster != nil {
+		engine.Key = cluster.AgentsKey
+	} else {
+		engine.KeyFile = filepath.Join(s.options.StateDir, "agents.key")
+	}
+	if s.engine, err = workflows.NewEngine(ctx, mgr, engine); err != nil {
+		return err
+	}
+	s.cached = mgr.GetCache()
+	indexed, err := s.followHardware(ctx, mgr.GetCache())
+	if err := errors.Join(err, provider.Setup(mgr, new(net.Dialer).DialContext, s.Tracker), bmc.Setup(mgr, s.Tracker, s.secrets())); err != nil {
+		return err
+	}
+	if err := s.startClusterAPI(ctx, store); err != nil {
+		return err
+	}
+	s.Go(ctx, func() error { return mgr.Start(ctx) })
+	return indexed()
+}
+
+func (s *Stack) newManager(store *rest.Config) (manager.Manager, error) {
+	scheme, err := state.Scheme()
+	if err != nil {
+		return nil, err
+	}
+	if s.Client, err = client.New(store, client.Options{Scheme: scheme}); err != nil {
+		return nil, err
+	}
+	var clientOptions client.Options
+	if s.secrets() == bmc.PollSecrets {
+		clientOptions.Cache = &client.CacheOptions{DisableFor: []client.Object{&corev1.Secret{}}}
+	}
+	return manager.New(store, manager.Options{
+		Scheme:     scheme,
+		Logger:     zapr.NewLogger(s.controllerLog("controllers")),
+		Metrics:    metrics.Options{BindAddress: "0"},
+		Client:     clientOptions,
+		Cache:      cache.Options{DefaultTransform: cache.TransformStripManagedFields()},
+		Controller: config.Controller{SkipNameValidation: new(true)},
+	})
+}
+
+// secrets keeps Ingot from listing or caching the Secrets of a cluster that is not its own.
+func (s *Stack) secrets() bmc.Secrets {
+	if s.options.Cluster != nil {
+		return bmc.PollSecrets
+	}
+	return bmc.WatchSecrets
+}
+
+// Images returns the cache of packed images.
+func (h Host) Images() *image.Cache {
+	return image.NewCache(h.CacheDir)
+}

@@ -1,0 +1,93 @@
+package stack
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/webhook"
+
+	"github.com/ingot/ingot/deploy"
+	"github.com/ingot/ingot/internal/cluster/capi"
+	"github.com/ingot/ingot/internal/store/apiserver"
+)
+
+// backend is the API server that holds the objects: our own, or an existing cluster's.
+type backend struct {
+	config *rest.Config
+	// hooks takes Cluster API's webhooks. It is nil where upstream's Cluster API runs.
+	hooks webhook.Server
+	// openHooks returns once the API server calls them.
+	openHooks func() error
+	// check returns why our own store takes no writes. An existing cluster's is judged by the leader's Lease.
+	check func(context.Context) error
+	close func() error
+}
+
+func (s *Stack) openBackend(ctx context.Context) (backend, error) {
+	if s.options.Cluster != nil {
+		return s.joinCluster(ctx)
+	}
+	ours, oursErr := deploy.CRDs()
+	upstream, upstreamErr := deploy.ClusterAPICRDs()
+	if err := errors.Join(oursErr, upstreamErr); err != nil {
+		return backend{}, err
+	}
+	hooks := apiserver.NewWebhooks(upstream...)
+	// The store outlives ctx, so that controllers can finish what they are writing.
+	server, err := apiserver.Start(context.WithoutCancel(ctx), apiserver.Options{
+		Dir: s.options.StateDir, CRDs: slices.Concat(ours, upstream), Admission: hooks, Log: s.Log.Named("store"),
+	})
+	if err != nil {
+		return backend{}, err
+	}
+	s.Go(ctx, func() error {
+		select {
+		case err := <-server.Done():
+			return fmt.Errorf("the store in %s has stopped: %w", s.options.StateDir, err)
+		case <-ctx.Done():
+			return nil
+		}
+	})
+	b := backend{config: server.RESTConfig(), hooks: hooks, check: server.Check, close: server.Close}
+	b.openHooks = func() error {
+		hooks.Open()
+		return nil
+	}
+	return b, nil
+}
+
+// StoreReady tells whether the store takes writes.
+func (s *Stack) StoreReady(ctx context.Context) bool {
+	return s.checkStore == nil || s.checkStore(ctx) == nil
+}
+
+func (s *Stack) joinCluster(ctx context.Context) (backend, error) {
+	cluster := s.options.Cluster
+	b := backend{config: cluster.Config, close: func() error { return nil }}
+	if cluster.HasClusterAPI {
+		return b, nil
+	}
+	hooks, err := cluster.NewWebhooks()
+	if err != nil {
+		return backend{}, err
+	}
+	s.Go(ctx, func() error { return hooks.Serve(ctx, s.Log.Named("webhooks")) })
+	b.hooks, b.openHooks = hooks, func() error { return hooks.AwaitCalls(ctx, s.Client) }
+	return b, nil
+}
+
+// startClusterAPI runs upstream's controllers, unless the cluster has its own.
+func (s *Stack) startClusterAPI(ctx context.Context, store backend) error {
+	if store.hooks == nil {
+		return nil
+	}
+	upstream, err := capi.Start(ctx, store.config, store.hooks, s.controllerLog("cluster-api"))
+	if err != nil {
+		return fmt.Errorf("starting Cluster API: %w", err)
+	}
+	s.Go(ctx, upstream.Wait)
+	return store.openHooks()
+}

@@ -1,0 +1,208 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	infrav1 "github.com/ingot/ingot/api/infrastructure/v1beta1"
+	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
+	"github.com/ingot/ingot/internal/app/stack"
+	"github.com/ingot/ingot/internal/app/ui"
+	"github.com/ingot/ingot/internal/cluster/provider"
+	"github.com/ingot/ingot/internal/machine/timeline"
+	"github.com/ingot/ingot/internal/store/state"
+)
+
+func must(t *testing.T, errs ...error) {
+	t.Helper()
+	if err := errors.Join(errs...); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func named(name string) metav1.ObjectMeta {
+	return metav1.ObjectMeta{Namespace: stack.Namespace, Name: name}
+}
+
+// newOperation works on a real store, in which no controller runs.
+func newOperation(t *testing.T) *operation {
+	dir := t.TempDir()
+	must(t, os.Mkdir(filepath.Join(dir, "etcd"), 0o700))
+	store, release, err := state.Open(t.Context(), dir)
+	must(t, err)
+	t.Cleanup(func() { must(t, release()) })
+	return &operation{
+		name: "edge", at: state.Location{StateDir: dir}, progress: ui.NewProgress(io.Discard, time.Now()),
+		stack: &stack.Stack{Client: store, Tracker: timeline.NewTracker(nil)},
+	}
+}
+
+// storeNode leaves a machine claimed, with its install ordered or done.
+func (o *operation) storeNode(t *testing.T, name string, installed bool) *node {
+	n := &node{
+		machine:  infrav1.TinkerbellMachine{ObjectMeta: named("owner-" + name)},
+		hardware: *stack.RowObject(*planFor(t, nil).row(name)),
+		workflow: tinkv1.Workflow{ObjectMeta: named("owner-" + name), Spec: tinkv1.WorkflowSpec{Disabled: new(!installed)}},
+	}
+	n.hardware.Labels[tinkv1.OwnerNameLabel] = n.machine.Name
+	if installed {
+		n.hardware.Annotations[tinkv1.ProvisionedAnnotation] = "true"
+	}
+	for _, object := range []client.Object{&n.machine, &n.hardware, &n.workflow} {
+		must(t, o.stack.Client.Create(t.Context(), object))
+	}
+	return n
+}
+
+func TestAWipeIsWithdrawnUnlessItHasBegun(t *testing.T) {
+	o, ctx := newOperation(t), t.Context()
+	store := o.stack.Client
+	for name, state := range map[string]tinkv1.WorkflowState{"w-1": tinkv1.WorkflowStatePending, "w-2": tinkv1.WorkflowStateRunning} {
+		machine, order := stack.RowObject(*planFor(t, nil).row(name)), &tinkv1.Workflow{}
+		must(t, store.Create(ctx, machine))
+		must(t, o.orderWipe(ctx, newHolding(machine, []tinkv1.Install{{}}), false))
+		must(t, store.Get(ctx, provider.WipeOrder(machine), order))
+		order.Status.State = state
+		must(t, store.Status().Update(ctx, order), o.withdrawWipe(ctx, machine, keepRunning), store.Get(ctx, key(name), machine))
+
+		stands := !apierrors.IsNotFound(store.Get(ctx, provider.WipeOrder(machine), order))
+		netboots, want := *machine.Spec.Interfaces[0].Netboot.AllowPXE, state == tinkv1.WorkflowStateRunning
+		if stands != want || netboots != want {
+			t.Errorf("at %s the order stands: %t, and the machine may netboot: %t; want both %t", state, stands, netboots, want)
+		}
+	}
+}
+
+func TestAReadThatIsCutShortGivesNoCluster(t *testing.T) {
+	o := newOperation(t)
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	for _, kubeconfig := range []string{"", "management"} {
+		o.at.Kubeconfig = kubeconfig
+		if f, err := o.readFleet(ctx); f != nil || !errors.Is(err, context.Canceled) {
+			t.Errorf("with the kubeconfig %q: got %v and %v, want only the cancellation", kubeconfig, f, err)
+		}
+	}
+}
+
+// The store stands in for the new cluster too.
+func TestAnExpiredJoinTokenIsPutBack(t *testing.T) {
+	o, ctx := newOperation(t), t.Context()
+	store := o.stack.Client
+	kubeconfig, err := os.ReadFile(filepath.Join(o.at.StateDir, "kubeconfig"))
+	config, n := &bootstrapv1.KubeadmConfig{ObjectMeta: named("config")}, &node{}
+	config.Spec.JoinConfiguration.Discovery.BootstrapToken.Token = "abcdef.0123456789abcdef"
+	n.owner.Spec.Bootstrap.ConfigRef = clusterv1.ContractVersionedObjectReference{Name: config.Name}
+	must(t, err, o.restoreToken(ctx, n), // It has no config yet.
+		client.IgnoreAlreadyExists(store.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: metav1.NamespaceSystem}})),
+		store.Create(ctx, &corev1.Secret{ObjectMeta: named("edge-kubeconfig"), Data: map[string][]byte{"value": kubeconfig}}),
+		store.Create(ctx, config), o.restoreToken(ctx, n), o.restoreToken(ctx, n))
+
+	var token corev1.Secret
+	must(t, store.Get(ctx, client.ObjectKey{Namespace: metav1.NamespaceSystem, Name: "bootstrap-token-abcdef"}, &token))
+	for name, want := range map[string]string{
+		"token-id": "abcdef", "token-secret": "0123456789abcdef", "usage-bootstrap-signing": "true", "usage-bootstrap-authentication": "true",
+		"auth-extra-groups": "system:bootstrappers:kubeadm:default-node-token",
+	} {
+		if got := string(token.Data[name]); got != want {
+			t.Errorf("%s is %q, want %q", name, got, want)
+		}
+	}
+	expiry, err := time.Parse(time.RFC3339, string(token.Data["expiration"]))
+	if left := time.Until(expiry); err != nil || left <= 0 || left > time.Hour || token.Type != corev1.SecretTypeBootstrapToken {
+		t.Errorf("got a Secret of type %s with %s left, %v; want a short-lived token", token.Type, left, err)
+	}
+}
+
+func TestAnotherClustersObjectIsNotTakenUp(t *testing.T) {
+	o, ctx := newOperation(t), t.Context()
+	secretOf := func(cluster, password string) []client.Object {
+		secret := &corev1.Secret{ObjectMeta: named("a-b-c"), Data: map[string][]byte{"password": []byte(password)}}
+		secret.Labels = map[string]string{clusterv1.ClusterNameLabel: cluster}
+		return []client.Object{secret}
+	}
+	must(t, o.store(ctx, secretOf("a", "old")), o.store(ctx, secretOf("a", "new")))
+	var stored corev1.Secret
+	err := o.store(ctx, secretOf("a-b", "other"))
+	if must(t, o.stack.Client.Get(ctx, key("a-b-c"), &stored)); err == nil || string(stored.Data["password"]) != "new" {
+		t.Errorf("got %v and the password %q, want an error and the first cluster's new one", err, stored.Data["password"])
+	}
+}
+
+func TestAnInstallIsOverseenUntilItsFirstBootHasEnded(t *testing.T) {
+	o, ctx := newOperation(t), t.Context()
+	store, n := o.stack.Client, o.storeNode(t, "cp-1", false)
+	n.workflow.Spec.HardwareRef = n.hardware.Name
+	n.workflow.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(&n.machine, infrav1.GroupVersion.WithKind("TinkerbellMachine"))}
+	must(t, store.Update(ctx, &n.workflow))
+	from, late := &overseer{store: store, tracker: o.stack.Tracker}, timeline.NewTracker(nil)
+	firstBoot := []tinkv1.WorkflowCondition{{Type: tinkv1.FirstBootSucceeded, Status: metav1.ConditionTrue, Time: new(metav1.Now())}}
+	for _, step := range []struct {
+		status   tinkv1.WorkflowStatus
+		expected bool
+	}{
+		{tinkv1.WorkflowStatus{}, false},
+		{tinkv1.WorkflowStatus{State: tinkv1.WorkflowStatePending}, true},
+		{tinkv1.WorkflowStatus{State: tinkv1.WorkflowStateSuccess}, true},
+		{tinkv1.WorkflowStatus{State: tinkv1.WorkflowStateSuccess, Conditions: firstBoot}, false},
+	} {
+		n.workflow.Status = step.status
+		must(t, store.Status().Update(ctx, &n.workflow))
+		if from.round(ctx); from.tracker.Expects("cp-1") != step.expected {
+			t.Errorf("at %+v: expected is %t", step.status, !step.expected)
+		}
+		if n.installed() {
+			if (&overseer{store: store, tracker: late}).round(ctx); late.Expects("cp-1") {
+				t.Errorf("at %+v: a new leader waits for a machine that is installed", step.status)
+			}
+		}
+	}
+}
+
+func TestAUsersWorkflowIsOverseenWhileItWaitsForItsMachine(t *testing.T) {
+	o, ctx := newOperation(t), t.Context()
+	store, n := o.stack.Client, o.storeNode(t, "cp-1", true)
+	n.workflow.Spec.HardwareRef = n.hardware.Name
+	must(t, store.Update(ctx, &n.workflow))
+	from, mac := &overseer{store: store, tracker: o.stack.Tracker, usersOnly: true}, n.hardware.Spec.Interfaces[0].DHCP.MAC
+	for _, step := range []struct {
+		status tinkv1.WorkflowStatus
+		blamed timeline.Stage
+	}{
+		{tinkv1.WorkflowStatus{State: tinkv1.WorkflowStatePending, AgentID: mac}, timeline.Power},
+		{tinkv1.WorkflowStatus{State: tinkv1.WorkflowStateRunning, AgentID: "02:00:00:00:00:99"}, ""},
+		{tinkv1.WorkflowStatus{State: tinkv1.WorkflowStateRunning, AgentID: mac}, timeline.Action},
+		{tinkv1.WorkflowStatus{State: tinkv1.WorkflowStateSuccess, AgentID: mac}, ""},
+	} {
+		n.workflow.Status = step.status
+		must(t, store.Status().Update(ctx, &n.workflow))
+		from.round(ctx)
+		if got, _ := from.tracker.Diagnosis("cp-1"); got.Stage != step.blamed {
+			t.Errorf("at %+v: a stall would blame %q, want %q", step.status, got.Stage, step.blamed)
+		}
+	}
+	// A later process does not tell of the success again.
+	late := &overseer{store: store, tracker: timeline.NewTracker(nil)}
+	late.round(ctx)
+	ended, end := context.WithCancel(ctx)
+	end()
+	var told []string
+	for _, tracker := range []*timeline.Tracker{from.tracker, late.tracker} {
+		tracker.Run(ended, timeline.RecorderFunc(func(e timeline.Event) { told = append(told, e.Machine+": "+e.Detail) }))
+	}
+	if want := "cp-1: the workflow " + n.workflow.Name + " has succeeded"; len(told) != 1 || told[0] != want {
+		t.Errorf("got %q, want %q", told, want)
+	}
+}

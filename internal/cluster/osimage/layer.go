@@ -1,0 +1,90 @@
+package osimage
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+
+	"github.com/ingot/ingot/internal/base/arch"
+	"github.com/ingot/ingot/internal/base/finding"
+	"github.com/ingot/ingot/internal/image/layer"
+	"github.com/ingot/ingot/internal/image/nodeimage"
+)
+
+const layerFlag = "--kubernetes-layer"
+
+// layerArch is the architecture of the layer that the image would need.
+func (i Image) layerArch() arch.Arch { return cmp.Or(i.Arch, i.request.Arch) }
+
+func (i Image) layerCommand() string {
+	return fmt.Sprintf("`ingot image build --layer-only --arch %s -o layer.tar.zst`", i.layerArch())
+}
+
+func readLayer(path string) (ready Ready, err error) {
+	if ready.Layer, err = filepath.Abs(path); err == nil {
+		ready.Manifest, err = layer.ReadArchive(ready.Layer)
+	}
+	return ready, err
+}
+
+func (i *Image) checkLayer(path string) finding.List {
+	given, err := readLayer(path)
+	if err != nil {
+		return finding.List{finding.Place{Field: layerFlag, Value: path}.Error(err.Error(), "give a file from "+i.layerCommand())}
+	}
+	i.layers = append(i.layers, given)
+	_, mismatch := i.matchVersion("the layer", given.Manifest.KubernetesVersion)
+	return mismatch
+}
+
+// givenLayer returns the user's layer for the image: the last that fits, as with any flag.
+// It is zero if the user gave none.
+func (i Image) givenLayer() (fitting Ready, findings finding.List) {
+	for _, given := range i.layers {
+		if cmp.Or(given.Manifest.Arch(), i.layerArch()) == i.layerArch() {
+			fitting = given
+		}
+	}
+	if fitting.Layer == "" && len(i.layers) > 0 {
+		findings.Add(finding.Place{Field: layerFlag, Value: i.layers[0].Layer}.Error(
+			fmt.Sprintf("is not for %s, which %s needs", i.layerArch().Name(), i.request.Group.Name),
+			"give the flag once for each architecture; "+i.layerCommand()+" builds this one"))
+	}
+	return fitting, findings
+}
+
+func (i Image) withLayer(ctx context.Context, family string, say Say) (ready Ready, err error) {
+	if host := i.request.Elsewhere; host != "" {
+		return Ready{}, i.fault("holds no Kubernetes, and the `ingot serve` on "+host+" cannot read a layer on this host", "use an image from `ingot image build`, which has its own")
+	}
+	ready, misfit := i.givenLayer()
+	if len(misfit) > 0 {
+		return Ready{}, errors.New(misfit[0].String())
+	}
+	if ready.Layer == "" {
+		if ready, err = i.buildLayer(ctx, say); err != nil {
+			return Ready{}, err
+		}
+	}
+	ready.Source, ready.Manifest.OSFamily = i.Source, family
+	say("Kubernetes %s will be laid on the image", ready.Manifest.KubernetesVersion)
+	return ready, nil
+}
+
+func (i Image) buildLayer(ctx context.Context, say Say) (Ready, error) {
+	path, err := nodeimage.Cached(ctx, nodeimage.Options{
+		LayerOnly: true, Arch: i.layerArch(), KubernetesVersion: cmp.Or(i.version, i.request.Cluster.KubernetesVersion), CacheDir: i.request.CacheDir,
+		Progress: func(step string) { say("Kubernetes layer: %s", step) },
+	})
+	if err != nil {
+		return Ready{}, fmt.Errorf("the image holds no Kubernetes, and building a layer for it failed: %w\nAnother machine can build it with %s; pass that file as %s",
+			err, i.layerCommand(), layerFlag)
+	}
+	ready, err := readLayer(path)
+	if err != nil {
+		return Ready{}, fmt.Errorf("%w; delete it, and it is built again", err)
+	}
+	return ready, nil
+}

@@ -1,0 +1,162 @@
+package provider_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+
+	infrav1 "github.com/ingot/ingot/api/infrastructure/v1beta1"
+	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
+	"github.com/ingot/ingot/internal/cluster/provider"
+)
+
+// listening holds the addresses, with their ports, at which an OS answers the providers.
+var listening sync.Map
+
+func dialListening(_ context.Context, _, address string) (net.Conn, error) {
+	if _, isUp := listening.Load(address); !isUp {
+		return nil, errors.New("no answer")
+	}
+	conn, _ := net.Pipe()
+	return conn, nil
+}
+
+func TestConsent(t *testing.T) {
+	// A second provider could act on what it saw before the test changed it.
+	c := startSeveral(t, 1)
+	for name, test := range map[string]func(*site){
+		"a former node needs approval, once":       needsApprovalOnce,
+		"a blank machine goes before a former one": prefersBlank,
+		"reimage is for one machine, once":         reimagesOnce,
+		"a machine that is up is left alone":       leavesRunningAlone,
+		"a machine that is being wiped waits":      waitsForWipe,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(newSite(t, c))
+		})
+	}
+}
+
+func (s *site) annotate(name, value string) {
+	s.patch(s.cluster, fmt.Sprintf(`{"metadata": {"annotations": {%q: %q}}}`, name, value))
+}
+
+func (s *site) formerNode(name string) *tinkv1.Hardware {
+	hardware := s.hardware(name, nil)
+	s.patchStatus(hardware, `{"installs": [{"id": "old/1", "cluster": "old", "finished": true}]}`)
+	return hardware
+}
+
+func (s *site) finish(machine *infrav1.TinkerbellMachine) {
+	s.patchStatus(s.awaitWorkflow(machine), `{"state": "SUCCESS"}`)
+	s.awaitReason(machine, "Provisioned")
+}
+
+func needsApprovalOnce(s *site) {
+	hardware := s.formerNode("h")
+	s.annotate(provider.ApproveEraseAnnotation, "other")
+	machine := s.machine("m", nil)
+	s.awaitReason(machine, provider.ReasonAwaitingApproval)
+	s.expectUntouched(hardware)
+	if got := ready(machine.Status.InfrastructureStatus).Message; !strings.Contains(got, "node of old") || !strings.Contains(got, "approve-erase=h") {
+		s.Errorf("got %q, want what would be lost, and the way on", got)
+	}
+
+	s.annotate(provider.ApproveEraseAnnotation, "other, h")
+	s.finish(machine)
+	must(s.T, s.get(s.cluster))
+	if got := s.cluster.Annotations[provider.ApproveEraseAnnotation]; got != "other" {
+		s.Errorf("the approval left is %q, want other", got)
+	}
+	s.delete(machine)
+	s.awaitGone(machine)
+	s.awaitReason(s.machine("successor", nil), provider.ReasonAwaitingApproval)
+}
+
+func prefersBlank(s *site) {
+	s.pause(true)
+	s.formerNode("a")
+	s.hardware("b", nil)
+	machine := s.machine("m", nil)
+	s.awaitPause(machine)
+	s.pause(false)
+	if name := s.awaitWorkflow(machine).Spec.HardwareRef; name != "b" {
+		s.Errorf("got %s, want b", name)
+	}
+}
+
+func reimagesOnce(s *site) {
+	named, other := s.hardware("a", nil), s.hardware("b", nil)
+	// A name, or the value of an earlier release, could have come with a copy of the Cluster.
+	s.annotate(tinkv1.ReimageAnnotation, "true,b,"+string(named.UID))
+	for _, name := range []string{"m1", "m2"} {
+		machine := s.machine(name, nil)
+		workflow := s.awaitWorkflow(machine)
+		want := map[string]string{named.Name: string(named.UID), other.Name: ""}[workflow.Spec.HardwareRef]
+		if got := workflow.Annotations[tinkv1.ReimageAnnotation]; got != want {
+			s.Errorf("the install of %s has the consent %q, want %q", workflow.Spec.HardwareRef, got, want)
+		}
+	}
+	s.await(s.cluster, "the consent used up by the order", func() bool { return s.cluster.Annotations[tinkv1.ReimageAnnotation] == "true,b" })
+}
+
+func leavesRunningAlone(s *site) {
+	const kubelet = "192.0.2.77:10250"
+	listening.Store(kubelet, true)
+	machine := s.machine("m", nil)
+	s.patch(machine, `{"spec": {"bootOptions": {"bootMode": "netboot"}}}`)
+	s.awaitReason(machine, provider.ReasonNoHardware)
+	hardware := &tinkv1.Hardware{ObjectMeta: s.meta("h")}
+	hardware.Spec.BMCRef = &corev1.TypedLocalObjectReference{Kind: "Machine", Name: "bmc-h"}
+	hardware.Spec.Interfaces = []tinkv1.Interface{{DHCP: &tinkv1.DHCP{MAC: testMAC, IP: &tinkv1.IP{Address: "192.0.2.77"}}}}
+	s.create(hardware)
+	s.awaitReason(machine, provider.ReasonInUse)
+	s.expectUntouched(hardware)
+
+	listening.Delete(kubelet)
+	first := s.awaitWorkflow(machine)
+	// To an old copy of the state, a node that has worked since looks like an install to try again.
+	listening.Store(kubelet, true)
+	s.delete(first)
+	s.awaitReason(machine, provider.ReasonInUse)
+	s.annotate(tinkv1.ReimageAnnotation, string(hardware.UID))
+	s.awaitWorkflow(machine)
+
+	// With no BMC to finish a Job, the machine goes only if none is made.
+	s.patchStatus(hardware, `{"refused": true}`)
+	s.delete(machine)
+	s.awaitGone(machine)
+	freed := &tinkv1.Hardware{ObjectMeta: s.meta("h")}
+	if must(s.T, s.get(freed)); freed.Status.Refused {
+		s.Error("a bare --reimage would cover the machine in its next cluster")
+	}
+}
+
+func TestTheRecordOfAnEarlierReleaseBecomesItsClusters(t *testing.T) {
+	hardware := &tinkv1.Hardware{Spec: tinkv1.HardwareSpec{Disks: []tinkv1.Disk{{Device: "/dev/sda"}}}}
+	hardware.Annotations = map[string]string{
+		tinkv1.OldInstallsAnnotation: "a/1", tinkv1.OldErasedDiskAnnotation: "/dev/sda=/dev/disk/by-id/x",
+	}
+	want := []tinkv1.Install{{ID: "a/1", Cluster: "edge", Device: "/dev/sda", Drive: "/dev/disk/by-id/x", Finished: true}}
+	if got := provider.InstallsOfNode(hardware, "edge"); !slices.Equal(got, want) {
+		t.Errorf("got %+v, want %+v", got, want)
+	}
+}
+
+func waitsForWipe(s *site) {
+	hardware := s.hardware("h", nil)
+	wipe := &tinkv1.Workflow{ObjectMeta: s.meta(provider.WipeOrder(hardware).Name)}
+	s.create(wipe)
+	machine := s.machine("m", nil)
+	s.awaitReason(machine, provider.ReasonInUse)
+	s.delete(wipe)
+	s.awaitWorkflow(machine)
+}

@@ -1,0 +1,224 @@
+package provider
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/netip"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/utils/ptr"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	infrav1 "github.com/ingot/ingot/api/infrastructure/v1beta1"
+	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
+	"github.com/ingot/ingot/internal/cluster/bottlerocket"
+)
+
+// In bootstrap data these become the facts of the machine, which is chosen later.
+// cloud-init would fill in the last two, but not from every datasource, and
+// Bottlerocket has no cloud-init.
+const (
+	ProviderIDPlaceholder = "PROVIDER_ID"
+	NamePlaceholder       = "{{ ds.meta_data.local_hostname }}"
+	AddressPlaceholder    = "{{ ds.meta_data.local_ipv4 }}"
+)
+
+// templateAnnotation on a Hardware names a Template that installs that machine.
+const templateAnnotation = "hardware.tinkerbell.org/capt-template-override"
+
+// machineLabel on a Template or Workflow names the machine that it was made for.
+const machineLabel = "capt.tinkerbell.org/machine-name"
+
+// order is what an install is made from.
+type order struct {
+	cluster  *clusterv1.Cluster
+	owner    *clusterv1.Machine
+	machine  *infrav1.TinkerbellMachine
+	hardware *tinkv1.Hardware
+	// justClaimed says that the Hardware was found unused a moment ago.
+	justClaimed bool
+}
+
+func (p *provider) install(ctx context.Context, o order) (progress, error) {
+	workflow := &tinkv1.Workflow{}
+	if err := p.live.Get(ctx, client.ObjectKeyFromObject(o.machine), workflow); apierrors.IsNotFound(err) {
+		return p.orderInstall(ctx, o)
+	} else if err != nil {
+		return progress{}, err
+	}
+	if !madeFor(o.machine, workflow) {
+		return nameTaken("Workflow", workflow), nil
+	}
+	if err := p.useUp(ctx, o.cluster, tinkv1.ReimageAnnotation, workflow.Annotations[tinkv1.ReimageAnnotation]); err != nil {
+		return progress{}, err
+	}
+	switch workflow.Status.State {
+	case tinkv1.WorkflowStateSuccess:
+		return provisioned, p.markInstalled(ctx, o)
+	case tinkv1.WorkflowStateFailed, tinkv1.WorkflowStateTimeout:
+		return progress{ReasonInstallFailed, FailureOf(workflow)}, nil
+	}
+	return progress{reason: "Installing"}, nil
+}
+
+func (p *provider) markInstalled(ctx context.Context, o order) error {
+	err := ChangeStatus(ctx, p.client, o.hardware, func(status *tinkv1.HardwareStatus) {
+		status.Installs = InstallsOfNode(o.hardware, o.cluster.Name)
+		// A refusal of what has since become a node must not let a bare --reimage cover it.
+		status.Refused = status.Refused && !o.owner.Status.NodeRef.IsDefined()
+	})
+	if err != nil {
+		return err
+	}
+	return p.change(ctx, o.hardware, func() {
+		metav1.SetMetaDataAnnotation(&o.hardware.ObjectMeta, tinkv1.ProvisionedAnnotation, "true")
+	})
+}
+
+func (p *provider) orderInstall(ctx context.Context, o order) (progress, error) {
+	text, err := p.templateText(ctx, o)
+	if err != nil {
+		return progress{}, fmt.Errorf("finding the template of %s: %w", o.machine.Name, err)
+	}
+	if text == "" {
+		return progress{ReasonNoTemplate, "set spec.templateOverride, here or on the TinkerbellCluster, to the template that installs the machine"}, nil
+	}
+	earlier := &tinkv1.Template{}
+	if err := p.live.Get(ctx, client.ObjectKeyFromObject(o.machine), earlier); client.IgnoreNotFound(err) != nil {
+		return progress{}, err
+	} else if err == nil && !madeFor(o.machine, earlier) {
+		return nameTaken("Template", earlier), nil
+	}
+	secret := &corev1.Secret{}
+	if err := p.live.Get(ctx, client.ObjectKey{Namespace: o.owner.Namespace, Name: *o.owner.Spec.Bootstrap.DataSecretName}, secret); err != nil {
+		return progress{}, fmt.Errorf("reading the bootstrap data of %s: %w", o.owner.Name, err)
+	}
+	userData, err := bottlerocket.Translate([]byte(o.placeholders().Replace(string(secret.Data["value"]))))
+	if err != nil {
+		return progress{ReasonBadBootstrapData, err.Error()}, nil //nolint:nilerr // The data never changes, so there is no use in retrying.
+	}
+	if !o.justClaimed {
+		if use, err := p.findUse(ctx, o.cluster, o.machine, o.hardware); use != nil || err != nil {
+			return ptr.Deref(use, progress{}), err
+		}
+	}
+	// The refusal was about what the machine held until now.
+	if err := ChangeStatus(ctx, p.client, o.hardware, func(status *tinkv1.HardwareStatus) { status.Refused = false }); err != nil {
+		return progress{}, err
+	}
+	if err := p.change(ctx, o.hardware, func() { o.hardware.Spec.UserData = new(string(userData)) }); err != nil {
+		return progress{}, err
+	}
+	template, workflow := &tinkv1.Template{ObjectMeta: ownedBy(o.machine)}, &tinkv1.Workflow{ObjectMeta: ownedBy(o.machine)}
+	template.Spec.Data, workflow.Spec = &text, WorkflowSpec(template.Name, o.hardware, o.machine.Spec.BootOptions)
+	if mayReimage(o.cluster, o.hardware) {
+		metav1.SetMetaDataAnnotation(&workflow.ObjectMeta, tinkv1.ReimageAnnotation, string(o.hardware.UID))
+	}
+	if err = p.client.Create(ctx, template); apierrors.IsAlreadyExists(err) {
+		// A second try takes up what was mended since the first.
+		err = p.client.Patch(ctx, template, client.Merge)
+	}
+	if err != nil {
+		return progress{}, err
+	}
+	return progress{reason: "Installing"}, client.IgnoreAlreadyExists(p.client.Create(ctx, workflow))
+}
+
+// WorkflowSpec returns what runs a Template on Hardware that a machine has claimed.
+func WorkflowSpec(template string, hardware *tinkv1.Hardware, boot infrav1.BootOptions) tinkv1.WorkflowSpec {
+	spec := tinkv1.WorkflowSpec{
+		TemplateRef: template, HardwareRef: hardware.Name,
+		HardwareMap: map[string]string{"device_1": ptr.Deref(bootNIC(hardware), tinkv1.DHCP{}).MAC},
+		BootOptions: tinkv1.BootOptions{ToggleAllowNetboot: true},
+	}
+	if UsesBMC(hardware, boot) {
+		spec.BootOptions.BootMode = tinkv1.BootModeNetboot
+	}
+	return spec
+}
+
+// UsesBMC tells whether the machine is switched on and off for the user.
+func UsesBMC(hardware *tinkv1.Hardware, boot infrav1.BootOptions) bool {
+	return hardware.Spec.BMCRef != nil && boot.BootMode == infrav1.BootModeNetboot
+}
+
+// templateText looks where Tinkerbell's provider does, and in its order.
+func (p *provider) templateText(ctx context.Context, o order) (string, error) {
+	if text := o.machine.Spec.TemplateOverride; text != "" {
+		return text, nil
+	}
+	key := client.ObjectKey{Namespace: o.machine.Namespace, Name: o.hardware.Annotations[templateAnnotation]}
+	if key.Name == "" {
+		infra := &infrav1.TinkerbellCluster{}
+		err := p.live.Get(ctx, client.ObjectKey{Namespace: key.Namespace, Name: o.cluster.Spec.InfrastructureRef.Name}, infra)
+		ref := infra.Spec.TemplateOverrideRef
+		if err != nil || ref == nil || infra.Spec.TemplateOverride != "" {
+			return infra.Spec.TemplateOverride, client.IgnoreNotFound(err)
+		}
+		if cmp.Or(ref.Namespace, key.Namespace) != key.Namespace {
+			return "", fmt.Errorf("templateOverrideRef names the namespace %s: put the Template into %s", ref.Namespace, key.Namespace)
+		}
+		key.Name = ref.Name
+	}
+	template := &tinkv1.Template{}
+	err := p.live.Get(ctx, key, template)
+	return ptr.Deref(template.Spec.Data, ""), err
+}
+
+// placeholders leaves alone those whose values could be more than text in YAML.
+func (o order) placeholders() *strings.Replacer {
+	nic, pairs := bootNIC(o.hardware), []string{ProviderIDPlaceholder, o.machine.Spec.ProviderID}
+	if name := cmp.Or(nic.Hostname, o.hardware.Name); validation.IsDNS1123Subdomain(name) == nil {
+		pairs = append(pairs, NamePlaceholder, name)
+	}
+	if address, err := netip.ParseAddr(nic.IP.Address); err == nil && address.Is4() {
+		pairs = append(pairs, AddressPlaceholder, address.String())
+	}
+	return strings.NewReplacer(pairs...)
+}
+
+// ownedBy returns the metadata of the machine's Template and Workflow.
+func ownedBy(machine *infrav1.TinkerbellMachine) metav1.ObjectMeta {
+	return metav1.ObjectMeta{
+		Namespace: machine.Namespace, Name: machine.Name,
+		Labels: map[string]string{
+			clusterv1.ClusterNameLabel:              machine.Labels[clusterv1.ClusterNameLabel],
+			machineLabel:                            machine.Name,
+			"capt.tinkerbell.org/machine-namespace": machine.Namespace,
+		},
+		OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(machine, infrav1.GroupVersion.WithKind("TinkerbellMachine"))},
+	}
+}
+
+// madeFor goes by the label, which outlasts a restore from a backup as an owner's UID does not.
+func madeFor(machine *infrav1.TinkerbellMachine, object client.Object) bool {
+	return object.GetLabels()[machineLabel] == machine.Name
+}
+
+func nameTaken(kind string, object client.Object) progress {
+	return progress{"NameTaken", fmt.Sprintf("the %s %s was not made for this machine, which needs that name: delete it, or give the machine another name", kind, object.GetName())}
+}
+
+// FailureOf tells why a Workflow failed.
+func FailureOf(workflow *tinkv1.Workflow) string {
+	for _, task := range workflow.Status.Tasks {
+		for _, action := range task.Actions {
+			if action.State == tinkv1.WorkflowStateFailed || action.State == tinkv1.WorkflowStateTimeout {
+				return action.Name + ": " + action.Message
+			}
+		}
+	}
+	// With no failed action, it is the BMC's Job or else the template.
+	for _, kind := range []string{tinkv1.BootJobFailed, tinkv1.BootJobSetupFailed, tinkv1.TemplateRenderedSuccess} {
+		if condition := workflow.Status.Condition(kind); condition != nil {
+			return condition.Message
+		}
+	}
+	return ""
+}

@@ -1,0 +1,117 @@
+// Package input loads the cluster file and hardware.csv together, and checks
+// each against the other and against what `create cluster` can do.
+package input
+
+import (
+	"slices"
+
+	"github.com/ingot/ingot/hardware"
+	"github.com/ingot/ingot/internal/base/finding"
+	"github.com/ingot/ingot/internal/input/clusterfile"
+)
+
+// Options is what the command line adds to the files.
+type Options struct {
+	// CNI overrides the file's pod network, unless it is empty.
+	CNI clusterfile.CNI
+	// Creating makes errors of what is valid but beyond `create cluster`.
+	Creating bool
+	// Managed is set when the objects go into a management cluster.
+	Managed bool
+	// Known are the machines that the cluster may use with no row. A row of the same name replaces one.
+	Known []hardware.Machine
+	// Stored are the machines with which the rows must agree.
+	Stored []Stored
+	// Without names machines that the cluster may not use, listed or not.
+	Without []string
+}
+
+// Inputs is what could be read of both files.
+type Inputs struct {
+	// Cluster is nil if no path was given or no Cluster could be read.
+	Cluster *clusterfile.Cluster
+	// Machines are the rows with a usable MAC and address, and then the known machines, which have no Line.
+	Machines []hardware.Machine
+
+	csvPath string
+	// pools has the machines that each of Cluster.Groups() may use.
+	pools []pool
+}
+
+// checker collects the findings that need more than one value. They name a
+// machine by its line, since a misplaced password can pass for a hostname.
+type checker struct {
+	*Inputs
+	options  Options
+	findings finding.List
+}
+
+// Load reads the files whose paths are not empty, and reports every fault. It
+// touches no network, and never returns nil Inputs.
+func Load(clusterPath, csvPath string, options Options) (*Inputs, finding.List) {
+	c := &checker{Inputs: &Inputs{csvPath: csvPath}, options: options}
+	countable := len(options.Known) > 0
+	if csvPath != "" {
+		c.Machines, c.findings = hardware.ReadFile(csvPath)
+		countable = c.allRowsRead()
+	}
+	c.checkStored()
+	c.addKnown()
+	c.Machines = slices.DeleteFunc(c.Machines, func(m hardware.Machine) bool { return slices.Contains(options.Without, m.Hostname) })
+	if clusterPath != "" {
+		var findings finding.List
+		c.Cluster, findings = clusterfile.ReadFile(clusterPath)
+		c.findings.Add(findings...)
+	}
+	if c.Cluster != nil {
+		if options.CNI != "" && options.CNI != c.Cluster.CNI {
+			c.Cluster.CNI, c.Cluster.At.CNI = options.CNI, finding.Place{Field: "--cni", Value: string(options.CNI)}
+		}
+		c.pools = newPools(c.Cluster.Groups(), c.Machines)
+		if countable {
+			c.checkCounts()
+		}
+		c.checkAddresses()
+		c.checkDisks()
+		c.checkSupport()
+	}
+	// Groups that share a machine config would repeat its findings.
+	seen := map[finding.Finding]bool{}
+	return c.Inputs, slices.DeleteFunc(c.findings, func(f finding.Finding) bool {
+		if f.File == csvPath {
+			return false
+		}
+		repeated := seen[f]
+		seen[f] = true
+		return repeated
+	})
+}
+
+// Rows returns the Machines that are in the file.
+func (in *Inputs) Rows() []hardware.Machine {
+	return slices.DeleteFunc(slices.Clone(in.Machines), func(m hardware.Machine) bool { return m.Line == 0 })
+}
+
+// Usable returns the machines that the cluster may claim, or all if there is none.
+// The others may be on other networks.
+func (in *Inputs) Usable() (machines []hardware.Machine) {
+	for _, m := range in.usable() {
+		machines = append(machines, *m)
+	}
+	if machines == nil {
+		return in.Machines
+	}
+	return machines
+}
+
+// allRowsRead reports whether every row gave a machine and its labels. If not,
+// a shortage of machines would be a false alarm.
+func (c *checker) allRowsRead() bool {
+	lines := make(map[int]bool, len(c.Machines))
+	for _, m := range c.Machines {
+		lines[m.Line] = true
+	}
+	return !slices.ContainsFunc(c.findings, func(f finding.Finding) bool {
+		return f.Severity == finding.Error && (!lines[f.Line] || f.Field == "labels")
+	})
+}

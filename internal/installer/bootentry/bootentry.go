@@ -1,0 +1,93 @@
+// Package bootentry gives UEFI firmware a boot entry for a newly written disk.
+package bootentry
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"strings"
+
+	"github.com/u-root/u-root/pkg/efivarfs"
+	"golang.org/x/sys/unix"
+
+	"github.com/ingot/ingot/internal/base/arch"
+	"github.com/ingot/ingot/internal/installer/disk"
+)
+
+// ErrNotForUEFI means that a disk has nothing that UEFI firmware could start.
+var ErrNotForUEFI = errors.New("the machine boots by UEFI, and the image does not")
+
+// Entry is a boot entry that Add made.
+type Entry struct {
+	// Name is such as Boot0004.
+	Name string
+	// Loader is the path in the EFI system partition, such as \EFI\ubuntu\shimx64.efi.
+	Loader string
+}
+
+// UnderUEFI tells whether the running kernel was started by UEFI firmware.
+func UnderUEFI() bool {
+	_, err := os.Stat("/sys/firmware/efi")
+	return err == nil
+}
+
+// Add makes the firmware boot d ahead of any other disk. It replaces the entry
+// of an earlier Add, and changes no other entry and no byte of the disk.
+func Add(d disk.Disk) (Entry, error) {
+	table, err := disk.TableOf(d.Path)
+	if err != nil {
+		return Entry{}, err
+	}
+	esp, found := table.ESP()
+	if !found {
+		return Entry{}, fmt.Errorf("%w: it has no EFI system partition", ErrNotForUEFI)
+	}
+	var entry Entry
+	err = disk.InspectESP(d, table.Partitions, esp, func(files fs.FS) (err error) {
+		entry.Loader, err = findLoader(files, arch.Host)
+		return err
+	})
+	if err != nil {
+		return Entry{}, fmt.Errorf("partition %d: %w", esp.Number, err)
+	}
+	err = withVariables(func(variables efivarfs.EFIVar) (err error) {
+		entry.Name, err = store(variables, diskOption(esp, entry.Loader))
+		return err
+	})
+	return entry, err
+}
+
+func withVariables(use func(efivarfs.EFIVar) error) error {
+	dir, err := os.MkdirTemp("", "efivars")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(dir)
+	if err := unix.Mount("efivarfs", dir, "efivarfs", unix.MS_NOSUID|unix.MS_NODEV|unix.MS_NOEXEC, ""); err != nil {
+		return fmt.Errorf("the firmware gives no access to its variables: %w", err)
+	}
+	variables, err := efivarfs.NewPath(dir)
+	if err == nil {
+		err = use(variables)
+	}
+	return errors.Join(err, unix.Unmount(dir, unix.MNT_DETACH))
+}
+
+// findLoader prefers the OS's own folder to the fallback path, from which a shim
+// would add a second entry and put that ahead of the network.
+func findLoader(esp fs.FS, a arch.Arch) (string, error) {
+	suffix := a.UEFI() + ".efi"
+	// FAT keeps a name's case and ignores it.
+	files, _ := fs.Glob(esp, "[Ee][Ff][Ii]/*/*")
+	for _, name := range []string{"shim", "grub", "systemd-boot", "boot"} {
+		for _, file := range files {
+			inFallback := strings.EqualFold(path.Base(path.Dir(file)), "boot")
+			if strings.EqualFold(path.Base(file), name+suffix) && inFallback == (name == "boot") {
+				return `\` + strings.ReplaceAll(file, "/", `\`), nil
+			}
+		}
+	}
+	return "", fmt.Errorf(`%w: it has no shim, GRUB, systemd-boot or \EFI\BOOT\BOOT%s`, ErrNotForUEFI, strings.ToUpper(suffix))
+}

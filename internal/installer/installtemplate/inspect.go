@@ -1,0 +1,48 @@
+package installtemplate
+
+import (
+	"cmp"
+	"path"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
+	"github.com/ingot/ingot/internal/base/yamltext"
+)
+
+// erasers are the actions, ours and Tinkerbell's, that replace all that their DEST_DISK holds.
+var erasers = []string{"image2disk", "oci2disk", "qemuimg2disk", "wipe-disk"}
+
+// ErasedDisks returns the disks that the tasks erase, by the names that they give them.
+func ErasedDisks(tasks []tinkv1.Task) (disks []string) {
+	for _, task := range tasks {
+		for _, action := range task.Actions {
+			image, _, _ := strings.Cut(action.Image, "@")
+			image, _, _ = strings.Cut(path.Base(image), ":")
+			disk := strings.TrimSpace(cmp.Or(action.Environment["DEST_DISK"], task.Environment["DEST_DISK"]))
+			if slices.Contains(erasers, image) && disk != "" && !slices.Contains(disks, disk) {
+				disks = append(disks, disk)
+			}
+		}
+	}
+	return disks
+}
+
+var imageLine = regexp.MustCompile(`(?m)^ +IMG_URL: (".*")$`)
+
+// ImageOf returns the image of a template that Default wrote, or "".
+func ImageOf(template string) string {
+	line := imageLine.FindStringSubmatch(template)
+	if line == nil {
+		return ""
+	}
+	image, _ := strconv.Unquote(line[1]) // Default's quotes are Go's too.
+	return image
+}
+
+// WithImage returns a template that Default wrote, with another name for its image.
+func WithImage(template, image string) string {
+	return strings.Replace(template, yamltext.Quote(ImageOf(template)), yamltext.Quote(image), 1)
+}

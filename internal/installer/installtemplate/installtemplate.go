@@ -1,0 +1,70 @@
+// Package installtemplate writes the Tinkerbell template with which
+// `create cluster` installs a node.
+package installtemplate
+
+import (
+	"fmt"
+	"net/netip"
+
+	"github.com/ingot/ingot/internal/base/yamltext"
+)
+
+// Options is what differs from one group of nodes to the next.
+type Options struct {
+	// ImageURL is a URL, or a path on the admin machine.
+	ImageURL string
+	// Layer is the path of the Kubernetes layer, for an image that has none.
+	Layer        string
+	Bottlerocket bool
+	// ExtraAddress is the API endpoint of a single control plane node. It may be zero.
+	ExtraAddress netip.Addr
+}
+
+// The partition table goes last, so that an unfinished disk never boots. There is
+// no global_timeout, since its clock would run on while Ingot is stopped. The js
+// function's escapes are YAML's too.
+const text = `version: "0.1"
+name: install
+tasks:
+- name: install
+  worker: "{{ .device_1 }}"
+  actions:
+  - name: write the image
+    image: image2disk
+    timeout: 3600
+    environment:
+      IMG_URL: %s
+      DEST_DISK: "{{ index .Hardware.Disks 0 | js }}"
+      DEFER_PARTITION_TABLE: "true"
+%s  - name: write the first-boot settings
+    image: %s
+    timeout: 600
+    environment:
+      EXTRA_ADDRESS: %s
+  - name: write the partition table
+    image: commit-partitions
+    timeout: 600
+  - name: reboot
+    image: reboot
+    timeout: 90
+`
+
+const layerText = `  - name: add Kubernetes
+    image: kubernetes-layer
+    timeout: 3600
+    environment:
+      ARCHIVE_URL: %s
+`
+
+// Default returns the template. It is valid YAML before and after rendering.
+func Default(options Options) string {
+	layer, seed := "", "nocloud-seed"
+	if options.Layer != "" {
+		layer = fmt.Sprintf(layerText, yamltext.Quote(options.Layer))
+	}
+	if options.Bottlerocket {
+		seed = "bottlerocket-seed"
+	}
+	extra, _ := options.ExtraAddress.MarshalText() // Empty for the zero Addr, and never an error.
+	return fmt.Sprintf(text, yamltext.Quote(options.ImageURL), layer, seed, yamltext.Quote(string(extra)))
+}

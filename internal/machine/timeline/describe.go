@@ -1,0 +1,54 @@
+package timeline
+
+import (
+	"fmt"
+	"strings"
+	"unicode"
+
+	"github.com/dustin/go-humanize"
+)
+
+// indent lines up what follows an event's first line.
+const indent = "\n        "
+
+// Describe returns an event as text: machine, stage and detail, and under them the advice.
+func Describe(event Event) string {
+	var text strings.Builder
+	if event.Machine != "" {
+		fmt.Fprintf(&text, "%s  %-7s  ", Printable(event.Machine), event.Stage)
+	}
+	switch event.Kind {
+	case Warning, Failed, Stalled:
+		fmt.Fprintf(&text, "%s: ", event.Kind)
+	}
+	text.WriteString(strings.ReplaceAll(Detail(event), "\n", indent))
+	if event.Total > 0 {
+		fmt.Fprintf(&text, ": %s of %s", byteCount(event.Done), byteCount(event.Total))
+	} else if event.Done > 0 {
+		fmt.Fprintf(&text, ": %s", byteCount(event.Done))
+	}
+	for i, advice := range event.Advice {
+		fmt.Fprintf(&text, "%s%d. %s", indent, i+1, Printable(advice))
+	}
+	return text.String()
+}
+
+// Detail returns an event's own words, made Printable.
+func Detail(event Event) string {
+	if event.FromIPXE {
+		event.Detail += " (iPXE)"
+	}
+	return Printable(strings.TrimRight(event.Detail, "\n"))
+}
+
+func byteCount(n int64) string { return humanize.IBytes(uint64(max(n, 0))) }
+
+// Printable keeps what a machine sent from steering the terminal. Line breaks stay.
+func Printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if r != '\n' && unicode.IsControl(r) {
+			return ' '
+		}
+		return r
+	}, text)
+}

@@ -1,0 +1,105 @@
+// Package timeline names the stages that a machine passes on its way from
+// power-on to Ready, carries news of them from the services to the user, and
+// explains a machine that has stopped between two.
+package timeline
+
+import (
+	"fmt"
+	"net"
+	"slices"
+	"time"
+
+	"github.com/ingot/ingot/internal/base/arch"
+)
+
+// Stage is one step of an install.
+type Stage string
+
+// The stages, in the order in which a machine passes them.
+const (
+	Power   Stage = "power"
+	DHCP    Stage = "dhcp"
+	Loader  Stage = "loader"
+	Script  Stage = "script"
+	Kernel  Stage = "kernel"
+	Agent   Stage = "agent"
+	Action  Stage = "action"
+	Reboot  Stage = "reboot"
+	OS      Stage = "os"
+	Kubeadm Stage = "kubeadm"
+	Ready   Stage = "ready"
+)
+
+// Kind tells how an event bears on its stage.
+type Kind int
+
+const (
+	// Reached means that the machine did what the stage asks of it.
+	Reached Kind = iota
+	// Offered means that Ingot did its part, and the machine has yet to act.
+	Offered
+	// Progress is news from inside a long stage.
+	Progress
+	// Warning is something that the user should know, but that may pass.
+	Warning
+	// Failed means that the install cannot go on.
+	Failed
+	// Stalled means that a stage has outlasted its patience.
+	Stalled
+	// Output is what the machine's programs printed, one or more lines.
+	Output
+)
+
+var kindNames = [...]string{"reached", "offered", "progress", "warning", "failed", "stalled", "output"}
+
+func (k Kind) String() string { return kindNames[k] }
+
+// MarshalText writes the kind's name.
+func (k Kind) MarshalText() ([]byte, error) { return []byte(k.String()), nil }
+
+// UnmarshalText reads what MarshalText wrote.
+func (k *Kind) UnmarshalText(text []byte) error {
+	i := slices.Index(kindNames[:], string(text))
+	if i < 0 {
+		return fmt.Errorf("unknown kind of event %q", text)
+	}
+	*k = Kind(i)
+	return nil
+}
+
+// Event is one thing that a machine did, or that happened to it.
+type Event struct {
+	// At is set by the Tracker.
+	At time.Time
+	// Machine is the host name. It is empty for a MAC that nobody listed.
+	Machine string
+	MAC     net.HardwareAddr
+	Stage   Stage
+	Kind    Kind
+	// Detail is a phrase for the user. It holds no secret.
+	Detail string
+	// Begins marks the start of the action that Detail names.
+	Begins bool
+	// Arch is what an unlisted machine's firmware is for, if that is known.
+	Arch arch.Arch
+	// FromIPXE marks a DHCP event whose client is iPXE and not the firmware.
+	FromIPXE bool
+	// Relayed marks an event that another process has recorded, and explained.
+	Relayed bool
+	// Done and Total count bytes in a Progress event. Total is 0 if unknown.
+	Done, Total int64
+	// Advice lists likely causes with what to try, the likeliest first.
+	Advice []string
+}
+
+// Recorder takes events. Packet handlers call Record, from many goroutines, so
+// it must be quick.
+type Recorder interface {
+	Record(Event)
+}
+
+// RecorderFunc makes a function a Recorder.
+type RecorderFunc func(Event)
+
+// Record calls f.
+func (f RecorderFunc) Record(e Event) { f(e) }
