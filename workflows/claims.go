@@ -11,6 +11,7 @@ import (
 
 	infrav1 "github.com/ingot/ingot/api/infrastructure/v1beta1"
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
+	"github.com/ingot/ingot/internal/machine/phase"
 )
 
 const (
@@ -24,10 +25,6 @@ func claimedHardwareOf(object client.Object) []string {
 		return []string{spec.HardwareName}
 	}
 	return nil
-}
-
-func isProvisioned(hardware *tinkv1.Hardware) bool {
-	return hardware.Annotations[tinkv1.ProvisionedAnnotation] == "true"
 }
 
 // claimant returns the TinkerbellMachine that has claimed hardware, or nil. One that the store lacks has only its name.
@@ -65,5 +62,5 @@ func isClusters(workflow *tinkv1.Workflow) bool {
 // isFirstInstall tells whether the Workflow installs the machine that has claimed hardware, and has yet to.
 // It goes by the owner's UID, which no Workflow from another store has.
 func isFirstInstall(workflow *tinkv1.Workflow, hardware *tinkv1.Hardware, machine *infrav1.TinkerbellMachine) bool {
-	return metav1.IsControlledBy(workflow, machine) && !isProvisioned(hardware) && !machine.Status.Initialization.Provisioned
+	return metav1.IsControlledBy(workflow, machine) && !phase.IsProvisioned(hardware) && !machine.Status.Initialization.Provisioned
 }

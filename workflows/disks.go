@@ -23,7 +23,7 @@ const (
 // then gets the earlier meaning only to settle a doubt, or to stop an action that expects the installed drive.
 func (s session) recallDisks(hardware *tinkv1.Hardware, action *protocol.Action) {
 	own, erased := map[string]string{}, map[string]string{}
-	for _, install := range hardware.Installs() {
+	for _, install := range hardware.Status.Installs {
 		switch {
 		case !hasKernelName(install):
 		case install.Workflow() == s.workflow.UID:

@@ -80,7 +80,7 @@ func NewEngine(ctx context.Context, mgr manager.Manager, options Options) (*Engi
 	if err != nil {
 		return nil, err
 	}
-	return engine, errors.Join(engine.addController(mgr), engine.addMigration(mgr))
+	return engine, engine.addController(mgr)
 }
 
 // Fingerprint is the SHA-256 digest of the public key that agents must pin.

@@ -112,7 +112,7 @@ func (e *Engine) findReclaim(ctx context.Context, stored *tinkv1.WorkflowStatus)
 		return nil, 0, err
 	}
 	for _, hardware := range listed {
-		installs := hardware.Installs()
+		installs := hardware.Status.Installs
 		if len(installs) == 0 || installs[len(installs)-1].Cluster == "" {
 			continue
 		}

@@ -58,7 +58,7 @@ func finishes(task *tinkv1.Task, action *tinkv1.Action) bool {
 func (e *Engine) knownInstalls(ctx context.Context, s session) ([]string, error) {
 	hardware, err := e.hardwareOfAgent(ctx, s)
 	var known []string
-	for _, install := range hardware.Installs() {
+	for _, install := range hardware.Status.Installs {
 		if install.Finished && !slices.Contains(known, install.ID) {
 			known = append(known, install.ID)
 		}
@@ -210,9 +210,6 @@ func (e *Engine) changeInstalls(ctx context.Context, s session, edit func([]tink
 	hardware, err := e.hardwareOfAgent(ctx, s)
 	if err != nil {
 		return client.IgnoreNotFound(err)
-	}
-	if err := e.moveNotedInstalls(ctx, hardware); err != nil {
-		return err
 	}
 	installs, err := edit(slices.Clone(hardware.Status.Installs))
 	if err != nil {

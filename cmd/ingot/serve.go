@@ -19,7 +19,7 @@ import (
 	"github.com/ingot/ingot/internal/app/stack"
 	"github.com/ingot/ingot/internal/app/ui"
 	"github.com/ingot/ingot/internal/base/finding"
-	"github.com/ingot/ingot/internal/cluster/provider"
+	"github.com/ingot/ingot/internal/machine/phase"
 	"github.com/ingot/ingot/internal/store/state"
 )
 
@@ -79,7 +79,7 @@ Ingot runs as its provider only.`,
 }
 
 // isNoNode keeps a node out of HookOS, since applying its Hardware again turns its allowPXE back on.
-func isNoNode(hardware *tinkv1.Hardware) bool { return !provider.Installed(hardware) }
+func isNoNode(hardware *tinkv1.Hardware) bool { return !phase.IsProvisioned(hardware) }
 
 // server is one run of `serve`.
 type server struct {

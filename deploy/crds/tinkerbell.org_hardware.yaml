@@ -22,8 +22,12 @@ spec:
   scope: Namespaced
   versions:
   - additionalPrinterColumns:
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
     - jsonPath: .status.state
       name: State
+      priority: 1
       type: string
     - jsonPath: .spec.interfaces[0].dhcp.mac
       name: MAC
@@ -485,6 +489,7 @@ spec:
                 type: string
             type: object
           status:
+            default: {}
             description: HardwareStatus is a machine's observed state.
             properties:
               attributes:
@@ -522,6 +527,20 @@ spec:
                   - id
                   type: object
                 type: array
+              phase:
+                default: Available
+                description: Phase has a default, so that listing a machine takes
+                  one write.
+                enum:
+                - Available
+                - Claimed
+                - Installing
+                - Installed
+                - Node
+                - Released
+                - Wiping
+                - Failed
+                type: string
               refused:
                 description: Refused says that a command has left the machine alone
                   and named it, so that a bare --reimage covers it.

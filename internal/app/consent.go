@@ -14,7 +14,7 @@ import (
 	"github.com/ingot/ingot/hardware"
 	"github.com/ingot/ingot/internal/base/conflict"
 	"github.com/ingot/ingot/internal/base/finding"
-	"github.com/ingot/ingot/internal/cluster/provider"
+	"github.com/ingot/ingot/internal/machine/phase"
 )
 
 // Reimage is --reimage: the machines that may be erased whatever their disks hold.
@@ -82,11 +82,11 @@ func (p *Plan) expectErasing(names []string) {
 	p.erased = append(p.erased, names...)
 	for _, name := range names {
 		stored := p.seen.hardwareNamed(name)
-		if stored == nil || !p.isStill(stored) || !provider.HoldsInstall(stored) || slices.Contains(p.reimaged, name) {
+		if stored == nil || !p.isStill(stored) || !phase.HoldsInstall(stored) || slices.Contains(p.reimaged, name) {
 			continue
 		}
 		p.approved = append(p.approved, name)
-		p.losses = append(p.losses, "erase "+name+", which holds "+provider.DescribeInstalls(stored))
+		p.losses = append(p.losses, "erase "+name+", which holds "+phase.DescribeInstalls(stored))
 	}
 }
 
@@ -145,7 +145,7 @@ func (o *operation) changeStatus(ctx context.Context, machine *tinkv1.Hardware, 
 		if err := o.stack.Client.Get(ctx, client.ObjectKeyFromObject(machine), fresh); err != nil {
 			return err
 		}
-		return provider.ChangeStatus(ctx, o.stack.Client, fresh, func(*tinkv1.HardwareStatus) { edit(fresh) })
+		return phase.ChangeStatus(ctx, o.stack.Client, fresh, func(*tinkv1.HardwareStatus) { edit(fresh) })
 	})
 }
 

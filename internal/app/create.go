@@ -19,7 +19,7 @@ import (
 	"github.com/ingot/ingot/internal/app/ui"
 	"github.com/ingot/ingot/internal/cluster/nodesettings"
 	"github.com/ingot/ingot/internal/cluster/osimage"
-	"github.com/ingot/ingot/internal/cluster/provider"
+	"github.com/ingot/ingot/internal/machine/phase"
 )
 
 // creation is one run of Create.
@@ -41,7 +41,7 @@ func (p *Plan) stackOptions(progress *ui.Progress) stack.Options {
 		Host: p.Host, Network: p.Network.Network, HookImagesURL: p.Cluster.HookImagesURL,
 		Machines: p.Machines, KeepOtherRows: p.keepOtherRows, Progress: progress,
 		MayNetboot: func(hardware *tinkv1.Hardware) bool {
-			return provider.Claimed(hardware) && !provider.Installed(hardware)
+			return phase.IsClaimed(hardware) && !phase.IsProvisioned(hardware)
 		},
 	}
 }

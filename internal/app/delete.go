@@ -23,8 +23,8 @@ import (
 	"github.com/ingot/ingot/internal/base/finding"
 	"github.com/ingot/ingot/internal/cluster/certificates"
 	"github.com/ingot/ingot/internal/cluster/nodesettings"
-	"github.com/ingot/ingot/internal/cluster/provider"
 	"github.com/ingot/ingot/internal/machine/bmc"
+	"github.com/ingot/ingot/internal/machine/phase"
 	"github.com/ingot/ingot/internal/store/apiserver"
 )
 
@@ -80,9 +80,9 @@ func PlanDeletion(ctx context.Context, request DeleteRequest) (*Deletion, findin
 func (d *Deletion) survey(f *fleet, all []*tinkv1.Hardware) {
 	d.nodes, d.holdings = f.where((*node).chosen), nil
 	for _, machine := range all {
-		installs := slices.Clone(machine.Installs())
+		installs := slices.Clone(machine.Status.Installs)
 		if n := f.nodeNamed(machine.Name); n != nil && n.installed() {
-			installs = provider.InstallsOfNode(machine, d.Name)
+			installs = phase.InstallsOfNode(machine, d.Name)
 		}
 		installs = slices.DeleteFunc(installs, func(install tinkv1.Install) bool { return install.Cluster != d.Name })
 		if len(installs) > 0 {
@@ -93,7 +93,7 @@ func (d *Deletion) survey(f *fleet, all []*tinkv1.Hardware) {
 
 // isAnothers tells whether a former node now works for another cluster, on another disk.
 func (d *Deletion) isAnothers(h holding) bool {
-	return provider.Claimed(h.hardware) && !slices.ContainsFunc(d.nodes, func(n *node) bool { return n.hardware.UID == h.hardware.UID })
+	return phase.IsClaimed(h.hardware) && !slices.ContainsFunc(d.nodes, func(n *node) bool { return n.hardware.UID == h.hardware.UID })
 }
 
 func (d *Deletion) wipes(h holding) bool { return d.Wipe && !d.isAnothers(h) }
@@ -186,7 +186,7 @@ func (d *Deletion) release(ctx context.Context, o *operation) (remains []string,
 func (d *Deletion) prepareRelease(ctx context.Context, o *operation, n *node) error {
 	// Once the machine is released, only its record tells whose data it holds.
 	if n.installed() {
-		err := o.changeStatus(ctx, &n.hardware, func(fresh *tinkv1.Hardware) { fresh.Status.Installs = provider.InstallsOfNode(fresh, d.Name) })
+		err := o.changeStatus(ctx, &n.hardware, func(fresh *tinkv1.Hardware) { fresh.Status.Installs = phase.InstallsOfNode(fresh, d.Name) })
 		if err != nil {
 			return err
 		}

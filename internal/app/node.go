@@ -16,6 +16,7 @@ import (
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
 	"github.com/ingot/ingot/internal/cluster/provider"
 	"github.com/ingot/ingot/internal/installer/installtemplate"
+	"github.com/ingot/ingot/internal/machine/phase"
 	"github.com/ingot/ingot/internal/machine/timeline"
 )
 
@@ -62,7 +63,7 @@ func (n *node) departure() string {
 }
 
 func (n *node) installed() bool {
-	return provider.Installed(&n.hardware) || n.workflow.Status.State == tinkv1.WorkflowStateSuccess
+	return phase.IsProvisioned(&n.hardware) || n.workflow.Status.State == tinkv1.WorkflowStateSuccess
 }
 
 func (n *node) installFailed() bool { return hasFailed(&n.workflow) }

@@ -14,6 +14,7 @@ import (
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
 	"github.com/ingot/ingot/internal/app/stack"
 	"github.com/ingot/ingot/internal/cluster/provider"
+	"github.com/ingot/ingot/internal/machine/phase"
 )
 
 // sparesListed keeps the list of a cluster's machines within what an annotation holds.
@@ -46,15 +47,15 @@ func (o *operation) permits(ctx context.Context, plan *Plan, earlier []string) (
 			return nil, err
 		}
 		// A node that stays has no install ahead of it to use the consent up.
-		isKept := provider.Installed(machine) && !slices.Contains(plan.erased, name) && !slices.Contains(plan.approved, name)
+		isKept := phase.IsProvisioned(machine) && !slices.Contains(plan.erased, name) && !slices.Contains(plan.approved, name)
 		isReimaged := slices.Contains(plan.reimaged, name)
 		if isReimaged && !isKept {
 			o.progress.Say("--reimage covers %s", name)
 			reimaged = append(reimaged, string(machine.UID))
 		}
-		if provider.Claimed(machine) {
+		if phase.IsClaimed(machine) {
 			// Only a claim uses an approval up, and this install has its claim already.
-			if slices.Contains(plan.erased, name) && !provider.Installed(machine) {
+			if slices.Contains(plan.erased, name) && !phase.IsProvisioned(machine) {
 				approved = slices.DeleteFunc(approved, func(other string) bool { return other == name })
 			}
 			continue

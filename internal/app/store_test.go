@@ -20,7 +20,7 @@ import (
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
 	"github.com/ingot/ingot/internal/app/stack"
 	"github.com/ingot/ingot/internal/app/ui"
-	"github.com/ingot/ingot/internal/cluster/provider"
+	"github.com/ingot/ingot/internal/machine/phase"
 	"github.com/ingot/ingot/internal/machine/timeline"
 	"github.com/ingot/ingot/internal/store/state"
 )
@@ -73,11 +73,11 @@ func TestAWipeIsWithdrawnUnlessItHasBegun(t *testing.T) {
 		machine, order := stack.RowObject(*planFor(t, nil).row(name)), &tinkv1.Workflow{}
 		must(t, store.Create(ctx, machine))
 		must(t, o.orderWipe(ctx, newHolding(machine, []tinkv1.Install{{}}), false))
-		must(t, store.Get(ctx, provider.WipeOrder(machine), order))
+		must(t, store.Get(ctx, phase.WipeOrder(machine), order))
 		order.Status.State = state
 		must(t, store.Status().Update(ctx, order), o.withdrawWipe(ctx, machine, keepRunning), store.Get(ctx, key(name), machine))
 
-		stands := !apierrors.IsNotFound(store.Get(ctx, provider.WipeOrder(machine), order))
+		stands := !apierrors.IsNotFound(store.Get(ctx, phase.WipeOrder(machine), order))
 		netboots, want := *machine.Spec.Interfaces[0].Netboot.AllowPXE, state == tinkv1.WorkflowStateRunning
 		if stands != want || netboots != want {
 			t.Errorf("at %s the order stands: %t, and the machine may netboot: %t; want both %t", state, stands, netboots, want)

@@ -13,8 +13,8 @@ import (
 	"github.com/ingot/ingot/internal/app/stack"
 	"github.com/ingot/ingot/internal/app/ui"
 	"github.com/ingot/ingot/internal/base/finding"
-	"github.com/ingot/ingot/internal/cluster/provider"
 	"github.com/ingot/ingot/internal/installer/installtemplate"
+	"github.com/ingot/ingot/internal/machine/phase"
 )
 
 // holding is a machine with some of the installs on its disks, one for each disk.
@@ -69,11 +69,11 @@ func PlanWipe(ctx context.Context, site Site, name string, reimage Reimage) (*Wi
 	if err != nil {
 		return nil, nil, err
 	}
-	if provider.Claimed(machine) {
+	if phase.IsClaimed(machine) {
 		return nil, nil, fmt.Errorf("%s is in a cluster, as its Machine %s: take it out with `ingot upgrade cluster --remove-node %[1]s`, "+
 			"or erase them all with `ingot delete cluster --wipe`", name, machine.Labels[tinkv1.OwnerNameLabel])
 	}
-	installs := machine.Installs()
+	installs := machine.Status.Installs
 	if len(installs) == 0 {
 		if len(machine.Spec.Disks) == 0 {
 			return nil, nil, fmt.Errorf("Hardware %s names no disk, and no install on it is known: add one to spec.disks", name) //nolint:staticcheck // A name.
@@ -109,8 +109,8 @@ func (s Site) checkWipe(ctx context.Context, holdings []holding, reimage Reimage
 
 // Steps returns what the user is asked to agree to.
 func (w *Wipe) Steps() []string {
-	if provider.HoldsInstall(w.hardware) {
-		return []string{w.wipeStep() + "; it holds " + provider.DescribeInstalls(w.hardware)}
+	if phase.HoldsInstall(w.hardware) {
+		return []string{w.wipeStep() + "; it holds " + phase.DescribeInstalls(w.hardware)}
 	}
 	return []string{w.wipeStep()}
 }
@@ -137,7 +137,7 @@ func (s Site) wipeOptions(network preflight.Plan, holdings []holding, progress *
 	return stack.Options{
 		Host: s.Host, Network: network.Network, Progress: progress,
 		MayNetboot: func(machine *tinkv1.Hardware) bool {
-			return !provider.Claimed(machine) && slices.ContainsFunc(holdings, func(h holding) bool { return h.hardware.UID == machine.UID })
+			return !phase.IsClaimed(machine) && slices.ContainsFunc(holdings, func(h holding) bool { return h.hardware.UID == machine.UID })
 		},
 	}
 }

@@ -14,6 +14,7 @@ import (
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
 	"github.com/ingot/ingot/internal/cluster/provider"
 	"github.com/ingot/ingot/internal/installer/installtemplate"
+	"github.com/ingot/ingot/internal/machine/phase"
 	"github.com/ingot/ingot/internal/machine/timeline"
 )
 
@@ -58,7 +59,7 @@ func (o *operation) wipe(ctx context.Context, holdings []holding, reimage Reimag
 // wipeIsOver returns why the machine was not erased, if it was not.
 func (o *operation) wipeIsOver(ctx context.Context, machine *tinkv1.Hardware) (bool, error) {
 	var order tinkv1.Workflow
-	if err := o.stack.Client.Get(ctx, provider.WipeOrder(machine), &order); err != nil {
+	if err := o.stack.Client.Get(ctx, phase.WipeOrder(machine), &order); err != nil {
 		return true, fmt.Errorf("%s may not be erased: %w", machine.Name, err)
 	}
 	var unfound error
@@ -98,9 +99,9 @@ func (o *operation) orderWipe(ctx context.Context, h holding, reimage bool) erro
 	}
 	// An `ingot serve` was at work while the question stood.
 	isNew := func(install tinkv1.Install) bool {
-		return install.ID != "" && !slices.ContainsFunc(h.hardware.Installs(), sameInstall(install))
+		return install.ID != "" && !slices.ContainsFunc(h.hardware.Status.Installs, sameInstall(install))
 	}
-	if machine.UID != h.hardware.UID || provider.Claimed(machine) || slices.ContainsFunc(machine.Installs(), isNew) {
+	if machine.UID != h.hardware.UID || phase.IsClaimed(machine) || slices.ContainsFunc(machine.Status.Installs, isNew) {
 		return fmt.Errorf("%s has been put to another use since the steps were listed, and is not erased", machine.Name)
 	}
 	if err := o.withdrawWipe(ctx, machine, keepRunning); err != nil {
@@ -133,7 +134,7 @@ func sameInstall(install tinkv1.Install) func(tinkv1.Install) bool {
 }
 
 func wipeObjects(h holding, reimage bool) (*tinkv1.Template, *tinkv1.Workflow) {
-	name := provider.WipeOrder(h.hardware)
+	name := phase.WipeOrder(h.hardware)
 	meta := metav1.ObjectMeta{Namespace: name.Namespace, Name: name.Name}
 	template := &tinkv1.Template{ObjectMeta: meta, Spec: tinkv1.TemplateSpec{Data: new(installtemplate.Wipe(h.installs))}}
 	order := &tinkv1.Workflow{ObjectMeta: meta, Spec: provider.WorkflowSpec(name.Name, h.hardware, infrav1.BootOptions{BootMode: infrav1.BootModeNetboot})}
@@ -153,7 +154,7 @@ const (
 
 // withdrawWipe deletes the machine's order, and takes back the leave to netboot that it gave.
 func (o *operation) withdrawWipe(ctx context.Context, machine *tinkv1.Hardware, mode withdrawal) error {
-	store, name := o.stack.Client, provider.WipeOrder(machine)
+	store, name := o.stack.Client, phase.WipeOrder(machine)
 	order := &tinkv1.Workflow{}
 	err := store.Get(ctx, name, order)
 	switch {
@@ -174,7 +175,7 @@ func (o *operation) withdrawWipe(ctx context.Context, machine *tinkv1.Hardware, 
 
 func forbidNetboot(machine *tinkv1.Hardware) {
 	for _, nic := range machine.Spec.Interfaces {
-		if nic.Netboot != nil && !provider.Claimed(machine) {
+		if nic.Netboot != nil && !phase.IsClaimed(machine) {
 			nic.Netboot.AllowPXE = new(false)
 		}
 	}

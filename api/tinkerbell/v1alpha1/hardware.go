@@ -31,7 +31,8 @@ const (
 // +kubebuilder:resource:path=hardware,singular=hardware,shortName=hw,categories=tinkerbell
 // +kubebuilder:metadata:labels="clusterctl.cluster.x-k8s.io="
 // +kubebuilder:metadata:labels="clusterctl.cluster.x-k8s.io/move="
-// +kubebuilder:printcolumn:name="State",type=string,JSONPath=".status.state"
+// +kubebuilder:printcolumn:name="Phase",type=string,JSONPath=".status.phase"
+// +kubebuilder:printcolumn:name="State",type=string,JSONPath=".status.state",priority=1
 // +kubebuilder:printcolumn:name="MAC",type=string,JSONPath=".spec.interfaces[0].dhcp.mac"
 // +kubebuilder:printcolumn:name="Address",type=string,JSONPath=".spec.interfaces[0].dhcp.ip.address"
 // +kubebuilder:printcolumn:name="Owner",type=string,JSONPath=".metadata.labels.v1alpha1\\.tinkerbell\\.org/ownerName"
@@ -39,7 +40,8 @@ type Hardware struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
-	Spec   HardwareSpec   `json:"spec,omitempty"`
+	Spec HardwareSpec `json:"spec,omitempty"`
+	// +kubebuilder:default={}
 	Status HardwareStatus `json:"status,omitzero,omitempty"`
 }
 
@@ -74,6 +76,9 @@ type Reference struct {
 
 // HardwareStatus is a machine's observed state.
 type HardwareStatus struct {
+	// Phase has a default, so that listing a machine takes one write.
+	// +kubebuilder:default=Available
+	Phase Phase  `json:"phase,omitempty"`
 	State string `json:"state,omitempty"`
 	// Attributes is an inventory that another program took. It is kept as it came.
 	Attributes *runtime.RawExtension `json:"attributes,omitempty"`

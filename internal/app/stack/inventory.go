@@ -22,7 +22,7 @@ import (
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
 	"github.com/ingot/ingot/hardware"
 	"github.com/ingot/ingot/internal/base/conflict"
-	"github.com/ingot/ingot/internal/cluster/provider"
+	"github.com/ingot/ingot/internal/machine/phase"
 	"github.com/ingot/ingot/internal/machine/timeline"
 )
 
@@ -147,7 +147,7 @@ func (s *Stack) Import(ctx context.Context) (storeNew func() error, err error) {
 		if err := s.Client.Get(ctx, client.ObjectKeyFromObject(cached), object); err != nil {
 			return nil, err
 		}
-		if provider.Claimed(object) {
+		if phase.IsClaimed(object) {
 			continue
 		}
 		if row == nil {
@@ -200,7 +200,7 @@ func (s *Stack) outlivesItsRow(object *tinkv1.Hardware) bool {
 	if s.options.KeepOtherRows || !isFromRow(object) {
 		return true
 	}
-	if !slices.ContainsFunc(object.Installs(), func(install tinkv1.Install) bool { return install.Cluster != "" }) || firstMAC(object) == "" {
+	if !slices.ContainsFunc(object.Status.Installs, func(install tinkv1.Install) bool { return install.Cluster != "" }) || firstMAC(object) == "" {
 		return false
 	}
 	nic := object.Spec.Interfaces[0].DHCP

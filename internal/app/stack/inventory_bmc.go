@@ -18,8 +18,8 @@ import (
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
 	"github.com/ingot/ingot/hardware"
 	"github.com/ingot/ingot/internal/base/conflict"
-	"github.com/ingot/ingot/internal/cluster/provider"
 	"github.com/ingot/ingot/internal/machine/bmc"
+	"github.com/ingot/ingot/internal/machine/phase"
 	"github.com/ingot/ingot/internal/store/state"
 )
 
@@ -98,7 +98,7 @@ func (s *Stack) followBMCs(ctx context.Context, stored []tinkv1.Hardware, rows m
 
 // followBMC takes the Machine that stays in use out of unused.
 func (s *Stack) followBMC(ctx context.Context, object, row *tinkv1.Hardware, wanted map[string]hardware.Machine, unused map[string]*bmcv1.Machine) error {
-	claimed := provider.Claimed(object)
+	claimed := phase.IsClaimed(object)
 	// A row with another MAC is another machine, whose BMC must not answer for a cluster's node.
 	if claimed && (row == nil || firstMAC(row) != firstMAC(object)) || row == nil && s.outlivesItsRow(object) {
 		if object.Spec.BMCRef != nil {

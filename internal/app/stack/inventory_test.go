@@ -193,7 +193,7 @@ func TestAFormerNodeIsRememberedUntilItsNameOrMACIsAnothers(t *testing.T) {
 	must(t, store.List(ctx, &stored))
 	var got []string
 	for _, object := range stored.Items {
-		got = append(got, fmt.Sprint(object.Name, ":", len(object.Installs())))
+		got = append(got, fmt.Sprint(object.Name, ":", len(object.Status.Installs)))
 	}
 	if want := []string{"kept1:1", "new2:0", "swapped3:0"}; !slices.Equal(got, want) {
 		t.Errorf("got the machines and their installs %v, want %v", got, want)

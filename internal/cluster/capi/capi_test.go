@@ -133,7 +133,7 @@ func TestClusterFromCreationToDeletion(t *testing.T) {
 	} {
 		awaitCount(t, c, list, 0)
 	}
-	if must(t, c.Get(ctx, client.ObjectKeyFromObject(hardware), hardware)); provider.Claimed(hardware) || hardware.Spec.UserData != nil {
+	if must(t, c.Get(ctx, client.ObjectKeyFromObject(hardware), hardware)); phase.IsClaimed(hardware) || hardware.Spec.UserData != nil {
 		t.Error("the Hardware is still claimed, or still holds the keys")
 	}
 }

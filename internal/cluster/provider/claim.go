@@ -19,15 +19,8 @@ import (
 	infrav1 "github.com/ingot/ingot/api/infrastructure/v1beta1"
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
 	"github.com/ingot/ingot/internal/base/arch"
+	"github.com/ingot/ingot/internal/machine/phase"
 )
-
-// Claimed tells whether a machine owns hardware.
-func Claimed(hardware *tinkv1.Hardware) bool { return hardware.Labels[tinkv1.OwnerNameLabel] != "" }
-
-// Installed tells whether the install that hardware's owner ordered has finished.
-func Installed(hardware *tinkv1.Hardware) bool {
-	return hardware.Annotations[tinkv1.ProvisionedAnnotation] == "true"
-}
 
 // claim returns the machine's Hardware, claiming one if it has none. With no
 // Hardware, it returns what is in the way.
@@ -92,7 +85,7 @@ func (p *provider) claim(ctx context.Context, cluster *clusterv1.Cluster, owner 
 func (p *provider) reclaim(ctx context.Context, machine *infrav1.TinkerbellMachine) (*tinkv1.Hardware, progress, error) {
 	hardware := &tinkv1.Hardware{}
 	err := p.live.Get(ctx, client.ObjectKey{Namespace: machine.Namespace, Name: machine.Spec.HardwareName}, hardware)
-	if err != nil || Claimed(hardware) || hardware.DeletionTimestamp != nil || !machine.Status.Initialization.Provisioned {
+	if err != nil || phase.IsClaimed(hardware) || hardware.DeletionTimestamp != nil || !machine.Status.Initialization.Provisioned {
 		message := fmt.Sprintf("Hardware %s is gone, or has lost its owner labels", machine.Spec.HardwareName)
 		return nil, progress{"HardwareLost", message}, client.IgnoreNotFound(err)
 	}
@@ -147,7 +140,7 @@ func (p *provider) takeOnlySeat(ctx context.Context, cluster *clusterv1.Cluster,
 // providers that serve it at the same moment can each claim one.
 func (p *provider) freeSurplus(ctx context.Context, machine *infrav1.TinkerbellMachine) error {
 	return p.freeOwned(ctx, p.client, machine, func(hardware *tinkv1.Hardware) bool {
-		return hardware.Name != machine.Spec.HardwareName && !Installed(hardware)
+		return hardware.Name != machine.Spec.HardwareName && !phase.IsProvisioned(hardware)
 	})
 }
 

@@ -12,6 +12,7 @@ import (
 	infrav1 "github.com/ingot/ingot/api/infrastructure/v1beta1"
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
 	"github.com/ingot/ingot/internal/cluster/provider"
+	"github.com/ingot/ingot/internal/machine/phase"
 	"github.com/ingot/ingot/internal/store/apiserver/apiservertest"
 )
 
@@ -65,8 +66,8 @@ func freesSurplus(s *site) {
 	s.awaitWorkflow(machine)
 	must(s.T, s.get(chosen))
 	surplus := s.hardware("a-surplus", chosen.Labels)
-	s.await(surplus, "no claim", func() bool { return !provider.Claimed(surplus) })
-	if must(s.T, s.get(chosen)); !provider.Claimed(chosen) {
+	s.await(surplus, "no claim", func() bool { return !phase.IsClaimed(surplus) })
+	if must(s.T, s.get(chosen)); !phase.IsClaimed(chosen) {
 		s.Error("the machine's own Hardware was freed too")
 	}
 }

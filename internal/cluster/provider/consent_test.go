@@ -15,6 +15,7 @@ import (
 	infrav1 "github.com/ingot/ingot/api/infrastructure/v1beta1"
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
 	"github.com/ingot/ingot/internal/cluster/provider"
+	"github.com/ingot/ingot/internal/machine/phase"
 )
 
 // listening holds the addresses, with their ports, at which an OS answers the providers.
@@ -146,14 +147,14 @@ func TestTheRecordOfAnEarlierReleaseBecomesItsClusters(t *testing.T) {
 		tinkv1.OldInstallsAnnotation: "a/1", tinkv1.OldErasedDiskAnnotation: "/dev/sda=/dev/disk/by-id/x",
 	}
 	want := []tinkv1.Install{{ID: "a/1", Cluster: "edge", Device: "/dev/sda", Drive: "/dev/disk/by-id/x", Finished: true}}
-	if got := provider.InstallsOfNode(hardware, "edge"); !slices.Equal(got, want) {
+	if got := phase.InstallsOfNode(hardware, "edge"); !slices.Equal(got, want) {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
 }
 
 func waitsForWipe(s *site) {
 	hardware := s.hardware("h", nil)
-	wipe := &tinkv1.Workflow{ObjectMeta: s.meta(provider.WipeOrder(hardware).Name)}
+	wipe := &tinkv1.Workflow{ObjectMeta: s.meta(phase.WipeOrder(hardware).Name)}
 	s.create(wipe)
 	machine := s.machine("m", nil)
 	s.awaitReason(machine, provider.ReasonInUse)

@@ -18,6 +18,7 @@ import (
 	infrav1 "github.com/ingot/ingot/api/infrastructure/v1beta1"
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
 	"github.com/ingot/ingot/internal/cluster/bottlerocket"
+	"github.com/ingot/ingot/internal/machine/phase"
 )
 
 // In bootstrap data these become the facts of the machine, which is chosen later.
@@ -68,8 +69,8 @@ func (p *provider) install(ctx context.Context, o order) (progress, error) {
 }
 
 func (p *provider) markInstalled(ctx context.Context, o order) error {
-	err := ChangeStatus(ctx, p.client, o.hardware, func(status *tinkv1.HardwareStatus) {
-		status.Installs = InstallsOfNode(o.hardware, o.cluster.Name)
+	err := phase.ChangeStatus(ctx, p.client, o.hardware, func(status *tinkv1.HardwareStatus) {
+		status.Installs = phase.InstallsOfNode(o.hardware, o.cluster.Name)
 		// A refusal of what has since become a node must not let a bare --reimage cover it.
 		status.Refused = status.Refused && !o.owner.Status.NodeRef.IsDefined()
 	})
@@ -109,7 +110,7 @@ func (p *provider) orderInstall(ctx context.Context, o order) (progress, error) 
 		}
 	}
 	// The refusal was about what the machine held until now.
-	if err := ChangeStatus(ctx, p.client, o.hardware, func(status *tinkv1.HardwareStatus) { status.Refused = false }); err != nil {
+	if err := phase.ChangeStatus(ctx, p.client, o.hardware, func(status *tinkv1.HardwareStatus) { status.Refused = false }); err != nil {
 		return progress{}, err
 	}
 	if err := p.change(ctx, o.hardware, func() { o.hardware.Spec.UserData = new(string(userData)) }); err != nil {

@@ -20,6 +20,7 @@ import (
 
 	infrav1 "github.com/ingot/ingot/api/infrastructure/v1beta1"
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
+	"github.com/ingot/ingot/internal/machine/phase"
 )
 
 const (
@@ -91,18 +92,13 @@ func DescribeNode(hardware *tinkv1.Hardware, node *corev1.Node) string {
 		"Use the newer one; or, if that node is to go, drain it and delete it with kubectl", hardware.Name, node.Name)
 }
 
-// WipeOrder names the Workflow with which a command erases a machine that is in no cluster.
-func WipeOrder(hardware *tinkv1.Hardware) client.ObjectKey {
-	return client.ObjectKey{Namespace: hardware.Namespace, Name: "wipe-" + string(hardware.UID)}
-}
-
 // findUse returns what else the machine is doing, or nil. The store may be an old
 // copy, so the cluster and the machine are asked too.
 func (p *provider) findUse(ctx context.Context, cluster *clusterv1.Cluster, machine *infrav1.TinkerbellMachine,
 	hardware *tinkv1.Hardware,
 ) (*progress, error) {
 	wipe := &tinkv1.Workflow{}
-	err := p.live.Get(ctx, WipeOrder(hardware), wipe)
+	err := p.live.Get(ctx, phase.WipeOrder(hardware), wipe)
 	if client.IgnoreNotFound(err) != nil {
 		return nil, err
 	}

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	infrav1 "github.com/ingot/ingot/api/infrastructure/v1beta1"
+	"github.com/ingot/ingot/internal/machine/phase"
 )
 
 const (
@@ -124,7 +125,7 @@ func (p *provider) provision(ctx context.Context, cluster *clusterv1.Cluster, ow
 	status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: nic.IP.Address}}
 	var standing progress
 	// Either record is enough, so that an edit of the Hardware cannot erase a node.
-	if Installed(hardware) || status.Initialization.Provisioned {
+	if phase.IsProvisioned(hardware) || status.Initialization.Provisioned {
 		standing, err = provisioned, p.markInstalled(ctx, o)
 	} else {
 		standing, err = p.install(ctx, o)

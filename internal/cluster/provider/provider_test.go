@@ -14,6 +14,7 @@ import (
 	infrav1 "github.com/ingot/ingot/api/infrastructure/v1beta1"
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
 	"github.com/ingot/ingot/internal/cluster/provider"
+	"github.com/ingot/ingot/internal/machine/phase"
 )
 
 func TestProvider(t *testing.T) {
@@ -65,7 +66,7 @@ func ordersInstall(s *site) {
 			s.Errorf("%s is %q, want %q", field.name, field.got, field.want)
 		}
 	}
-	if machine.Status.Initialization.Provisioned || provider.Installed(hardware) {
+	if machine.Status.Initialization.Provisioned || phase.IsProvisioned(hardware) {
 		s.Error("the machine counts as installed before its Workflow has run")
 	}
 }
@@ -107,13 +108,13 @@ func neverInstallsTwice(s *site) {
 
 	// Each of the two records of the install restores the other.
 	s.patch(hardware, `{"metadata": {"annotations": null}}`)
-	s.await(hardware, "the mark of the install", func() bool { return provider.Installed(hardware) })
+	s.await(hardware, "the mark of the install", func() bool { return phase.IsProvisioned(hardware) })
 	s.patchStatus(machine, `null`)
 	s.awaitReason(machine, "Provisioned")
 
 	spare := s.hardware("spare", nil)
 	s.patch(hardware, `{"metadata": {"labels": null, "annotations": null, "finalizers": null}}`)
-	s.await(hardware, "its claim again", func() bool { return provider.Claimed(hardware) && provider.Installed(hardware) })
+	s.await(hardware, "its claim again", func() bool { return phase.IsClaimed(hardware) && phase.IsProvisioned(hardware) })
 	s.patch(hardware, `{"metadata": {"labels": {"`+tinkv1.OwnerNameLabel+`": "another"}}}`)
 	s.awaitReason(machine, "HardwareLost")
 	s.expectUntouched(spare)
@@ -210,7 +211,7 @@ func powersOnAndOff(s *site) {
 	s.await(job, "a power-off", func() bool {
 		return job.Spec.MachineRef.Name == "bmc-h" && *job.Spec.Tasks[0].PowerAction == bmcv1.PowerShutDown
 	})
-	if must(s.T, s.get(hardware)); !provider.Claimed(hardware) {
+	if must(s.T, s.get(hardware)); !phase.IsClaimed(hardware) {
 		s.Error("the Hardware is free while its power may yet be cut")
 	}
 	s.patchStatus(job, `{"conditions": [{"type": "Failed", "status": "True"}]}`)
@@ -240,7 +241,7 @@ func leavesPausedAlone(s *site) {
 	s.pause(true)
 	s.delete(machine)
 	s.awaitPause(machine)
-	if must(s.T, s.get(hardware)); !provider.Claimed(hardware) {
+	if must(s.T, s.get(hardware)); !phase.IsClaimed(hardware) {
 		s.Error("the Hardware was released during the pause")
 	}
 	s.pause(false)

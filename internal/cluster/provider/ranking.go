@@ -10,6 +10,7 @@ import (
 	infrav1 "github.com/ingot/ingot/api/infrastructure/v1beta1"
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
 	"github.com/ingot/ingot/internal/base/arch"
+	"github.com/ingot/ingot/internal/machine/phase"
 )
 
 // ranking is a HardwareAffinity, ready to apply.
@@ -65,7 +66,7 @@ func (r ranking) best(wanted arch.Arch, all []tinkv1.Hardware) *tinkv1.Hardware 
 	)
 	for i := range all {
 		hardware := &all[i]
-		if Claimed(hardware) || !hardware.DeletionTimestamp.IsZero() || bootNIC(hardware) == nil || !r.admits(hardware.Labels) {
+		if phase.IsClaimed(hardware) || !hardware.DeletionTimestamp.IsZero() || bootNIC(hardware) == nil || !r.admits(hardware.Labels) {
 			continue
 		}
 		// Its release would switch it off.

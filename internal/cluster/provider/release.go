@@ -17,6 +17,7 @@ import (
 	infrav1 "github.com/ingot/ingot/api/infrastructure/v1beta1"
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
 	"github.com/ingot/ingot/internal/machine/bmc"
+	"github.com/ingot/ingot/internal/machine/phase"
 )
 
 // release takes a deleted worker's credentials, switches the machine off and frees its Hardware.
@@ -92,7 +93,7 @@ func (p *provider) withdrawInstall(ctx context.Context, machine *infrav1.Tinkerb
 }
 
 func wasInstalled(machine *infrav1.TinkerbellMachine, hardware *tinkv1.Hardware) bool {
-	return Installed(hardware) || machine.Status.Initialization.Provisioned
+	return phase.IsProvisioned(hardware) || machine.Status.Initialization.Provisioned
 }
 
 // powerOff takes a Job that failed for over too: a dead BMC must not hold up a
@@ -138,7 +139,7 @@ func (p *provider) freeOwned(ctx context.Context, from client.Reader, machine *i
 			continue
 		}
 		// Both were about the OS that the machine had under this owner.
-		err := ChangeStatus(ctx, p.client, hardware, func(status *tinkv1.HardwareStatus) { status.SSHHostKeys, status.Refused = nil, false })
+		err := phase.ChangeStatus(ctx, p.client, hardware, func(status *tinkv1.HardwareStatus) { status.SSHHostKeys, status.Refused = nil, false })
 		if err != nil {
 			return fmt.Errorf("freeing Hardware %s: %w", hardware.Name, err)
 		}

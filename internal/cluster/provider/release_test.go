@@ -26,6 +26,7 @@ import (
 	"github.com/ingot/ingot/internal/lab/kubetest"
 	"github.com/ingot/ingot/internal/lab/netnstest"
 	"github.com/ingot/ingot/internal/machine/bmc"
+	"github.com/ingot/ingot/internal/machine/phase"
 	"github.com/ingot/ingot/internal/machine/timeline"
 )
 
@@ -139,7 +140,7 @@ func (w *worker) runPod(disk string) (output string) {
 	if container.Image != proxyImage || container.ImagePullPolicy != corev1.PullNever {
 		w.Errorf("the pod needs a registry for %s", container.Image)
 	}
-	if must(w.T, w.get(w.hardware)); !provider.Claimed(w.hardware) || w.get(w.powerOffJob()) == nil {
+	if must(w.T, w.get(w.hardware)); !phase.IsClaimed(w.hardware) || w.get(w.powerOffJob()) == nil {
 		w.Error("the machine is released before its pod has run")
 	}
 	shell := exec.Command(container.Args[0], container.Args[1:]...)
@@ -353,7 +354,7 @@ func ignoresCollectedCopy(s *site, _ *kubetest.Server) {
 			must(s.T, err)
 		}
 		restored.awaitGone(copied)
-		if must(s.T, restored.get(node)); !provider.Claimed(node) || !provider.Installed(node) {
+		if must(s.T, restored.get(node)); !phase.IsClaimed(node) || !phase.IsProvisioned(node) {
 			s.Errorf("the Hardware is freed: %+v", node.ObjectMeta)
 		}
 	}

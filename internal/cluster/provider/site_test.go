@@ -23,6 +23,7 @@ import (
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
 	"github.com/ingot/ingot/deploy"
 	"github.com/ingot/ingot/internal/cluster/provider"
+	"github.com/ingot/ingot/internal/machine/phase"
 	"github.com/ingot/ingot/internal/machine/timeline"
 	"github.com/ingot/ingot/internal/store/apiserver/apiservertest"
 	"github.com/ingot/ingot/internal/store/state"
@@ -203,7 +204,7 @@ func (s *site) workflows() []tinkv1.Workflow {
 
 func (s *site) expectUntouched(hardware *tinkv1.Hardware) {
 	s.Helper()
-	if must(s.T, s.get(hardware)); provider.Claimed(hardware) || len(s.workflows()) > 0 {
+	if must(s.T, s.get(hardware)); phase.IsClaimed(hardware) || len(s.workflows()) > 0 {
 		s.Errorf("got labels %v and %d Workflows, want no claim and none", hardware.Labels, len(s.workflows()))
 	}
 }
