@@ -116,7 +116,7 @@ type clusterFlags struct {
 	siteFlags
 	file, cni, imageVersion, kubeVIP string
 	layers                           []string
-	bottlerocket                     bottlerocket.Options
+	bottlerocket                     clusterfile.BottlerocketImages
 	skipIPCheck                      bool
 	reimage                          reimageFlag
 }

@@ -26,7 +26,7 @@ func newValidateCommand() *cobra.Command {
 			case clusterPath == "" && csvPath == "":
 				return usagef("nothing to check: give -f cluster.yaml, --hardware-csv hardware.csv, or both")
 			}
-			loaded, findings := input.Load(clusterPath, csvPath, input.Options{CNI: cni})
+			loaded, findings := input.Load(clusterPath, csvPath, input.Options{Flags: clusterfile.Choices{CNI: cni}})
 			if output.json {
 				err = findings.WriteJSON(cmd.OutOrStdout())
 			} else if err = findings.WriteText(cmd.ErrOrStderr()); err == nil && !findings.HasErrors() {

@@ -127,6 +127,10 @@ spec:
                 required:
                 - host
                 type: object
+              rowDigest:
+                description: RowDigest is set on a Machine that a row of hardware.csv
+                  made, and tells when that row has changed.
+                type: string
             required:
             - connection
             type: object

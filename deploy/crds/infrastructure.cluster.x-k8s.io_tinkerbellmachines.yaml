@@ -299,6 +299,10 @@ spec:
                   provisioned:
                     type: boolean
                 type: object
+              orderDigest:
+                description: OrderDigest stands for what the machine's Workflow was
+                  made from. An unfinished one is made again when that changes.
+                type: string
               ready:
                 type: boolean
             type: object

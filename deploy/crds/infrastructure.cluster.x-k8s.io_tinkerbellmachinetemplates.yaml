@@ -44,6 +44,24 @@ spec:
           spec:
             description: TinkerbellMachineTemplateSpec holds the pattern.
             properties:
+              origin:
+                description: Origin is set by a Cluster's controller.
+                properties:
+                  architecture:
+                    description: 'Architecture is the image''s, if it is known: amd64
+                      or arm64.'
+                    type: string
+                  imageDigest:
+                    description: ImageDigest is that of the image's content, if the
+                      image is a file.
+                    type: string
+                  settings:
+                    additionalProperties:
+                      type: string
+                    description: Settings has a digest of each setting of the cluster
+                      file that reaches a node only at its install.
+                    type: object
+                type: object
               template:
                 description: TinkerbellMachineTemplateResource is a TinkerbellMachine
                   yet to be made.

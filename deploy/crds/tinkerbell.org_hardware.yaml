@@ -480,6 +480,10 @@ spec:
                   pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                   x-kubernetes-int-or-string: true
                 type: object
+              rowDigest:
+                description: RowDigest is set on Hardware that a row of hardware.csv
+                  made, and tells when that row has changed.
+                type: string
               tinkVersion:
                 format: int64
                 type: integer

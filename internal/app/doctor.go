@@ -44,7 +44,7 @@ type Request struct {
 	ImageVersion string
 	// Layers are the Kubernetes layers for stock images, if Ingot is not to build them.
 	Layers       []string
-	Bottlerocket bottlerocket.Options
+	Bottlerocket clusterfile.BottlerocketImages
 	// KubeVIPImage is empty for the default.
 	KubeVIPImage string
 	SkipIPCheck  bool

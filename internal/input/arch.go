@@ -29,10 +29,10 @@ func cannotFit(m *hardware.Machine, image arch.Arch) bool {
 	return !fits(m, image) && (m.ArchGiven || archOf(m) != arch.AMD64)
 }
 
-// ranked returns the group's machines in the provider's order: those that fit the image go first.
-func (in *Inputs) ranked(install Install) []*hardware.Machine {
+// ranked returns the group's machines in the order in which they are taken: those that fit the image go first.
+func ranked(install Install, machines []hardware.Machine) []*hardware.Machine {
 	var fitting, others []*hardware.Machine
-	for _, m := range newPool(install.Group, in.Machines).best() {
+	for _, m := range newPool(install.Group, machines).best() {
 		if fits(m, install.Image) {
 			fitting = append(fitting, m)
 		} else {
@@ -42,9 +42,9 @@ func (in *Inputs) ranked(install Install) []*hardware.Machine {
 	return append(fitting, others...)
 }
 
-// Candidates returns the machines that a group may use, in the order in which the provider claims them.
-func (in *Inputs) Candidates(install Install) (candidates []hardware.Machine) {
-	for _, m := range in.ranked(install) {
+// Candidates is the one choice of machines. It returns those that a group may use, the best first.
+func Candidates(install Install, machines []hardware.Machine) (candidates []hardware.Machine) {
+	for _, m := range ranked(install, machines) {
 		if !cannotFit(m, install.Image) {
 			candidates = append(candidates, *m)
 		}
@@ -68,7 +68,7 @@ func (in *Inputs) ArchFor(group clusterfile.NodeGroup) arch.Arch {
 func (in *Inputs) CheckArchs(installs []Install) (findings finding.List) {
 	taken := map[*hardware.Machine]bool{}
 	for _, install := range installs {
-		free := slices.DeleteFunc(in.ranked(install), func(m *hardware.Machine) bool { return taken[m] })
+		free := slices.DeleteFunc(ranked(install, in.Machines), func(m *hardware.Machine) bool { return taken[m] })
 		for _, m := range free[:min(install.Group.Count, len(free))] {
 			if taken[m] = true; !fits(m, install.Image) {
 				findings.Add(in.mismatch(m, install))

@@ -54,7 +54,7 @@ func TestMachinesThatFitTheImageGoFirst(t *testing.T) {
 	loaded := loadMixed(t, 0, "amd64", "", "arm64")
 	for image, want := range map[arch.Arch]string{"": "[n-0 n-1 n-2]", arch.AMD64: "[n-0 n-1]", arch.ARM64: "[n-2 n-1]"} {
 		var names []string
-		for _, m := range loaded.Candidates(Install{loaded.Cluster.ControlPlane.NodeGroup, image}) {
+		for _, m := range Candidates(Install{loaded.Cluster.ControlPlane.NodeGroup, image}, loaded.Machines) {
 			names = append(names, m.Hostname)
 		}
 		if fmt.Sprint(names) != want {

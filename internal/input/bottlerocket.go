@@ -10,19 +10,14 @@ import (
 	"github.com/ingot/ingot/internal/input/clusterfile"
 )
 
-const (
-	// BottlerocketMinor is the last version for which Bottlerocket had an image for bare metal.
-	BottlerocketMinor = "1.28"
-
-	adminLogin = clusterfile.DefaultUser
-)
+const adminLogin = clusterfile.DefaultUser
 
 // CheckBottlerocket reports what a group asks that cannot work on Bottlerocket. machines
 // are the rows of the file at csvPath that the group would use.
 func CheckBottlerocket(cluster *clusterfile.Cluster, group clusterfile.NodeGroup, csvPath string, machines []hardware.Machine) (findings finding.List) {
-	if version := cluster.KubernetesVersion; version != "" && version != BottlerocketMinor {
-		findings.Add(group.At.OSFamily.Error("Bottlerocket for bare metal ended at Kubernetes "+BottlerocketMinor+", and the file asks for "+version,
-			`use debian, ubuntu or redhat, or write kubernetesVersion: "`+BottlerocketMinor+`"`))
+	if version := cluster.KubernetesVersion; version != "" && version != clusterfile.BottlerocketMinor {
+		findings.Add(group.At.OSFamily.Error("Bottlerocket for bare metal ended at Kubernetes "+clusterfile.BottlerocketMinor+", and the file asks for "+version,
+			`use debian, ubuntu or redhat, or write kubernetesVersion: "`+clusterfile.BottlerocketMinor+`"`))
 	}
 	if cluster.CNI == clusterfile.CNIBridge {
 		findings.Add(group.At.OSFamily.Warning("Bottlerocket cannot take the built-in pod network, so its nodes are not Ready until the cluster has another",

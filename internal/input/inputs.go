@@ -12,8 +12,8 @@ import (
 
 // Options is what the command line adds to the files.
 type Options struct {
-	// CNI overrides the file's pod network, unless it is empty.
-	CNI clusterfile.CNI
+	// Flags override the file's own choices, and those override the Earlier ones that the store has.
+	Flags, Earlier clusterfile.Choices
 	// Creating makes errors of what is valid but beyond `create cluster`.
 	Creating bool
 	// Managed is set when the objects go into a management cluster.
@@ -22,8 +22,6 @@ type Options struct {
 	Known []hardware.Machine
 	// Stored are the machines with which the rows must agree.
 	Stored []Stored
-	// Without names machines that the cluster may not use, listed or not.
-	Without []string
 }
 
 // Inputs is what could be read of both files.
@@ -49,7 +47,17 @@ type checker struct {
 // Load reads the files whose paths are not empty, and reports every fault. It
 // touches no network, and never returns nil Inputs.
 func Load(clusterPath, csvPath string, options Options) (*Inputs, finding.List) {
-	c := &checker{Inputs: &Inputs{csvPath: csvPath}, options: options}
+	var file *clusterfile.Cluster
+	var findings finding.List
+	if clusterPath != "" {
+		file, findings = clusterfile.ReadFile(clusterPath)
+	}
+	return Check(file, findings, csvPath, options)
+}
+
+// Check is Load for a cluster that has been read, with these findings. file may be nil.
+func Check(file *clusterfile.Cluster, findings finding.List, csvPath string, options Options) (*Inputs, finding.List) {
+	c := &checker{Inputs: &Inputs{Cluster: file, csvPath: csvPath}, options: options}
 	countable := len(options.Known) > 0
 	if csvPath != "" {
 		c.Machines, c.findings = hardware.ReadFile(csvPath)
@@ -57,16 +65,15 @@ func Load(clusterPath, csvPath string, options Options) (*Inputs, finding.List) 
 	}
 	c.checkStored()
 	c.addKnown()
-	c.Machines = slices.DeleteFunc(c.Machines, func(m hardware.Machine) bool { return slices.Contains(options.Without, m.Hostname) })
-	if clusterPath != "" {
-		var findings finding.List
-		c.Cluster, findings = clusterfile.ReadFile(clusterPath)
-		c.findings.Add(findings...)
-	}
-	if c.Cluster != nil {
-		if options.CNI != "" && options.CNI != c.Cluster.CNI {
-			c.Cluster.CNI, c.Cluster.At.CNI = options.CNI, finding.Place{Field: "--cni", Value: string(options.CNI)}
-		}
+	c.findings.Add(findings...)
+	if file != nil {
+		choices := options.Flags.Or(file.Choices).Or(options.Earlier)
+		choices.Machines = file.Choices.Machines
+		choices.RemoveNodes = slices.Concat(options.Flags.RemoveNodes, file.Choices.RemoveNodes)
+		file.Choose(choices)
+		c.Machines = slices.DeleteFunc(c.Machines, func(m hardware.Machine) bool {
+			return slices.Contains(file.Choices.RemoveNodes, m.Hostname)
+		})
 		c.pools = newPools(c.Cluster.Groups(), c.Machines)
 		if countable {
 			c.checkCounts()
@@ -78,7 +85,7 @@ func Load(clusterPath, csvPath string, options Options) (*Inputs, finding.List) 
 	// Groups that share a machine config would repeat its findings.
 	seen := map[finding.Finding]bool{}
 	return c.Inputs, slices.DeleteFunc(c.findings, func(f finding.Finding) bool {
-		if f.File == csvPath {
+		if csvPath != "" && f.File == csvPath {
 			return false
 		}
 		repeated := seen[f]

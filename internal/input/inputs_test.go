@@ -209,7 +209,7 @@ func TestARowCannotStandForAnotherStoredMachine(t *testing.T) {
 
 func TestCNIFlagOverridesTheFile(t *testing.T) {
 	writeFiles(t, strings.Replace(clusterYAML(controlPlane), "    pods:", "    cni: cilium\n    pods:", 1), hardwareCSV("type=cp"))
-	if got, findings := Load("c.yaml", "h.csv", Options{CNI: clusterfile.CNIBridge, Creating: true}); len(findings) != 0 || got.Cluster.CNI != clusterfile.CNIBridge {
+	if got, findings := Load("c.yaml", "h.csv", Options{Flags: clusterfile.Choices{CNI: clusterfile.CNIBridge}, Creating: true}); len(findings) != 0 || got.Cluster.CNI != clusterfile.CNIBridge {
 		t.Errorf("got %s and %v", got.Cluster.CNI, findings)
 	}
 }
@@ -228,7 +228,7 @@ func TestCandidatesComeByWeightThenName(t *testing.T) {
 	writeFiles(t, clusterYAML(group{1, prefer}), strings.Replace(hardwareCSV("type=cp", "disk=fast", "type=cp", "type=cp|disk=fast"), "n-0", "z-0", 1))
 	loaded, _ := Load("c.yaml", "h.csv", Options{})
 	var got []string
-	for _, m := range loaded.Candidates(Install{Group: loaded.Cluster.ControlPlane.NodeGroup}) {
+	for _, m := range Candidates(Install{Group: loaded.Cluster.ControlPlane.NodeGroup}, loaded.Machines) {
 		got = append(got, m.Hostname)
 	}
 	if want := []string{"n-3", "n-2", "z-0"}; !slices.Equal(got, want) {

@@ -55,7 +55,8 @@ func newPool(group clusterfile.NodeGroup, machines []hardware.Machine) pool {
 	}
 	// From the top down, so that the set grows once.
 	for i := len(machines) - 1; i >= 0; i-- {
-		if slices.ContainsFunc(required, func(s labels.Selector) bool { return s.Matches(labels.Set(machines[i].Labels)) }) {
+		matches := func(s labels.Selector) bool { return s.Matches(labels.Set(machines[i].Labels)) }
+		if len(required) == 0 || slices.ContainsFunc(required, matches) {
 			p.members.SetBit(p.members, i, 1)
 			p.size++
 		}

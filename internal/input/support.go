@@ -51,7 +51,7 @@ func (c *checker) checkSupport() {
 			nodes, rows = append(nodes, m), append(rows, *m)
 		}
 		if p.OSFamily == clusterfile.Bottlerocket {
-			c.findings.Add(p.At.OSFamily.Warning("is experimental: Bottlerocket's images for bare metal ended at Kubernetes "+BottlerocketMinor+
+			c.findings.Add(p.At.OSFamily.Warning("is experimental: Bottlerocket's images for bare metal ended at Kubernetes "+clusterfile.BottlerocketMinor+
 				", which is past its end of life and older than Cluster API supports", supportedVersions()+", on debian, ubuntu or redhat"))
 			findings := CheckBottlerocket(cluster, p.NodeGroup, c.csvPath, rows)
 			if !c.options.Creating {
@@ -71,7 +71,7 @@ func (c *checker) checkVersion(beyond func(at finding.Place, problem, fix string
 	versions := supportedVersions()
 	switch minor, err := strconv.Atoi(strings.TrimPrefix(cluster.KubernetesVersion, "1.")); {
 	case err != nil: // Already reported.
-	case cluster.ControlPlane.OSFamily == clusterfile.Bottlerocket && cluster.KubernetesVersion == BottlerocketMinor:
+	case cluster.ControlPlane.OSFamily == clusterfile.Bottlerocket && cluster.KubernetesVersion == clusterfile.BottlerocketMinor:
 	case minor < oldestMinor:
 		beyond(cluster.At.KubernetesVersion, "is past its end of life, and `create cluster` cannot install it", versions)
 	case minor > newestMinor:

@@ -25,6 +25,8 @@ type Machine struct {
 // MachineSpec describes a BMC.
 type MachineSpec struct {
 	Connection Connection `json:"connection"`
+	// RowDigest is set on a Machine that a row of hardware.csv made, and tells when that row has changed.
+	RowDigest string `json:"rowDigest,omitempty"`
 }
 
 // Connection says how to reach a BMC and log in to it.

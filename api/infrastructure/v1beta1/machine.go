@@ -71,6 +71,8 @@ type WeightedHardwareAffinityTerm struct {
 type TinkerbellMachineStatus struct {
 	InfrastructureStatus `json:",inline"`
 	Addresses            []corev1.NodeAddress `json:"addresses,omitempty"`
+	// OrderDigest stands for what the machine's Workflow was made from. An unfinished one is made again when that changes.
+	OrderDigest string `json:"orderDigest,omitempty"`
 }
 
 // TinkerbellMachineList is a list of TinkerbellMachine objects.
@@ -97,6 +99,18 @@ type TinkerbellMachineTemplate struct {
 // TinkerbellMachineTemplateSpec holds the pattern.
 type TinkerbellMachineTemplateSpec struct {
 	Template TinkerbellMachineTemplateResource `json:"template"`
+	// Origin is set by a Cluster's controller.
+	Origin Origin `json:"origin,omitzero,omitempty"`
+}
+
+// Origin is what a template was rendered from. A node is replaced when that changes, and not when the rendering does.
+type Origin struct {
+	// Settings has a digest of each setting of the cluster file that reaches a node only at its install.
+	Settings map[string]string `json:"settings,omitempty"`
+	// ImageDigest is that of the image's content, if the image is a file.
+	ImageDigest string `json:"imageDigest,omitempty"`
+	// Architecture is the image's, if it is known: amd64 or arm64.
+	Architecture string `json:"architecture,omitempty"`
 }
 
 // TinkerbellMachineTemplateResource is a TinkerbellMachine yet to be made.

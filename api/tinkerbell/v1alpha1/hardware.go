@@ -58,6 +58,8 @@ type HardwareSpec struct {
 	TinkVersion int64                             `json:"tinkVersion,omitempty"`
 	UserData    *string                           `json:"userData,omitempty"`
 	VendorData  *string                           `json:"vendorData,omitempty"`
+	// RowDigest is set on Hardware that a row of hardware.csv made, and tells when that row has changed.
+	RowDigest string `json:"rowDigest,omitempty"`
 }
 
 // AutoCapabilities is stored, and not acted on.

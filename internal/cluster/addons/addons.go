@@ -32,7 +32,7 @@ type AddOn interface {
 
 // Fetch reports each chart and manifest that cannot be had. The Set is of use only if there is none.
 func Fetch(ctx context.Context, cluster *clusterfile.Cluster, cacheDir string, registries registry.Config) (Set, finding.List) {
-	from := sources{cache: filepath.Join(cacheDir, "charts"), registries: registries, mirror: cluster.RegistryMirror}
+	from := sources{cache: filepath.Join(cacheDir, "charts"), registries: registries, mirror: cluster.RegistryMirror, attached: cluster.Attachments}
 	var (
 		set           = Set{Own: make([]AddOn, len(cluster.Install))}
 		faults        = make([]error, len(cluster.Install))
@@ -50,7 +50,7 @@ func Fetch(ctx context.Context, cluster *clusterfile.Cluster, cacheDir string, r
 		fetches.Go(func() error {
 			// With neither, the file's reader has reported the fault.
 			if wanted.Manifest != "" {
-				set.Own[i], faults[i] = readManifest(ctx, wanted)
+				set.Own[i], faults[i] = from.manifest(ctx, wanted)
 			} else if wanted.Source != "" && (wanted.Version != "" || !wanted.NeedsVersion()) {
 				set.Own[i], faults[i] = from.release(ctx, wanted)
 			}
@@ -70,14 +70,29 @@ func Fetch(ctx context.Context, cluster *clusterfile.Cluster, cacheDir string, r
 	return set, findings
 }
 
-func readManifest(ctx context.Context, wanted clusterfile.AddOn) (AddOn, error) {
-	m := &manifest{title: "the manifest " + redact.URL(wanted.Manifest), namespace: wanted.Namespace}
-	if !filepath.IsAbs(wanted.Manifest) {
-		text, err := download(ctx, wanted.Manifest)
-		if err == nil {
-			err = m.add(text)
+
+func (s sources) manifest(ctx context.Context, wanted clusterfile.AddOn) (AddOn, error) {
+	text, err := s.attached.Get("manifest "+wanted.Manifest, localPath(wanted.Manifest), func() ([]byte, error) {
+		if !filepath.IsAbs(wanted.Manifest) {
+			return download(ctx, wanted.Manifest)
 		}
-		return m, m.complete(err)
+		var local manifest
+		if err := local.addPath(wanted.Manifest); err != nil {
+			return nil, err
+		}
+		return local.text()
+	})
+	m := &manifest{title: "the manifest " + redact.URL(wanted.Manifest), namespace: wanted.Namespace}
+	if err == nil {
+		err = m.add(text)
 	}
-	return m, m.complete(m.addPath(wanted.Manifest))
+	return m, m.complete(err)
+}
+
+// localPath returns "" for a URL.
+func localPath(source string) string {
+	if filepath.IsAbs(source) {
+		return source
+	}
+	return ""
 }

@@ -154,3 +154,15 @@ func (m *manifest) applyObject(ctx context.Context, t *target, kinds meta.RESTMa
 	}
 	return err
 }
+
+// text returns the objects as one stream of JSON, which add reads.
+func (m *manifest) text() (stream []byte, err error) {
+	for _, object := range m.objects {
+		text, err := object.MarshalJSON()
+		if err != nil {
+			return nil, err
+		}
+		stream = append(stream, text...)
+	}
+	return stream, nil
+}

@@ -43,7 +43,11 @@ type release struct {
 }
 
 func (s sources) release(ctx context.Context, wanted clusterfile.AddOn) (*release, error) {
-	chart, err := s.load(ctx, wanted.Chart)
+	files, err := s.files(ctx, wanted.Chart)
+	if err != nil {
+		return nil, err
+	}
+	chart, err := loader.LoadFiles(files)
 	if err != nil {
 		return nil, err
 	}
@@ -55,11 +59,7 @@ func (s sources) release(ctx context.Context, wanted clusterfile.AddOn) (*releas
 			return nil, fmt.Errorf("its charts folder lacks %s, which `helm dependency build` fetches", needed.Name)
 		}
 	}
-	r := &release{AddOn: wanted, version: chart.Metadata.Version}
-	for _, file := range chart.Raw {
-		r.files = append(r.files, &archive.BufferedFile{Name: file.Name, Data: file.Data})
-	}
-	return r, nil
+	return &release{AddOn: wanted, version: chart.Metadata.Version, files: files}, nil
 }
 
 func (r *release) String() string { return fmt.Sprintf("the chart %s %s", r.Name, r.version) }

@@ -39,7 +39,29 @@ type sources struct {
 	cache      string
 	registries registry.Config
 	// mirror may be nil.
-	mirror *clusterfile.RegistryMirror
+	mirror   *clusterfile.RegistryMirror
+	attached *clusterfile.Attachments
+}
+
+// files returns those of a chart, which are attached to the cluster from then on.
+func (s sources) files(ctx context.Context, wanted clusterfile.Chart) (files []*archive.BufferedFile, err error) {
+	key := fmt.Sprintf("chart %q %q %q", wanted.Repository, wanted.Source, wanted.Version)
+	text, err := s.attached.Get(key, localPath(wanted.Source), func() ([]byte, error) {
+		chart, err := s.load(ctx, wanted)
+		if err != nil {
+			return nil, err
+		}
+		var raw []archive.BufferedFile
+		for _, file := range chart.Raw {
+			raw = append(raw, archive.BufferedFile{Name: file.Name, Data: file.Data})
+		}
+		return json.Marshal(raw)
+	})
+	if err != nil {
+		return nil, err
+	}
+	err = json.Unmarshal(text, &files)
+	return files, err
 }
 
 // load asks the network once for each version of a chart.

@@ -25,13 +25,6 @@ const (
 	hostFolder      = "/var/lib/kubeadm/"
 )
 
-// Options names container images, each with its registry and a tag or digest.
-type Options struct {
-	// BootstrapImage is EKS Anywhere's bottlerocket-bootstrap for the cluster's Kubernetes version.
-	BootstrapImage string
-	// PauseImage and AdminImage are empty for Bottlerocket's own choice.
-	PauseImage, AdminImage string
-}
 
 // Adapt makes a group's finished kubeadm configuration fit for Bottlerocket. The
 // node's name and its kubelet's node-ip and provider-id must be set. What needs
@@ -39,7 +32,7 @@ type Options struct {
 //
 // It returns the Secrets to which spec now refers, with no namespace set. They must
 // be stored beside it. A Secret's name changes with its content, passwords excepted.
-func Adapt(spec *bootstrapv1.KubeadmConfigSpec, cluster *clusterfile.Cluster, group clusterfile.NodeGroup, options Options) ([]*corev1.Secret, error) {
+func Adapt(spec *bootstrapv1.KubeadmConfigSpec, cluster *clusterfile.Cluster, group clusterfile.NodeGroup, options clusterfile.BottlerocketImages) ([]*corev1.Secret, error) {
 	spec.BootCommands, spec.PreKubeadmCommands, spec.PostKubeadmCommands = nil, nil, nil
 	spec.Users, spec.NTP = nil, bootstrapv1.NTP{}
 	files, err := kubeadmFiles(spec.Files)

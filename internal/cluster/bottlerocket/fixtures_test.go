@@ -19,7 +19,7 @@ const (
 	addressPlaceholder = "{{ ds.meta_data.local_ipv4 }}"
 )
 
-var images = bottlerocket.Options{BootstrapImage: "registry.example/bootstrap:v1-28"}
+var images = clusterfile.BottlerocketImages{BootstrapImage: "registry.example/bootstrap:v1-28"}
 
 func must(t testing.TB, err error) {
 	t.Helper()

@@ -52,7 +52,7 @@ func trusted(pem string) certBundle {
 }
 
 // settingsOf returns the settings that all of a group's nodes share.
-func settingsOf(cluster *clusterfile.Cluster, group clusterfile.NodeGroup, options Options) (config document, err error) {
+func settingsOf(cluster *clusterfile.Cluster, group clusterfile.NodeGroup, options clusterfile.BottlerocketImages) (config document, err error) {
 	s := &config.Settings
 	s.HostContainers.Bootstrap = hostContainer{Enabled: true, Superpowered: true, Source: options.BootstrapImage}
 	if s.HostContainers.Admin, err = adminContainer(group.Users, options.AdminImage); err != nil {

@@ -21,7 +21,7 @@ import (
 )
 
 // workerData returns a worker's bootstrap data, from Cluster API's own template.
-func workerData(t testing.TB, cluster *clusterfile.Cluster, group clusterfile.NodeGroup, options bottlerocket.Options, files ...bootstrapv1.File) []byte {
+func workerData(t testing.TB, cluster *clusterfile.Cluster, group clusterfile.NodeGroup, options clusterfile.BottlerocketImages, files ...bootstrapv1.File) []byte {
 	spec := bootstrapv1.KubeadmConfigSpec{Files: files}
 	spec.JoinConfiguration.NodeRegistration = registration()
 	secrets, err := bottlerocket.Adapt(&spec, cluster, group, options)
@@ -204,7 +204,7 @@ func TestCheck(t *testing.T) {
 		PreKubeadmCommands: []string{"true"}, PostKubeadmCommands: []string{"true"},
 	}
 	group.At.PreKubeadmCommands.Field, group.At.PostKubeadmCommands.Field = "before", "after"
-	wantAll(t, fmt.Sprint(input.CheckBottlerocket(cluster, group, "h.csv", tagged), bottlerocket.Options{PauseImage: "pause"}.Check()),
+	wantAll(t, fmt.Sprint(input.CheckBottlerocket(cluster, group, "h.csv", tagged), clusterfile.BottlerocketImages{PauseImage: "pause"}.Check()),
 		"ended at Kubernetes 1.28", "built-in pod network", "one login", "cannot be written", "before: cannot run", "after: cannot run",
 		"for [readOnlyPort]", "insecureSkipVerify", "resolvConf", `h.csv:3: error: vlan_id "30"`,
 		"--bottlerocket-bootstrap-image: is missing", `--bottlerocket-pause-image "pause": is not the full name`)

@@ -22,37 +22,37 @@ const SSHKeyFile = "eks-a-id_rsa"
 
 const sshKeyBits = 3072
 
-// EnsureSSHKey gives every user who has no key the one in dir, which it makes once. A
-// group with no user gets the default one. It returns the private key's path, or ""
-// if every user has a key already.
-func EnsureSSHKey(dir string, cluster *clusterfile.Cluster) (string, error) {
-	groups := []*clusterfile.NodeGroup{&cluster.ControlPlane.NodeGroup}
-	for i := range cluster.Workers {
-		groups = append(groups, &cluster.Workers[i])
+
+// LacksSSHKey tells whether a group has no user, or a user with no key.
+func LacksSSHKey(group clusterfile.NodeGroup) bool {
+	isKeyless := func(user clusterfile.User) bool { return len(user.SSHAuthorizedKeys) == 0 }
+	return len(group.Users) == 0 || slices.ContainsFunc(group.Users, isKeyless)
+}
+
+// WithSSHKey gives key to the users who have none. A group with no user gets the default one. key may be empty.
+func WithSSHKey(users []clusterfile.User, key string) []clusterfile.User {
+	if key == "" {
+		return users
 	}
-	var keyless []*clusterfile.User
-	for _, group := range groups {
-		if len(group.Users) == 0 {
-			group.Users = []clusterfile.User{{Name: clusterfile.DefaultUser}}
+	if len(users) == 0 {
+		users = []clusterfile.User{{Name: clusterfile.DefaultUser}}
+	}
+	users = slices.Clone(users)
+	for i := range users {
+		if len(users[i].SSHAuthorizedKeys) == 0 {
+			users[i].SSHAuthorizedKeys = []string{key}
 		}
-		for i := range group.Users {
-			if len(group.Users[i].SSHAuthorizedKeys) == 0 {
-				keyless = append(keyless, &group.Users[i])
-			}
-		}
 	}
-	if keyless == nil {
-		return "", nil
-	}
-	path := filepath.Join(dir, SSHKeyFile)
+	return users
+}
+
+// EnsureSSHKey returns the public half of the key at path, which it makes once.
+func EnsureSSHKey(path string) (string, error) {
 	key, err := publicKey(path)
 	if err != nil {
 		return "", fmt.Errorf("the cluster's SSH key: %w", err)
 	}
-	for _, user := range keyless {
-		user.SSHAuthorizedKeys = []string{strings.TrimSpace(string(ssh.MarshalAuthorizedKey(key)))}
-	}
-	return path, nil
+	return strings.TrimSpace(string(ssh.MarshalAuthorizedKey(key))), nil
 }
 
 // publicKey asks the public half first, since the user may have moved or encrypted the other.

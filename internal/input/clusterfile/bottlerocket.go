@@ -30,3 +30,6 @@ func (group NodeGroup) KubeletOnBottlerocket() (BottlerocketKubelet, error) {
 	}
 	return merged.BottlerocketKubelet, nil
 }
+
+// BottlerocketMinor is the last version of Kubernetes for which Bottlerocket had an image for bare metal.
+const BottlerocketMinor = "1.28"

@@ -1,5 +1,7 @@
 // Package clusterfile reads EKS Anywhere's cluster file into typed, defaulted
 // values, and remembers the line on which each was written.
+//
+// The json tags of a setting's fields are part of its stored digest, so they never change.
 package clusterfile
 
 import (
@@ -44,7 +46,11 @@ type Cluster struct {
 	ControlPlane            ControlPlane
 	Workers                 []NodeGroup
 
-	At ClusterPlaces
+	Choices     Choices
+	Attachments *Attachments `json:"-"`
+
+	At   ClusterPlaces
+	read *reader
 }
 
 // ClusterPlaces says where a Cluster's values were written, so that later checks
@@ -113,8 +119,8 @@ type GroupPlaces struct {
 
 // User is a login on a group's nodes.
 type User struct {
-	Name              string
-	SSHAuthorizedKeys []string
+	Name string `json:"Name"`
+	SSHAuthorizedKeys []string `json:"SSHAuthorizedKeys"`
 }
 
 // Groups returns the control plane followed by the worker groups.

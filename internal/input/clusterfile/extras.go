@@ -108,7 +108,7 @@ func (e *extras) content(fields object) []byte {
 		if name == "" {
 			break
 		}
-		if data, err := readRegular(local.beside(name), max(0, maxExtraBytes-e.bytes)); err != nil {
+		if data, err := local.attachments.file(local.beside(name), max(0, maxExtraBytes-e.bytes)); err != nil {
 			local.fail("cannot be read: "+err.Error(), "give a path from the cluster file's folder")
 		} else if e.add(local, len(data)) {
 			return data
@@ -141,6 +141,10 @@ func (n node) nodePath() string {
 }
 
 func (n node) permissions() string {
+	if n.stored != nil && n.yaml != nil && n.yaml.Style == 0 {
+		n.fail("is a number, and kubectl turns 0644 into 420", `put it in quotes, as in "0644"`)
+		return ""
+	}
 	match := fileMode.FindStringSubmatch(cmp.Or(n.text(), "0644"))
 	if match == nil {
 		n.fail("is not a file mode", `give it in octal, such as "0644", or "0755" for a program`)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"os"
-	"path/filepath"
 	"regexp"
 	"strings"
 
@@ -140,11 +139,9 @@ func (n node) urlOrPath(fix string) string {
 		n.report(n.urlPlace().Error("is not a URL that Ingot can fetch", fix))
 		return ""
 	}
-	path, err := filepath.Abs(n.beside(text))
-	if err == nil {
-		_, err = os.Stat(path)
-	}
-	if err != nil {
+	path := n.beside(text)
+	// A stored cluster may have it among its attachments.
+	if _, err := os.Stat(path); err != nil && n.stored == nil {
 		n.fail("cannot be read: "+err.Error(), fix)
 		return ""
 	}
@@ -156,7 +153,7 @@ func (n node) valuesFile() (values Values) {
 	if path == "" {
 		return nil
 	}
-	text, err := readRegular(n.beside(path), maxValuesBytes)
+	text, err := n.attachments.file(n.beside(path), maxValuesBytes)
 	if err != nil {
 		n.fail("cannot be read: "+err.Error(), "give a path from the cluster file's folder")
 	} else if n.fits(len(text), maxValuesBytes, "keep only the values that differ from the chart's") && helmyaml.Unmarshal(text, &values) != nil {

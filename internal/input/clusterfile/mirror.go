@@ -4,7 +4,6 @@ import (
 	"crypto/x509"
 	"fmt"
 	"net"
-	"os"
 	"path"
 	"regexp"
 	"strconv"
@@ -28,22 +27,23 @@ var repositoryPath = regexp.MustCompile(`^([a-z0-9]+([._-]+[a-z0-9]+)*(/|$))*$`)
 
 // RegistryMirror is the registry from which the nodes pull images.
 type RegistryMirror struct {
-	Host string
-	Port int
+	Host string `json:"Host"`
+	Port int    `json:"Port"`
 	// PlainHTTP is asked for with an endpoint that starts with http://.
-	PlainHTTP          bool
-	InsecureSkipVerify bool
+	PlainHTTP          bool `json:"PlainHTTP"`
+	InsecureSkipVerify bool `json:"InsecureSkipVerify"`
 	// CACert is PEM, from the file or from the environment.
-	CACert string
+	CACert string `json:"CACert"`
 	// Username and Password come from the environment, if the file says authenticate.
 	Username, Password string `json:"-"`
 	// Namespaces is empty for a mirror of every registry.
-	Namespaces []OCINamespace
+	Namespaces []OCINamespace `json:"Namespaces"`
 }
 
 // OCINamespace says below which path a mirror keeps a registry's images.
 type OCINamespace struct {
-	Registry, Namespace string
+	Registry  string `json:"Registry"`
+	Namespace string `json:"Namespace"`
 }
 
 // Address returns the mirror's host and port.
@@ -79,7 +79,7 @@ func (n node) registryMirror() *RegistryMirror {
 		ca.failUnseen("has no use with an endpoint that starts with http://", "delete it, or delete http:// to reach the mirror over TLS")
 	}
 	if authenticate := fields.get("authenticate"); authenticate.flag() {
-		m.Username, m.Password = os.Getenv(envMirrorUser), os.Getenv(envMirrorPassword)
+		m.Username, m.Password = n.attachments.variable(envMirrorUser), n.attachments.variable(envMirrorPassword)
 		if m.Username == "" || m.Password == "" || !utf8.ValidString(m.Username+m.Password) {
 			authenticate.fail("needs the mirror's login, which is not in the environment", "export "+envMirrorUser+" and "+envMirrorPassword+"; with sudo, use sudo -E")
 		}
@@ -118,8 +118,8 @@ func (m *RegistryMirror) readAddress(endpoint, port node) {
 
 func (n node) mirrorCA() string {
 	text, subject := n.text(), "is"
-	if file := os.Getenv(envMirrorCAFile); text == "" && file != "" {
-		data, err := readRegular(file, maxCABytes)
+	if file := n.attachments.variable(envMirrorCAFile); text == "" && file != "" {
+		data, err := n.attachments.file(file, maxCABytes)
 		if err != nil {
 			n.fail("is left to "+envMirrorCAFile+", whose file cannot be read: "+err.Error(), "correct the variable, or unset it")
 			return ""

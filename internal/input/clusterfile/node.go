@@ -62,7 +62,9 @@ func (n node) place() finding.Place {
 }
 
 func (n node) placeShowing(value string) finding.Place {
-	return finding.Place{File: n.path, Line: n.line, Field: n.field, Value: value}
+	at := n.at(n.line)
+	at.Field, at.Value = n.field, value
+	return at
 }
 
 func (n node) fail(problem, fix string) {

@@ -3,6 +3,7 @@ package clusterfile
 import (
 	"errors"
 	"fmt"
+	"path/filepath"
 	"regexp"
 	"strings"
 
@@ -37,6 +38,12 @@ var (
 type reader struct {
 	path     string
 	findings finding.List
+	// stored is nil for a file. Otherwise each document counts as one line.
+	stored      []Document
+	attachments *Attachments
+	// folder is where relative paths start, and usesFolder says that there is one.
+	folder     string
+	usesFolder bool
 
 	documents []*document
 	// unreadable says that a syntax error hides a document.
@@ -56,7 +63,7 @@ func ReadFile(path string) (*Cluster, finding.List) {
 }
 
 func parse(path, text string) (*Cluster, finding.List) {
-	r := &reader{path: path}
+	r := &reader{path: path, folder: filepath.Dir(path), attachments: &Attachments{}}
 	if line := firstLine(pastedIndent, text); line != 0 {
 		return nil, finding.List{r.at(line).Error("this line has a no-break space, as text copied from a web page does, and YAML does not take it for a space", "replace every no-break space in the file with a plain one")}
 	}
@@ -73,21 +80,42 @@ func parse(path, text string) (*Cluster, finding.List) {
 		}
 		for _, root := range roots {
 			shiftLines(root, linesAbove)
-			if err := r.measure(root, 1); err != nil {
+			if err := r.add(root); err != nil {
 				return nil, finding.List{r.at(root.Line).Error(err.Error(), "check that it is the right file, and that no alias refers to itself")}
 			}
-			r.addDocument(root)
 		}
 		linesAbove += strings.Count(part, "\n")
 	}
+	return r.finish()
+}
+
+func (r *reader) add(root *yaml.Node) error {
+	err := r.measure(root, 1)
+	if err == nil {
+		r.addDocument(root)
+	}
+	return err
+}
+
+func (r *reader) finish() (*Cluster, finding.List) {
 	cluster := r.cluster()
-	if cluster != nil {
-		r.reportUnreferenced()
+	if cluster == nil {
+		return nil, r.findings
+	}
+	r.reportUnreferenced()
+	if r.usesFolder {
+		cluster.Choices.Folder = r.beside(".")
 	}
 	return cluster, r.findings
 }
 
-func (r *reader) at(line int) finding.Place { return finding.Place{File: r.path, Line: line} }
+func (r *reader) at(line int) finding.Place {
+	if r.stored == nil {
+		return finding.Place{File: r.path, Line: line}
+	}
+	d := r.stored[max(line, 1)-1]
+	return finding.Place{File: d.Kind + " " + d.Name}
+}
 
 func firstLine(pattern *regexp.Regexp, text string) int {
 	match := pattern.FindStringIndex(text)
@@ -99,6 +127,7 @@ func firstLine(pattern *regexp.Regexp, text string) int {
 
 // measure walks a document as if its aliases were written out, and stops at the first limit.
 func (r *reader) measure(y *yaml.Node, depth int) error {
+	r.reveal(y)
 	r.values++
 	r.expandedBytes += len(y.Value)
 	switch {

@@ -38,7 +38,7 @@ func (r *reader) cluster() *Cluster {
 		return nil
 	}
 	d := r.documents[i]
-	c := &Cluster{At: ClusterPlaces{Name: d.nameAt.place()}}
+	c := &Cluster{At: ClusterPlaces{Name: d.nameAt.place()}, Attachments: r.attachments, read: r}
 	if ValidName(d.name) {
 		c.Name = d.name
 	} else if d.name != "" {
@@ -47,9 +47,12 @@ func (r *reader) cluster() *Cluster {
 
 	spec := d.spec.object(unusedInCluster, "kubernetesVersion", "clusterNetwork", "controlPlaneConfiguration",
 		"workerNodeGroupConfigurations", "datacenterRef", "managementCluster", "externalEtcdConfiguration",
-		"proxyConfiguration", "registryMirrorConfiguration", "addOns")
+		"proxyConfiguration", "registryMirrorConfiguration", "addOns", choicesField)
+	// The folder of the other fields' paths is among these.
+	choices := spec.get(choicesField).choices()
 	c.readVersion(spec.get("kubernetesVersion"))
 	c.readNetwork(spec)
+	c.Choose(choices)
 	proxy, mirror := spec.get("proxyConfiguration"), spec.get("registryMirrorConfiguration")
 	c.Proxy, c.At.Proxy = proxy.proxy(), proxy.placeShowing("")
 	c.RegistryMirror, c.At.RegistryMirror = mirror.registryMirror(), mirror.placeShowing("")

@@ -30,7 +30,7 @@ const noRemediation = "an unhealthy machine is never reinstalled by itself"
 
 var (
 	unusedInMetadata = []unusedField{
-		{"namespace", "the cluster's objects are kept in eksa-system", nil},
+		{"namespace", "a command keeps a new cluster's objects in eksa-system", nil},
 		{"labels", "the cluster's objects do not get these labels", nil},
 		{"annotations", "they change nothing", nil},
 	}

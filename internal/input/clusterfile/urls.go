@@ -2,7 +2,6 @@ package clusterfile
 
 import (
 	"net/url"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"unicode"
@@ -84,11 +83,7 @@ func (n node) image() image {
 	case hasLogin.MatchString(text):
 		return fault("looks like a URL, but does not start with http:// or https://", fix)
 	}
-	path, err := filepath.Abs(n.beside(text))
-	if err != nil {
-		return fault("cannot be made absolute: "+err.Error(), fix)
-	}
-	return image{source: path, at: at}
+	return image{source: n.beside(text), at: at}
 }
 
 func (n node) hookURL() (string, finding.Place) {

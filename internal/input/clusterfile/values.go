@@ -53,12 +53,15 @@ func (n node) fits(size, limit int, fix string) bool {
 	return size <= limit
 }
 
-// beside resolves a path that the cluster file gives.
+// beside returns the whole path of one that the cluster file gives.
 func (r *reader) beside(path string) string {
 	if filepath.IsAbs(path) {
-		return path
+		return filepath.Clean(path)
 	}
-	return filepath.Join(filepath.Dir(r.path), path)
+	r.usesFolder = true
+	// This fails only in a working folder that is gone, and then so does reading the file.
+	whole, _ := filepath.Abs(filepath.Join(r.folder, path))
+	return whole
 }
 
 // readRegular returns up to one byte more than the limit. It opens no pipe, which could block.

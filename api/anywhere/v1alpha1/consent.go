@@ -1,0 +1,57 @@
+package v1alpha1
+
+// ApproveEraseAnnotation on a Cluster names, between commas, machines that may lose what its plan says.
+const ApproveEraseAnnotation = "ingot/approve-erase"
+
+// Plan is the part of a change that cannot be undone.
+type Plan struct {
+	// ID changes with the groups' counts and settings.
+	ID     string `json:"id"`
+	Losses []Loss `json:"losses"`
+}
+
+// Loss is what one machine stands to lose.
+type Loss struct {
+	Machine     string `json:"machine"`
+	Description string `json:"description"`
+}
+
+// Consent is what the user has agreed to. It is in the status, so that no copy of the Cluster has it.
+type Consent struct {
+	// Plan is the ID of the plan for which the Grants were given.
+	Plan   string  `json:"plan,omitempty"`
+	Grants []Grant `json:"grants,omitempty"`
+	// Requested is set by a command, whose Grants are for the plan that it has just stored.
+	// The controller tries again what has failed, and clears it.
+	Requested bool `json:"requested,omitempty"`
+	// Withdrawn says that a command was cut short, so that even an Available machine needs a Grant.
+	Withdrawn bool `json:"withdrawn,omitempty"`
+	// SeenApprovals are the names that stand in the annotation and count no more.
+	SeenApprovals []string `json:"seenApprovals,omitempty"`
+	// PastApprovals are the names that have ever counted.
+	PastApprovals []string `json:"pastApprovals,omitempty"`
+}
+
+// Target is a machine with what is on its disks. The next install makes it another, and so uses up any consent for it.
+type Target struct {
+	Machine string `json:"machine"`
+	MAC     string `json:"mac"`
+	// Install is the id of its last finished install, if it has one.
+	Install string `json:"install,omitempty"`
+}
+
+// Grant lets a machine be taken out of the cluster.
+type Grant struct {
+	Target `json:",inline"`
+	// Erase lets it be installed too, and Reimage even over an install that this store does not know.
+	Erase   bool `json:"erase,omitempty"`
+	Reimage bool `json:"reimage,omitempty"`
+}
+
+// Permit lets the provider install a machine.
+type Permit struct {
+	Target `json:",inline"`
+	// Group names the KubeadmControlPlane or MachineDeployment that may take it.
+	Group   string `json:"group"`
+	Reimage bool   `json:"reimage,omitempty"`
+}

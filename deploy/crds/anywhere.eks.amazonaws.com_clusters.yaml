@@ -1,0 +1,265 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.21.0
+  name: clusters.anywhere.eks.amazonaws.com
+spec:
+  group: anywhere.eks.amazonaws.com
+  names:
+    kind: Cluster
+    listKind: ClusterList
+    plural: clusters
+    singular: cluster
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=='Ready')].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=='Ready')].reason
+      name: Reason
+      type: string
+    - jsonPath: .status.kubernetesVersion
+      name: Version
+      type: string
+    - jsonPath: .status.endpoint
+      name: Endpoint
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Cluster is what the user wants a Kubernetes cluster to be.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+          status:
+            description: ClusterStatus is what the controller knows of a cluster.
+            properties:
+              certificatesExpire:
+                format: date-time
+                type: string
+              childrenReconciledGeneration:
+                format: int64
+                type: integer
+              conditions:
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              consent:
+                description: Consent is what the user has agreed to. It is in the
+                  status, so that no copy of the Cluster has it.
+                properties:
+                  grants:
+                    items:
+                      description: Grant lets a machine be taken out of the cluster.
+                      properties:
+                        erase:
+                          description: Erase lets it be installed too, and Reimage
+                            even over an install that this store does not know.
+                          type: boolean
+                        install:
+                          description: Install is the id of its last finished install,
+                            if it has one.
+                          type: string
+                        mac:
+                          type: string
+                        machine:
+                          type: string
+                        reimage:
+                          type: boolean
+                      required:
+                      - mac
+                      - machine
+                      type: object
+                    type: array
+                  pastApprovals:
+                    description: PastApprovals are the names that have ever counted.
+                    items:
+                      type: string
+                    type: array
+                  plan:
+                    description: Plan is the ID of the plan for which the Grants were
+                      given.
+                    type: string
+                  requested:
+                    description: |-
+                      Requested is set by a command, whose Grants are for the plan that it has just stored.
+                      The controller tries again what has failed, and clears it.
+                    type: boolean
+                  seenApprovals:
+                    description: SeenApprovals are the names that stand in the annotation
+                      and count no more.
+                    items:
+                      type: string
+                    type: array
+                  withdrawn:
+                    description: Withdrawn says that a command was cut short, so that
+                      even an Available machine needs a Grant.
+                    type: boolean
+                type: object
+              endpoint:
+                type: string
+              failureMessage:
+                type: string
+              failureReason:
+                description: FailureReason and FailureMessage say what the user has
+                  to mend.
+                type: string
+              kubernetesVersion:
+                type: string
+              nodeLabels:
+                additionalProperties:
+                  additionalProperties:
+                    type: string
+                  type: object
+                description: NodeLabels are those that each group's nodes have been
+                  given.
+                type: object
+              observedGeneration:
+                format: int64
+                type: integer
+              permits:
+                description: Permits are the only machines that the provider may erase
+                  for this cluster.
+                items:
+                  description: Permit lets the provider install a machine.
+                  properties:
+                    group:
+                      description: Group names the KubeadmControlPlane or MachineDeployment
+                        that may take it.
+                      type: string
+                    install:
+                      description: Install is the id of its last finished install,
+                        if it has one.
+                      type: string
+                    mac:
+                      type: string
+                    machine:
+                      type: string
+                    reimage:
+                      type: boolean
+                  required:
+                  - group
+                  - mac
+                  - machine
+                  type: object
+                type: array
+              plan:
+                description: Plan waits for consent. It is absent if nothing does.
+                properties:
+                  id:
+                    description: ID changes with the groups' counts and settings.
+                    type: string
+                  losses:
+                    items:
+                      description: Loss is what one machine stands to lose.
+                      properties:
+                        description:
+                          type: string
+                        machine:
+                          type: string
+                      required:
+                      - description
+                      - machine
+                      type: object
+                    type: array
+                required:
+                - id
+                - losses
+                type: object
+              reconciledGeneration:
+                description: |-
+                  ReconciledGeneration is the last that was carried out, and ChildrenReconciledGeneration
+                  the sum of the generations of its configs at that time.
+                format: int64
+                type: integer
+              refusedMachines:
+                description: RefusedMachines are those that the failure tells the
+                  user to name with --reimage.
+                items:
+                  type: string
+                type: array
+            type: object
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

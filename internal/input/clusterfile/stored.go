@@ -1,0 +1,209 @@
+package clusterfile
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/ingot/ingot/internal/base/finding"
+	"github.com/ingot/ingot/internal/base/redact"
+)
+
+// hiddenPrefix starts the text that stands in a stored spec for a value that is kept among the attachments.
+const hiddenPrefix = "(hidden: "
+
+// plainInteger reads the same as a number and as text.
+var plainInteger = regexp.MustCompile(`^(0|-?[1-9]\d{0,14})$`)
+
+// Reference names one of a cluster's objects.
+type Reference struct{ Kind, Name string }
+
+// Document is one of a cluster's objects, as the store holds it.
+type Document struct {
+	Reference
+	Spec Values
+}
+
+// referredKinds has the kind that each field of a reference leads to, by the field's name in lower case.
+var referredKinds = map[string]string{"datacenterref": kindDatacenter, "machinegroupref": kindMachine, "templateref": kindTemplate}
+
+// EachReference calls visit for each object to which the document refers. visit returns the name that it is to have.
+func (d Document) EachReference(visit func(Reference) string) { eachReference(d.Spec, visit) }
+
+func eachReference(tree any, visit func(Reference) string) {
+	switch tree := tree.(type) {
+	case []any:
+		for _, item := range tree {
+			eachReference(item, visit)
+		}
+	case Values:
+		for _, field := range slices.Sorted(maps.Keys(tree)) {
+			reference, isBlock := tree[field].(Values)
+			kind := referredKinds[strings.ToLower(field)]
+			if !isBlock || kind == "" {
+				if !isHelmField(field) {
+					eachReference(tree[field], visit)
+				}
+				continue
+			}
+			for key, name := range reference {
+				if name != nil && strings.EqualFold(key, "name") {
+					reference[key] = visit(Reference{kind, fmt.Sprint(name)})
+				}
+			}
+		}
+	}
+}
+
+func isHelmField(name string) bool {
+	return strings.EqualFold(name, "values") || strings.EqualFold(name, "helmValues")
+}
+
+// Documents returns the Cluster, with its Choices, and then the objects to which it refers. ReadStored makes the same
+// cluster of them. A value that may be a secret goes among the attachments, since many may read these kinds.
+func (c *Cluster) Documents() ([]Document, error) {
+	var documents []Document
+	for _, d := range c.read.documents {
+		if !d.referenced && d.kind != kindCluster {
+			continue
+		}
+		at := d.spec
+		at.muted = true
+		spec, _ := at.storedForm(d, "", false).(Values)
+		stored := Document{Reference{d.kind, d.name}, spec}
+		if d.kind != kindCluster {
+			documents = append(documents, stored)
+			continue
+		}
+		maps.DeleteFunc(spec, func(field string, _ any) bool { return strings.EqualFold(field, choicesField) })
+		if err := stored.SetChoices(c.Choices); err != nil {
+			return nil, err
+		}
+		documents = slices.Insert(documents, 0, stored)
+	}
+	return documents, nil
+}
+
+// Choices returns those of a stored Cluster. Faulty ones are left out here, and ReadStored reports them.
+func (d Document) Choices() (choices Choices) {
+	text, _ := json.Marshal(d.Spec[choicesField])
+	_ = json.Unmarshal(text, &choices)
+	return choices
+}
+
+// SetChoices replaces those of a stored Cluster.
+func (d Document) SetChoices(choices Choices) error {
+	text, err := json.Marshal(choices)
+	if err != nil {
+		return err
+	}
+	var block Values
+	err = json.Unmarshal(text, &block)
+	d.Spec[choicesField] = block
+	return err
+}
+
+// HasOnlyChoices tells whether a stored Cluster has yet to be given its file, as after a migration.
+func (d Document) HasOnlyChoices() bool { return len(d.Spec) == 1 && d.Spec[choicesField] != nil }
+
+// storedForm returns a value as JSON can hold it. What JSON would spell otherwise, such as 1.30 or 0644, becomes text.
+func (n node) storedForm(d *document, key string, forHelm bool) any {
+	switch {
+	case n.yaml == nil:
+		return nil
+	case n.is(yaml.MappingNode):
+		block := Values{}
+		for _, e := range n.entries() {
+			block[e.key] = e.storedForm(d, e.key, forHelm || d.kind == kindCluster && isHelmField(e.key))
+		}
+		return block
+	case n.is(yaml.SequenceNode):
+		list := []any{}
+		for _, item := range n.items() {
+			list = append(list, item.storedForm(d, key, forHelm))
+		}
+		return list
+	}
+	value := n.scalar(key, forHelm)
+	text, isText := value.(string)
+	isBinary := n.yaml.ShortTag() == "!!binary" && !forHelm && n.yaml.Decode(&text) == nil
+	if isBinary || isText && text != "" && (redact.IsSecretName(key) || redact.HoldsSecret(text)) {
+		placeholder := fmt.Sprintf("%s%s %s %s)", hiddenPrefix, d.kind, d.name, n.field)
+		n.attachments.keep(placeholder, []byte(text))
+		return placeholder
+	}
+	return value
+}
+
+func (n node) scalar(key string, forHelm bool) any {
+	text := n.yaml.Value
+	switch {
+	case forHelm:
+		return n.helmValue()
+	case n.yaml.Style != 0 || strings.EqualFold(key, "permissions"):
+		return text
+	case text == "true" || text == "false":
+		return text == "true"
+	case plainInteger.MatchString(text):
+		// The pattern admits only what fits.
+		number, _ := strconv.ParseInt(text, 10, 64)
+		return number
+	}
+	return text
+}
+
+// ReadStored is ReadFile for a Cluster and the objects to which it refers. Its findings name objects in place of lines.
+func ReadStored(documents []Document, attachments *Attachments) (*Cluster, finding.List) {
+	r := &reader{stored: documents, attachments: attachments}
+	for i, d := range documents {
+		object := Values{"apiVersion": apiVersion, "kind": d.Kind, "metadata": Values{"name": d.Name}, "spec": d.Spec}
+		if err := r.add(nodeOf(object, i+1)); err != nil {
+			return nil, finding.List{r.at(i+1).Error(err.Error(), "")}
+		}
+	}
+	return r.finish()
+}
+
+// nodeOf returns decoded JSON as YAML that stands all on one line.
+func nodeOf(value any, line int) *yaml.Node {
+	y := &yaml.Node{Kind: yaml.ScalarNode, Line: line}
+	switch value := value.(type) {
+	case Values:
+		y.Kind = yaml.MappingNode
+		for _, key := range slices.Sorted(maps.Keys(value)) {
+			y.Content = append(y.Content, nodeOf(key, line), nodeOf(value[key], line))
+		}
+	case []any:
+		y.Kind = yaml.SequenceNode
+		for _, item := range value {
+			y.Content = append(y.Content, nodeOf(item, line))
+		}
+	case string:
+		y.Tag, y.Style, y.Value = "!!str", yaml.DoubleQuotedStyle, value
+	default:
+		// All that is left are numbers, truth values and null.
+		text, _ := json.Marshal(value)
+		y.Value = string(text)
+	}
+	return y
+}
+
+// reveal puts back a value that Documents has hidden.
+func (r *reader) reveal(y *yaml.Node) {
+	if !strings.HasPrefix(y.Value, hiddenPrefix) {
+		return
+	}
+	value, found := r.attachments.find(y.Value)
+	if !found {
+		r.findings.Add(r.at(y.Line).Error(y.Value+" stands for a value that is kept in a Secret, which is missing",
+			"apply what --dry-run prints with --show-secrets, or write the value in its place"))
+		return
+	}
+	y.Tag, y.Style, y.Value = "!!str", yaml.DoubleQuotedStyle, string(value)
+}
