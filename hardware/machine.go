@@ -9,6 +9,7 @@ import (
 	"net/netip"
 
 	"github.com/ingot/ingot/internal/base/finding"
+	"github.com/ingot/ingot/internal/base/redact"
 )
 
 // Finding is one fault in a file, with its line and its remedy.
@@ -67,8 +68,6 @@ type Password struct {
 	reveal func() string
 }
 
-const hiddenPassword = "(hidden)"
-
 // NewPassword wraps text.
 func NewPassword(text string) Password { return Password{func() string { return text }} }
 
@@ -81,7 +80,7 @@ func (p Password) Reveal() string {
 }
 
 // Format prints a placeholder, whatever the verb.
-func (Password) Format(state fmt.State, _ rune) { _, _ = io.WriteString(state, hiddenPassword) }
+func (Password) Format(state fmt.State, _ rune) { _, _ = io.WriteString(state, redact.Mark) }
 
 // MarshalText returns a placeholder.
-func (Password) MarshalText() ([]byte, error) { return []byte(hiddenPassword), nil }
+func (Password) MarshalText() ([]byte, error) { return []byte(redact.Mark), nil }

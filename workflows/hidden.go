@@ -2,15 +2,13 @@ package workflows
 
 import (
 	"context"
-	"encoding/base64"
 	"encoding/json"
-	"fmt"
-	"net/url"
+	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -25,18 +23,12 @@ import (
 const (
 	// hiddenKey is where a Workflow's Secret has its hiddenValues, as JSON.
 	hiddenKey = "values"
-	// Shorter values, and shorter lines of a value, are too common in output to
-	// be struck from it.
+	// Shorter values are too common in output to be struck from it.
 	minEchoedValue = 6
-	minEchoedLine  = 16
 )
 
-// A name's words are set apart by a sign or by a capital.
-var secretName = regexp.MustCompile(`(?i:passw|passphrase|secret|token|credential|authorization|` +
-	`(^|[_.-])(pass|key|apikey|auth)$|[_.-]pwd$)|[a-z0-9](Pass|Pwd|Key|Auth)$`)
-
 // hiddenValues are the secrets among a Workflow's variables and arguments, by
-// their place. The status, which users pass around, has hiddenMark for each.
+// their place. The status, which users pass around, has redact.Mark for each.
 type hiddenValues map[string]string
 
 func variablePlace(ownerID, name string) string   { return ownerID + " environment " + name }
@@ -73,16 +65,16 @@ func hide(status, harmless *tinkv1.WorkflowStatus) hiddenValues {
 		upper := strings.ToUpper(name)
 		switch {
 		case value == "":
-		case secretName.MatchString(name), value != without[place], strings.HasSuffix(value, hiddenMark),
+		case redact.IsSecretName(name), value != without[place], strings.HasSuffix(value, redact.Mark),
 			strings.HasSuffix(upper, "_PROXY") && strings.Contains(value, "@"):
 			hidden[place] = value
-			replace(hiddenMark)
+			replace(redact.Mark)
 		case strings.HasSuffix(upper, "URL") && redact.URL(value) != value:
 			hidden[place] = value
-			replace(redact.URL(value) + " " + hiddenMark)
-		case printedSecret.MatchString(value), printedLogin.MatchString(value):
+			replace(redact.URL(value) + " " + redact.Mark)
+		case redact.Text(value) != value:
 			hidden[place] = value
-			replace(hiddenMark)
+			replace(redact.Mark)
 		}
 	})
 	return hidden
@@ -119,7 +111,9 @@ func (e *Engine) hideSecrets(ctx context.Context, workflow *tinkv1.Workflow, r r
 // loadHidden returns nothing if the Secret is gone or damaged, which reveal then tells.
 func (e *Engine) loadHidden(ctx context.Context, workflow *tinkv1.Workflow) (hidden hiddenValues, err error) {
 	hasAny := false
-	eachValue(&workflow.Status, func(_, _, value string, _ func(string)) { hasAny = hasAny || strings.HasSuffix(value, hiddenMark) })
+	eachValue(&workflow.Status, func(_, _, value string, _ func(string)) {
+		hasAny = hasAny || strings.HasSuffix(value, redact.Mark)
+	})
 	if !hasAny {
 		return nil, nil
 	}
@@ -136,54 +130,25 @@ func (s session) reveal(task *tinkv1.Task, action *tinkv1.Action) (order protoco
 	eachValue(&tinkv1.WorkflowStatus{Tasks: []tinkv1.Task{*whole}}, func(place, _, value string, replace func(string)) {
 		if secret, ok := s.hidden[place]; ok {
 			replace(secret)
-		} else if strings.HasSuffix(value, hiddenMark) {
+		} else if strings.HasSuffix(value, redact.Mark) {
 			err = refusef("the Secret %s, which held its hidden values, is gone: delete the Workflow and make it again", hiddenSecret(s.workflow).Name)
 		}
 	})
 	return orderOf(whole, &whole.Actions[0]), err
 }
 
-// presentable also strikes out the Workflow's own secrets, which an action may echo.
+// presentable returns a machine's text without secrets, among them the Workflow's own, which an
+// action may echo, and without the control characters that would act on the user's terminal.
 func (s session) presentable(text string) string {
-	if len(s.hidden) == 0 || text == "" {
-		return presentable(text)
+	if text == "" {
+		return ""
 	}
-	var echoes []string
-	for _, value := range s.hidden {
-		for _, part := range partsOf(value) {
-			if len(part) >= minEchoedValue {
-				echoes = append(echoes, part, url.QueryEscape(part), url.PathEscape(part),
-					base64.RawStdEncoding.EncodeToString([]byte(part)), strings.Trim(strconv.Quote(part), `"`))
-			}
+	text = redact.Values(text, redact.Mark, minEchoedValue, slices.Collect(maps.Values(s.hidden))...)
+	text = strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) && r != '\n' && r != '\t' {
+			return -1
 		}
-	}
-	// A short one must not break up a long one that has it inside.
-	slices.SortFunc(echoes, func(a, b string) int { return len(b) - len(a) })
-	for _, echo := range echoes {
-		text = strings.ReplaceAll(text, echo, hiddenMark)
-	}
-	return presentable(text)
-}
-
-// partsOf returns the pieces in which a secret value may be printed.
-func partsOf(value string) []string {
-	parts := []string{value}
-	for line := range strings.Lines(value) {
-		if line = strings.TrimSpace(line); len(line) >= minEchoedLine {
-			parts = append(parts, line)
-		}
-	}
-	if !strings.Contains(value, "://") {
-		// A proxy may be given so.
-		value = "//" + value
-	}
-	if address, err := url.Parse(value); err == nil {
-		if password, has := address.User.Password(); has {
-			parts = append(parts, password, fmt.Sprint(address.User.Username(), ":", password))
-		}
-		for _, values := range address.Query() {
-			parts = append(parts, values...)
-		}
-	}
-	return parts
+		return r
+	}, text)
+	return redact.Text(text)
 }

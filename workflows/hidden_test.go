@@ -10,23 +10,24 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
+	"github.com/ingot/ingot/internal/base/redact"
 	"github.com/ingot/ingot/internal/store/apiserver/apiservertest"
 	"github.com/ingot/ingot/workflows/internal/protocol"
 )
 
 func TestWhatIsHidden(t *testing.T) {
 	for variable, want := range map[string]string{
-		"REGISTRY_PASSWORD=x":                     hiddenMark,
-		"API-KEY=x":                               hiddenMark,
-		"accessKey=x":                             hiddenMark,
-		"DB_PWD=x":                                hiddenMark,
-		"AUTHORIZATION=Bearer x":                  hiddenMark,
+		"REGISTRY_PASSWORD=x":                     redact.Mark,
+		"API-KEY=x":                               redact.Mark,
+		"accessKey=x":                             redact.Mark,
+		"DB_PWD=x":                                redact.Mark,
+		"AUTHORIZATION=Bearer x":                  redact.Mark,
 		"MONKEY=x":                                "x",
-		"api_key=x":                               hiddenMark,
-		"https_proxy=u:p@proxy:3128":              hiddenMark,
-		"CMD_LINE=curl http://u:p@h/":             hiddenMark,
-		"CONTENTS=abcdef.0123456789abcdef":        hiddenMark,
-		"NOTE=it is (hidden)":                     hiddenMark,
+		"api_key=x":                               redact.Mark,
+		"https_proxy=u:p@proxy:3128":              redact.Mark,
+		"CMD_LINE=curl http://u:p@h/":             redact.Mark,
+		"CONTENTS=abcdef.0123456789abcdef":        redact.Mark,
+		"NOTE=it is (hidden)":                     redact.Mark,
 		"IMG_URL=http://u:p@h/os.img?signature=x": "http://h/os.img (hidden)",
 		"IMG_URL=oci://h:5000/os@sha256:ab":       "oci://h:5000/os@sha256:ab",
 		"HTTP_PROXY=http://proxy:3128":            "http://proxy:3128",
@@ -46,8 +47,16 @@ func TestWhatIsHidden(t *testing.T) {
 func TestAWholeCommandInOneWordIsHiddenToo(t *testing.T) {
 	command := []string{"curl http://u:p@h/"}
 	status := &tinkv1.WorkflowStatus{Tasks: []tinkv1.Task{{Actions: []tinkv1.Action{{Command: command}}}}}
-	if hide(status, status.DeepCopy()); command[0] != hiddenMark {
+	if hide(status, status.DeepCopy()); command[0] != redact.Mark {
 		t.Errorf("the status has %q", command)
+	}
+}
+
+func TestOutputLosesItsSecretsAndControlCharacters(t *testing.T) {
+	s := session{hidden: hiddenValues{"1 environment DB_PASSWORD": "marker-1"}}
+	got := s.presentable("\x1b[2J\tmarker-1\a\r\n" + strings.Repeat("0f", 32) + "\r\n")
+	if want := "[2J\t(hidden)\n(hidden)\n"; got != want {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }
 

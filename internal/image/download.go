@@ -9,8 +9,9 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"strings"
 	"time"
+
+	"github.com/ingot/ingot/internal/base/redact"
 )
 
 // patience is how long a download bears with a bad connection.
@@ -178,7 +179,7 @@ func connect(ctx context.Context, via http.RoundTripper, method string, u *url.U
 func (c *connection) request(ctx context.Context, via http.RoundTripper, method string, u *url.URL, offset int64) error {
 	request, err := http.NewRequestWithContext(ctx, method, u.String(), nil)
 	if err != nil {
-		return finalError{withoutURL(err)}
+		return finalError{redact.URLError(err)}
 	}
 	// Offsets and digests are those of the file, so nothing may decode it on the way.
 	request.Header.Set("Accept-Encoding", "identity")
@@ -190,9 +191,10 @@ func (c *connection) request(ctx context.Context, via http.RoundTripper, method 
 	client := http.Client{Transport: via, CheckRedirect: followRedirect}
 	response, err := client.Do(request) //nolint:bodyclose // close does it
 	if errors.As(err, new(*tls.CertificateVerificationError)) {
-		return finalError{fmt.Errorf("%w: add the server's CA to this machine, or name it in SSL_CERT_FILE", withoutURL(err))}
+		const fix = "add the server's CA to this machine, or name it in SSL_CERT_FILE"
+		return finalError{fmt.Errorf("%w: %s", redact.URLError(err), fix)}
 	} else if err != nil {
-		return withoutURL(err)
+		return redact.URLError(err)
 	}
 	c.body = response.Body
 	c.revision = revision{response.ContentLength, response.Header.Get("ETag") + response.Header.Get("Last-Modified")}
@@ -239,15 +241,4 @@ func (c *connection) Read(p []byte) (int, error) {
 func (c *connection) close() {
 	c.cancel(nil)
 	c.body.Close()
-}
-
-// withoutURL drops the URL that net/http puts in its errors, query and all.
-func withoutURL(err error) error {
-	if strings.Contains(err.Error(), "failed to parse Location header") {
-		return errors.New("the server redirects to an invalid URL")
-	}
-	if urlErr, ok := errors.AsType[*url.Error](err); ok {
-		return urlErr.Err
-	}
-	return err
 }

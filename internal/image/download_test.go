@@ -13,8 +13,6 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
-
-	"github.com/ingot/ingot/internal/base/redact"
 )
 
 // unsized sends data with no length, no validator and no regard for ranges.
@@ -121,29 +119,6 @@ func TestKeepTryingOutlastsALongOutage(t *testing.T) {
 	dest := save(t, usedDisk(t))
 	must(t, install(t, serve(t, inTurn(handlers...)), dest, WriteOptions{KeepTrying: true}))
 	wantInstalled(t, dest)
-}
-
-func TestRedact(t *testing.T) {
-	for source, want := range map[string]string{
-		"node@2.img?x":                               "node@2.img?x",
-		"oci://host/os@sha256:0a1b":                  "oci://host/os@sha256:0a1b",
-		"oci://user:SECRET@host/os@sha256:0a1b":      "oci://host/os@sha256:0a1b",
-		"oci://user:x@sha256:SECRET@host/os":         "oci://host/os",
-		"https://host:8443/a.img":                    "https://host:8443/a.img",
-		"https://user:SECRET@host/a.img?s=SECRET":    "https://host/a.img",
-		"https://SECRET@host/a.img#SECRET":           "https://host/a.img",
-		"https://user:SE@CRET@host/a.img":            "https://host/a.img",
-		"https://user:SE/CRET@host/a.img":            "https://...@host/a.img",
-		"https://user:123/SECRET@host/a.img":         "https://...@host/a.img",
-		"https://user:x@SE/CRET@host/a.img":          "https://...@host/a.img",
-		"https://user:123?SECRET@host/a.img":         "https://...",
-		"https://user:123#SECRET@host/a.img":         "https://...",
-		"https://host:bad/a.img?by=me@corp&s=SECRET": "https://...",
-	} {
-		if got := redact.URL(source); got != want {
-			t.Errorf("%s: got %s, want %s", source, got, want)
-		}
-	}
 }
 
 func TestCredentialsAreSentAndNeverPrinted(t *testing.T) {

@@ -1,9 +1,17 @@
 package redact
 
 import (
+	"cmp"
+	"encoding/base64"
+	"net/url"
 	"regexp"
+	"slices"
+	"strconv"
 	"strings"
 )
+
+// shortestLine keeps the short lines of a secret, such as "}", from being struck wherever they occur.
+const shortestLine = 16
 
 var (
 	// A name's words are set apart by a sign or by a capital.
@@ -24,6 +32,9 @@ var (
 		`LS0tLS1CRUdJTi[A-Za-z0-9+/=]+`,
 	}, "|"))
 
+	// printedLogin matches a URL's user and password. kubeadm, for one, prints a proxy's.
+	printedLogin = regexp.MustCompile(`://[^\s/:@]*:[^\s/]*@`)
+
 	loginOrQuery = regexp.MustCompile(strings.Join([]string{
 		// A login may be a token alone, and a password may hold a bare slash.
 		`://(?:[^\s/]*|[^\s/:@]*:\S*)@`,
@@ -42,4 +53,61 @@ func IsSecretName(name string) bool { return secretName.MatchString(name) }
 func HoldsSecret(text string) bool {
 	// The "@" before an image's digest does not end a login.
 	return keyOrToken.MatchString(text) || loginOrQuery.MatchString(imageDigest.ReplaceAllString(text, ""))
+}
+
+// Text returns text with Mark for each private key, bootstrap token and login with a password in a URL.
+func Text(text string) string {
+	text = printedLogin.ReplaceAllString(text, "://"+Mark+"@")
+	return keyOrToken.ReplaceAllString(text, Mark)
+}
+
+// Values returns text with mark for each of secrets, in the pieces and encodings in which
+// programs repeat them. A piece of fewer than shortest bytes stays, since it would garble the text.
+func Values(text, mark string, shortest int, secrets ...string) string {
+	var echoes []string
+	for _, secret := range secrets {
+		for _, piece := range piecesOf(secret) {
+			if len(piece) >= max(shortest, 1) {
+				echoes = append(echoes, encodingsOf(piece)...)
+			}
+		}
+	}
+	// A short one must not break up a long one that has it inside.
+	slices.SortFunc(echoes, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
+	for _, echo := range slices.Compact(echoes) {
+		text = strings.ReplaceAll(text, echo, mark)
+	}
+	return text
+}
+
+// piecesOf returns a secret, its long lines, and the secret parts that it has as a URL.
+func piecesOf(secret string) []string {
+	pieces := []string{secret}
+	for line := range strings.Lines(secret) {
+		if line = strings.TrimSpace(line); len(line) >= shortestLine {
+			pieces = append(pieces, line)
+		}
+	}
+	if !strings.Contains(secret, "://") {
+		secret = "//" + secret // A proxy may be given without a scheme.
+	}
+	address, err := url.Parse(secret)
+	if err != nil {
+		return pieces
+	}
+	if password, has := address.User.Password(); has {
+		pieces = append(pieces, password, address.User.Username()+":"+password)
+	}
+	for _, values := range address.Query() {
+		pieces = append(pieces, values...)
+	}
+	return pieces
+}
+
+func encodingsOf(text string) []string {
+	quoted := strconv.Quote(text)
+	padded := base64.StdEncoding.EncodeToString([]byte(text))
+	return []string{
+		text, quoted[1 : len(quoted)-1], url.QueryEscape(text), url.PathEscape(text), padded, strings.TrimRight(padded, "="),
+	}
 }

@@ -1,11 +1,7 @@
 package addons
 
 import (
-	"cmp"
-	"encoding/base64"
-	"slices"
-	"strconv"
-	"strings"
+	"github.com/ingot/ingot/internal/base/redact"
 )
 
 // shortestSecret keeps such values as "a" from garbling an error.
@@ -24,15 +20,10 @@ func (r redacted) Error() string {
 	for _, layer := range r.values {
 		secrets = appendTexts(secrets, layer)
 	}
-	slices.SortFunc(secrets, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
-	text := r.error.Error()
-	for _, secret := range secrets {
-		text = strings.ReplaceAll(text, secret, "[a value]")
-	}
-	return text
+	return redact.Values(r.error.Error(), "[a value]", shortestSecret, secrets...)
 }
 
-// appendTexts adds each text of a tree in the forms in which errors show it.
+// appendTexts adds each text of a tree.
 func appendTexts(texts []string, tree any) []string {
 	switch tree := tree.(type) {
 	case values:
@@ -44,9 +35,7 @@ func appendTexts(texts []string, tree any) []string {
 			texts = appendTexts(texts, value)
 		}
 	case string:
-		if quoted := strconv.Quote(tree); len(tree) >= shortestSecret {
-			texts = append(texts, tree, quoted[1:len(quoted)-1], base64.StdEncoding.EncodeToString([]byte(tree)))
-		}
+		texts = append(texts, tree)
 	}
 	return texts
 }

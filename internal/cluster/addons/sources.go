@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -100,7 +99,7 @@ func (s sources) pull(ctx context.Context, reference string) ([]byte, error) {
 	}
 	stream, err := layer.Compressed()
 	if err != nil {
-		return nil, withoutURL(err)
+		return nil, redact.URLError(err)
 	}
 	defer stream.Close()
 	return readAll(stream)
@@ -122,7 +121,7 @@ func (s sources) route(reference string) (string, registry.Access) {
 func downloadListed(ctx context.Context, wanted clusterfile.Chart) ([]byte, error) {
 	base, err := url.Parse(wanted.Repository)
 	if err != nil {
-		return nil, withoutURL(err)
+		return nil, redact.URLError(err)
 	}
 	indexURL, shown := base.JoinPath("index.yaml"), redact.URL(wanted.Repository)
 	text, err := download(ctx, indexURL.String())
@@ -148,7 +147,7 @@ func downloadListed(ctx context.Context, wanted clusterfile.Chart) ([]byte, erro
 		}
 		address, err := indexURL.Parse(entry.URLs[0])
 		if err != nil {
-			return nil, withoutURL(err)
+			return nil, redact.URLError(err)
 		}
 		if address.Scheme == base.Scheme && address.Host == base.Host {
 			address.User = base.User
@@ -170,7 +169,7 @@ var web = &http.Client{Timeout: downloadLimit, Transport: &http.Transport{
 func download(ctx context.Context, address string) (content []byte, err error) {
 	defer func() {
 		if err != nil {
-			err = fmt.Errorf("%s: %w", redact.URL(address), withoutURL(err))
+			err = fmt.Errorf("%s: %w", redact.URL(address), redact.URLError(err))
 		}
 	}()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
@@ -186,14 +185,6 @@ func download(ctx context.Context, address string) (content []byte, err error) {
 		return nil, fmt.Errorf("the server answered %d %s", response.StatusCode, http.StatusText(response.StatusCode))
 	}
 	return readAll(response.Body)
-}
-
-// withoutURL is for the errors that quote one, whose query may be a secret.
-func withoutURL(err error) error {
-	if failure, ok := errors.AsType[*url.Error](err); ok {
-		return failure.Err
-	}
-	return err
 }
 
 func readAll(r io.Reader) ([]byte, error) {

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
-	"regexp"
 	"slices"
 
 	"github.com/pelletier/go-toml/v2"
@@ -14,6 +13,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	"github.com/ingot/ingot/internal/base/redact"
 )
 
 const (
@@ -21,8 +22,6 @@ const (
 	parcelPath = "/run/ingot/bottlerocket.json"
 	parcelKey  = "settings"
 )
-
-var urlPassword = regexp.MustCompile(`:[^:/@]*@`)
 
 // parcel takes a group's settings through Cluster API. It is kept in a Secret,
 // since it may hold passwords, and be longer than a file in a spec may be.
@@ -52,7 +51,7 @@ func pack(cluster string, node bootstrapv1.NodeRegistrationOptions, config docum
 
 func withoutPasswords(config document) document {
 	s := &config.Settings
-	s.Network.HTTPSProxy = urlPassword.ReplaceAllString(s.Network.HTTPSProxy, "@")
+	s.Network.HTTPSProxy = redact.Password(s.Network.HTTPSProxy)
 	s.Registry.Credentials = slices.Clone(s.Registry.Credentials)
 	for i := range s.Registry.Credentials {
 		s.Registry.Credentials[i].Password = ""

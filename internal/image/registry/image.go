@@ -22,7 +22,7 @@ var backoff = remote.Backoff{Duration: 250 * time.Millisecond, Factor: 3, Jitter
 func (c Config) Image(ctx context.Context, reference, arch string, access Access) (v1.Image, error) {
 	found, err := c.imageFor(ctx, reference, arch, access)
 	if err != nil {
-		const scheme = "oci://" // Redact takes what has none for a path.
+		const scheme = "oci://" // redact.URL takes what has none for a path.
 		return nil, fmt.Errorf("image %s: %w", redact.URL(scheme + reference)[len(scheme):], err)
 	}
 	return found, nil

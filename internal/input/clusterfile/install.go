@@ -14,6 +14,7 @@ import (
 	helmyaml "sigs.k8s.io/yaml"
 
 	"github.com/ingot/ingot/internal/base/finding"
+	"github.com/ingot/ingot/internal/base/redact"
 )
 
 const (
@@ -136,7 +137,7 @@ func (n node) urlOrPath(fix string) string {
 	if text == "" || isWebURL(text) {
 		return text
 	}
-	if hasScheme.MatchString(text) || hasLogin.MatchString(text) {
+	if hasScheme.MatchString(text) || redact.HasLogin(text) {
 		n.report(n.urlPlace().Error("is not a URL that Ingot can fetch", fix))
 		return ""
 	}

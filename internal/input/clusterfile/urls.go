@@ -10,6 +10,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/name"
 
 	"github.com/ingot/ingot/internal/base/finding"
+	"github.com/ingot/ingot/internal/base/redact"
 )
 
 // NoImageFix is the remedy for NodeGroup.NoImage.
@@ -20,8 +21,6 @@ const ociScheme = "oci://"
 var (
 	hasScheme = regexp.MustCompile(`^[a-zA-Z][a-zA-Z0-9+.-]*:/`)
 	webScheme = regexp.MustCompile(`(?i)^https?://`)
-	// hasLogin matches a URL with a login, even if its scheme is left out.
-	hasLogin = regexp.MustCompile(`(?s)^[^/]*:.*@`)
 	// plainURL has nothing that iPXE would expand or split.
 	plainURL = regexp.MustCompile(`^[\w.~:/@%+=,\[\]-]+$`)
 )
@@ -34,19 +33,8 @@ type image struct {
 	faulty bool
 }
 
-// urlPlace quotes a URL without its login and query, which may be secrets. It
-// works on text that does not parse as a URL, too.
-func (n node) urlPlace() finding.Place {
-	text := n.place().Value
-	shown, query, _ := strings.Cut(text, "?")
-	switch at := strings.LastIndex(shown, "@"); {
-	case strings.Contains(query, "@"):
-		shown = "" // Either a password holds "?", or a query holds "@".
-	case at >= 0 && hasLogin.MatchString(text):
-		shown = webScheme.FindString(text) + shown[at+1:]
-	}
-	return n.placeShowing(shown)
-}
+// urlPlace quotes a URL without its login and query, which may be secrets.
+func (n node) urlPlace() finding.Place { return n.placeShowing(redact.Address(n.place().Value)) }
 
 func isWebURL(text string) bool {
 	parsed, err := url.Parse(text)
@@ -81,7 +69,7 @@ func (n node) image() image {
 		// Others tell a URL from a path by its lower-case scheme.
 		scheme, rest, _ := strings.Cut(text, ":")
 		return image{source: strings.ToLower(scheme) + ":" + rest, at: at}
-	case hasLogin.MatchString(text):
+	case redact.HasLogin(text):
 		return fault("looks like a URL, but does not start with http:// or https://", fix)
 	}
 	path, err := filepath.Abs(n.beside(text))

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+
+	"github.com/ingot/ingot/internal/base/redact"
 )
 
 // Reason is the kind of a failure. Conditions carry it too.
@@ -83,9 +85,7 @@ func (b BMC) requestRefused(way, words string) error {
 
 // quote makes a BMC's words fit for a message. Some BMCs repeat what they were sent.
 func (b BMC) quote(words string) string {
-	if password := b.password.Reveal(); password != "" {
-		words = strings.ReplaceAll(words, password, "(hidden)")
-	}
+	words = redact.Values(words, redact.Mark, 1, b.password.Reveal())
 	words = strings.Join(strings.Fields(words), " ")
 	return fmt.Sprintf("%.*s", maxQuote, words)
 }
