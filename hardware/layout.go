@@ -2,7 +2,6 @@ package hardware
 
 import (
 	"encoding/csv"
-	"net"
 	"os"
 	"slices"
 	"strconv"
@@ -41,7 +40,7 @@ func ReadLayout(path string) Layout {
 func (l Layout) Draft(m Machine) (row string, blanks []string) {
 	known := map[string]string{colHostname: m.Hostname, colMAC: m.MAC.String(), colArch: m.Arch}
 	if m.Address.IsValid() {
-		known[colNetmask] = net.IP(net.CIDRMask(m.Address.Bits(), 32)).String()
+		known[colNetmask] = m.NIC().Netmask()
 	}
 	if m.Gateway.IsValid() {
 		known[colGateway] = m.Gateway.String()

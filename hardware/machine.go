@@ -9,6 +9,7 @@ import (
 	"net/netip"
 
 	"github.com/ingot/ingot/internal/base/finding"
+	"github.com/ingot/ingot/internal/base/nic"
 	"github.com/ingot/ingot/internal/base/redact"
 )
 
@@ -45,6 +46,11 @@ type Machine struct {
 	ArchGiven bool
 	// BMC is nil for a machine that is powered on by hand.
 	BMC *BMC
+}
+
+// NIC returns the port from which the machine boots.
+func (m Machine) NIC() nic.NIC {
+	return nic.NIC{MAC: m.MAC, Address: m.Address, Gateway: m.Gateway, Nameservers: m.Nameservers, VLAN: m.VLAN}
 }
 
 // BMC says how to reach a machine's baseboard management controller.

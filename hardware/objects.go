@@ -22,7 +22,7 @@ const (
 // Hardware returns the object that EKS Anywhere makes of the same row.
 func (m Machine) Hardware() *tinkv1.Hardware {
 	address, gateway := m.Address.Addr().String(), m.Gateway.String()
-	netmask := net.IP(net.CIDRMask(m.Address.Bits(), 32)).String()
+	netmask := m.NIC().Netmask()
 	dhcp := &tinkv1.DHCP{
 		MAC:       m.MAC.String(),
 		Hostname:  m.Hostname,

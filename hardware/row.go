@@ -12,13 +12,13 @@ import (
 
 	"github.com/ingot/ingot/internal/base/arch"
 	"github.com/ingot/ingot/internal/base/finding"
+	"github.com/ingot/ingot/internal/base/nic"
 	"github.com/ingot/ingot/internal/installer/disk"
 )
 
 const (
 	// maxHostname is the longest value of a node's kubernetes.io/hostname label.
 	maxHostname = 63
-	maxVLAN     = 4094
 	diskFix     = "give a whole disk: /dev/sda, /dev/nvme0n1, /dev/disk/by-id/NAME, /dev/disk/by-path/NAME, serial:SERIAL, wwn:WWN or auto"
 )
 
@@ -154,7 +154,7 @@ func (r row) vlan() int {
 		return 0
 	}
 	id, ok := wholeNumber(r.cells.VLAN)
-	if !ok || id < 1 || id > maxVLAN {
+	if !ok || id < 1 || id > nic.MaxVLAN {
 		r.fail(colVLAN, r.cells.VLAN, "is not a VLAN id", "give a number from 1 to 4094, or leave it empty on an untagged network")
 		return 0
 	}

@@ -9,6 +9,7 @@ import (
 	"go.uber.org/zap"
 
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
+	"github.com/ingot/ingot/internal/base/nic"
 	"github.com/ingot/ingot/internal/installer/bootargs"
 	"github.com/ingot/ingot/workflows/agent"
 )
@@ -45,7 +46,7 @@ func (h *stuckHost) FollowKernelLog(_ context.Context, line func(string)) {
 func (m *machine) agentConfig(host *stuckHost) agent.Config {
 	host.logged = make(chan struct{})
 	return agent.Config{
-		Params: bootargs.Params{Server: m.address, Fingerprint: m.engine.Fingerprint(), MAC: m.mac},
+		Params: bootargs.Params{Server: m.address, Fingerprint: m.engine.Fingerprint(), NIC: nic.NIC{MAC: m.mac}},
 		Nonce:  m.engine.IssueNonce(m.mac), Host: host, Log: zap.NewNop(),
 	}
 }

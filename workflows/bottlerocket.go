@@ -11,8 +11,8 @@ import (
 	"k8s.io/utils/ptr"
 
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
+	"github.com/ingot/ingot/internal/base/nic"
 	"github.com/ingot/ingot/internal/installer/bootconfig"
-	"github.com/ingot/ingot/internal/netboot/reservation"
 	"github.com/ingot/ingot/workflows/internal/protocol"
 )
 
@@ -56,7 +56,7 @@ func bottlerocketSeed(hardware *tinkv1.Hardware, mac net.HardwareAddr, extraAddr
 
 // netTOML returns Bottlerocket's net.toml. parent is Bottlerocket's name for
 // the NIC, which only a VLAN needs.
-func netTOML(nic reservation.NIC, extraAddress, parent string) ([]byte, error) {
+func netTOML(nic nic.NIC, extraAddress, parent string) ([]byte, error) {
 	addressed, err := addressedDevice(nic, extraAddress)
 	if err != nil {
 		return nil, err

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
+	"github.com/ingot/ingot/internal/base/nic"
 	"github.com/ingot/ingot/internal/netboot/reservation"
 	"github.com/ingot/ingot/workflows/internal/protocol"
 )
@@ -82,21 +83,21 @@ func (e *Engine) seed(ctx context.Context, s session, _ nothing) (protocol.Seed,
 }
 
 // listedNIC returns the static network and the host name that hardware gives a MAC.
-func listedNIC(hardware *tinkv1.Hardware, mac net.HardwareAddr) (nic reservation.NIC, hostname string, err error) {
+func listedNIC(hardware *tinkv1.Hardware, mac net.HardwareAddr) (port nic.NIC, hostname string, err error) {
 	i := slices.IndexFunc(hardware.Spec.Interfaces, func(nic tinkv1.Interface) bool {
 		return nic.DHCP != nil && strings.EqualFold(nic.DHCP.MAC, mac.String())
 	})
 	if i < 0 {
-		return reservation.NIC{}, "", fmt.Errorf("no interface has the MAC %s", mac)
+		return nic.NIC{}, "", fmt.Errorf("no interface has the MAC %s", mac)
 	}
-	nic, err = reservation.Parse(hardware.Spec.Interfaces[i].DHCP)
+	port, err = reservation.Parse(hardware.Spec.Interfaces[i].DHCP)
 	if err != nil {
-		return reservation.NIC{}, "", err
+		return nic.NIC{}, "", err
 	}
-	if !nic.Address.IsValid() {
-		return reservation.NIC{}, "", fmt.Errorf("the interface %s has no dhcp.ip", mac)
+	if !port.Address.IsValid() {
+		return nic.NIC{}, "", fmt.Errorf("the interface %s has no dhcp.ip", mac)
 	}
-	return nic, cmp.Or(hardware.Spec.Interfaces[i].DHCP.Hostname, hardware.Name), nil
+	return port, cmp.Or(hardware.Spec.Interfaces[i].DHCP.Hostname, hardware.Name), nil
 }
 
 // noCloudSeed returns all that the machine needs to start without Ingot. The
@@ -119,17 +120,17 @@ func noCloudSeed(hardware *tinkv1.Hardware, mac net.HardwareAddr, installID, ext
 	}, errors.Join(metaErr, networkErr)
 }
 
-func addressedDevice(nic reservation.NIC, extraAddress string) (networkDevice, error) {
-	addressed := networkDevice{Addresses: []netip.Prefix{nic.Address}}
-	addressed.Nameservers.Addresses = nic.Nameservers
-	routes := nic.Routes
-	if nic.Gateway.IsValid() && !slices.ContainsFunc(routes, func(r reservation.Route) bool { return r.To.Bits() == 0 }) {
-		routes = append(routes, reservation.Route{To: netip.PrefixFrom(netip.IPv4Unspecified(), 0), Via: nic.Gateway})
+func addressedDevice(port nic.NIC, extraAddress string) (networkDevice, error) {
+	addressed := networkDevice{Addresses: []netip.Prefix{port.Address}}
+	addressed.Nameservers.Addresses = port.Nameservers
+	routes := port.Routes
+	if port.Gateway.IsValid() && !slices.ContainsFunc(routes, func(r nic.Route) bool { return r.To.Bits() == 0 }) {
+		routes = append(routes, nic.Route{To: netip.PrefixFrom(netip.IPv4Unspecified(), 0), Via: port.Gateway})
 	}
 	for _, r := range routes {
-		addressed.Routes = append(addressed.Routes, route{r.To, r.Via, !r.Via.IsUnspecified() && !nic.Address.Contains(r.Via)})
+		addressed.Routes = append(addressed.Routes, route{r.To, r.Via, !r.Via.IsUnspecified() && !port.Address.Contains(r.Via)})
 	}
-	if extraAddress != "" && extraAddress != nic.Address.Addr().String() {
+	if extraAddress != "" && extraAddress != port.Address.Addr().String() {
 		extra, err := netip.ParseAddr(extraAddress)
 		if err != nil {
 			return networkDevice{}, fmt.Errorf("EXTRA_ADDRESS: %w", err)
@@ -140,7 +141,7 @@ func addressedDevice(nic reservation.NIC, extraAddress string) (networkDevice, e
 	return addressed, nil
 }
 
-func staticNetwork(nic reservation.NIC, extraAddress string) (networkConfig, error) {
+func staticNetwork(nic nic.NIC, extraAddress string) (networkConfig, error) {
 	addressed, err := addressedDevice(nic, extraAddress)
 	if err != nil {
 		return networkConfig{}, err

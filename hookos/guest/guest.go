@@ -110,7 +110,7 @@ func work(ctx context.Context, agent func(context.Context, Boot) error) error {
 	}
 	host := &Host{devices: devices, log: log}
 	go host.heedPowerButton()
-	if err := connect(ctx, params, log); err != nil {
+	if err := connect(ctx, params.NIC, log); err != nil {
 		return err
 	}
 	return agent(ctx, Boot{Params: params, Nonce: string(nonce), Host: host, Log: log})

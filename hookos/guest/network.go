@@ -13,39 +13,39 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/sys/unix"
 
-	"github.com/ingot/ingot/internal/installer/bootargs"
+	"github.com/ingot/ingot/internal/base/nic"
 )
 
-// connect waits for the NIC of params, configures it and waits for its link. The
+// connect waits for the NIC to appear, configures it and waits for its link. The
 // other NICs stay down, so that no packet leaves by one of them.
-func connect(ctx context.Context, params bootargs.Params, log *zap.Logger) error {
-	var nic netlink.Link
+func connect(ctx context.Context, port nic.NIC, log *zap.Logger) error {
+	var link netlink.Link
 	err := await(ctx,
-		func() bool { nic = findNIC(params.MAC); return nic != nil },
-		func() { log.Warn(missingNICReport("/sys", params.MAC)) })
+		func() bool { link = findNIC(port.MAC); return link != nil },
+		func() { log.Warn(missingNICReport("/sys", port.MAC)) })
 	if err != nil {
 		return err
 	}
-	name := nic.Attrs().Name
-	if err := configure(nic, params); err != nil {
-		return fmt.Errorf("configuring %s (%s): %w", name, params.MAC, err)
+	name := link.Attrs().Name
+	if err := configure(link, port); err != nil {
+		return fmt.Errorf("configuring %s (%s): %w", name, port.MAC, err)
 	}
-	if err := os.WriteFile("/etc/resolv.conf", resolvConf(params.Nameservers), 0o644); err != nil {
+	if err := os.WriteFile("/etc/resolv.conf", resolvConf(port.Nameservers), 0o644); err != nil {
 		return err
 	}
 	err = await(ctx,
 		func() bool { return attribute("/sys/class/net", name, "carrier") == "1" },
 		func() {
-			log.Warn(fmt.Sprintf("%s (%s) has no link yet; check its cable and its switch port", name, params.MAC))
+			log.Warn(fmt.Sprintf("%s (%s) has no link yet; check its cable and its switch port", name, port.MAC))
 		})
 	if err != nil {
 		return err
 	}
 	where := describeNIC("/sys", name)
-	if params.VLAN != 0 {
-		where += fmt.Sprintf(", VLAN %d", params.VLAN)
+	if port.VLAN != 0 {
+		where += fmt.Sprintf(", VLAN %d", port.VLAN)
 	}
-	log.Info(fmt.Sprintf("the network is up: %s on %s", params.Address, where))
+	log.Info(fmt.Sprintf("the network is up: %s on %s", port.Address, where))
 	return nil
 }
 
@@ -65,38 +65,38 @@ func findNIC(mac net.HardwareAddr) netlink.Link {
 }
 
 // configure may be repeated, as it is when the agent starts again.
-func configure(link netlink.Link, params bootargs.Params) error {
+func configure(link netlink.Link, port nic.NIC) error {
 	loopback := &netlink.Device{LinkAttrs: netlink.LinkAttrs{Name: "lo"}}
 	if err := errors.Join(netlink.LinkSetUp(loopback), netlink.LinkSetUp(link)); err != nil {
 		return fmt.Errorf("bringing it up, which fails if its firmware is missing: %w", err)
 	}
-	if params.VLAN != 0 {
+	if port.VLAN != 0 {
 		var err error
-		if link, err = addVLAN(link, params.VLAN); err != nil {
-			return fmt.Errorf("adding VLAN %d: %w", params.VLAN, err)
+		if link, err = addVLAN(link, port.VLAN); err != nil {
+			return fmt.Errorf("adding VLAN %d: %w", port.VLAN, err)
 		}
 	}
-	own := params.Address.Addr()
+	own := port.Address.Addr()
 	address := &netlink.Addr{
-		IPNet: &net.IPNet{IP: own.AsSlice(), Mask: net.CIDRMask(params.Address.Bits(), own.BitLen())},
+		IPNet: &net.IPNet{IP: own.AsSlice(), Mask: net.CIDRMask(port.Address.Bits(), own.BitLen())},
 	}
 	if err := netlink.AddrReplace(link, address); err != nil {
-		return fmt.Errorf("setting the address %s: %w", params.Address, err)
+		return fmt.Errorf("setting the address %s: %w", port.Address, err)
 	}
-	if !params.Gateway.IsValid() {
+	if !port.Gateway.IsValid() {
 		return nil
 	}
 	// On-link, because some hosting networks put the gateway outside the subnet.
-	route := &netlink.Route{LinkIndex: link.Attrs().Index, Gw: params.Gateway.AsSlice(), Flags: unix.RTNH_F_ONLINK}
+	route := &netlink.Route{LinkIndex: link.Attrs().Index, Gw: port.Gateway.AsSlice(), Flags: unix.RTNH_F_ONLINK}
 	if err := netlink.RouteReplace(route); err != nil {
-		return fmt.Errorf("setting the gateway %s: %w", params.Gateway, err)
+		return fmt.Errorf("setting the gateway %s: %w", port.Gateway, err)
 	}
 	return nil
 }
 
-func addVLAN(nic netlink.Link, id int) (netlink.Link, error) {
+func addVLAN(link netlink.Link, id int) (netlink.Link, error) {
 	attrs := netlink.NewLinkAttrs()
-	attrs.Name, attrs.ParentIndex = fmt.Sprintf("vlan%d", id), nic.Attrs().Index
+	attrs.Name, attrs.ParentIndex = fmt.Sprintf("vlan%d", id), link.Attrs().Index
 	if err := netlink.LinkAdd(&netlink.Vlan{LinkAttrs: attrs, VlanId: id}); err != nil && !errors.Is(err, unix.EEXIST) {
 		return nil, err
 	}

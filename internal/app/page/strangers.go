@@ -8,8 +8,8 @@ import (
 	"slices"
 
 	"github.com/ingot/ingot/hardware"
+	"github.com/ingot/ingot/internal/base/nic"
 	"github.com/ingot/ingot/internal/machine/timeline"
-	"github.com/ingot/ingot/internal/netboot/reservation"
 )
 
 // maxStrangers bounds a list that anyone on the network can add to.
@@ -38,7 +38,7 @@ func (s *strangers) note(event timeline.Event, revision uint64) {
 	s.revision = revision
 }
 
-func (s *strangers) noteListed(nic reservation.NIC, revision uint64) {
+func (s *strangers) noteListed(nic nic.NIC, revision uint64) {
 	if i := s.find(nic.MAC); i >= 0 {
 		s.heard, s.revision = slices.Delete(s.heard, i, i+1), revision
 	}

@@ -9,10 +9,10 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ingot/ingot/internal/base/arch"
+	"github.com/ingot/ingot/internal/base/nic"
 	"github.com/ingot/ingot/internal/installer/bootargs"
 	"github.com/ingot/ingot/internal/netboot/boots"
 	"github.com/ingot/ingot/internal/netboot/metadata"
-	"github.com/ingot/ingot/internal/netboot/reservation"
 	"github.com/ingot/ingot/workflows"
 )
 
@@ -72,11 +72,8 @@ type introduction struct {
 	address netip.AddrPort
 }
 
-func (i introduction) KernelArgs(nic reservation.NIC) []string {
-	return bootargs.Params{
-		Server: i.address, Fingerprint: i.engine.Fingerprint(),
-		MAC: nic.MAC, Address: nic.Address, Gateway: nic.Gateway, Nameservers: nic.Nameservers, VLAN: nic.VLAN,
-	}.Args()
+func (i introduction) KernelArgs(nic nic.NIC) []string {
+	return bootargs.Params{Server: i.address, Fingerprint: i.engine.Fingerprint(), NIC: nic}.Args()
 }
 
 func (i introduction) Initrd(mac net.HardwareAddr) ([]byte, error) {

@@ -11,6 +11,8 @@ import (
 	"net/netip"
 	"strconv"
 	"strings"
+
+	"github.com/ingot/ingot/internal/base/nic"
 )
 
 // The names hw_addr and vlan_id are Tinkerbell's.
@@ -24,8 +26,6 @@ const (
 	keyVLAN        = "vlan_id"
 )
 
-const maxVLAN = 4094
-
 // Fingerprint is the SHA-256 digest of a public key in PKIX form.
 type Fingerprint [sha256.Size]byte
 
@@ -35,13 +35,9 @@ type Params struct {
 	// Server is the admin machine's TLS port for agents.
 	Server      netip.AddrPort
 	Fingerprint Fingerprint
-	// MAC names the NIC to use, and the machine itself.
-	MAC     net.HardwareAddr
-	Address netip.Prefix
-	// Gateway, Nameservers and VLAN may be zero.
-	Gateway     netip.Addr
-	Nameservers []netip.Addr
-	VLAN        int
+	// NIC is the port to use, and its MAC names the machine. It must have an
+	// address. HookOS is not told its time servers and routes.
+	nic.NIC
 }
 
 // Args returns p as kernel arguments.
@@ -80,11 +76,13 @@ func Parse(cmdline string) (Params, error) {
 	params := Params{
 		Server:      required(r, keyServer, netip.ParseAddrPort),
 		Fingerprint: required(r, keyFingerprint, parseFingerprint),
-		MAC:         required(r, keyMAC, net.ParseMAC),
-		Address:     required(r, keyAddress, netip.ParsePrefix),
-		Gateway:     optional(r, keyGateway, netip.ParseAddr),
-		Nameservers: optional(r, keyNameservers, parseAddrs),
-		VLAN:        optional(r, keyVLAN, parseVLAN),
+		NIC: nic.NIC{
+			MAC:         required(r, keyMAC, net.ParseMAC),
+			Address:     required(r, keyAddress, netip.ParsePrefix),
+			Gateway:     optional(r, keyGateway, netip.ParseAddr),
+			Nameservers: optional(r, keyNameservers, parseAddrs),
+			VLAN:        optional(r, keyVLAN, parseVLAN),
+		},
 	}
 	return params, errors.Join(r.faults...)
 }
@@ -135,8 +133,8 @@ func parseAddrs(text string) ([]netip.Addr, error) {
 
 func parseVLAN(text string) (int, error) {
 	id, err := strconv.Atoi(text)
-	if err != nil || id < 1 || id > maxVLAN {
-		return 0, fmt.Errorf("want a number from 1 to %d", maxVLAN)
+	if err != nil || id < 1 || id > nic.MaxVLAN {
+		return 0, fmt.Errorf("want a number from 1 to %d", nic.MaxVLAN)
 	}
 	return id, nil
 }

@@ -7,6 +7,8 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+
+	"github.com/ingot/ingot/internal/base/nic"
 )
 
 func TestArgsParseBack(t *testing.T) {
@@ -17,9 +19,11 @@ func TestArgsParseBack(t *testing.T) {
 		want := Params{
 			Server:      netip.AddrPortFrom(addr(), uint16(random.UintN(65536))),
 			Fingerprint: Fingerprint{octet(), 31: octet()},
-			MAC:         net.HardwareAddr{2, octet(), octet(), octet(), octet(), octet()},
-			Address:     netip.PrefixFrom(addr(), random.IntN(33)),
-			VLAN:        random.IntN(2) * (1 + random.IntN(maxVLAN)),
+			NIC: nic.NIC{
+				MAC:     net.HardwareAddr{2, octet(), octet(), octet(), octet(), octet()},
+				Address: netip.PrefixFrom(addr(), random.IntN(33)),
+				VLAN:    random.IntN(2) * (1 + random.IntN(nic.MaxVLAN)),
+			},
 		}
 		for range random.IntN(3) {
 			want.Gateway = addr()

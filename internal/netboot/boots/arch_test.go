@@ -14,7 +14,7 @@ import (
 	"github.com/ingot/ingot/internal/base/arch"
 )
 
-func listedAs(name string) func(*nic) { return func(n *nic) { n.DHCP.Arch = name } }
+func listedAs(name string) func(*port) { return func(n *port) { n.DHCP.Arch = name } }
 
 func armFolder(t *testing.T) string {
 	return folder(t, "stock ", "vmlinuz-aarch64", "initramfs-aarch64")

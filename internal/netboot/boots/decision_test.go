@@ -13,44 +13,44 @@ import (
 	"github.com/ingot/ingot/ipxe"
 )
 
-type nic = tinkv1.Interface
+type port = tinkv1.Interface
 
-func unchanged(*nic) {}
+func unchanged(*port) {}
 
 func TestScripts(t *testing.T) {
 	for _, test := range []struct {
 		name, hookImages, from string
-		change                 func(*nic)
+		change                 func(*port)
 		want                   []string
 		unwanted               string
 	}{
 		{name: "plain", change: unchanged, unwanted: "ifclose",
 			want: []string{hookOSURL + "vmlinuz-x86_64 initrd=initrd1 initrd=initrd0 console=tty0 console=ttyS0,115200 quiet vlan_id=0 "}},
-		{name: "ipxe.url", change: func(n *nic) { n.Netboot.IPXE.URL = "http://192.0.2.9/menu" }, unwanted: "kernel",
+		{name: "ipxe.url", change: func(n *port) { n.Netboot.IPXE.URL = "http://192.0.2.9/menu" }, unwanted: "kernel",
 			want: []string{"chain --autofree http://192.0.2.9/menu "}},
-		{name: "ipxe.contents", change: func(n *nic) { n.Netboot.IPXE.Contents = "shell" }, want: []string{"#!ipxe\nshell"}, unwanted: "kernel"},
-		{name: "whole ipxe.contents", change: func(n *nic) { n.Netboot.IPXE.Contents = "#!ipxe\nshell" }, want: []string{"#!ipxe\nshell"}, unwanted: "\n#!ipxe"},
+		{name: "ipxe.contents", change: func(n *port) { n.Netboot.IPXE.Contents = "shell" }, want: []string{"#!ipxe\nshell"}, unwanted: "kernel"},
+		{name: "whole ipxe.contents", change: func(n *port) { n.Netboot.IPXE.Contents = "#!ipxe\nshell" }, want: []string{"#!ipxe\nshell"}, unwanted: "\n#!ipxe"},
 		{name: "hookImagesURLPath", hookImages: "http://192.0.2.9/hook/", change: unchanged, unwanted: hookOSURL + "vmlinuz",
 			want: []string{" http://192.0.2.9/hook/vmlinuz-x86_64 ", " http://192.0.2.9/hook/initramfs-x86_64 ", hookOSURL + "nonce"}},
-		{name: "arm64", hookImages: "http://192.0.2.9", change: func(n *nic) { n.DHCP.Arch = "arm64" }, unwanted: "vmlinuz-x86",
+		{name: "arm64", hookImages: "http://192.0.2.9", change: func(n *port) { n.DHCP.Arch = "arm64" }, unwanted: "vmlinuz-x86",
 			want: []string{" http://192.0.2.9/vmlinuz-aarch64 ", "console=ttyAMA0"}},
-		{name: "arm64 with no HookOS", change: func(n *nic) { n.DHCP.Arch = "aarch64" }, unwanted: "kernel",
+		{name: "arm64 with no HookOS", change: func(n *port) { n.DHCP.Arch = "aarch64" }, unwanted: "kernel",
 			want: []string{`Cannot netboot: this host's HookOS has no "vmlinuz-aarch64"`}},
 		{name: "osie", hookImages: "http://192.0.2.9/hook", unwanted: "192.0.2.9",
-			change: func(n *nic) {
+			change: func(n *port) {
 				*n.Netboot.OSIE = tinkv1.OSIE{BaseURL: "http://192.0.2.8/os", Kernel: "k", Initrd: "i", KernelParams: []string{"a=1", "b"}}
 			},
 			want: []string{" http://192.0.2.8/os/k ", " http://192.0.2.8/os/i ", " vlan_id=0 a=1 b "}},
 		{name: "file names stay text", hookImages: "http://192.0.2.9", unwanted: "\nshell",
-			change: func(n *nic) { n.Netboot.OSIE.Kernel = "k || ${x}\nshell" },
+			change: func(n *port) { n.Netboot.OSIE.Kernel = "k || ${x}\nshell" },
 			want:   []string{" http://192.0.2.9/k%20%7C%7C%20$%7Bx%7D%0Ashell "}},
-		{name: "missing file's name stays text", change: func(n *nic) { n.Netboot.OSIE.Kernel = "k && ${x}\nshell" },
+		{name: "missing file's name stays text", change: func(n *port) { n.Netboot.OSIE.Kernel = "k && ${x}\nshell" },
 			want: []string{"Cannot netboot"}, unwanted: "k &&"},
-		{name: "already on its VLAN", change: func(n *nic) { n.DHCP.VLANID = "120" }, want: []string{"vlan_id=120"}, unwanted: "vcreate"},
-		{name: "on the native VLAN", from: "198.51.100.9", change: func(n *nic) { n.DHCP.VLANID = "120" },
+		{name: "already on its VLAN", change: func(n *port) { n.DHCP.VLANID = "120" }, want: []string{"vlan_id=120"}, unwanted: "vcreate"},
+		{name: "on the native VLAN", from: "198.51.100.9", change: func(n *port) { n.DHCP.VLANID = "120" },
 			want: []string{"vcreate --tag 120 ", "/ip 192.0.2.7\n", "/gateway 192.0.2.254\n", "vlan_id=120"}, unwanted: "Cannot"},
 		{name: "another server's lease behind a router", from: "192.0.2.99", change: unchanged, want: []string{"/ip 192.0.2.7\n"}, unwanted: "vcreate"},
-		{name: "no address", change: func(n *nic) { n.DHCP.IP = nil }, want: []string{"set dhcp.ip in Hardware ns/node7"}, unwanted: "kernel"},
+		{name: "no address", change: func(n *port) { n.DHCP.IP = nil }, want: []string{"set dhcp.ip in Hardware ns/node7"}, unwanted: "kernel"},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			s := newSite(t, Reservation, test.change)
@@ -66,7 +66,7 @@ func TestScripts(t *testing.T) {
 func TestAnswersAndWarnings(t *testing.T) {
 	for _, test := range []struct {
 		name          string
-		change        func(*nic)
+		change        func(*port)
 		kind          dhcp.Kind
 		arch          uint16
 		link          string
@@ -77,8 +77,8 @@ func TestAnswersAndWarnings(t *testing.T) {
 		{name: "RISC-V", change: unchanged, kind: dhcp.PXE, arch: 27, warning: "no loader for its architecture (code 27)"},
 		{name: "32-bit UEFI", change: unchanged, kind: dhcp.PXE, arch: 6, warning: "no loader for its firmware (32-bit x86 UEFI)"},
 		{name: "wrong architecture", change: listedAs("x86_64"), kind: dhcp.PXE, arch: 11, file: macPath + "/ipxe-arm64.efi", warning: "listed as x86_64"},
-		{name: "missing ipxe.binary", change: func(n *nic) { n.Netboot.IPXE.Binary = "../own.efi" }, kind: dhcp.PXE, warning: "no loader"},
-		{name: "own boot file", change: func(n *nic) { n.DHCP.TFTPServerName, n.DHCP.BootFileName = "192.0.2.9", "f" }, kind: dhcp.PXE, arch: 27, file: "f"},
+		{name: "missing ipxe.binary", change: func(n *port) { n.Netboot.IPXE.Binary = "../own.efi" }, kind: dhcp.PXE, warning: "no loader"},
+		{name: "own boot file", change: func(n *port) { n.DHCP.TFTPServerName, n.DHCP.BootFileName = "192.0.2.9", "f" }, kind: dhcp.PXE, arch: 27, file: "f"},
 		{name: "wrong relay", change: unchanged, kind: dhcp.OS, link: "198.51.100.1", warning: "its relay is at 198.51.100.1, outside its subnet 192.0.2.0/24"},
 	} {
 		t.Run(test.name, func(t *testing.T) {
@@ -99,22 +99,22 @@ func TestAnswersAndWarnings(t *testing.T) {
 }
 
 func TestDisableDHCPMeansSilence(t *testing.T) {
-	services := newSite(t, Reservation, func(n *nic) { n.DisableDHCP = true }).unbound()
+	services := newSite(t, Reservation, func(n *port) { n.DisableDHCP = true }).unbound()
 	if answer, known := services.answer(dhcp.Client{MAC: listedMAC}); known {
 		t.Errorf("got %+v", answer)
 	}
 }
 
 func TestFaultyHardwareIsNamedAndLeftOut(t *testing.T) {
-	for want, change := range map[string]func(*nic){
-		`vlan_id: "4095"`:           func(n *nic) { n.DHCP.VLANID = "4095" },
-		`vlan_id: "abc"`:            func(n *nic) { n.DHCP.VLANID = "abc" },
-		`dhcp.arch: "mips"`:         func(n *nic) { n.DHCP.Arch = "mips" },
-		"set both or neither":       func(n *nic) { n.DHCP.BootFileName = "f" },
-		"up to 127 bytes":           func(n *nic) { n.DHCP.TFTPServerName, n.DHCP.BootFileName = "s", strings.Repeat("f", 128) },
-		"netboot.ipxe.url":          func(n *nic) { n.Netboot.IPXE.URL = "http://192.0.2.9/ && shell" },
-		"netboot.osie.baseURL":      func(n *nic) { n.Netboot.OSIE.BaseURL = "/srv/hook" },
-		"netboot.osie.kernelParams": func(n *nic) { n.Netboot.OSIE.KernelParams = []string{"a\nshell"} },
+	for want, change := range map[string]func(*port){
+		`vlan_id: "4095"`:           func(n *port) { n.DHCP.VLANID = "4095" },
+		`vlan_id: "abc"`:            func(n *port) { n.DHCP.VLANID = "abc" },
+		`dhcp.arch: "mips"`:         func(n *port) { n.DHCP.Arch = "mips" },
+		"set both or neither":       func(n *port) { n.DHCP.BootFileName = "f" },
+		"up to 127 bytes":           func(n *port) { n.DHCP.TFTPServerName, n.DHCP.BootFileName = "s", strings.Repeat("f", 128) },
+		"netboot.ipxe.url":          func(n *port) { n.Netboot.IPXE.URL = "http://192.0.2.9/ && shell" },
+		"netboot.osie.baseURL":      func(n *port) { n.Netboot.OSIE.BaseURL = "/srv/hook" },
+		"netboot.osie.kernelParams": func(n *port) { n.Netboot.OSIE.KernelParams = []string{"a\nshell"} },
 	} {
 		index := newSite(t, Reservation).Index
 		err := index.Put(node(change), true)

@@ -12,6 +12,7 @@ import (
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
 	"github.com/ingot/ingot/dhcp"
 	"github.com/ingot/ingot/internal/base/arch"
+	"github.com/ingot/ingot/internal/base/nic"
 	"github.com/ingot/ingot/internal/netboot/reservation"
 	"github.com/ingot/ingot/ipxe"
 )
@@ -22,7 +23,7 @@ const maxBootFile = 127
 // machine is one listed NIC. It does not change once it is in the Index.
 type machine struct {
 	owner objectKey
-	nic   reservation.NIC
+	nic   nic.NIC
 	lease dhcp.Lease
 	// listedArch is empty if the Hardware does not say.
 	listedArch arch.Arch
@@ -58,7 +59,7 @@ func valueOf[T any](pointer *T) (value T) {
 	return value
 }
 
-func leaseOf(nic reservation.NIC, spec *tinkv1.DHCP) dhcp.Lease {
+func leaseOf(nic nic.NIC, spec *tinkv1.DHCP) dhcp.Lease {
 	lease := dhcp.Lease{
 		Address: nic.Address, Gateway: nic.Gateway, Nameservers: nic.Nameservers, TimeServers: nic.TimeServers,
 		Hostname: spec.Hostname, Domain: spec.DomainName,

@@ -20,8 +20,8 @@ import (
 
 	"github.com/ingot/ingot/dhcp"
 	"github.com/ingot/ingot/internal/base/arch"
+	"github.com/ingot/ingot/internal/base/nic"
 	"github.com/ingot/ingot/internal/machine/timeline"
-	"github.com/ingot/ingot/internal/netboot/reservation"
 	"github.com/ingot/ingot/ipxe"
 )
 
@@ -33,7 +33,7 @@ const (
 
 // Agent supplies what HookOS's agent needs to call back.
 type Agent interface {
-	KernelArgs(reservation.NIC) []string
+	KernelArgs(nic.NIC) []string
 	// Initrd returns a cpio archive with a new nonce, which voids the last.
 	Initrd(net.HardwareAddr) ([]byte, error)
 }

@@ -18,9 +18,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
+	"github.com/ingot/ingot/internal/base/nic"
 	"github.com/ingot/ingot/internal/lab/netnstest"
 	"github.com/ingot/ingot/internal/machine/timeline"
-	"github.com/ingot/ingot/internal/netboot/reservation"
 )
 
 func TestMain(m *testing.M) { netnstest.Main(m) }
@@ -65,7 +65,7 @@ func folder(t testing.TB, prefix string, names ...string) string {
 
 type countingAgent struct{ nonces atomic.Int32 }
 
-func (*countingAgent) KernelArgs(nic reservation.NIC) []string {
+func (*countingAgent) KernelArgs(nic nic.NIC) []string {
 	return []string{"vlan_id=" + strconv.Itoa(nic.VLAN)}
 }
 
