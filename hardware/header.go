@@ -109,25 +109,25 @@ func findHeader(text string) (separator rune, line int) {
 	return separator, line
 }
 
-// nameColumns fills t.layout and t.columns from the header's cells.
+// nameColumns fills t.columns from the header's cells.
 func (t *table) nameColumns(headings []string, line int) {
 	at := func(field, value string) finding.Place {
 		return finding.Place{File: t.path, Line: line, Field: field, Value: value}
 	}
-	t.layout = make([]string, len(headings))
+	t.columns = make([]string, len(headings))
 	var unknown []int
 	for i, heading := range headings {
 		t.holdsSecrets = t.holdsSecrets || secretHeading.MatchString(heading)
 		switch column := columnNamed(heading); {
 		case column == "":
 			unknown = append(unknown, i)
-		case slices.Contains(t.layout, column):
-			t.findings.Add(at(column, "").Error(fmt.Sprintf("is the name of columns %d and %d", slices.Index(t.layout, column)+1, i+1), "delete or rename one of them"))
+		case slices.Contains(t.columns, column):
+			t.findings.Add(at(column, "").Error(fmt.Sprintf("is the name of columns %d and %d", slices.Index(t.columns, column)+1, i+1), "delete or rename one of them"))
 		default:
-			t.layout[i] = column
+			t.columns[i] = column
 		}
 	}
-	absent := slices.DeleteFunc(slices.Clone(allColumns), func(column string) bool { return slices.Contains(t.layout, column) })
+	absent := slices.DeleteFunc(slices.Clone(allColumns), func(column string) bool { return slices.Contains(t.columns, column) })
 	for _, i := range unknown {
 		heading := tidy(headings[i])
 		if heading == "" {
@@ -139,7 +139,7 @@ func (t *table) nameColumns(headings []string, line int) {
 		case slices.Contains(requiredColumns, meant):
 			t.findings.Add(at("column", heading).Error("is not one that Ingot reads, and "+meant+" is missing", "rename it to "+meant))
 			// Its cells can be checked in this run too.
-			t.layout[i] = meant
+			t.columns[i] = meant
 			absent = slices.DeleteFunc(absent, func(column string) bool { return column == meant })
 		default:
 			t.findings.Add(at("column", heading).Warning("is not one that Ingot reads, so it is ignored", "if you meant "+meant+", rename it"))
@@ -148,11 +148,6 @@ func (t *table) nameColumns(headings []string, line int) {
 	for _, column := range absent {
 		if slices.Contains(requiredColumns, column) {
 			t.findings.Add(at(column, "").Error("the header has no such column", "add it; the file needs "+strings.Join(requiredColumns, ", ")))
-		}
-	}
-	for i, column := range t.layout {
-		if column != "" {
-			t.columns, t.positions = append(t.columns, column), append(t.positions, i)
 		}
 	}
 }

@@ -30,9 +30,9 @@ func ReadLayout(path string) Layout {
 		columns := append(slices.Clone(requiredColumns), colArch)
 		return Layout{strings.Join(columns, ","), ',', columns}
 	}
-	t := &table{path: path, overlong: map[int]bool{}}
+	t := &table{path: path}
 	t.read(text)
-	return Layout{strings.Split(text, "\n")[line-1], separator, t.layout}
+	return Layout{strings.Split(text, "\n")[line-1], separator, t.columns}
 }
 
 // Draft returns a row with m's name, MAC, architecture and network, and the columns

@@ -86,6 +86,24 @@ func TestSlidCellsAreNotEchoed(t *testing.T) {
 	}
 }
 
+func TestMistypedCellsAreQuotedWhileTheRowKeepsItsShape(t *testing.T) {
+	mistyped := with(first, colNameservers, "dns", colLabels, "worker", colDisk, "wwn:12")
+	for row, want := range map[string][]string{
+		mistyped:                     {"dns", "worker", "wwn:12"},
+		mistyped + ",":               {"", "", "wwn:12"},
+		with(mistyped, colMAC, "zq"): {"", "", "", "wwn:12"},
+	} {
+		_, findings := parse("h.csv", lines(header, row))
+		var got []string
+		for _, f := range findings {
+			got = append(got, f.Value)
+		}
+		if !slices.Equal(got, want) {
+			t.Errorf("%s: got the values %q, want %q", row, got, want)
+		}
+	}
+}
+
 func FuzzParse(f *testing.F) {
 	f.Add(lines(header, first, second))
 	f.Add(lines("title", strings.ReplaceAll(header, ",", ";"), `a;b;"c`, `d";" e ";f;g;h;i;j;k;l`))

@@ -1,8 +1,6 @@
 package hardware
 
 import (
-	"io"
-
 	"github.com/gocarina/gocsv"
 
 	"github.com/ingot/ingot/internal/base/finding"
@@ -49,18 +47,18 @@ type cells struct {
 }
 
 func parse(path, text string) ([]Machine, Findings) {
-	t := &table{path: path, overlong: map[int]bool{}}
+	t := &table{path: path}
 	if !t.read(text) {
 		return nil, t.findings
 	}
 	var all []cells
-	if err := gocsv.UnmarshalCSV(&replay{append([][]string{t.columns}, t.records...)}, &all); err != nil {
+	if err := gocsv.UnmarshalDecoder(t, &all); err != nil {
 		return nil, append(t.findings, finding.Place{File: path}.Error(err.Error(), ""))
 	}
 	machines := make([]Machine, 0, len(all))
-	screen, seen := newScreen(t, all), newLedger(len(all))
+	seen := newLedger(len(all))
 	for i := range all {
-		r := row{table: t, screen: screen, cells: &all[i], record: t.records[i], line: t.lines[i]}
+		r := row{table: t, cells: &all[i], record: t.records[i]}
 		machine := r.machine()
 		seen.add(r, machine)
 		if machine.MAC != nil && machine.Address.IsValid() {
@@ -68,22 +66,4 @@ func parse(path, text string) ([]Machine, Findings) {
 		}
 	}
 	return machines, append(t.findings, seen.subnetFindings(path)...)
-}
-
-// replay hands gocsv the records that table has already located and tidied.
-type replay struct{ records [][]string }
-
-func (r *replay) Read() ([]string, error) {
-	if len(r.records) == 0 {
-		return nil, io.EOF
-	}
-	record := r.records[0]
-	r.records = r.records[1:]
-	return record, nil
-}
-
-func (r *replay) ReadAll() ([][]string, error) {
-	records := r.records
-	r.records = nil
-	return records, nil
 }

@@ -25,11 +25,9 @@ const (
 // row checks one record. Nothing that it says repeats a cell, except through at
 // or after asking mayQuote.
 type row struct {
-	table  *table
-	screen screen
-	cells  *cells
-	record []string
-	line   int
+	table *table
+	cells *cells
+	record
 }
 
 func (r row) at(column, value string) finding.Place {
@@ -126,17 +124,15 @@ func (r row) disk() string {
 	if err == nil {
 		return target.String()
 	}
-	partition, isPartition := errors.AsType[*disk.PartitionError](err)
-	switch {
-	case !r.mayQuote(colDisk):
-		r.fail(colDisk, cell, "does not name a whole disk", diskFix)
-	case isPartition:
-		r.fail(colDisk, cell, "is a partition, and an image needs a whole disk", fmt.Sprintf("use %s, if all of that disk may be erased", partition.Disk))
-	default:
-		// ParseTarget's errors read "VALUE problem: fix".
-		problem, fix, _ := strings.Cut(strings.TrimPrefix(strings.TrimPrefix(err.Error(), strconv.Quote(cell)+" "), cell+" "), ": ")
-		r.fail(colDisk, cell, problem, fix)
+	problem, fix := "does not name a whole disk", diskFix
+	// The errors' own remedies repeat a part of the cell.
+	if partition, ok := errors.AsType[*disk.PartitionError](err); ok && r.mayQuote(colDisk) {
+		problem = "is a partition, and an image needs a whole disk"
+		fix = fmt.Sprintf("use %s, if all of that disk may be erased", partition.Disk)
+	} else if fault, ok := errors.AsType[*disk.NameError](err); ok && r.mayQuote(colDisk) {
+		problem, fix = fault.Problem, fault.Fix
 	}
+	r.fail(colDisk, cell, problem, fix)
 	return ""
 }
 

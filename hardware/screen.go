@@ -11,8 +11,8 @@ var (
 	addressShape = regexp.MustCompile(`^(?:(?:\d[\dOolx]{0,3}(?:[.,][\dOolx]{0,4}){2,}|[0-9a-fA-F]{0,4}(?::[0-9a-fA-F]{0,4}){2,})(?:[/:]\d*)?[|;, ]*)+$`)
 	labelShape   = regexp.MustCompile(`^(?:[\w./-]+ *= *[\w.-]+[|;, ]*)+$`)
 	nameShape    = regexp.MustCompile(`^[\pL\w. -]+$`)
-	// These two tell a hostname from a password with which it has changed places.
 	plainWord    = regexp.MustCompile(`^[a-z0-9]+$`)
+	// numberedName is a machine's name as most sites give them, such as node-a or node1.
 	numberedName = regexp.MustCompile(`^[a-z][a-z0-9]*(?:[-.][a-z0-9.-]+|\d)$`)
 
 	shapes = map[string]*regexp.Regexp{
@@ -29,55 +29,65 @@ var (
 	}
 )
 
-// screen decides which values a finding may quote. A lost or stray separator
-// moves a password into another column, where it is the very value at fault.
-type screen struct {
-	active    bool
-	passwords map[string]bool
-}
-
-func newScreen(t *table, all []cells) screen {
-	s := screen{active: t.holdsSecrets, passwords: map[string]bool{}}
-	for i := range all {
-		s.passwords[all[i].BMCPassword] = true
-	}
-	return s
-}
-
-// mayQuote reports whether a cell is safe to show: it has its column's shape, or
-// it is the only odd cell in a row whose password is where it belongs.
+// mayQuote reports whether a finding may repeat a cell. A lost or stray separator moves a password into
+// another column, where it is the very value at fault. So of a row that has lost its shape, only
+// the cells that are plainly their own column's are quoted.
 func (r row) mayQuote(column string) bool {
-	if !r.screen.active {
+	if !r.table.holdsSecrets {
 		return true
 	}
-	index := slices.Index(r.table.columns, column)
-	if index < 0 || column == colBMCUsername || column == colBMCPassword {
+	cell, password := r.cell(column), r.cells.BMCPassword
+	holdsLogin := r.table.passwords[cell] || strings.Contains(cell, "@") || len(password) > 3 && strings.Contains(cell, password)
+	if holdsLogin || column == colHostname && mayBeSwapped(cell, password) {
 		return false
-	}
-	cell, password := r.record[index], r.cells.BMCPassword
-	if r.screen.passwords[cell] || strings.Contains(cell, "@") || len(password) > 3 && strings.Contains(cell, password) {
-		return false
-	}
-	noLogin := r.cells.BMCUsername == "" && password == ""
-	if column == colHostname {
-		maybeSwapped := numberedName.MatchString(password) ||
-			plainWord.MatchString(password) && !numberedName.MatchString(strings.ReplaceAll(cell, "_", "-"))
-		return nameShape.MatchString(cell) && r.othersInShape(column) && (noLogin || r.passwordInPlace() && !maybeSwapped)
 	}
 	// A password of digits has a VLAN's shape.
-	if shapes[column].MatchString(cell) && (column != colVLAN || noLogin || r.passwordInPlace()) {
-		return true
-	}
-	// Half of a password that holds the separator lands next door, and makes the row longer.
-	distance := slices.Index(r.table.layout, column) - slices.Index(r.table.layout, colBMCPassword)
-	return distance != 1 && distance != -1 && !r.table.overlong[r.line] && r.passwordInPlace() && r.othersInShape(column)
+	plain := shapes[column] != nil && column != colVLAN && shapes[column].MatchString(cell)
+	return plain || r.keptShape()
 }
 
-// passwordInPlace reports whether neither cell of the login holds another column's
-// value. A user name that has slid along passes for a password, but leaves such a value behind.
-func (r row) passwordInPlace() bool {
+// cell returns "" for a column that is ignored, or that the row does not have.
+func (r row) cell(column string) string {
+	if i := slices.Index(r.table.columns, column); column != "" && i >= 0 && i < len(r.fields) {
+		return r.fields[i]
+	}
+	return ""
+}
+
+// mayBeSwapped reports whether a password makes as good a hostname as the hostname does. Any word
+// passes for either, so the row keeps its shape when these two change places.
+func mayBeSwapped(hostname, password string) bool {
+	hostname = strings.ReplaceAll(hostname, "_", "-")
+	return numberedName.MatchString(password) || plainWord.MatchString(password) && !numberedName.MatchString(hostname)
+}
+
+// keptShape reports whether each cell seems to be in its own column. A cell that
+// looks like no column's value is a typing mistake only if the whole login is in its place.
+func (r row) keptShape() bool {
 	user, password := r.cells.BMCUsername, r.cells.BMCPassword
-	return user != "" && password != "" && !hasAShape(user) && !hasAShape(password)
+	if (user == "") != (password == "") {
+		return false
+	}
+	passwordAt := slices.Index(r.table.columns, colBMCPassword)
+	for i, column := range r.table.columns {
+		// Half of a password that holds the separator lands next door, and makes the row longer.
+		mayBePassword := password == "" || i == passwordAt-1 || i == passwordAt+1 || len(r.fields) > len(r.table.columns)
+		if cell := r.cell(column); !fits(column, cell) && (mayBePassword || hasAShape(cell)) {
+			return false
+		}
+	}
+	return true
+}
+
+// fits reports whether a cell looks like a value of its column.
+func fits(column, cell string) bool {
+	switch {
+	case cell == "", column == colBMCAddress && numberedName.MatchString(cell):
+		return true
+	case shapes[column] != nil:
+		return shapes[column].MatchString(cell)
+	}
+	return !hasAShape(cell) && (column != colHostname || nameShape.MatchString(cell))
 }
 
 func hasAShape(cell string) bool {
@@ -87,21 +97,4 @@ func hasAShape(cell string) bool {
 		}
 	}
 	return false
-}
-
-func (r row) othersInShape(except string) bool {
-	for i, column := range r.table.columns {
-		shape, cell := shapes[column], r.record[i]
-		switch {
-		case column == except:
-		case column == colHostname && hasAShape(cell):
-			return false
-		case shape == nil:
-		case cell == "" && (column == colLabels || !slices.Contains(requiredColumns, column)):
-		case column == colBMCAddress && numberedName.MatchString(cell):
-		case !shape.MatchString(cell):
-			return false
-		}
-	}
-	return true
 }

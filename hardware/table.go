@@ -26,19 +26,30 @@ type table struct {
 	path     string
 	findings Findings
 
-	// layout has the column at each position of the header, or "" for one that is ignored.
-	layout []string
-	// columns are those that Ingot reads, and positions their places in layout.
-	columns   []string
-	positions []int
+	// columns has the column at each position of the header, or "" for one that is ignored.
+	columns []string
 	// holdsSecrets says that some heading suggests passwords.
 	holdsSecrets bool
 
-	// records have one cell for each of columns, and start on lines.
-	records [][]string
-	lines   []int
-	// overlong has the lines that end in empty cells beyond the header's.
-	overlong map[int]bool
+	records []record
+	// passwords has the cells of bmc_password.
+	passwords map[string]bool
+}
+
+// record is a machine's row, whose fields line up with the header. It may have
+// fewer than the header, or more that are empty.
+type record struct {
+	line   int
+	fields []string
+}
+
+// GetCSVRows makes a table a gocsv.Decoder.
+func (t *table) GetCSVRows() ([][]string, error) {
+	rows := [][]string{t.columns}
+	for _, r := range t.records {
+		rows = append(rows, r.fields)
+	}
+	return rows, nil
 }
 
 func (t *table) at(line int) finding.Place { return finding.Place{File: t.path, Line: line} }
@@ -68,9 +79,10 @@ func (t *table) read(text string) bool {
 		}
 	}
 
+	t.passwords = map[string]bool{}
 	reader := newCSVReader(text, separator)
 	for rows := 0; ; {
-		record, err := reader.Read()
+		fields, err := reader.Read()
 		if errors.Is(err, io.EOF) {
 			break
 		}
@@ -80,16 +92,16 @@ func (t *table) read(text string) bool {
 				rows++
 			}
 		} else if line, _ := reader.FieldPos(0); line == headerLine {
-			if record = withoutEmptyTail(record); len(record) > maxColumns {
+			if fields = withoutEmptyTail(fields); len(fields) > maxColumns {
 				t.findings.Add(t.at(line).Error("has more than the limit of 1,000 columns", "delete the columns that Ingot does not read"))
 				return false
 			}
-			t.nameColumns(record, line)
+			t.nameColumns(fields, line)
 			if t.firstColumnIsTyped() {
 				reader.Comment = '#'
 			}
-		} else if line > headerLine && !t.isFiller(record) {
-			t.add(record, line, func(i int) (before, from string) {
+		} else if line > headerLine && !t.isFiller(fields) {
+			t.add(fields, line, func(i int) (before, from string) {
 				line, column := reader.FieldPos(i)
 				return source[line-1][:column-1], source[line-1][column-1:]
 			})
@@ -115,72 +127,74 @@ func (t *table) quotingFault(fault *csv.ParseError) Finding {
 
 // firstColumnIsTyped reports whether no machine's row can start with "#".
 func (t *table) firstColumnIsTyped() bool {
-	return len(t.layout) > 0 && !slices.Contains([]string{"", colBMCUsername, colBMCPassword}, t.layout[0])
+	return len(t.columns) > 0 && !slices.Contains([]string{"", colBMCUsername, colBMCPassword}, t.columns[0])
 }
 
 // isFiller reports whether a record is empty, a Markdown fence, a comment or the header again.
-func (t *table) isFiller(record []string) bool {
-	record = withoutEmptyTail(record)
-	if len(record) == 0 || len(record) == 1 && strings.HasPrefix(record[0], "```") || strings.HasPrefix(record[0], "#") && (len(record) == 1 || t.firstColumnIsTyped()) {
+func (t *table) isFiller(fields []string) bool {
+	fields = withoutEmptyTail(fields)
+	switch {
+	case len(fields) == 0, len(fields) == 1 && strings.HasPrefix(fields[0], "```"):
+		return true
+	case strings.HasPrefix(fields[0], "#") && (len(fields) == 1 || t.firstColumnIsTyped()):
 		return true
 	}
-	return !slices.ContainsFunc(t.positions, func(i int) bool { return i >= len(record) || columnNamed(record[i]) != t.layout[i] })
+	for i, column := range t.columns {
+		if column != "" && (i >= len(fields) || columnNamed(fields[i]) != column) {
+			return false
+		}
+	}
+	return true
 }
 
-// add keeps a record whose cells line up with the header. split cuts the source
-// line at the start of a cell.
-func (t *table) add(record []string, line int, split func(cell int) (before, from string)) {
-	if fault, found := t.shapeFault(record, line); found {
+// add tidies and keeps a record whose cells line up with the header. split cuts
+// the source line at the start of a cell.
+func (t *table) add(fields []string, line int, split func(cell int) (before, from string)) {
+	if fault, found := t.shapeFault(fields, line); found {
 		t.findings.Add(fault)
 		return
 	}
-	kept := make([]string, len(t.columns))
-	for i, position := range t.positions {
-		if position >= len(record) {
-			break
-		}
-		cell := record[position]
-		if len(cell) > maxCellBytes {
-			at := finding.Place{File: t.path, Line: line, Field: t.columns[i]}
+	for i, column := range t.columns[:min(len(fields), len(t.columns))] {
+		cell, at := fields[i], finding.Place{File: t.path, Line: line, Field: column}
+		if column != "" && len(cell) > maxCellBytes {
 			t.findings.Add(at.Error("is longer than the limit of 4,096 bytes", "shorten it"))
 			return
 		}
-		kept[i] = tidy(cell)
-		if t.columns[i] != colBMCPassword || kept[i] == "" {
+		fields[i] = tidy(cell)
+		if column != colBMCPassword || fields[i] == "" {
 			continue
 		}
-		if before, from := split(position); strings.HasPrefix(from, `"`) {
-			kept[i] = cell
-		} else if kept[i] != cell || strings.HasSuffix(before, " ") {
-			at := finding.Place{File: t.path, Line: line, Field: colBMCPassword}
-			t.findings.Add(at.Warning("the spaces around it are dropped", "delete them, or put the cell in double quotes if they are part of the password"))
+		// encoding/csv does not say whether a cell was in quotes.
+		if before, from := split(i); strings.HasPrefix(from, `"`) {
+			fields[i] = cell
+		} else if fields[i] != cell || strings.HasSuffix(before, " ") {
+			t.findings.Add(at.Warning("the spaces around it are dropped",
+				"delete them, or put the cell in double quotes if they are part of the password"))
 		}
+		t.passwords[fields[i]] = true
 	}
-	if len(record) > len(t.layout) {
-		t.overlong[line] = true
-	}
-	t.records, t.lines = append(t.records, kept), append(t.lines, line)
+	t.records = append(t.records, record{line, fields})
 }
 
 // shapeFault finds a record with too many or too few cells. Editors drop and add
 // empty cells at the end of a row, so those do not count.
-func (t *table) shapeFault(record []string, line int) (Finding, bool) {
-	filled := withoutEmptyTail(record)
-	counts := fmt.Sprintf("the row has %s, and the header has %d", finding.Plural(len(record), "cell"), len(t.layout))
+func (t *table) shapeFault(fields []string, line int) (Finding, bool) {
+	filled := withoutEmptyTail(fields)
+	counts := fmt.Sprintf("the row has %s, and the header has %d", finding.Plural(len(fields), "cell"), len(t.columns))
 	spills := func(column string, shape *regexp.Regexp) bool {
-		next := slices.Index(t.layout, column) + 1
-		return len(record) > len(t.layout) && next > 0 && shape.MatchString(tidy(record[next]))
+		next := slices.Index(t.columns, column) + 1
+		return len(fields) > len(t.columns) && next > 0 && shape.MatchString(tidy(fields[next]))
 	}
 	switch {
 	case !slices.ContainsFunc(filled[:len(filled)-1], func(cell string) bool { return tidy(cell) != "" }):
 		return t.at(line).Error("only one cell of this row is filled", "complete the row with the header's separator, delete it, or start it with # if it is a note"), true
 	case spills(colLabels, labelShape):
 		return t.at(line).Error(counts+": the extra cell is a second label", labelsFix), true
-	case len(filled) > len(t.layout) && spills(colNameservers, addressShape):
+	case len(filled) > len(t.columns) && spills(colNameservers, addressShape):
 		return t.at(line).Error(counts+": the extra cell is a second nameserver", "separate nameservers with a vertical bar"), true
-	case len(filled) > len(t.layout):
+	case len(filled) > len(t.columns):
 		return t.at(line).Error(counts+": there is an extra cell", "put a cell that holds the separator in double quotes, separate labels and nameservers with a vertical bar, and give every column a heading"), true
-	case slices.ContainsFunc(t.layout[min(len(record), len(t.layout)):], func(column string) bool {
+	case slices.ContainsFunc(t.columns[min(len(fields), len(t.columns)):], func(column string) bool {
 		return column != colLabels && slices.Contains(requiredColumns, column)
 	}):
 		return t.at(line).Error(counts+": a cell is missing", "give every column a cell, even an empty one"), true
@@ -193,9 +207,9 @@ func tidy(cell string) string {
 	return strings.TrimFunc(cell, func(r rune) bool { return unicode.IsSpace(r) || r > unicode.MaxASCII && unicode.Is(unicode.Cf, r) })
 }
 
-func withoutEmptyTail(record []string) []string {
-	for len(record) > 0 && tidy(record[len(record)-1]) == "" {
-		record = record[:len(record)-1]
+func withoutEmptyTail(fields []string) []string {
+	for len(fields) > 0 && tidy(fields[len(fields)-1]) == "" {
+		fields = fields[:len(fields)-1]
 	}
-	return record
+	return fields
 }

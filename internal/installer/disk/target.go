@@ -30,6 +30,9 @@ const (
 	wwnPrefix    = "wwn:"
 
 	maxTargetLength = 512
+
+	nameFix = "use a device such as /dev/sda or /dev/nvme0n1, " +
+		byIDPrefix + "NAME, " + byPathPrefix + "NAME, serial:SERIAL, wwn:WWN or auto"
 )
 
 // Target is a user's name for a whole disk.
@@ -65,6 +68,18 @@ func (e *PartitionError) Error() string {
 	return fmt.Sprintf("%s is a partition, and an image needs a whole disk: use %s", e.Partition, e.Disk)
 }
 
+// NameError is ParseTarget's answer to any other name that it refuses.
+type NameError struct {
+	Name string
+	// Problem is the rest of a sentence that starts with Name.
+	Problem string
+	Fix     string
+}
+
+func (e *NameError) Error() string {
+	return fmt.Sprintf("%.*q %s: %s", maxTargetLength, e.Name, e.Problem, e.Fix)
+}
+
 var (
 	kernelName = regexp.MustCompile(`^[a-z][a-z0-9_-]*(/c\d+d\d+(p\d+)?)?$`)
 	// The kernel puts a "p" before the number when the disk's name ends in a digit.
@@ -77,10 +92,10 @@ var (
 )
 
 // ParseTarget reads the disk column of hardware.csv. The name of a partition
-// gives a *PartitionError.
+// gives a *PartitionError, and any other fault a *NameError.
 func ParseTarget(s string) (Target, error) {
 	if len(s) > maxTargetLength {
-		return Target{}, fmt.Errorf("the disk's name is longer than %d bytes", maxTargetLength)
+		return Target{}, &NameError{s, fmt.Sprintf("is longer than %d bytes", maxTargetLength), nameFix}
 	}
 	s = strings.TrimSpace(s)
 	if s == "auto" {
@@ -99,7 +114,7 @@ func ParseTarget(s string) (Target, error) {
 	}
 	if wwn, ok := strings.CutPrefix(s, wwnPrefix); ok {
 		if wwn = strings.TrimSpace(wwn); !wwnDigits.MatchString(bareWWN(wwn)) {
-			return Target{}, fmt.Errorf("%q is not a WWN: give 16 to 32 hexadecimal digits, as `lsblk -d -o NAME,WWN` prints them", wwn)
+			return Target{}, &NameError{s, "is not a WWN", "give 16 to 32 hexadecimal digits, as `lsblk -d -o NAME,WWN` prints them"}
 		}
 		return Target{ByWWN, wwn}, nil
 	}
@@ -108,11 +123,11 @@ func ParseTarget(s string) (Target, error) {
 			return Target{}, &PartitionError{Partition: s, Disk: Target{KernelName, m[1] + m[2]}}
 		}
 		if nvmeController.MatchString(name) {
-			return Target{}, fmt.Errorf("%s is an NVMe controller, not a disk: use %sn1", s, s)
+			return Target{}, &NameError{s, "is an NVMe controller, not a disk", "use " + s + "n1"}
 		}
 		return Target{KernelName, name}, nil
 	}
-	return Target{}, fmt.Errorf("%q does not name a disk: use a device such as /dev/sda or /dev/nvme0n1, %sNAME, %sNAME, serial:SERIAL, wwn:WWN or auto", s, byIDPrefix, byPathPrefix)
+	return Target{}, &NameError{s, "does not name a disk", nameFix}
 }
 
 // bareWWN reduces the spellings of sysfs, lsblk and drive labels to one.
