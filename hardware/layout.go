@@ -2,7 +2,6 @@ package hardware
 
 import (
 	"encoding/csv"
-	"net"
 	"os"
 	"slices"
 	"strconv"
@@ -31,9 +30,9 @@ func ReadLayout(path string) Layout {
 		columns := append(slices.Clone(requiredColumns), colArch)
 		return Layout{strings.Join(columns, ","), ',', columns}
 	}
-	t := &table{path: path, overlong: map[int]bool{}}
+	t := &table{path: path}
 	t.read(text)
-	return Layout{strings.Split(text, "\n")[line-1], separator, t.layout}
+	return Layout{strings.Split(text, "\n")[line-1], separator, t.columns}
 }
 
 // Draft returns a row with m's name, MAC, architecture and network, and the columns
@@ -41,7 +40,7 @@ func ReadLayout(path string) Layout {
 func (l Layout) Draft(m Machine) (row string, blanks []string) {
 	known := map[string]string{colHostname: m.Hostname, colMAC: m.MAC.String(), colArch: m.Arch}
 	if m.Address.IsValid() {
-		known[colNetmask] = net.IP(net.CIDRMask(m.Address.Bits(), 32)).String()
+		known[colNetmask] = m.NIC().Netmask()
 	}
 	if m.Gateway.IsValid() {
 		known[colGateway] = m.Gateway.String()

@@ -9,6 +9,8 @@ import (
 	"net/netip"
 
 	"github.com/ingot/ingot/internal/base/finding"
+	"github.com/ingot/ingot/internal/base/nic"
+	"github.com/ingot/ingot/internal/base/redact"
 )
 
 // Finding is one fault in a file, with its line and its remedy.
@@ -46,6 +48,11 @@ type Machine struct {
 	BMC *BMC
 }
 
+// NIC returns the port from which the machine boots.
+func (m Machine) NIC() nic.NIC {
+	return nic.NIC{MAC: m.MAC, Address: m.Address, Gateway: m.Gateway, Nameservers: m.Nameservers, VLAN: m.VLAN}
+}
+
 // BMC says how to reach a machine's baseboard management controller.
 type BMC struct {
 	// Scheme is http, https or ipmi when the file gives a URL, and otherwise empty.
@@ -67,8 +74,6 @@ type Password struct {
 	reveal func() string
 }
 
-const hiddenPassword = "(hidden)"
-
 // NewPassword wraps text.
 func NewPassword(text string) Password { return Password{func() string { return text }} }
 
@@ -81,7 +86,7 @@ func (p Password) Reveal() string {
 }
 
 // Format prints a placeholder, whatever the verb.
-func (Password) Format(state fmt.State, _ rune) { _, _ = io.WriteString(state, hiddenPassword) }
+func (Password) Format(state fmt.State, _ rune) { _, _ = io.WriteString(state, redact.Mark) }
 
 // MarshalText returns a placeholder.
-func (Password) MarshalText() ([]byte, error) { return []byte(hiddenPassword), nil }
+func (Password) MarshalText() ([]byte, error) { return []byte(redact.Mark), nil }

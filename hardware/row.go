@@ -12,24 +12,22 @@ import (
 
 	"github.com/ingot/ingot/internal/base/arch"
 	"github.com/ingot/ingot/internal/base/finding"
+	"github.com/ingot/ingot/internal/base/nic"
 	"github.com/ingot/ingot/internal/installer/disk"
 )
 
 const (
 	// maxHostname is the longest value of a node's kubernetes.io/hostname label.
 	maxHostname = 63
-	maxVLAN     = 4094
 	diskFix     = "give a whole disk: /dev/sda, /dev/nvme0n1, /dev/disk/by-id/NAME, /dev/disk/by-path/NAME, serial:SERIAL, wwn:WWN or auto"
 )
 
 // row checks one record. Nothing that it says repeats a cell, except through at
 // or after asking mayQuote.
 type row struct {
-	table  *table
-	screen screen
-	cells  *cells
-	record []string
-	line   int
+	table *table
+	cells *cells
+	record
 }
 
 func (r row) at(column, value string) finding.Place {
@@ -126,17 +124,15 @@ func (r row) disk() string {
 	if err == nil {
 		return target.String()
 	}
-	partition, isPartition := errors.AsType[*disk.PartitionError](err)
-	switch {
-	case !r.mayQuote(colDisk):
-		r.fail(colDisk, cell, "does not name a whole disk", diskFix)
-	case isPartition:
-		r.fail(colDisk, cell, "is a partition, and an image needs a whole disk", fmt.Sprintf("use %s, if all of that disk may be erased", partition.Disk))
-	default:
-		// ParseTarget's errors read "VALUE problem: fix".
-		problem, fix, _ := strings.Cut(strings.TrimPrefix(strings.TrimPrefix(err.Error(), strconv.Quote(cell)+" "), cell+" "), ": ")
-		r.fail(colDisk, cell, problem, fix)
+	problem, fix := "does not name a whole disk", diskFix
+	// The errors' own remedies repeat a part of the cell.
+	if partition, ok := errors.AsType[*disk.PartitionError](err); ok && r.mayQuote(colDisk) {
+		problem = "is a partition, and an image needs a whole disk"
+		fix = fmt.Sprintf("use %s, if all of that disk may be erased", partition.Disk)
+	} else if fault, ok := errors.AsType[*disk.NameError](err); ok && r.mayQuote(colDisk) {
+		problem, fix = fault.Problem, fault.Fix
 	}
+	r.fail(colDisk, cell, problem, fix)
 	return ""
 }
 
@@ -154,7 +150,7 @@ func (r row) vlan() int {
 		return 0
 	}
 	id, ok := wholeNumber(r.cells.VLAN)
-	if !ok || id < 1 || id > maxVLAN {
+	if !ok || id < 1 || id > nic.MaxVLAN {
 		r.fail(colVLAN, r.cells.VLAN, "is not a VLAN id", "give a number from 1 to 4094, or leave it empty on an untagged network")
 		return 0
 	}
