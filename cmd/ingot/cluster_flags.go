@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -12,7 +13,6 @@ import (
 	"github.com/ingot/ingot/internal/app"
 	"github.com/ingot/ingot/internal/app/stack"
 	"github.com/ingot/ingot/internal/app/ui"
-	"github.com/ingot/ingot/internal/cluster/bottlerocket"
 	"github.com/ingot/ingot/internal/cluster/nodesettings"
 	"github.com/ingot/ingot/internal/input/clusterfile"
 	"github.com/ingot/ingot/internal/store/state"
@@ -114,11 +114,10 @@ func clusterNameIn(cmd *cobra.Command, path string) (string, error) {
 // clusterFlags are those that `doctor`, `create cluster` and `upgrade cluster` share.
 type clusterFlags struct {
 	siteFlags
-	file, cni, imageVersion, kubeVIP string
-	layers                           []string
-	bottlerocket                     clusterfile.BottlerocketImages
-	skipIPCheck                      bool
-	reimage                          reimageFlag
+	file, cni   string
+	choices     clusterfile.Choices
+	skipIPCheck bool
+	reimage     reimageFlag
 }
 
 func (f *clusterFlags) addTo(cmd *cobra.Command) {
@@ -126,25 +125,30 @@ func (f *clusterFlags) addTo(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVarP(&f.file, "filename", "f", "", "the cluster `FILE`")
 	flags.StringVar(&f.cni, "cni", "", "the pod `NETWORK`, whatever the file asks for: bridge, cilium or none")
-	flags.StringVar(&f.imageVersion, "image-kubernetes-version", "", "the whole `VERSION` of Kubernetes in an image that does not tell, such as 1.34.3")
-	flags.StringArrayVar(&f.layers, "kubernetes-layer", nil, "the `FILE` to lay on a stock cloud image, once for each architecture (default: one that Ingot builds)")
-	flags.StringVar(&f.bottlerocket.BootstrapImage, "bottlerocket-bootstrap-image", "", "the container `IMAGE` that runs kubeadm on Bottlerocket")
-	flags.StringVar(&f.bottlerocket.PauseImage, "bottlerocket-pause-image", "", "Bottlerocket's pause `IMAGE` (default: its own choice)")
-	flags.StringVar(&f.bottlerocket.AdminImage, "bottlerocket-admin-image", "", "Bottlerocket's admin container `IMAGE` (default: its own choice)")
-	flags.StringVar(&f.kubeVIP, "kube-vip-image", nodesettings.KubeVIPImage, "the `IMAGE` that holds the endpoint of several control plane nodes")
+	flags.StringVar(&f.choices.ImageKubernetesVersion, "image-kubernetes-version", "", "the whole `VERSION` of Kubernetes in an image that does not tell, such as 1.34.3")
+	flags.StringArrayVar(&f.choices.KubernetesLayers, "kubernetes-layer", nil, "the `FILE` to lay on a stock cloud image, once for each architecture (default: one that Ingot builds)")
+	flags.StringVar(&f.choices.Bottlerocket.BootstrapImage, "bottlerocket-bootstrap-image", "", "the container `IMAGE` that runs kubeadm on Bottlerocket")
+	flags.StringVar(&f.choices.Bottlerocket.PauseImage, "bottlerocket-pause-image", "", "Bottlerocket's pause `IMAGE` (default: its own choice)")
+	flags.StringVar(&f.choices.Bottlerocket.AdminImage, "bottlerocket-admin-image", "", "Bottlerocket's admin container `IMAGE` (default: its own choice)")
+	flags.StringVar(&f.choices.KubeVIPImage, "kube-vip-image", "", "the `IMAGE` that holds the endpoint of several control plane nodes (default: "+nodesettings.KubeVIPImage+")")
 	flags.BoolVar(&f.skipIPCheck, "skip-ip-check", false, "do not check that the endpoint's address is free")
 	f.reimage.addTo(cmd)
 }
 
 func (f *clusterFlags) request(cmd *cobra.Command) (app.Request, error) {
-	cni, err := clusterfile.ParseCNI(f.cni)
-	if err != nil {
+	var err error
+	if f.choices.CNI, err = clusterfile.ParseCNI(f.cni); err != nil {
 		return app.Request{}, usageError{err}
+	}
+	// The server has another working folder.
+	for i, path := range f.choices.KubernetesLayers {
+		if f.choices.KubernetesLayers[i], err = filepath.Abs(path); err != nil {
+			return app.Request{}, err
+		}
 	}
 	site, hardwareCSV, err := f.site(cmd)
 	return app.Request{
-		Site: site, ClusterFile: f.file, HardwareFile: hardwareCSV, CNI: cni, ImageVersion: f.imageVersion, Layers: f.layers,
-		Bottlerocket: f.bottlerocket, KubeVIPImage: f.kubeVIP, SkipIPCheck: f.skipIPCheck, Reimage: f.reimage.Reimage,
+		Site: site, ClusterFile: f.file, HardwareFile: hardwareCSV, Choices: f.choices, SkipIPCheck: f.skipIPCheck, Reimage: f.reimage.Reimage,
 	}, err
 }
 

@@ -20,6 +20,7 @@ func newCreateClusterCommand() *cobra.Command {
 		flags    clusterFlags
 		patience patienceFlags
 		yes      yesFlag
+		secrets  bool
 	)
 	cmd := &cobra.Command{
 		Use:   "cluster -f cluster.yaml --hardware-csv hardware.csv",
@@ -47,7 +48,7 @@ takes free Hardware of that cluster, and asks first.`,
 			case err != nil:
 				return err
 			case flags.dryRun:
-				return printCluster(cmd, request)
+				return printCluster(cmd, request, secrets)
 			}
 			return createCluster(cmd, request, timeout, yes)
 		},
@@ -56,17 +57,18 @@ takes free Hardware of that cluster, and asks first.`,
 	patience.addTo(cmd)
 	addPageFlag(cmd)
 	cmd.Flags().BoolVar(&flags.dryRun, "dry-run", false, "change nothing, and print the objects for 'kubectl apply' or a GitOps tool")
+	cmd.Flags().BoolVar(&secrets, "show-secrets", false, "with --dry-run, print the Secrets too, with their passwords")
 	yes.addTo(cmd)
 	acceptUpstreamFlags(cmd, "Ingot installs no curated packages", []string{"install-packages"})
 	return cmd
 }
 
-func printCluster(cmd *cobra.Command, request app.Request) error {
+func printCluster(cmd *cobra.Command, request app.Request, withSecrets bool) error {
 	plan, findings := app.CheckDryRun(cmd.Context(), request)
 	if err := showFindings(cmd, findings); err != nil {
 		return err
 	}
-	objects, err := plan.YAML(cmd.Context(), func(format string, args ...any) {
+	objects, err := plan.YAML(withSecrets, func(format string, args ...any) {
 		fmt.Fprintln(cmd.ErrOrStderr(), timeline.Printable(fmt.Sprintf(format, args...)))
 	})
 	if err == nil {

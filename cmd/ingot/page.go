@@ -42,7 +42,7 @@ func (f *pageFlag) Set(text string) (err error) {
 func openPage(cmd *cobra.Command, progress *ui.Progress, at state.Location, options page.Options) (board *page.Board, end func(*error), err error) {
 	options.Address = cmd.Flag(pageFlagName).Value.(*pageFlag).AddrPort
 	if at != (state.Location{}) {
-		if options.History, err = readTimeline(cmd.Context(), at); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if options.History, err = at.Timeline(cmd.Context()); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			progress.Say("warning: the page cannot show earlier runs: %v", err)
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	bmcv1 "github.com/ingot/ingot/api/bmc/v1alpha1"
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
 	"github.com/ingot/ingot/hardware"
+	"github.com/ingot/ingot/internal/app"
 	"github.com/ingot/ingot/internal/app/stack"
 	"github.com/ingot/ingot/internal/machine/bmc"
 	"github.com/ingot/ingot/internal/store/state"
@@ -94,7 +95,7 @@ func (f *bmcFlags) sharePins(cmd *cobra.Command, row hardware.Machine, fileHasPi
 	at, err := f.store.locate()
 	isFound := err == nil
 	if isFound {
-		err = stack.SharePins(cmd.Context(), at, []hardware.Machine{row})
+		err = app.SharePins(cmd.Context(), at, []hardware.Machine{row})
 	}
 	if f.store.given() != (state.Location{}) {
 		return err

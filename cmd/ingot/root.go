@@ -17,6 +17,7 @@ func newRootCommand(program string) *cobra.Command {
 		newValidateCommand(),
 		newDoctorCommand("doctor"),
 		newStatusCommand(),
+		newGetCommand(),
 		newLogsCommand(),
 		newPowerCommand(),
 		newServeCommand(),

@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
 	"github.com/ingot/ingot/hardware"
 	"github.com/ingot/ingot/internal/app"
 	"github.com/ingot/ingot/internal/app/page"
@@ -19,7 +18,6 @@ import (
 	"github.com/ingot/ingot/internal/app/stack"
 	"github.com/ingot/ingot/internal/app/ui"
 	"github.com/ingot/ingot/internal/base/finding"
-	"github.com/ingot/ingot/internal/machine/phase"
 	"github.com/ingot/ingot/internal/store/state"
 )
 
@@ -30,7 +28,7 @@ func newServeCommand() *cobra.Command {
 		flags         servingFlags
 		replicas      replicaFlags
 		healthAddress string
-		options       = stack.Options{Shared: true, MayNetboot: isNoNode}
+		options       = stack.Options{IsService: true}
 	)
 	cmd := &cobra.Command{
 		Use:   "serve [--hardware-csv hardware.csv]",
@@ -77,9 +75,6 @@ Ingot runs as its provider only.`,
 	replicas.addTo(cmd)
 	return cmd
 }
-
-// isNoNode keeps a node out of HookOS, since applying its Hardware again turns its allowPXE back on.
-func isNoNode(hardware *tinkv1.Hardware) bool { return !phase.IsProvisioned(hardware) }
 
 // server is one run of `serve`.
 type server struct {
@@ -130,7 +125,7 @@ func (s *server) choosePlace(ctx context.Context, earlier finding.List) error {
 // serve runs the stack until ctx ends. kubeconfig leads to its store, and is empty in a pod.
 func (s *server) serve(ctx context.Context, kubeconfig string) (err error) {
 	board, endPage, err := openPage(s.cmd, s.options.Progress, state.Location{StateDir: s.options.StateDir}, page.Options{
-		Title: "serve", HardwareCSV: s.hardwareCSV, Machines: s.options.Machines, SharedDir: s.options.StateDir,
+		Title: "serve", HardwareCSV: s.hardwareCSV, Machines: s.options.Machines,
 	})
 	if err != nil {
 		return err
@@ -141,7 +136,8 @@ func (s *server) serve(ctx context.Context, kubeconfig string) (err error) {
 		machines := "the machines in its state"
 		if s.hardwareCSV != "" {
 			machines = finding.Plural(len(s.options.Machines), "machine") + " from the file"
-			storeNew, err := running.Import(ctx)
+			// In a cluster, rows come from other commands too, and must outlast a change of leader.
+			storeNew, err := running.Import(ctx, s.options.Cluster != nil)
 			if err != nil {
 				return err
 			}
@@ -150,17 +146,11 @@ func (s *server) serve(ctx context.Context, kubeconfig string) (err error) {
 		if err := running.ServeMachines(ctx, func() bool { return true }); err != nil {
 			return err
 		}
-		running.Go(ctx, func() error {
-			// An attached command explains its own installs, into the same journal.
-			app.Oversee(ctx, running.Cached(), running.Tracker, s.options.Shared)
-			return nil
-		})
-		kubectl := "kubectl"
 		if kubeconfig != "" {
-			kubectl += " --kubeconfig " + kubeconfig
+			machines += "; while it runs, its store answers through the kubeconfig " + kubeconfig
 		}
 		s.ready.Store(true)
-		s.options.Progress.Say("ready, with %s; to look inside: %s get hardware,workflows -A", machines, kubectl)
+		s.options.Progress.Say("ready, with %s", machines)
 		wait.UntilWithContext(ctx, func(ctx context.Context) { s.ready.Store(running.StoreReady(ctx)) }, time.Second)
 		return ctx.Err()
 	})

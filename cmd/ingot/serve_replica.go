@@ -54,9 +54,7 @@ func (f *replicaFlags) parse(cmd *cobra.Command, s serving) (r *replica, err err
 		return nil, nil
 	}
 	r = &replica{Options: management.Options{Kubeconfig: f.kubeconfig, Namespace: f.namespace}, folders: f.folders}
-	if s.hardwareCSV != "" {
-		r.ImportsInto = stack.Namespace
-	}
+	r.ImportsRows = s.hardwareCSV != ""
 	if faults := validation.IsDNS1123Label(f.namespace); f.namespace != "" && len(faults) > 0 {
 		return nil, usagef("--namespace %q is not a namespace's name: %s", f.namespace, strings.Join(faults, "; "))
 	}
@@ -95,10 +93,8 @@ func (s *server) runReplica(ctx context.Context, r *replica, findings finding.Li
 	if err != nil {
 		return err
 	}
-	s.options.Cluster, s.options.StateDir, s.options.Shared = store, "", false
+	s.options.Cluster, s.options.StateDir = store, ""
 	s.options.AllowedFolders = r.folders
-	// Rows come from other commands too, and must outlast a change of leader.
-	s.options.KeepOtherRows = true
 	s.sayRole(store, r.sharedIP)
 	// A replica that takes over must not have this still to do.
 	if _, err := stack.EnsureHookOS(ctx, s.options, s.options.Log); err != nil {

@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"io"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -21,7 +20,6 @@ func newUpgradeClusterCommand(planOnly bool) *cobra.Command {
 		flags    clusterFlags
 		patience patienceFlags
 		yes      yesFlag
-		remove   []string
 	)
 	cmd := &cobra.Command{
 		Use:   "cluster -f cluster.yaml [--hardware-csv hardware.csv]",
@@ -42,7 +40,7 @@ run it again, and it resumes.`,
 			if request.ClusterFile == "" {
 				return usagef("give the cluster file: -f cluster.yaml")
 			}
-			return upgradeCluster(cmd, request, remove, timeout, planOnly, yes)
+			return upgradeCluster(cmd, request, timeout, planOnly, yes)
 		},
 	}
 	flags.addTo(cmd)
@@ -50,11 +48,11 @@ run it again, and it resumes.`,
 	yes.addTo(cmd)
 	addPageFlag(cmd)
 	acceptUpstreamFlags(cmd, "the state holds the cluster's kubeconfig", []string{"w-config"})
-	cmd.Flags().StringSliceVar(&remove, "remove-node", nil, "the `HOSTNAME` of a worker to take when its group shrinks (default: the last by name)")
+	cmd.Flags().StringSliceVar(&flags.choices.RemoveNodes, "remove-node", nil, "the `HOSTNAME` of a worker to take when its group shrinks (default: the last by name)")
 	return cmd
 }
 
-func upgradeCluster(cmd *cobra.Command, request app.Request, remove []string, timeout time.Duration, planOnly bool, yes yesFlag) error {
+func upgradeCluster(cmd *cobra.Command, request app.Request, timeout time.Duration, planOnly bool, yes yesFlag) error {
 	begun := time.Now()
 	name, err := clusterNameIn(cmd, request.ClusterFile)
 	if err != nil {
@@ -63,7 +61,7 @@ func upgradeCluster(cmd *cobra.Command, request app.Request, remove []string, ti
 	if request.Location, err = locate(name, request.Location); err != nil {
 		return err
 	}
-	upgrade, findings, err := app.PlanUpgrade(cmd.Context(), request, name, remove)
+	upgrade, findings, err := app.PlanUpgrade(cmd.Context(), request)
 	if err != nil {
 		return err
 	}
@@ -92,11 +90,4 @@ func upgradeCluster(cmd *cobra.Command, request app.Request, remove []string, ti
 	}
 	_, err = fmt.Fprintf(cmd.ErrOrStderr(), "\nThe cluster %s is as its file says.\n", name)
 	return err
-}
-
-func printList(out io.Writer, heading string, items []string) {
-	fmt.Fprintln(out, heading)
-	for _, item := range items {
-		fmt.Fprintln(out, "  -", item)
-	}
 }

@@ -49,10 +49,19 @@ rules:
 - apiGroups: [cluster.x-k8s.io]
   resources: [clusters, machines]
   verbs: [get, list, watch]
-# A Cluster of one node gets an annotation that names its machine.
+# An approval is taken out of a Cluster's annotation once it has counted.
 - apiGroups: [cluster.x-k8s.io]
   resources: [clusters]
   verbs: [patch]
+- apiGroups: [anywhere.eks.amazonaws.com]
+  resources: [clusters, tinkerbelldatacenterconfigs, tinkerbellmachineconfigs, tinkerbelltemplateconfigs]
+  verbs: [get, list, watch]
+- apiGroups: [anywhere.eks.amazonaws.com]
+  resources: [clusters]
+  verbs: [patch]
+- apiGroups: [anywhere.eks.amazonaws.com]
+  resources: [clusters/status]
+  verbs: [update]
 # Bootstrap data and BMC logins are read by name, and a Workflow's secret values get a Secret of their own.
 - apiGroups: [""]
   resources: [secrets]
@@ -95,6 +104,44 @@ metadata:
   name: ingot
   namespace: ingot-system
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: ingot}
+subjects:
+- {kind: ServiceAccount, name: ingot, namespace: ingot-system}
+---
+# A Cluster's controller keeps Cluster API's objects here, and the migration gives an older release's clusters their Cluster.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: ingot-clusters
+  namespace: eksa-system
+rules:
+- apiGroups: [anywhere.eks.amazonaws.com]
+  resources: [clusters]
+  verbs: [create]
+- apiGroups: [cluster.x-k8s.io]
+  resources: [clusters, machinedeployments, machines]
+  verbs: [get, list, create, patch, delete]
+- apiGroups: [controlplane.cluster.x-k8s.io]
+  resources: [kubeadmcontrolplanes]
+  verbs: [get, list, create, patch, delete]
+- apiGroups: [bootstrap.cluster.x-k8s.io]
+  resources: [kubeadmconfigs, kubeadmconfigtemplates]
+  verbs: [get, list, create, delete]
+- apiGroups: [infrastructure.cluster.x-k8s.io]
+  resources: [tinkerbellclusters, tinkerbellmachinetemplates]
+  verbs: [get, list, create, patch, delete]
+- apiGroups: [bmc.tinkerbell.org]
+  resources: [machines]
+  verbs: [patch]
+- apiGroups: [""]
+  resources: [secrets]
+  verbs: [list, delete]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: ingot-clusters
+  namespace: eksa-system
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: ingot-clusters}
 subjects:
 - {kind: ServiceAccount, name: ingot, namespace: ingot-system}
 ---

@@ -1,177 +1,164 @@
 package app
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"path/filepath"
 	"slices"
-	"sync/atomic"
+	"strings"
+	"sync"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
-	"sigs.k8s.io/controller-runtime/pkg/client"
+	"k8s.io/apimachinery/pkg/util/sets"
 
-	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
+	anywherev1 "github.com/ingot/ingot/api/anywhere/v1alpha1"
+	"github.com/ingot/ingot/hardware"
+	"github.com/ingot/ingot/internal/app/preflight"
 	"github.com/ingot/ingot/internal/app/stack"
 	"github.com/ingot/ingot/internal/app/ui"
-	"github.com/ingot/ingot/internal/cluster/nodesettings"
-	"github.com/ingot/ingot/internal/cluster/osimage"
-	"github.com/ingot/ingot/internal/machine/phase"
+	"github.com/ingot/ingot/internal/base/finding"
+	"github.com/ingot/ingot/internal/cluster"
+	"github.com/ingot/ingot/internal/input/clusterfile"
 )
 
-// creation is one run of Create.
-type creation struct {
-	*Plan
-	*operation
+// Check is `doctor`, and what `create cluster` does first. It changes nothing.
+func Check(ctx context.Context, request Request) (*Plan, finding.List) {
+	p, findings, err := open(ctx, request)
+	if err != nil {
+		return p, finding.List{finding.Place{}.Error(err.Error(), "")}
+	}
+	findings = p.loadNew(findings, false)
+	network := p.network(p.files.Usable())
+	if p.order == nil {
+		var siteFindings finding.List
+		p.Network, siteFindings = p.check(ctx, network, p.HardwareFile)
+		return p, append(findings, siteFindings...)
+	}
+	network.Resuming = !p.seen.IsGone()
+	p.askAboutEndpoint(&network)
+
+	var checks sync.WaitGroup
+	var imageFindings, addOnFindings, siteFindings finding.List
+	checks.Go(func() { imageFindings = p.inspect(ctx) })
+	checks.Go(func() { addOnFindings = p.fetchAddOns(ctx) })
+	p.Network, siteFindings = p.check(ctx, network, p.HardwareFile)
+	checks.Wait()
+	if p.seen.HasStarted() && p.order.ChangesNodes() && !findings.HasErrors() {
+		imageFindings, addOnFindings = p.keepStoredFile(ctx), nil
+	}
+	findings = slices.Concat(findings, imageFindings, addOnFindings, siteFindings)
+	if !findings.HasErrors() {
+		findings.Add(p.decideCreation(ctx)...)
+	}
+	return p, findings
+}
+
+// loadNew lets a cluster take the store's free Hardware only if there is no hardware.csv.
+func (p *Plan) loadNew(findings finding.List, managed bool) finding.List {
+	if !p.Remote() || p.HardwareFile != "" || p.Cluster == nil {
+		return p.load(findings, nil, managed)
+	}
+	known := p.seen.Given()
+	if len(known) == 0 {
+		problem := "is missing, and " + p.Describe() + " has no free Hardware in " + stack.Namespace
+		findings.Add(finding.Place{Field: "--hardware-csv"}.Error(problem, "list the machines in a file, and pass it"))
+	}
+	return p.load(findings, known, managed)
+}
+
+// keepStoredFile has the run go on with the file that the cluster has, since only `upgrade cluster` changes one that has started.
+func (p *Plan) keepStoredFile(ctx context.Context) finding.List {
+	const fix = "`ingot upgrade cluster` changes it, and `ingot delete cluster` makes way for a new one"
+	const problem = "the files have changed since the cluster was made, and the cluster stays as it is"
+	if p.seen.file == nil {
+		return finding.List{finding.Place{}.Error(problem, fix)}
+	}
+	p.Cluster, p.Choices = p.seen.file, clusterfile.Choices{}
+	p.Cluster.Choices.Machines = nil
+	var nodes []hardware.Machine
+	for _, m := range p.seen.Given() {
+		if p.seen.NodeNamed(m.Hostname) != nil || p.keepsOtherRows {
+			nodes = append(nodes, m)
+		}
+	}
+	findings := p.load(nil, nodes, true)
+	return slices.Concat(finding.List{finding.Place{}.Warning(problem, fix)}, findings, p.inspect(ctx))
+}
+
+func (p *Plan) decideCreation(ctx context.Context) finding.List {
+	findings := append(p.order.Decide(ctx), p.warnOfChangedRows()...)
+	if p.order.RemovesNodes() {
+		findings.Add(finding.Place{}.Error("a change that takes nodes out of the cluster waits, and this command erases no node",
+			"run `ingot upgrade cluster`, which asks"))
+	}
+	if !p.seen.Initialized() || p.order.StartsAgain || len(p.order.Erased()) == 0 {
+		return findings
+	}
+	// The provider waits for a cluster that does not answer now, and then asks it.
+	if nodes, err := p.order.LiveNodes(ctx); err == nil {
+		findings.Add(p.order.CheckLiveNodes(nodes)...)
+	}
+	return findings
+}
+
+// askAboutEndpoint leaves out an endpoint that the user's own balancer holds.
+func (p *Plan) askAboutEndpoint(network *preflight.Request) {
+	if p.SkipIPCheck || p.Cluster.ControlPlane.SkipLoadBalancer {
+		return
+	}
+	network.Endpoint, network.EndpointAt = p.Cluster.ControlPlane.Endpoint, p.Cluster.At.Endpoint
+	candidates := p.order.Candidates(0)
+	if len(candidates) == 0 {
+		candidates = p.Machines
+	}
+	for _, machine := range candidates {
+		network.OwnMACs = append(network.OwnMACs, machine.MAC)
+	}
+}
+
+// Unconfirmed names the machines that a new cluster would take from the store for want of a hardware.csv.
+func (p *Plan) Unconfirmed() (lines []string) {
+	if p.HardwareFile != "" || p.seen.Exists() {
+		return nil
+	}
+	erased := p.order.Erased()
+	lines = []string{"erase the free Hardware " + strings.Join(erased, ", ")}
+	if spares := sets.List(sets.New(p.order.Listing()...).Delete(erased...)); len(spares) > 0 {
+		lines = append(lines, "keep "+strings.Join(spares, ", ")+" as spares, which the cluster erases when it needs one")
+	}
+	return lines
 }
 
 // Create makes the cluster, or takes up an earlier run, and returns once it is
 // Ready. timeout limits the wait for the machines; zero means none.
 func (p *Plan) Create(ctx context.Context, timeout time.Duration, progress *ui.Progress) error {
-	return operate(ctx, p.Cluster.Name, p.Location, p.stackOptions(progress), func(ctx context.Context, o *operation) error {
-		return (&creation{p, o}).run(ctx, timeout)
+	if err := makeFolder(p.Location, p.Cluster.Name); err != nil {
+		return err
+	}
+	return p.connect(ctx, p.job(), progress, func(ctx context.Context, s *session) error {
+		progress.Say("the state is in %s; `ingot status` and `ingot get hardware` look inside", p.Describe())
+		if broken := p.seen.BrokenFirstNode(); broken != nil && !p.order.StartsAgain {
+			const text = "%s was installed, but its first boot failed (`ingot logs %[1]s` tells why). To erase it and install it again, add %s"
+			name := broken.Hardware.Name
+			return s.leaveAlone(ctx, &broken.Hardware, fmt.Errorf(text, name, cluster.ReimageFlag(name)))
+		}
+		switch {
+		case p.seen.Exists() && !p.order.StartsAgain:
+			progress.Say("resuming the last run")
+		case len(p.order.Erased()) > 1:
+			progress.Say("one machine starts the cluster, and the others join it: leave them off until they are asked for")
+		}
+		return s.carryOut(ctx, p, goal{condition: anywherev1.Ready, missing: "no cluster", timeout: timeout, servesMachines: true})
 	})
 }
 
-func (p *Plan) stackOptions(progress *ui.Progress) stack.Options {
-	return stack.Options{
-		Host: p.Host, Network: p.Network.Network, HookImagesURL: p.Cluster.HookImagesURL,
-		Machines: p.Machines, KeepOtherRows: p.keepOtherRows, Progress: progress,
-		MayNetboot: func(hardware *tinkv1.Hardware) bool {
-			return phase.IsClaimed(hardware) && !phase.IsProvisioned(hardware)
-		},
+func (p *Plan) job() job {
+	machines := p.order.Listing()
+	for _, n := range p.seen.Nodes {
+		machines = append(machines, n.Hardware.Name)
 	}
-}
-
-func (c *creation) run(ctx context.Context, timeout time.Duration) (err error) {
-	c.progress.Say("the state is in %s; to look inside: kubectl --kubeconfig %s get hardware,workflows,machines -A",
-		c.Describe(), cmp.Or(c.Kubeconfig, filepath.Join(c.StateDir, "kubeconfig")))
-	defer c.withdrawConsent(ctx)
-	missing, err := c.prepare(ctx)
-	if err != nil {
-		return err
+	return job{
+		subject:  p.Cluster.Name,
+		machines: machines,
+		server:   stack.Options{Network: p.Network.Network, HookImagesURL: p.Cluster.HookImagesURL, Machines: p.Machines},
 	}
-	// The services come first, since a BMC switches its machine on as soon as that is chosen.
-	var ready atomic.Bool
-	if err := c.serveMachines(ctx, ready.Load); err != nil {
-		return err
-	}
-	if err := noteManager(c.Location, c.name); err != nil {
-		return err
-	}
-	if err := c.store(ctx, missing); err != nil {
-		return err
-	}
-	defer c.warnIfLeft(&err)
-	err = c.awaitControllers(ctx, "choose a machine", func(ctx context.Context) (bool, error) {
-		f, err := c.readFleet(ctx)
-		if err != nil {
-			return false, err
-		}
-		first := f.first()
-		return first.installed() || first.workflow.Status.State != "" || len(f.where((*node).waitsForUser)) > 0, nil
-	})
-	if err != nil {
-		return err
-	}
-	if len(missing) > 0 && (c.hasWorkers() || c.Cluster.ControlPlane.Count > 1) {
-		c.progress.Say("one machine starts the cluster, and the others join it: leave them off until they are asked for")
-	}
-	return c.awaitMachines(ctx, timeout, "no cluster", c.newWatch(c.Plan, func() { ready.Store(true) }).round)
-}
-
-// ensureSSHKey gives the users who have no key a generated one.
-func (p *Plan) ensureSSHKey(say osimage.Say) error {
-	key, err := nodesettings.EnsureSSHKey(p.Cluster.Name, p.Cluster)
-	for i, g := range p.Cluster.Groups() {
-		p.groups[i].Users = g.Users
-	}
-	if key != "" {
-		giveToSudoUser(key, key+".pub")
-		say("the users who have no SSH key in the cluster file log in with %s", key)
-	}
-	return err
-}
-
-// prepare readies the images and the store, and returns the objects that the store lacks.
-func (c *creation) prepare(ctx context.Context) ([]client.Object, error) {
-	f, err := c.readFleet(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if err := c.followImages(ctx, c.Plan, f); err != nil {
-		return nil, err
-	}
-	// Applied objects hold no generated key, and stay unless --reimage replaces them.
-	if !f.wasApplied() || c.reimages(f.first()) {
-		if err := c.ensureSSHKey(c.progress.Say); err != nil {
-			return nil, err
-		}
-	}
-	if f.exists() && c.hasMadeCluster(ctx, f) {
-		return nil, c.resumeLiving(ctx, f)
-	}
-	switch {
-	case c.imageFault != nil && f.first().installed() && !c.reimages(f.first()):
-		c.progress.Say("resuming the last run, which has no more need of the image")
-		return nil, nil
-	case c.imageFault != nil:
-		return nil, c.imageFault
-	}
-	if err := c.readyImages(ctx, c.groups, f); err != nil {
-		return nil, err
-	}
-	return c.order(ctx, f)
-}
-
-// resumeLiving goes on with a cluster that has started. It erases none of its nodes.
-func (c *creation) resumeLiving(ctx context.Context, f *fleet) error {
-	if changes, refusals := c.changes(f); len(changes)+len(refusals) > 0 {
-		c.progress.Say("warning: the files have changed since the cluster was made, and the cluster stays as it is; " +
-			"`ingot upgrade cluster` changes it, and `ingot delete cluster` makes way for a new one")
-	}
-	if c.imageFault != nil {
-		c.progress.Say("resuming the last run, which has no more need of the image for the machines that it has installed")
-	} else {
-		c.progress.Say("resuming the last run")
-		if !f.hasItsShape() || slices.ContainsFunc(f.nodes, func(n *node) bool { return !n.installed() }) {
-			if err := c.readyImages(ctx, c.groups, f); err != nil {
-				return err
-			}
-		}
-	}
-	return c.retry(ctx, c.Plan, f, f.listed())
-}
-
-// store adds objects. Those that exist stay as they are, but for Secrets, whose passwords may be new.
-func (o *operation) store(ctx context.Context, objects []client.Object) error {
-	for _, object := range objects {
-		err := o.stack.Client.Create(ctx, object)
-		if apierrors.IsAlreadyExists(err) {
-			err = o.takeUp(ctx, object)
-		}
-		if err != nil {
-			return fmt.Errorf("Cluster API does not accept the cluster: %w", err) //nolint:staticcheck // A name.
-		}
-	}
-	return nil
-}
-
-// takeUp refuses another cluster's object: the group b-c of the cluster a has the names of the group c of a-b.
-func (o *operation) takeUp(ctx context.Context, object client.Object) error {
-	stored := object.DeepCopyObject().(client.Object)
-	stored.SetLabels(nil)
-	if err := o.stack.Client.Get(ctx, client.ObjectKeyFromObject(object), stored); err != nil {
-		return err
-	}
-	if stored.GetLabels()[clusterv1.ClusterNameLabel] != object.GetLabels()[clusterv1.ClusterNameLabel] {
-		return fmt.Errorf("the name %s is taken by an object that is not this cluster's: rename the cluster or its group", object.GetName())
-	}
-	if _, isSecret := object.(*corev1.Secret); isSecret {
-		return o.stack.Client.Patch(ctx, object, client.Merge)
-	}
-	return nil
 }

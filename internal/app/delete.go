@@ -1,6 +1,7 @@
 package app
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,10 +9,10 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	bmcv1 "github.com/ingot/ingot/api/bmc/v1alpha1"
@@ -20,13 +21,15 @@ import (
 	"github.com/ingot/ingot/internal/app/preflight"
 	"github.com/ingot/ingot/internal/app/stack"
 	"github.com/ingot/ingot/internal/app/ui"
+	"github.com/ingot/ingot/internal/base/conflict"
 	"github.com/ingot/ingot/internal/base/finding"
-	"github.com/ingot/ingot/internal/cluster/certificates"
+	"github.com/ingot/ingot/internal/cluster"
 	"github.com/ingot/ingot/internal/cluster/nodesettings"
-	"github.com/ingot/ingot/internal/machine/bmc"
 	"github.com/ingot/ingot/internal/machine/phase"
-	"github.com/ingot/ingot/internal/store/apiserver"
 )
+
+// releasePatience is for machines that are asked to shut down.
+const releasePatience = 5 * time.Minute
 
 // DeleteRequest is the command line of `delete cluster`.
 type DeleteRequest struct {
@@ -44,8 +47,8 @@ type Deletion struct {
 
 	// gone is set if an earlier run has deleted the cluster, and left only data on disks.
 	gone  bool
-	uid   types.UID
-	nodes []*node
+	seen  *cluster.State
+	nodes []*cluster.Node
 	// holdings are the disks with the cluster's data, those of former nodes too.
 	holdings []holding
 	network  preflight.Plan
@@ -60,10 +63,10 @@ func PlanDeletion(ctx context.Context, request DeleteRequest) (*Deletion, findin
 	f := seen.fleet
 	findings := warnIfApplied(f, "makes the cluster anew")
 	d := &Deletion{DeleteRequest: request, uid: f.cluster.UID}
-	d.survey(f, seen.hardware)
+	d.survey(f, seen.Hardware)
 	// A deletion that was cut short may have left nothing but its note and the keys.
 	_, err = os.Stat(d.notePath())
-	d.gone = errors.Is(err, fs.ErrNotExist) && f.cluster.UID == "" && f.controlPlane.UID == ""
+	d.gone = errors.Is(err, fs.ErrNotExist) && seen.IsGone()
 	switch {
 	case d.gone && len(d.holdings) == 0:
 		return nil, nil, fmt.Errorf("%s holds no cluster %s: run this where the cluster was made, or pass its --state-dir or --kubeconfig", d.Describe(), d.Name)
@@ -77,11 +80,12 @@ func PlanDeletion(ctx context.Context, request DeleteRequest) (*Deletion, findin
 }
 
 // survey finds the cluster's machines, and every disk that holds its data.
-func (d *Deletion) survey(f *fleet, all []*tinkv1.Hardware) {
-	d.nodes, d.holdings = f.where((*node).chosen), nil
-	for _, machine := range all {
+func (d *Deletion) survey(f *cluster.State) {
+	d.seen = f
+	d.nodes, d.holdings = f.Where((*cluster.Node).Chosen), nil
+	for _, machine := range f.Hardware {
 		installs := slices.Clone(machine.Status.Installs)
-		if n := f.nodeNamed(machine.Name); n != nil && n.installed() {
+		if n := f.NodeNamed(machine.Name); n != nil && n.Installed() {
 			installs = phase.InstallsOfNode(machine, d.Name)
 		}
 		installs = slices.DeleteFunc(installs, func(install tinkv1.Install) bool { return install.Cluster != d.Name })
@@ -93,7 +97,7 @@ func (d *Deletion) survey(f *fleet, all []*tinkv1.Hardware) {
 
 // isAnothers tells whether a former node now works for another cluster, on another disk.
 func (d *Deletion) isAnothers(h holding) bool {
-	return phase.IsClaimed(h.hardware) && !slices.ContainsFunc(d.nodes, func(n *node) bool { return n.hardware.UID == h.hardware.UID })
+	return phase.IsClaimed(h.hardware) && !slices.ContainsFunc(d.nodes, func(n *cluster.Node) bool { return n.Hardware.UID == h.hardware.UID })
 }
 
 func (d *Deletion) wipes(h holding) bool { return d.Wipe && !d.isAnothers(h) }
@@ -106,8 +110,8 @@ func (d *Deletion) Steps() (lines []string) {
 		lines = append(lines, "delete the cluster "+d.Name+" from "+d.Describe()+", with its keys and its kubeconfig")
 	}
 	for _, n := range d.nodes {
-		switch name := n.hardware.Name; {
-		case !n.usesBMC():
+		switch name := n.Hardware.Name; {
+		case !n.UsesBMC():
 			lines = append(lines, "release "+name+", which has no BMC and so runs on")
 		case d.Force:
 			lines = append(lines, "cut the power of "+name)
@@ -129,19 +133,23 @@ func (d *Deletion) Run(ctx context.Context, progress *ui.Progress) (remains []st
 		return d.dataLeft(), nil
 	}
 	wiped := slices.DeleteFunc(slices.Clone(d.holdings), func(h holding) bool { return !d.wipes(h) })
-	err = operate(ctx, d.Name, d.Location, d.wipeOptions(d.network, wiped, progress), func(ctx context.Context, o *operation) error {
-		if err := d.recheck(ctx, o); err != nil {
+	about := job{subject: d.Name, server: stack.Options{Network: d.network.Network}}
+	for _, h := range d.holdings {
+		about.machines = append(about.machines, h.hardware.Name)
+	}
+	err = d.connect(ctx, about, progress, func(ctx context.Context, s *session) error {
+		if err := d.recheck(ctx, s); err != nil {
 			return err
 		}
 		if !d.gone {
-			if remains, err = d.release(ctx, o); err != nil {
+			if remains, err = d.release(ctx, s); err != nil {
 				return err
 			}
 		}
 		if len(wiped) == 0 {
 			return nil
 		}
-		if err := o.wipe(ctx, wiped, d.Reimage); err != nil {
+		if err := s.wipe(ctx, wiped, d.Reimage); err != nil {
 			return fmt.Errorf("%w\nThe cluster is deleted, but not all of its data. "+
 				"For a disk that is still in its machine, mend the cause, and run the same command again", err)
 		}
@@ -151,64 +159,88 @@ func (d *Deletion) Run(ctx context.Context, progress *ui.Progress) (remains []st
 }
 
 // release deletes the cluster and its keys, and leaves every disk as it is.
-func (d *Deletion) release(ctx context.Context, o *operation) (remains []string, err error) {
-	if err := os.WriteFile(d.notePath(), nil, 0o600); err != nil {
+func (d *Deletion) release(ctx context.Context, s *session) (remains []string, err error) {
+	if err := errors.Join(os.MkdirAll(d.StateDir, 0o700), os.WriteFile(d.notePath(), nil, 0o600)); err != nil {
 		return nil, err
 	}
 	for _, n := range d.nodes {
-		if err := d.prepareRelease(ctx, o, n); err != nil {
-			return nil, err
+		if d.Force && n.UsesBMC() {
+			if err := s.cutPower(ctx, n); err != nil {
+				return nil, err
+			}
 		}
 	}
-	if err := o.remove(ctx); err != nil {
+	if err := s.deleteCluster(ctx, d.seen); err != nil {
 		return nil, err
 	}
 	for _, n := range d.nodes {
-		o.stack.Tracker.Record(released(n.hardware.Name, d.Name))
-		if d.Wipe || !n.installed() {
+		if d.Wipe || !n.Installed() {
 			continue
 		}
-		if err := checkOff(ctx, o.stack.Client, n); err != nil {
-			remains = append(remains, fmt.Sprintf("%s may still run, and hold its addresses: %v", n.hardware.Name, err))
+		if err := checkOff(ctx, s.store, n); err != nil {
+			remains = append(remains, fmt.Sprintf("%s may still run, and hold its addresses: %v", n.Hardware.Name, err))
 		}
 	}
-	if !d.Remote() {
-		if o.stack.Attached() {
-			remains = append(remains, "the files of "+d.StateDir+" hold traces of the cluster's keys until `ingot serve` is next stopped")
-		}
-		if err := errors.Join(apiserver.RequestScrub(d.StateDir), certificates.Forget(d.StateDir, d.Name)); err != nil {
-			return nil, err
-		}
+	traces, err := d.Scrub()
+	if traces != "" {
+		remains = append(remains, traces)
 	}
-	return remains, d.removeFiles()
+	return remains, cmp.Or(err, d.removeFiles())
 }
 
-func (d *Deletion) prepareRelease(ctx context.Context, o *operation, n *node) error {
-	// Once the machine is released, only its record tells whose data it holds.
-	if n.installed() {
-		err := o.changeStatus(ctx, &n.hardware, func(fresh *tinkv1.Hardware) { fresh.Status.Installs = phase.InstallsOfNode(fresh, d.Name) })
-		if err != nil {
+// deleteCluster returns once the controllers have released the machines.
+func (s *session) deleteCluster(ctx context.Context, seen *cluster.State) error {
+	if seen.Object.UID != "" {
+		shared, err := sharedConfigs(ctx, s.store, seen.Object.Namespace, seen.Name)
+		if err == nil {
+			err = s.store.Delete(ctx, &seen.Object, client.Preconditions{UID: &seen.Object.UID})
+		}
+		if client.IgnoreNotFound(err) != nil {
+			return err
+		}
+		if err := s.deleteConfigs(ctx, seen, shared); err != nil {
 			return err
 		}
 	}
-	if !d.Force || !n.usesBMC() {
-		return nil
-	}
-	return o.cutPower(ctx, n)
+	begun := time.Now()
+	return await(ctx, func(ctx context.Context) (bool, error) {
+		now, err := cluster.ReadState(ctx, s.store, nil, seen.Name)
+		switch {
+		case err != nil:
+			return false, err
+		case time.Since(begun) > releasePatience:
+			why := ""
+			if len(now.Nodes) > 0 {
+				why = " (" + now.Nodes[0].Obstacle() + ")"
+			}
+			return false, fmt.Errorf("the controllers did not remove the cluster within %s%s; the server's log tells why", releasePatience, why)
+		case now.Object.UID != "" && now.Object.UID != seen.Object.UID:
+			// A GitOps tool has made it anew, which it could only once the old one was gone.
+			return true, nil
+		case now.Object.UID != "":
+			return false, nil
+		}
+		// Cluster API's objects may have come without a Cluster, and so without a controller to delete them.
+		isGone, err := cluster.Remove(ctx, s.store, s.store, seen.Name)
+		if !isGone {
+			return false, conflict.Ignore(err)
+		}
+		return true, cluster.DeleteAttachments(ctx, s.store, seen.Name, 0)
+	})
 }
 
 // cutPower takes the place of the Job with which the provider asks a machine to shut down.
-func (o *operation) cutPower(ctx context.Context, n *node) error {
-	store := o.stack.Client
+func (s *session) cutPower(ctx context.Context, n *cluster.Node) error {
+	store := s.store
 	meta := metav1.ObjectMeta{
-		Namespace: stack.Namespace, Name: n.machine.Name + "-poweroff",
-		OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(&n.machine, infrav1.GroupVersion.WithKind("TinkerbellMachine"))},
+		Namespace: stack.Namespace, Name: n.Machine.Name + "-poweroff",
+		OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(&n.Machine, infrav1.GroupVersion.WithKind("TinkerbellMachine"))},
 	}
 	spec := bmcv1.JobSpec{
-		MachineRef: bmcv1.MachineRef{Name: n.hardware.Spec.BMCRef.Name, Namespace: stack.Namespace},
+		MachineRef: bmcv1.MachineRef{Name: n.Hardware.Spec.BMCRef.Name, Namespace: stack.Namespace},
 		Tasks:      []bmcv1.Action{{PowerAction: new(bmcv1.PowerHardOff)}},
 	}
-	return o.awaitControllers(ctx, "give up shutting down "+n.hardware.Name, func(ctx context.Context) (bool, error) {
+	return await(ctx, func(ctx context.Context) (bool, error) {
 		job := &bmcv1.Job{ObjectMeta: meta, Spec: spec}
 		if err := store.Create(ctx, job); !apierrors.IsAlreadyExists(err) {
 			return true, err
@@ -241,37 +273,26 @@ func (d *Deletion) dataLeft() (lines []string) {
 	return lines
 }
 
-// recheck holds the deletion to what the user agreed to. An `ingot serve` was at work while the question stood.
-func (d *Deletion) recheck(ctx context.Context, o *operation) error {
-	if !o.stack.Attached() {
-		return nil
-	}
-	now, err := readSight(ctx, o.stack.Client, o.at, d.Name)
+// recheck holds the deletion to what the user agreed to. An `ingot serve` may have been at work while the question stood.
+func (d *Deletion) recheck(ctx context.Context, s *session) error {
+	now, err := cluster.ReadState(ctx, s.store, s.store, d.Name)
 	if err != nil {
 		return err
 	}
 	agreed := d.Steps()
-	d.survey(now.fleet, now.hardware)
-	isAnother := now.cluster.UID != "" && now.cluster.UID != d.uid
+	isAnother := now.Object.UID != "" && now.Object.UID != d.seen.Object.UID
+	d.survey(now)
 	if isAnother || slices.ContainsFunc(d.Steps(), func(step string) bool { return !slices.Contains(agreed, step) }) {
 		return fmt.Errorf("%s has changed since these steps were listed, so nothing was deleted: run the same command again", d.Name)
 	}
 	return nil
 }
 
-func checkOff(ctx context.Context, store client.Reader, n *node) error {
-	if !n.usesBMC() {
+func checkOff(ctx context.Context, store client.Reader, n *cluster.Node) error {
+	if !n.UsesBMC() {
 		return errors.New("switch it off")
 	}
-	machine := &bmcv1.Machine{}
-	if err := store.Get(ctx, key(n.hardware.Spec.BMCRef.Name), machine); err != nil {
-		return err
-	}
-	controller, err := bmc.OfMachine(ctx, store, machine)
-	if err != nil {
-		return err
-	}
-	power, err := controller.SetPower(ctx, bmcv1.PowerStatus)
+	power, err := readPower(ctx, store, cluster.Key(n.Hardware.Spec.BMCRef.Name))
 	if err == nil && power != bmcv1.Off {
 		err = fmt.Errorf("its BMC reports the power as %s", power)
 	}

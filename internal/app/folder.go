@@ -2,11 +2,15 @@ package app
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 
+	"github.com/ingot/ingot/internal/base/privatefile"
+	"github.com/ingot/ingot/internal/cluster"
 	"github.com/ingot/ingot/internal/store/state"
 )
 
@@ -27,13 +31,6 @@ func KubeconfigOf(name string) string { return filepath.Join(name, name+"-eks-a-
 // managerNote is the file that names the kubeconfig through which a cluster was made.
 func managerNote(name string) string { return filepath.Join(name, "made-through") }
 
-func noteManager(at state.Location, name string) error {
-	if !at.Remote() {
-		return nil
-	}
-	return os.WriteFile(managerNote(name), []byte(at.Kubeconfig+"\n"), 0o600)
-}
-
 // CheckFolder catches a --kubeconfig that is left out, or added, by mistake. The other
 // store would know nothing of the cluster, and would start its nodes to install them again.
 func CheckFolder(given state.Location, name string) error {
@@ -46,4 +43,42 @@ func CheckFolder(given state.Location, name string) error {
 			name, strings.TrimSpace(string(note)), managerNote(name))
 	}
 	return nil
+}
+
+// makeFolder makes the cluster's own folder, and gives it to the user behind sudo, who then needs no root to look inside.
+func makeFolder(at state.Location, name string) error {
+	folders := []string{name}
+	if at.StateDir == OwnStateDir(name) {
+		folders = append(folders, at.StateDir)
+	}
+	if err := os.MkdirAll(folders[len(folders)-1], 0o700); err != nil {
+		return err
+	}
+	giveToSudoUser(folders...)
+	if !at.Remote() {
+		return nil
+	}
+	return os.WriteFile(managerNote(name), []byte(at.Kubeconfig+"\n"), 0o600)
+}
+
+func writeKubeconfig(name string, workload *cluster.Workload) error {
+	path := KubeconfigOf(name)
+	if err := errors.Join(os.MkdirAll(name, 0o700), privatefile.Write(path, workload.Kubeconfig)); err != nil {
+		return fmt.Errorf("writing the kubeconfig: %w", err)
+	}
+	giveToSudoUser(name, path)
+	return nil
+}
+
+// giveToSudoUser is for the files without which the user behind sudo could not
+// run the next command that Ingot prints.
+func giveToSudoUser(paths ...string) {
+	uid, uidErr := strconv.Atoi(os.Getenv("SUDO_UID"))
+	gid, gidErr := strconv.Atoi(os.Getenv("SUDO_GID"))
+	if errors.Join(uidErr, gidErr) != nil {
+		return
+	}
+	for _, path := range paths {
+		_ = os.Lchown(path, uid, gid) // Some filesystems have no owners, and the cluster is none the worse for it.
+	}
 }

@@ -8,14 +8,12 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"golang.org/x/crypto/ssh"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
 	"sigs.k8s.io/cluster-api/util/certs"
@@ -24,8 +22,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/ingot/ingot/internal/app/ui"
+	"github.com/ingot/ingot/internal/cluster"
 	"github.com/ingot/ingot/internal/cluster/certificates"
 	"github.com/ingot/ingot/internal/cluster/nodesettings"
+	"github.com/ingot/ingot/internal/cluster/provider"
+	"github.com/ingot/ingot/internal/cluster/render"
 	"github.com/ingot/ingot/internal/store/state"
 )
 
@@ -50,7 +51,7 @@ type renewing struct {
 	store    client.Client
 	progress *ui.Progress
 	ca       certs.KeyPair
-	*workload
+	workload *cluster.Workload
 }
 
 // Run renews the kubeconfig, each control plane node in turn, and the kubelets of workers that are not Ready.
@@ -60,26 +61,26 @@ func (r Renewal) Run(ctx context.Context, _ time.Duration, progress *ui.Progress
 		return err
 	}
 	defer func() { err = errors.Join(err, release()) }()
-	f, err := readFleet(ctx, store, r.Name)
+	f, err := cluster.ReadState(ctx, store, nil, r.Name)
 	if err != nil {
 		return err
 	}
-	if !f.exists() || !f.initialized() {
+	if !f.Exists() || !f.Initialized() {
 		return fmt.Errorf("%s holds no cluster %s that has started", r.Describe(), r.Name)
 	}
-	if err := refuseForeign(f, r.Location); err != nil {
+	if err := refuseForeign(f, r.Location); err != nil && r.Remote() {
 		return err
 	}
 	for name := range r.Fingerprints {
-		if f.nodeNamed(name) == nil {
+		if f.NodeNamed(name) == nil {
 			return fmt.Errorf("--ssh-host-key names %q, which is no node of %s", name, r.Name)
 		}
 	}
-	bypassProxy(f.endpoint())
+	bypassProxy(f.Endpoint())
 	run := &renewing{Renewal: r, store: store, progress: progress}
 	// The questions come before the first restart.
 	var controlPlane []certificates.Node
-	for _, n := range f.where(func(n *node) bool { return n.joined() && n.isControlPlane() }) {
+	for _, n := range f.Where(func(n *cluster.Node) bool { return n.Joined() && n.IsControlPlane() }) {
 		login, err := run.login(ctx, n)
 		if err != nil {
 			return err
@@ -94,45 +95,47 @@ func (r Renewal) Run(ctx context.Context, _ time.Duration, progress *ui.Progress
 			return err
 		}
 	}
+	var nodes []corev1.Node
 	err = wait.PollUntilContextTimeout(ctx, 2*time.Second, restartPatience, true, func(ctx context.Context) (bool, error) {
-		_, err := run.nodes.List(ctx, metav1.ListOptions{Limit: 1})
+		var err error
+		nodes, err = run.workload.Nodes(ctx)
 		return err == nil, nil
 	})
 	if err != nil {
-		return fmt.Errorf("the certificates are renewed, but the cluster does not answer at %s: %w", f.endpoint(), err)
+		return fmt.Errorf("the certificates are renewed, but the cluster does not answer at %s: %w", f.Endpoint(), err)
 	}
-	err = noteExpiry(ctx, store, r.Location, f)
-	for _, n := range f.where(func(n *node) bool { return n.joined() && !n.isControlPlane() }) {
-		err = errors.Join(err, run.reviveWorker(ctx, n))
+	err = noteExpiry(ctx, store, f)
+	for _, n := range f.Where(func(n *cluster.Node) bool { return n.Joined() && !n.IsControlPlane() }) {
+		err = errors.Join(err, run.reviveWorker(ctx, n, nodes))
 	}
 	return err
 }
 
 func (r *renewing) renewKubeconfig(ctx context.Context) error {
-	ca, err := secret.Get(ctx, r.store, key(r.Name), secret.ClusterCA)
+	ca, err := secret.Get(ctx, r.store, cluster.Key(r.Name), secret.ClusterCA)
 	if err != nil {
 		return err
 	}
 	r.ca = certs.KeyPair{Cert: ca.Data[secret.TLSCrtDataName], Key: ca.Data[secret.TLSKeyDataName]}
-	stored, err := secret.Get(ctx, r.store, key(r.Name), secret.Kubeconfig)
+	stored, err := secret.Get(ctx, r.store, cluster.Key(r.Name), secret.Kubeconfig)
 	if err == nil {
 		err = kubeconfig.RegenerateSecret(ctx, r.store, stored)
 	}
 	if err == nil {
-		r.workload, err = connect(ctx, r.store, r.Name)
+		r.workload, err = cluster.Connect(ctx, r.store, r.Name)
 	}
 	if err != nil {
 		return fmt.Errorf("renewing the kubeconfig: %w", err)
 	}
 	r.progress.Say("the kubeconfig is new: %s", KubeconfigOf(r.Name))
-	return r.writeKubeconfig(KubeconfigOf(r.Name))
+	return writeKubeconfig(r.Name, r.workload)
 }
 
 func (r *renewing) renewControlPlane(ctx context.Context, login certificates.Node) error {
 	r.progress.Say("%s: renewing its certificates, and restarting its control plane", login.Name)
 	serves := func(want bool) wait.ConditionWithContextFunc {
 		return func(ctx context.Context) (bool, error) {
-			return certificates.Ready(ctx, netip.AddrPortFrom(login.Address, apiPort)) == want, nil
+			return certificates.Ready(ctx, netip.AddrPortFrom(login.Address, render.APIPort)) == want, nil
 		}
 	}
 	served, _ := serves(true)(ctx)
@@ -144,20 +147,20 @@ func (r *renewing) renewControlPlane(ctx context.Context, login certificates.Nod
 	if err := login.RenewControlPlane(ctx); err != nil || !served {
 		return err
 	}
-	_ = wait.PollUntilContextTimeout(ctx, machinePoll, time.Minute, true, serves(false)) // It may have been quick.
+	_ = wait.PollUntilContextTimeout(ctx, pollInterval, time.Minute, true, serves(false)) // It may have been quick.
 	if err := wait.PollUntilContextTimeout(ctx, time.Second, restartPatience, true, serves(true)); err != nil {
 		return fmt.Errorf("the API server of %s has not come back, so no other node is touched; `journalctl -u kubelet` on it tells why: %w", login.Name, err)
 	}
 	return nil
 }
 
-func (r *renewing) reviveWorker(ctx context.Context, n *node) error {
-	node, err := r.nodes.Get(ctx, n.hardware.Name, metav1.GetOptions{})
-	// A kubelet that reports rotates its own certificate. The Ready of one that does not may be a year old.
-	if err == nil && slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
-		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue && time.Since(c.LastHeartbeatTime.Time) < time.Hour
-	}) {
-		return nil
+func (r *renewing) reviveWorker(ctx context.Context, n *cluster.Node, nodes []corev1.Node) error {
+	if node := provider.NodeOf(&n.Hardware, nodes); node != nil {
+		// A kubelet that reports rotates its own certificate. The Ready of one that does not may be a year old.
+		ready := cluster.ReadinessOf(node)
+		if ready.Status == corev1.ConditionTrue && time.Since(ready.LastHeartbeatTime.Time) < time.Hour {
+			return nil
+		}
 	}
 	login, err := r.login(ctx, n)
 	if err != nil {
@@ -167,12 +170,12 @@ func (r *renewing) reviveWorker(ctx context.Context, n *node) error {
 	return login.RenewKubelet(ctx, r.ca)
 }
 
-func (r *renewing) login(ctx context.Context, n *node) (certificates.Node, error) {
+func (r *renewing) login(ctx context.Context, n *cluster.Node) (certificates.Node, error) {
 	login := certificates.Node{
-		Name: n.hardware.Name, Address: n.address(), Install: string(n.owner.UID),
-		User: r.SSHUser, Key: r.SSHKey, HostKeys: n.hardware.Status.SSHHostKeys,
+		Name: n.Hardware.Name, Address: n.Address(), Install: string(n.Owner.UID),
+		User: r.SSHUser, Key: r.SSHKey, HostKeys: n.Hardware.Status.SSHHostKeys,
 	}
-	if userData := n.hardware.Spec.UserData; userData != nil && !strings.Contains(*userData, "#cloud-config") {
+	if userData := n.Hardware.Spec.UserData; userData != nil && !strings.Contains(*userData, "#cloud-config") {
 		return login, fmt.Errorf("%s runs Bottlerocket, whose certificates Ingot cannot renew", login.Name)
 	}
 	generated := filepath.Join(r.Name, nodesettings.SSHKeyFile)
@@ -180,7 +183,7 @@ func (r *renewing) login(ctx context.Context, n *node) (certificates.Node, error
 		login.Key = cmp.Or(login.Key, generated)
 	}
 	var config bootstrapv1.KubeadmConfig
-	if err := r.store.Get(ctx, key(n.owner.Spec.Bootstrap.ConfigRef.Name), &config); err != nil {
+	if err := r.store.Get(ctx, cluster.Key(n.Owner.Spec.Bootstrap.ConfigRef.Name), &config); err != nil {
 		return login, err
 	}
 	if users := config.Spec.Users; len(users) > 0 && login.User == "" {
@@ -218,29 +221,13 @@ func (r *renewing) settleHostKey(ctx context.Context, login *certificates.Node) 
 	return accepted.Add(*login)
 }
 
-func servedExpiry(ctx context.Context, address netip.Addr) (time.Time, error) {
-	ctx, cancel := context.WithTimeout(ctx, callPatience)
-	defer cancel()
-	return certificates.Expiry(ctx, netip.AddrPortFrom(address, apiPort))
-}
-
-// expiryAnnotation on a Cluster stands in for the note in a state folder.
-const expiryAnnotation = "ingot/certificates-expire"
-
-// noteExpiry asks the control plane nodes that answer.
-func noteExpiry(ctx context.Context, store client.Client, at state.Location, f *fleet) error {
-	var expiries []time.Time
-	for _, n := range f.where((*node).isControlPlane) {
-		if expiry, err := servedExpiry(ctx, n.address()); err == nil {
-			expiries = append(expiries, expiry)
-		}
-	}
-	if len(expiries) == 0 {
+// noteExpiry does what the controller would, which may not be running.
+func noteExpiry(ctx context.Context, store client.Client, s *cluster.State) error {
+	expiry := s.CertificatesExpire(ctx)
+	if expiry == nil || s.Object.UID == "" {
 		return nil
 	}
-	first := slices.MinFunc(expiries, time.Time.Compare)
-	if at.Remote() {
-		return annotate(ctx, store, f.cluster.Name, map[string]string{expiryAnnotation: first.UTC().Format(time.RFC3339)})
-	}
-	return certificates.Note(at.StateDir, f.cluster.Name, first)
+	patch := client.MergeFrom(s.Object.DeepCopy())
+	s.Object.Status.CertificatesExpire = expiry
+	return store.Status().Patch(ctx, &s.Object, patch)
 }

@@ -3,9 +3,7 @@ package app
 import (
 	"context"
 	"fmt"
-	"os"
 	"slices"
-	"strings"
 
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
 	"github.com/ingot/ingot/hardware"
@@ -15,6 +13,7 @@ import (
 	"github.com/ingot/ingot/internal/base/finding"
 	"github.com/ingot/ingot/internal/installer/installtemplate"
 	"github.com/ingot/ingot/internal/machine/phase"
+	"github.com/ingot/ingot/internal/store/inventory"
 )
 
 // holding is a machine with some of the installs on its disks, one for each disk.
@@ -50,7 +49,7 @@ func (h holding) disks() (names []string) {
 }
 
 func (h holding) describe() string {
-	return "the " + describeDisks(h.disks()) + " of " + h.hardware.Name
+	return "the " + phase.DescribeDisks(h.disks()) + " of " + h.hardware.Name
 }
 
 func (h holding) wipeStep() string { return "erase " + h.describe() + ", and switch it off" }
@@ -91,7 +90,7 @@ func (s Site) checkWipe(ctx context.Context, holdings []holding, reimage Reimage
 	var machines []hardware.Machine
 	var findings finding.List
 	for _, h := range holdings {
-		machine, usable := machineOf(h.hardware)
+		machine, usable := inventory.MachineOf(h.hardware)
 		if !usable {
 			findings.Add(finding.Place{Value: h.hardware.Name}.Error("cannot netboot", "give its first interface a MAC and an address"))
 			continue
@@ -117,38 +116,8 @@ func (w *Wipe) Steps() []string {
 
 // Run returns once the machine is erased.
 func (w *Wipe) Run(ctx context.Context, progress *ui.Progress) error {
-	holdings := []holding{w.holding}
-	if w.Remote() {
-		// There is no cluster whose folder could take the command's lock.
-		folder, err := os.MkdirTemp("", "ingot-wipe")
-		if err != nil {
-			return err
-		}
-		defer os.RemoveAll(folder)
-		w.StateDir = folder
-	}
-	options := w.wipeOptions(w.network, holdings, progress)
-	return operate(ctx, "wipe-"+string(w.hardware.UID), w.Location, options, func(ctx context.Context, o *operation) error {
-		return o.wipe(ctx, holdings, w.reimage)
+	about := job{subject: "wipe-" + string(w.hardware.UID), machines: []string{w.hardware.Name}, server: stack.Options{Network: w.network.Network}}
+	return w.connect(ctx, about, progress, func(ctx context.Context, s *session) error {
+		return s.wipe(ctx, []holding{w.holding}, w.reimage)
 	})
-}
-
-func (s Site) wipeOptions(network preflight.Plan, holdings []holding, progress *ui.Progress) stack.Options {
-	return stack.Options{
-		Host: s.Host, Network: network.Network, Progress: progress,
-		MayNetboot: func(machine *tinkv1.Hardware) bool {
-			return !phase.IsClaimed(machine) && slices.ContainsFunc(holdings, func(h holding) bool { return h.hardware.UID == machine.UID })
-		},
-	}
-}
-
-// describeDisks names disks after "the" or "its".
-func describeDisks(names []string) string {
-	switch {
-	case len(names) > 1:
-		return "disks " + strings.Join(names, " and ")
-	case names[0] == "auto":
-		return "only disk"
-	}
-	return "disk " + names[0]
 }

@@ -15,39 +15,37 @@ import (
 	"github.com/ingot/ingot/internal/cluster/provider"
 	"github.com/ingot/ingot/internal/installer/installtemplate"
 	"github.com/ingot/ingot/internal/machine/phase"
-	"github.com/ingot/ingot/internal/machine/timeline"
 )
 
 // wipe erases machines that no cluster has. One that is refused or fails does not hold up the others.
-func (o *operation) wipe(ctx context.Context, holdings []holding, reimage Reimage) (err error) {
-	if err := o.serveMachines(ctx, func() bool { return true }); err != nil {
+func (s *session) wipe(ctx context.Context, holdings []holding, reimage Reimage) (err error) {
+	if err := s.serveMachines(ctx, func() bool { return true }); err != nil {
 		return err
 	}
 	// An order that is left behind would erase its machine at some later netboot.
 	defer func() {
-		ending, cancel := context.WithTimeout(context.WithoutCancel(ctx), callPatience)
+		ending, cancel := context.WithTimeout(context.WithoutCancel(ctx), tidyingPatience)
 		defer cancel()
 		for _, h := range holdings {
-			if left := o.withdrawWipe(ending, h.hardware, keepRunning); left != nil {
-				o.progress.Say("warning: the order to erase %s stands: %v", h.hardware.Name, left)
+			if left := s.withdrawWipe(ending, h.hardware, keepRunning); left != nil {
+				s.progress.Say("warning: the order to erase %s stands: %v", h.hardware.Name, left)
 			}
 		}
 	}()
 	var failures []error
 	var ordered []*tinkv1.Hardware
 	for _, h := range holdings {
-		if err := o.orderWipe(ctx, h, reimage.covers(h.hardware)); err != nil {
+		if err := s.orderWipe(ctx, h, reimage.covers(h.hardware)); err != nil {
 			failures = append(failures, err)
 		} else {
 			ordered = append(ordered, h.hardware)
 		}
 	}
-	err = o.awaitMachines(ctx, 0, "", func(ctx context.Context, _ *fleet) (bool, error) {
+	err = await(ctx, func(ctx context.Context) (bool, error) {
 		ordered = slices.DeleteFunc(ordered, func(machine *tinkv1.Hardware) bool {
-			over, err := o.wipeIsOver(ctx, machine)
+			over, err := s.wipeIsOver(ctx, machine)
 			if over {
 				failures = append(failures, err)
-				o.stack.Tracker.Forget(machine.Name)
 			}
 			return over
 		})
@@ -57,28 +55,24 @@ func (o *operation) wipe(ctx context.Context, holdings []holding, reimage Reimag
 }
 
 // wipeIsOver returns why the machine was not erased, if it was not.
-func (o *operation) wipeIsOver(ctx context.Context, machine *tinkv1.Hardware) (bool, error) {
+func (s *session) wipeIsOver(ctx context.Context, machine *tinkv1.Hardware) (bool, error) {
 	var order tinkv1.Workflow
-	if err := o.stack.Client.Get(ctx, phase.WipeOrder(machine), &order); err != nil {
+	if err := s.store.Get(ctx, phase.WipeOrder(machine), &order); err != nil {
 		return true, fmt.Errorf("%s may not be erased: %w", machine.Name, err)
 	}
 	var unfound error
 	if missing := order.Status.Condition(tinkv1.DiskMissing); missing != nil {
 		unfound = &missingDiskError{machine: machine.Name, disks: missing.Message}
 	}
-	if order.Status.State == tinkv1.WorkflowStateSuccess && unfound != nil {
+	if order.Status.State == tinkv1.WorkflowStateSuccess {
 		return true, unfound
 	}
-	if order.Status.State == tinkv1.WorkflowStateSuccess {
-		o.stack.Tracker.Record(timeline.Event{Machine: machine.Name, Stage: timeline.Power, Detail: "erased, and free for another use"})
-		return true, nil
-	}
-	if !hasFailed(&order) {
+	if !provider.HasFailed(&order) {
 		return false, nil
 	}
 	failure := fmt.Errorf("%s was not erased: %s", machine.Name, provider.FailureOf(&order))
-	if wasRefused(&order) {
-		failure = o.leaveAlone(ctx, machine, failure)
+	if provider.WasRefused(&order) {
+		failure = s.leaveAlone(ctx, machine, failure)
 	}
 	return true, errors.Join(failure, unfound)
 }
@@ -92,8 +86,8 @@ func (e *missingDiskError) Error() string {
 }
 
 // orderWipe lets an order that is under way go on.
-func (o *operation) orderWipe(ctx context.Context, h holding, reimage bool) error {
-	store, machine := o.stack.Client, &tinkv1.Hardware{}
+func (s *session) orderWipe(ctx context.Context, h holding, reimage bool) error {
+	store, machine := s.store, &tinkv1.Hardware{}
 	if err := store.Get(ctx, client.ObjectKeyFromObject(h.hardware), machine); err != nil {
 		return err
 	}
@@ -104,15 +98,15 @@ func (o *operation) orderWipe(ctx context.Context, h holding, reimage bool) erro
 	if machine.UID != h.hardware.UID || phase.IsClaimed(machine) || slices.ContainsFunc(machine.Status.Installs, isNew) {
 		return fmt.Errorf("%s has been put to another use since the steps were listed, and is not erased", machine.Name)
 	}
-	if err := o.withdrawWipe(ctx, machine, keepRunning); err != nil {
+	if err := s.withdrawWipe(ctx, machine, keepRunning); err != nil {
 		return err
 	}
 	if !reimage {
-		if err := o.refuseRunning(ctx, []*tinkv1.Hardware{machine}); err != nil {
+		if err := s.refuseRunning(ctx, []*tinkv1.Hardware{machine}); err != nil {
 			return err
 		}
 	}
-	if err := o.changeStatus(ctx, machine, func(fresh *tinkv1.Hardware) { fresh.Status.Refused = false }); err != nil {
+	if err := s.changeStatus(ctx, machine, func(fresh *tinkv1.Hardware) { fresh.Status.Refused = false }); err != nil {
 		return err
 	}
 	template, order := wipeObjects(h, reimage)
@@ -125,7 +119,6 @@ func (o *operation) orderWipe(ctx context.Context, h holding, reimage bool) erro
 			return err
 		}
 	}
-	o.stack.Tracker.Expect(summons(machine, machine.Spec.BMCRef != nil, order, h.disks()))
 	return nil
 }
 
@@ -153,8 +146,8 @@ const (
 )
 
 // withdrawWipe deletes the machine's order, and takes back the leave to netboot that it gave.
-func (o *operation) withdrawWipe(ctx context.Context, machine *tinkv1.Hardware, mode withdrawal) error {
-	store, name := o.stack.Client, phase.WipeOrder(machine)
+func (s *session) withdrawWipe(ctx context.Context, machine *tinkv1.Hardware, mode withdrawal) error {
+	store, name := s.store, phase.WipeOrder(machine)
 	order := &tinkv1.Workflow{}
 	err := store.Get(ctx, name, order)
 	switch {
@@ -164,7 +157,10 @@ func (o *operation) withdrawWipe(ctx context.Context, machine *tinkv1.Hardware, 
 		return nil
 	case err == nil:
 		fresh := &tinkv1.Hardware{ObjectMeta: metav1.ObjectMeta{Namespace: machine.Namespace, Name: machine.Name}}
-		err := errors.Join(store.Delete(ctx, order), update(ctx, store, fresh, func() { forbidNetboot(fresh) }))
+		err := errors.Join(store.Delete(ctx, order), s.refresh(ctx, fresh, func() error {
+			forbidNetboot(fresh)
+			return store.Update(ctx, fresh)
+		}))
 		if err != nil {
 			return err
 		}

@@ -12,6 +12,11 @@ import (
 
 const adminLogin = clusterfile.DefaultUser
 
+// CheckBottlerocket is for a group whose image has turned out to be Bottlerocket.
+func (in *Inputs) CheckBottlerocket(group clusterfile.NodeGroup) finding.List {
+	return CheckBottlerocket(in.Cluster, group, in.csvPath, Candidates(Install{Group: group}, in.Machines))
+}
+
 // CheckBottlerocket reports what a group asks that cannot work on Bottlerocket. machines
 // are the rows of the file at csvPath that the group would use.
 func CheckBottlerocket(cluster *clusterfile.Cluster, group clusterfile.NodeGroup, csvPath string, machines []hardware.Machine) (findings finding.List) {

@@ -5,6 +5,8 @@ package input
 import (
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/ingot/ingot/hardware"
 	"github.com/ingot/ingot/internal/base/finding"
 	"github.com/ingot/ingot/internal/input/clusterfile"
@@ -71,8 +73,10 @@ func Check(file *clusterfile.Cluster, findings finding.List, csvPath string, opt
 		choices.Machines = file.Choices.Machines
 		choices.RemoveNodes = slices.Concat(options.Flags.RemoveNodes, file.Choices.RemoveNodes)
 		file.Choose(choices)
+		listed := sets.New(choices.Machines...)
 		c.Machines = slices.DeleteFunc(c.Machines, func(m hardware.Machine) bool {
-			return slices.Contains(file.Choices.RemoveNodes, m.Hostname)
+			isLeftOut := m.Line != 0 && listed.Len() > 0 && !listed.Has(m.Hostname)
+			return isLeftOut || slices.Contains(choices.RemoveNodes, m.Hostname)
 		})
 		c.pools = newPools(c.Cluster.Groups(), c.Machines)
 		if countable {

@@ -215,3 +215,17 @@ func (in *Inputs) where(m *hardware.Machine) string {
 	}
 	return fmt.Sprintf("%s:%d", in.csvPath, m.Line)
 }
+
+// CheckAffinity returns the first fault in an affinity that no cluster file gave.
+func CheckAffinity(affinity infrav1.HardwareAffinity) error {
+	terms := slices.Clone(affinity.Required)
+	for _, preference := range affinity.Preferred {
+		terms = append(terms, preference.HardwareAffinityTerm)
+	}
+	for _, term := range terms {
+		if _, err := metav1.LabelSelectorAsSelector(&term.LabelSelector); err != nil {
+			return err
+		}
+	}
+	return nil
+}

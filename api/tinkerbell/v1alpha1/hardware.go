@@ -1,10 +1,13 @@
 package v1alpha1
 
 import (
+	"strings"
+
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 )
 
 // Marks that the infrastructure provider leaves on Hardware.
@@ -205,3 +208,12 @@ type HardwareList struct {
 	metav1.ListMeta `json:"metadata,omitempty"`
 	Items           []Hardware `json:"items"`
 }
+
+// Workflow returns the UID of the Workflow that made the install.
+func (i Install) Workflow() types.UID {
+	uid, _, _ := strings.Cut(i.ID, "/")
+	return types.UID(uid)
+}
+
+// UnknownCluster stands in an Install for a cluster whose name was not kept. No cluster can have this name.
+const UnknownCluster = "an earlier cluster"

@@ -3,6 +3,7 @@ package stack
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 
 	"github.com/ingot/ingot/hardware"
@@ -72,4 +73,9 @@ func listedArchs(machines []hardware.Machine) (listed []arch.Arch) {
 		}
 	}
 	return listed
+}
+
+// builtFolders hold the cloud image that the Cluster's controller fetches, and the Kubernetes layers that it builds.
+func (h Host) builtFolders() []string {
+	return []string{filepath.Join(h.CacheDir, "cloud"), filepath.Join(h.CacheDir, "nodeimage")}
 }

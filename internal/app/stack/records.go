@@ -14,6 +14,7 @@ import (
 	"gopkg.in/natefinch/lumberjack.v2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/ingot/ingot/hardware"
 	"github.com/ingot/ingot/internal/app/ui"
 	"github.com/ingot/ingot/internal/machine/journal"
 	"github.com/ingot/ingot/internal/machine/kubeevents"
@@ -49,7 +50,11 @@ func openRecords(options Options) (records, error) {
 	tracker, writer := newTracker(options), journal.NewWriter(options.StateDir, log)
 	ctx, stop := context.WithCancel(context.Background())
 	var tracking sync.WaitGroup
-	tracking.Go(func() { tracker.Run(ctx, writer, options.Progress) })
+	sinks := []timeline.Recorder{writer, options.Progress}
+	if options.Events != nil {
+		sinks = append(sinks, options.Events)
+	}
+	tracking.Go(func() { tracker.Run(ctx, sinks...) })
 	return records{log: log, tracker: tracker, close: func() {
 		stop()
 		tracking.Wait()
@@ -124,9 +129,14 @@ func (l *lossyLog) Write(line []byte) (int, error) {
 }
 
 func newTracker(options Options) *timeline.Tracker {
-	rows := make([]timeline.Row, len(options.Machines))
-	for i, machine := range options.Machines {
+	return timeline.NewTracker(TimelineRows(options.Machines))
+}
+
+// TimelineRows returns the rows of hardware.csv as the timeline compares an unlisted MAC with them.
+func TimelineRows(machines []hardware.Machine) []timeline.Row {
+	rows := make([]timeline.Row, len(machines))
+	for i, machine := range machines {
 		rows[i] = timeline.Row{Name: machine.Hostname, MAC: machine.MAC, Line: machine.Line}
 	}
-	return timeline.NewTracker(rows)
+	return rows
 }

@@ -1,4 +1,4 @@
-// Package stack runs everything that provisioning needs in one process: the
+// Package stack is the server. It runs everything that provisioning needs in one process: the
 // store, Cluster API, our own controllers, and the services that machines call.
 package stack
 
@@ -19,9 +19,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
-	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
+	anywherev1 "github.com/ingot/ingot/api/anywhere/v1alpha1"
 	"github.com/ingot/ingot/hardware"
 	"github.com/ingot/ingot/internal/app/ui"
+	"github.com/ingot/ingot/internal/cluster"
 	"github.com/ingot/ingot/internal/cluster/provider"
 	"github.com/ingot/ingot/internal/image"
 	"github.com/ingot/ingot/internal/machine/bmc"
@@ -33,7 +34,7 @@ import (
 )
 
 // Namespace holds the objects that Ingot makes.
-const Namespace = "eksa-system"
+const Namespace = anywherev1.SystemNamespace
 
 // Options configures a Stack.
 type Options struct {
@@ -49,15 +50,13 @@ type Options struct {
 	HookImagesURL string
 	// Machines are the rows of hardware.csv.
 	Machines []hardware.Machine
-	// MayNetboot can refuse what a Hardware's allowPXE permits.
-	MayNetboot func(*tinkv1.Hardware) bool
-	Progress   *ui.Progress
+	Progress *ui.Progress
 	// Roster, if set, is told of all Hardware.
 	Roster Roster
-	// Shared lets other commands Attach.
-	Shared bool
-	// KeepOtherRows has Import leave alone the stored rows that Machines lacks.
-	KeepOtherRows bool
+	// Events, if set, gets the timeline as Progress does.
+	Events timeline.Recorder
+	// IsService is set for `ingot serve`. Idle machines may then netboot, and other commands work through it.
+	IsService bool
 }
 
 // Stack is the running whole. It answers no machine until ServeMachines.
@@ -70,17 +69,17 @@ type Stack struct {
 
 	options Options
 	cached  client.Reader
-	engine  *workflows.Engine
-	index   *boots.Index
-	bootDir func() (string, error)
+	// mgrClient reads from the cache too, but for the Secrets of a cluster that is not Ingot's own.
+	mgrClient client.Client
+	engine    *workflows.Engine
+	index     *boots.Index
+	bootDir   func() (string, error)
 	// checkStore is nil unless the store runs in this process.
 	checkStore func(context.Context) error
 	// imageArchs has an offeredImage for the URL of each disk image that was offered.
 	imageArchs sync.Map
 	parts      sync.WaitGroup
 	stop       context.CancelCauseFunc
-	// attached is set when another process runs the services and the controllers.
-	attached bool
 }
 
 // Run starts a Stack, runs job on it, and stops it. If a part of the Stack dies,
@@ -117,6 +116,20 @@ func Run(ctx context.Context, options Options, job func(context.Context, *Stack)
 	return errors.Join(s.finish(running, err), store.close())
 }
 
+// share lets other commands work through a service for as long as job runs.
+// They must see the end of that before they lose the store.
+func (s *Stack) share(job func() error) error {
+	if !s.options.IsService || s.options.Cluster != nil {
+		return job()
+	}
+	lock, err := state.Share(s.options.StateDir)
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	return job()
+}
+
 // finish stops the Stack's parts, and returns why the job ended.
 func (s *Stack) finish(running context.Context, jobErr error) error {
 	if running.Err() != nil && jobErr != nil {
@@ -126,12 +139,6 @@ func (s *Stack) finish(running context.Context, jobErr error) error {
 	s.parts.Wait()
 	return jobErr
 }
-
-// Cached reads from memory, and may be a moment behind the store.
-func (s *Stack) Cached() client.Reader { return s.cached }
-
-// Attached tells whether another process answers the machines.
-func (s *Stack) Attached() bool { return s.attached }
 
 // Go runs a part of the Stack, which must end with ctx. Its failure ends the whole.
 func (s *Stack) Go(ctx context.Context, part func() error) {
@@ -148,20 +155,28 @@ func (s *Stack) startControllers(ctx context.Context, store backend) error {
 		return err
 	}
 	engine := workflows.Options{Images: s.offerImage, Supplies: s.supplies(), Events: s.Tracker, Log: s.Log.Named("workflows")}
-	if cluster := s.options.Cluster; cluster != nil {
-		engine.Key = cluster.AgentsKey
+	if s.options.Cluster != nil {
+		engine.Key = s.options.Cluster.AgentsKey
 	} else {
 		engine.KeyFile = filepath.Join(s.options.StateDir, "agents.key")
 	}
 	if s.engine, err = workflows.NewEngine(ctx, mgr, engine); err != nil {
 		return err
 	}
-	s.cached = mgr.GetCache()
+	s.cached, s.mgrClient = mgr.GetCache(), mgr.GetClient()
 	indexed, err := s.followHardware(ctx, mgr.GetCache())
-	if err := errors.Join(err, provider.Setup(mgr, new(net.Dialer).DialContext, s.Tracker), bmc.Setup(mgr, s.Tracker, s.secrets())); err != nil {
+	err = errors.Join(err,
+		cluster.Setup(ctx, mgr, cluster.Options{Sources: s.sources(), Events: s.Tracker, AfterDeletion: store.scrub}),
+		provider.Setup(mgr, new(net.Dialer).DialContext, s.Tracker),
+		bmc.Setup(mgr, s.Tracker, s.secrets()),
+	)
+	if err != nil {
 		return err
 	}
 	if err := s.startClusterAPI(ctx, store); err != nil {
+		return err
+	}
+	if err := store.migrate(); err != nil {
 		return err
 	}
 	s.Go(ctx, func() error { return mgr.Start(ctx) })
@@ -201,4 +216,15 @@ func (s *Stack) secrets() bmc.Secrets {
 // Images returns the cache of packed images.
 func (h Host) Images() *image.Cache {
 	return image.NewCache(h.CacheDir)
+}
+
+// Sources returns where this host gets images, charts and manifests.
+func (h Host) Sources() cluster.Sources {
+	return cluster.Sources{CacheDir: h.CacheDir, Images: h.Images(), Registries: h.Registries}
+}
+
+func (s *Stack) sources() cluster.Sources {
+	sources := s.options.Host.Sources()
+	sources.Images, sources.CheckPath = s.Images, s.options.checkSource
+	return sources
 }

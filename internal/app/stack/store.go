@@ -2,9 +2,7 @@ package stack
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"slices"
 
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
@@ -12,6 +10,8 @@ import (
 	"github.com/ingot/ingot/deploy"
 	"github.com/ingot/ingot/internal/cluster/capi"
 	"github.com/ingot/ingot/internal/store/apiserver"
+	"github.com/ingot/ingot/internal/store/migration"
+	"github.com/ingot/ingot/internal/store/state"
 )
 
 // backend is the API server that holds the objects: our own, or an existing cluster's.
@@ -23,23 +23,25 @@ type backend struct {
 	openHooks func() error
 	// check returns why our own store takes no writes. An existing cluster's is judged by the leader's Lease.
 	check func(context.Context) error
+	// migrate brings an existing cluster's objects to the present format. Our own store has that when it starts.
+	migrate func() error
+	// scrub has deleted keys taken out of our own store's files.
+	scrub func() error
 	close func() error
 }
+
+func nothingToDo() error { return nil }
 
 func (s *Stack) openBackend(ctx context.Context) (backend, error) {
 	if s.options.Cluster != nil {
 		return s.joinCluster(ctx)
 	}
-	ours, oursErr := deploy.CRDs()
-	upstream, upstreamErr := deploy.ClusterAPICRDs()
-	if err := errors.Join(oursErr, upstreamErr); err != nil {
+	upstream, err := deploy.ClusterAPICRDs()
+	if err != nil {
 		return backend{}, err
 	}
 	hooks := apiserver.NewWebhooks(upstream...)
-	// The store outlives ctx, so that controllers can finish what they are writing.
-	server, err := apiserver.Start(context.WithoutCancel(ctx), apiserver.Options{
-		Dir: s.options.StateDir, CRDs: slices.Concat(ours, upstream), Admission: hooks, Log: s.Log.Named("store"),
-	})
+	server, release, err := state.Start(ctx, apiserver.Options{Dir: s.options.StateDir, Admission: hooks, Log: s.Log.Named("store")})
 	if err != nil {
 		return backend{}, err
 	}
@@ -51,7 +53,8 @@ func (s *Stack) openBackend(ctx context.Context) (backend, error) {
 			return nil
 		}
 	})
-	b := backend{config: server.RESTConfig(), hooks: hooks, check: server.Check, close: server.Close}
+	b := backend{config: server.RESTConfig(), hooks: hooks, check: server.Check, migrate: nothingToDo, close: release}
+	b.scrub = func() error { return apiserver.RequestScrub(s.options.StateDir) }
 	b.openHooks = func() error {
 		hooks.Open()
 		return nil
@@ -66,7 +69,8 @@ func (s *Stack) StoreReady(ctx context.Context) bool {
 
 func (s *Stack) joinCluster(ctx context.Context) (backend, error) {
 	cluster := s.options.Cluster
-	b := backend{config: cluster.Config, close: func() error { return nil }}
+	b := backend{config: cluster.Config, scrub: nothingToDo, close: nothingToDo}
+	b.migrate = func() error { return migration.Run(ctx, s.Client) }
 	if cluster.HasClusterAPI {
 		return b, nil
 	}

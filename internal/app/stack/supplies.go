@@ -34,7 +34,7 @@ func (o Options) checkSource(source string) error {
 		within, err := filepath.Rel(folder, source)
 		return err == nil && filepath.IsLocal(within)
 	}
-	if o.Cluster == nil || remoteSource.MatchString(source) || slices.ContainsFunc(o.AllowedFolders, holds) {
+	if o.Cluster == nil || remoteSource.MatchString(source) || slices.ContainsFunc(slices.Concat(o.AllowedFolders, o.Host.builtFolders()), holds) {
 		return nil
 	}
 	return fmt.Errorf("%s is not served: with its state in a cluster, Ingot reads only its --allow-files folders. "+

@@ -2,8 +2,13 @@
 package conflict
 
 import (
+	"context"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
 // Retry returns the error of write's last attempt. client-go's own result is of
@@ -13,5 +18,24 @@ func Retry(backoff wait.Backoff, write func() error) (err error) {
 		err = write()
 		return err
 	})
+	return err
+}
+
+// Change stores what edit does to object, if anything. It fails when someone
+// else has changed the object since it was read.
+func Change(ctx context.Context, store client.Client, object client.Object, edit func()) error {
+	before := object.DeepCopyObject().(client.Object)
+	edit()
+	if equality.Semantic.DeepEqual(before, object) {
+		return nil
+	}
+	return store.Patch(ctx, object, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
+}
+
+// Ignore is for a write that a loop repeats anyway.
+func Ignore(err error) error {
+	if apierrors.IsConflict(err) {
+		return nil
+	}
 	return err
 }

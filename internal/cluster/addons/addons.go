@@ -3,9 +3,11 @@
 package addons
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"path/filepath"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 
@@ -70,7 +72,6 @@ func Fetch(ctx context.Context, cluster *clusterfile.Cluster, cacheDir string, r
 	return set, findings
 }
 
-
 func (s sources) manifest(ctx context.Context, wanted clusterfile.AddOn) (AddOn, error) {
 	text, err := s.attached.Get("manifest "+wanted.Manifest, localPath(wanted.Manifest), func() ([]byte, error) {
 		if !filepath.IsAbs(wanted.Manifest) {
@@ -95,4 +96,17 @@ func localPath(source string) string {
 		return source
 	}
 	return ""
+}
+
+// AttachLocal attaches the charts and manifests that are on this host to the cluster, and fetches no other.
+func AttachLocal(ctx context.Context, cluster *clusterfile.Cluster) finding.List {
+	local := *cluster
+	local.Install = slices.DeleteFunc(slices.Clone(cluster.Install), func(wanted clusterfile.AddOn) bool {
+		return localPath(cmp.Or(wanted.Manifest, wanted.Source)) == ""
+	})
+	if localPath(cluster.Cilium.Source) == "" {
+		local.CNI = clusterfile.CNINone
+	}
+	_, findings := Fetch(ctx, &local, "", registry.Config{})
+	return findings
 }

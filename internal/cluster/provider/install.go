@@ -3,6 +3,8 @@ package provider
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
+	"encoding/json"
 	"fmt"
 	"net/netip"
 	"strings"
@@ -17,6 +19,7 @@ import (
 
 	infrav1 "github.com/ingot/ingot/api/infrastructure/v1beta1"
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
+	"github.com/ingot/ingot/internal/base/conflict"
 	"github.com/ingot/ingot/internal/cluster/bottlerocket"
 	"github.com/ingot/ingot/internal/machine/phase"
 )
@@ -38,9 +41,11 @@ const machineLabel = "capt.tinkerbell.org/machine-name"
 
 // order is what an install is made from.
 type order struct {
-	cluster  *clusterv1.Cluster
-	owner    *clusterv1.Machine
-	machine  *infrav1.TinkerbellMachine
+	consent
+	owner   *clusterv1.Machine
+	machine *infrav1.TinkerbellMachine
+	// status is what the machine's is about to become.
+	status   *infrav1.TinkerbellMachineStatus
 	hardware *tinkv1.Hardware
 	// justClaimed says that the Hardware was found unused a moment ago.
 	justClaimed bool
@@ -56,16 +61,51 @@ func (p *provider) install(ctx context.Context, o order) (progress, error) {
 	if !madeFor(o.machine, workflow) {
 		return nameTaken("Workflow", workflow), nil
 	}
-	if err := p.useUp(ctx, o.cluster, tinkv1.ReimageAnnotation, workflow.Annotations[tinkv1.ReimageAnnotation]); err != nil {
-		return progress{}, err
-	}
-	switch workflow.Status.State {
-	case tinkv1.WorkflowStateSuccess:
+	switch {
+	case workflow.Status.State == tinkv1.WorkflowStateSuccess:
 		return provisioned, p.markInstalled(ctx, o)
-	case tinkv1.WorkflowStateFailed, tinkv1.WorkflowStateTimeout:
+	case o.isOutdated(workflow):
+		// The next pass makes another. One that has got further meanwhile stays, or its machine could be installed twice.
+		err := p.client.Delete(ctx, workflow, client.Preconditions{ResourceVersion: &workflow.ResourceVersion})
+		return progress{reason: "Installing"}, client.IgnoreNotFound(err)
+	case HasFailed(workflow):
 		return progress{ReasonInstallFailed, FailureOf(workflow)}, nil
 	}
 	return progress{reason: "Installing"}, nil
+}
+
+// digest stands for the parts of the Hardware and the machine from which a Workflow is made.
+func (o order) digest() string {
+	// Neither holds a value that JSON cannot.
+	text, _ := json.Marshal([]any{bootNIC(o.hardware), o.hardware.Spec.Disks, o.machine.Spec.TemplateOverride})
+	return fmt.Sprintf("%.8x", sha256.Sum256(text))
+}
+
+// isOutdated tells whether an unfinished Workflow has lost its consent, or has another than it was made with, or is for
+// a row that has been corrected since. Consent no longer matters to one that has begun to write.
+func (o order) isOutdated(workflow *tinkv1.Workflow) bool {
+	permit, isGiven := o.permit(o.hardware)
+	hadReimage := workflow.Annotations[tinkv1.ReimageAnnotation] != ""
+	switch {
+	case isGiven && o.status.OrderDigest != "" && o.status.OrderDigest != o.digest():
+		return true
+	case HasBegunWriting(o.hardware, workflow) || !IsManaged(o.cluster):
+		return false
+	case HasFailed(workflow):
+		return permit.Reimage && !hadReimage
+	}
+	return !isGiven || permit.Reimage != hadReimage
+}
+
+// HasFailed tells whether a Workflow has ended without success.
+func HasFailed(workflow *tinkv1.Workflow) bool {
+	return workflow.Status.State == tinkv1.WorkflowStateFailed || workflow.Status.State == tinkv1.WorkflowStateTimeout
+}
+
+// WasRefused tells whether a Workflow has failed because a disk holds what nobody agreed to erase.
+func WasRefused(workflow *tinkv1.Workflow) bool {
+	refusal := workflow.Status.Condition(tinkv1.DiskRefused)
+	return refusal != nil && refusal.Status == metav1.ConditionTrue
 }
 
 func (p *provider) markInstalled(ctx context.Context, o order) error {
@@ -77,12 +117,16 @@ func (p *provider) markInstalled(ctx context.Context, o order) error {
 	if err != nil {
 		return err
 	}
-	return p.change(ctx, o.hardware, func() {
+	return conflict.Change(ctx, p.client, o.hardware, func() {
 		metav1.SetMetaDataAnnotation(&o.hardware.ObjectMeta, tinkv1.ProvisionedAnnotation, "true")
 	})
 }
 
 func (p *provider) orderInstall(ctx context.Context, o order) (progress, error) {
+	permit, isGiven := o.permit(o.hardware)
+	if !isGiven {
+		return o.await(o.hardware), nil
+	}
 	text, err := p.templateText(ctx, o)
 	if err != nil {
 		return progress{}, fmt.Errorf("finding the template of %s: %w", o.machine.Name, err)
@@ -105,7 +149,7 @@ func (p *provider) orderInstall(ctx context.Context, o order) (progress, error) 
 		return progress{ReasonBadBootstrapData, err.Error()}, nil //nolint:nilerr // The data never changes, so there is no use in retrying.
 	}
 	if !o.justClaimed {
-		if use, err := p.findUse(ctx, o.cluster, o.machine, o.hardware); use != nil || err != nil {
+		if use, err := p.findUse(ctx, o.consent, o.machine, o.hardware); use != nil || err != nil {
 			return ptr.Deref(use, progress{}), err
 		}
 	}
@@ -113,12 +157,13 @@ func (p *provider) orderInstall(ctx context.Context, o order) (progress, error) 
 	if err := phase.ChangeStatus(ctx, p.client, o.hardware, func(status *tinkv1.HardwareStatus) { status.Refused = false }); err != nil {
 		return progress{}, err
 	}
-	if err := p.change(ctx, o.hardware, func() { o.hardware.Spec.UserData = new(string(userData)) }); err != nil {
+	if err := conflict.Change(ctx, p.client, o.hardware, func() { o.hardware.Spec.UserData = new(string(userData)) }); err != nil {
 		return progress{}, err
 	}
 	template, workflow := &tinkv1.Template{ObjectMeta: ownedBy(o.machine)}, &tinkv1.Workflow{ObjectMeta: ownedBy(o.machine)}
 	template.Spec.Data, workflow.Spec = &text, WorkflowSpec(template.Name, o.hardware, o.machine.Spec.BootOptions)
-	if mayReimage(o.cluster, o.hardware) {
+	o.status.OrderDigest = o.digest()
+	if permit.Reimage {
 		metav1.SetMetaDataAnnotation(&workflow.ObjectMeta, tinkv1.ReimageAnnotation, string(o.hardware.UID))
 	}
 	if err = p.client.Create(ctx, template); apierrors.IsAlreadyExists(err) {

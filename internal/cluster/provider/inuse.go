@@ -94,7 +94,7 @@ func DescribeNode(hardware *tinkv1.Hardware, node *corev1.Node) string {
 
 // findUse returns what else the machine is doing, or nil. The store may be an old
 // copy, so the cluster and the machine are asked too.
-func (p *provider) findUse(ctx context.Context, cluster *clusterv1.Cluster, machine *infrav1.TinkerbellMachine,
+func (p *provider) findUse(ctx context.Context, given consent, machine *infrav1.TinkerbellMachine,
 	hardware *tinkv1.Hardware,
 ) (*progress, error) {
 	wipe := &tinkv1.Workflow{}
@@ -105,14 +105,14 @@ func (p *provider) findUse(ctx context.Context, cluster *clusterv1.Cluster, mach
 	if err == nil && wipe.Status.State != tinkv1.WorkflowStateSuccess {
 		return &progress{ReasonInUse, fmt.Sprintf("%s is being wiped by the Workflow %s: wait for that, or delete it", hardware.Name, wipe.Name)}, nil
 	}
-	nodes, err := p.liveNodes(ctx, cluster)
+	nodes, err := p.liveNodes(ctx, given.cluster)
 	if err != nil {
 		return &progress{reasonUnanswered, fmt.Sprintf("cannot ask the cluster whether %s is one of its nodes: %v", hardware.Name, err)}, nil
 	}
 	if node := NodeOf(hardware, nodes); node != nil {
 		return &progress{ReasonInUse, DescribeNode(hardware, node)}, nil
 	}
-	if !UsesBMC(hardware, machine.Spec.BootOptions) || mayReimage(cluster, hardware) {
+	if permit, _ := given.permit(hardware); permit.Reimage || !UsesBMC(hardware, machine.Spec.BootOptions) {
 		return nil, nil
 	}
 	up, err := IsUp(ctx, p.dial, hardware)

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	infrav1 "github.com/ingot/ingot/api/infrastructure/v1beta1"
+	"github.com/ingot/ingot/internal/base/conflict"
 	"github.com/ingot/ingot/internal/machine/phase"
 )
 
@@ -95,20 +96,25 @@ func (p *provider) provision(ctx context.Context, cluster *clusterv1.Cluster, ow
 	if owner.Spec.Bootstrap.DataSecretName == nil {
 		return progress{reason: clusterv1.WaitingForBootstrapDataReason}, nil
 	}
-	if err := p.change(ctx, machine, func() { controllerutil.AddFinalizer(machine, finalizer) }); err != nil {
+	if err := conflict.Change(ctx, p.client, machine, func() { controllerutil.AddFinalizer(machine, finalizer) }); err != nil {
 		return progress{}, err
 	}
-	hardware, obstacle, err := p.claim(ctx, cluster, owner, machine)
+	given, err := p.readConsent(ctx, cluster, machine)
+	if err != nil {
+		return progress{}, err
+	}
+	hardware, obstacle, err := p.claim(ctx, given, machine)
 	if hardware == nil {
 		return obstacle, err
 	}
-	o := order{cluster: cluster, owner: owner, machine: machine, hardware: hardware, justClaimed: machine.Spec.HardwareName == ""}
-	if o.justClaimed {
-		if err := p.useUp(ctx, cluster, ApproveEraseAnnotation, hardware.Name); err != nil {
+	o := order{consent: given, owner: owner, machine: machine, status: status, hardware: hardware}
+	o.justClaimed = machine.Spec.HardwareName == ""
+	if o.justClaimed && !IsManaged(cluster) {
+		if err := UseUpApprovals(ctx, p.client, cluster, hardware.Name); err != nil {
 			return progress{}, err
 		}
 	}
-	err = p.change(ctx, machine, func() {
+	err = conflict.Change(ctx, p.client, machine, func() {
 		machine.Spec.HardwareName = hardware.Name
 		machine.Spec.ProviderID = fmt.Sprintf("tinkerbell://%s/%s", hardware.Namespace, hardware.Name)
 	})
@@ -134,15 +140,4 @@ func (p *provider) provision(ctx context.Context, cluster *clusterv1.Cluster, ow
 		err = p.readmit(ctx, cluster, hardware)
 	}
 	return standing, err
-}
-
-// change stores what edit does to object, if anything. It fails when someone
-// else has changed the object since it was read.
-func (p *provider) change(ctx context.Context, object client.Object, edit func()) error {
-	before := object.DeepCopyObject().(client.Object)
-	edit()
-	if equality.Semantic.DeepEqual(before, object) {
-		return nil
-	}
-	return p.client.Patch(ctx, object, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
 }

@@ -20,26 +20,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	anywherev1 "github.com/ingot/ingot/api/anywhere/v1alpha1"
 	bmcv1 "github.com/ingot/ingot/api/bmc/v1alpha1"
 	infrav1 "github.com/ingot/ingot/api/infrastructure/v1beta1"
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
 	"github.com/ingot/ingot/internal/machine/timeline"
 )
-
-// SingleNodeAnnotation on a Cluster keeps it to one control plane machine.
-// Without it, any change to the control plane makes Cluster API ask for a
-// second one, whose disk would be erased.
-const SingleNodeAnnotation = "ingot/single-control-plane-machine"
-
-// ListedAnnotation on a Cluster names, between spaces, the only Hardware that it may claim.
-const ListedAnnotation = "ingot/listed-machines"
-
-// ImageArchAnnotation on a Machine is the architecture of its image, amd64 or arm64.
-const ImageArchAnnotation = "ingot/image-architecture"
-
-// seatAnnotation on a single-node Cluster names its machine. Like a claim, it is
-// written only to the version of the Cluster that was seen to lack one.
-const seatAnnotation = "ingot/control-plane-machine"
 
 type provider struct {
 	// client reads from the manager's cache. Whatever leads to an install is
@@ -68,7 +54,7 @@ func Setup(mgr manager.Manager, dial Dial, events timeline.Recorder) error {
 				util.MachineToInfrastructureMapFunc(infrav1.GroupVersion.WithKind("TinkerbellMachine")))).
 			Watches(&clusterv1.Cluster{}, handler.EnqueueRequestsFromMapFunc(p.machinesOfCluster)).
 			Watches(&tinkv1.Hardware{}, handler.EnqueueRequestsFromMapFunc(p.machinesAwaiting)).
-			Watches(&infrav1.TinkerbellMachine{}, handler.Funcs{DeleteFunc: p.wakeSuccessors}).
+			Watches(&anywherev1.Cluster{}, handler.EnqueueRequestsFromMapFunc(p.machinesAwaitingPermits)).
 			Complete(reconcile.Func(p.reconcileMachine)),
 	)
 }
@@ -87,6 +73,12 @@ func (p *provider) machinesOfCluster(ctx context.Context, cluster client.Object)
 	})
 }
 
+func (p *provider) machinesAwaitingPermits(ctx context.Context, cluster client.Object) []reconcile.Request {
+	return p.machinesWhere(ctx, anywherev1.SystemNamespace, func(machine *infrav1.TinkerbellMachine) bool {
+		return machine.Labels[clusterv1.ClusterNameLabel] == cluster.GetName() && !machine.Status.Initialization.Provisioned
+	})
+}
+
 // machinesAwaiting returns the machines that a change to hardware may concern:
 // its owner, and those that have none yet.
 func (p *provider) machinesAwaiting(ctx context.Context, hardware client.Object) []reconcile.Request {
@@ -94,14 +86,6 @@ func (p *provider) machinesAwaiting(ctx context.Context, hardware client.Object)
 		return machine.Spec.HardwareName == "" || machine.Spec.HardwareName == hardware.GetName() ||
 			machine.Name == hardware.GetLabels()[tinkv1.OwnerNameLabel]
 	})
-}
-
-// wakeSuccessors lets waiting machines try for the seat that a deleted one may have held.
-func (p *provider) wakeSuccessors(ctx context.Context, deleted event.DeleteEvent, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) {
-	waiting := func(machine *infrav1.TinkerbellMachine) bool { return machine.Spec.HardwareName == "" }
-	for _, request := range p.machinesWhere(ctx, deleted.Object.GetNamespace(), waiting) {
-		queue.Add(request)
-	}
 }
 
 // wakeNamesake is for a machine that waits for the name of someone else's Template or Workflow.

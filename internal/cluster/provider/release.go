@@ -16,6 +16,7 @@ import (
 	bmcv1 "github.com/ingot/ingot/api/bmc/v1alpha1"
 	infrav1 "github.com/ingot/ingot/api/infrastructure/v1beta1"
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
+	"github.com/ingot/ingot/internal/base/conflict"
 	"github.com/ingot/ingot/internal/machine/bmc"
 	"github.com/ingot/ingot/internal/machine/phase"
 )
@@ -58,7 +59,7 @@ func (p *provider) release(ctx context.Context, cluster *clusterv1.Cluster, mach
 }
 
 func (p *provider) letGo(ctx context.Context, machine *infrav1.TinkerbellMachine) error {
-	return client.IgnoreNotFound(p.change(ctx, machine, func() { controllerutil.RemoveFinalizer(machine, finalizer) }))
+	return client.IgnoreNotFound(conflict.Change(ctx, p.client, machine, func() { controllerutil.RemoveFinalizer(machine, finalizer) }))
 }
 
 // isCollectedCopy tells whether nobody asked for the machine's deletion. A restored object names
@@ -143,7 +144,7 @@ func (p *provider) freeOwned(ctx context.Context, from client.Reader, machine *i
 		if err != nil {
 			return fmt.Errorf("freeing Hardware %s: %w", hardware.Name, err)
 		}
-		err = p.change(ctx, hardware, func() {
+		err = conflict.Change(ctx, p.client, hardware, func() {
 			delete(hardware.Labels, tinkv1.OwnerNameLabel)
 			delete(hardware.Labels, tinkv1.OwnerNamespaceLabel)
 			delete(hardware.Annotations, tinkv1.ProvisionedAnnotation)

@@ -33,10 +33,27 @@ type Document struct {
 // referredKinds has the kind that each field of a reference leads to, by the field's name in lower case.
 var referredKinds = map[string]string{"datacenterref": kindDatacenter, "machinegroupref": kindMachine, "templateref": kindTemplate}
 
-// EachReference calls visit for each object to which the document refers. visit returns the name that it is to have.
-func (d Document) EachReference(visit func(Reference) string) { eachReference(d.Spec, visit) }
+// References returns the objects to which the document refers.
+func (d Document) References() (references []Reference) {
+	eachReference(d.Spec, func(reference Reference, _ func(string)) { references = append(references, reference) })
+	return references
+}
 
-func eachReference(tree any, visit func(Reference) string) {
+// Rename gives one of the documents another name, and has the others follow.
+func Rename(documents []Document, old Reference, name string) {
+	for i, d := range documents {
+		if d.Reference == old {
+			documents[i].Name = name
+		}
+		eachReference(d.Spec, func(reference Reference, rename func(string)) {
+			if reference == old {
+				rename(name)
+			}
+		})
+	}
+}
+
+func eachReference(tree any, visit func(to Reference, rename func(string))) {
 	switch tree := tree.(type) {
 	case []any:
 		for _, item := range tree {
@@ -54,7 +71,7 @@ func eachReference(tree any, visit func(Reference) string) {
 			}
 			for key, name := range reference {
 				if name != nil && strings.EqualFold(key, "name") {
-					reference[key] = visit(Reference{kind, fmt.Sprint(name)})
+					visit(Reference{kind, fmt.Sprint(name)}, func(other string) { reference[key] = other })
 				}
 			}
 		}

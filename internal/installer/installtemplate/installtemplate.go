@@ -5,6 +5,7 @@ package installtemplate
 import (
 	"fmt"
 	"net/netip"
+	"strings"
 
 	"github.com/ingot/ingot/internal/base/yamltext"
 )
@@ -49,6 +50,8 @@ tasks:
     timeout: 90
 `
 
+const bottlerocketSeed = "bottlerocket-seed"
+
 const layerText = `  - name: add Kubernetes
     image: kubernetes-layer
     timeout: 3600
@@ -63,8 +66,13 @@ func Default(options Options) string {
 		layer = fmt.Sprintf(layerText, yamltext.Quote(options.Layer))
 	}
 	if options.Bottlerocket {
-		seed = "bottlerocket-seed"
+		seed = bottlerocketSeed
 	}
 	extra, _ := options.ExtraAddress.MarshalText() // Empty for the zero Addr, and never an error.
 	return fmt.Sprintf(text, yamltext.Quote(options.ImageURL), layer, seed, yamltext.Quote(string(extra)))
+}
+
+// IsForBottlerocket tells whether Default wrote the template for Bottlerocket.
+func IsForBottlerocket(template string) bool {
+	return strings.Contains(template, "image: "+bottlerocketSeed+"\n")
 }

@@ -23,7 +23,7 @@ var ErrInUse = errors.New("in use by another ingot process")
 const (
 	// formatVersion covers the whole folder. Raise it when an older Ingot would
 	// misread or damage what a newer one stores.
-	formatVersion = 1
+	formatVersion = 2
 	identityFile  = "apiserver.json"
 )
 
@@ -60,6 +60,9 @@ func (f *folder) readIdentity() error {
 	content, err := os.ReadFile(f.path(identityFile))
 	if errors.Is(err, fs.ErrNotExist) {
 		f.identity, err = newIdentity()
+		// Nothing else tells the format of a store whose identity was deleted, and a migration does no harm.
+		_, absent := os.Stat(f.path(etcdDir))
+		f.identity.Migrating = absent == nil
 		return err
 	}
 	if err != nil {
@@ -88,14 +91,18 @@ func (f *folder) listen() (net.Listener, error) {
 		}
 	}
 	f.identity.Port = listener.Addr().(*net.TCPAddr).AddrPort().Port()
-	content, err := json.MarshalIndent(f.identity, "", "  ")
-	if err == nil {
-		err = privatefile.Write(f.path(identityFile), content)
-	}
-	if err != nil {
+	if err := f.writeIdentity(); err != nil {
 		return nil, errors.Join(err, listener.Close())
 	}
 	return listener, nil
+}
+
+func (f *folder) writeIdentity() error {
+	content, err := json.MarshalIndent(f.identity, "", "  ")
+	if err != nil {
+		return err
+	}
+	return privatefile.Write(f.path(identityFile), content)
 }
 
 func (f *folder) writeKubeconfig() error {

@@ -23,6 +23,8 @@ type identity struct {
 	Token         string `json:"token"`
 	Certificate   string `json:"certificate"`
 	Key           string `json:"key"`
+	// Migrating is set until the objects have this format too.
+	Migrating bool `json:"migrating,omitempty"`
 }
 
 func newIdentity() (identity, error) {

@@ -46,8 +46,6 @@ func (i imports) Admit(ctx context.Context, a admission.Attributes, _ admission.
 		bmcv1.GroupVersion.WithKind("Task").String(),
 	}
 	switch kind := a.GetKind(); {
-	case kind == tinkv1.GroupVersion.WithKind("Hardware"):
-		dropCopiedInstalls(object, stored)
 	case kind == clusterv1.GroupVersion.WithKind("Cluster") && isPaused(a.GetOldObject()) && !isPaused(custom):
 		return i.owners.awaitOwners(ctx, custom)
 	case a.GetOperation() != admission.Create:
@@ -57,15 +55,6 @@ func (i imports) Admit(ctx context.Context, a admission.Attributes, _ admission.
 		return pauseCopiedCluster(ctx, custom)
 	}
 	return nil
-}
-
-// dropCopiedInstalls lets the annotations in which earlier releases noted installs be kept or removed, but not set.
-func dropCopiedInstalls(hardware, stored metav1.Object) {
-	for _, key := range []string{tinkv1.OldInstallsAnnotation, tinkv1.OldErasedDiskAnnotation} {
-		if stored == nil || stored.GetAnnotations()[key] != hardware.GetAnnotations()[key] {
-			removeAnnotation(hardware, key)
-		}
-	}
 }
 
 func removeAnnotation(object metav1.Object, key string) {

@@ -16,7 +16,7 @@ import (
 )
 
 // contentsFinalizer holds a deleted namespace until the collector has emptied it.
-const contentsFinalizer = "ingot/namespace-contents"
+const contentsFinalizer = string(corev1.FinalizerKubernetes)
 
 func permanentNamespaces() []string { return []string{metav1.NamespaceDefault, Namespace} }
 

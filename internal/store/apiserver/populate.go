@@ -32,7 +32,7 @@ import (
 const (
 	pollInterval = 20 * time.Millisecond
 	// digestAnnotation spares a restart from validating unchanged CRDs again.
-	digestAnnotation = "ingot/definition-digest"
+	digestAnnotation = "app.kubernetes.io/version"
 )
 
 // await repeats check until it passes. If ctx ends first, the error has the last failure.

@@ -28,6 +28,7 @@ const (
 func RequestScrub(dir string) error { return os.WriteFile(filepath.Join(dir, scrubFile), nil, 0o600) }
 
 // scrub runs while etcd is stopped. A crash at any point leaves a whole store.
+// The copy from before a migration has the deleted keys too, and so goes.
 func (f *folder) scrub(log *zap.Logger) error {
 	if _, err := os.Stat(f.path(scrubFile)); errors.Is(err, fs.ErrNotExist) {
 		return nil
@@ -37,7 +38,7 @@ func (f *folder) scrub(log *zap.Logger) error {
 	if err == nil {
 		err = unix.Renameat2(unix.AT_FDCWD, old, unix.AT_FDCWD, fresh, unix.RENAME_EXCHANGE)
 	}
-	if err := errors.Join(err, os.RemoveAll(fresh)); err != nil {
+	if err := errors.Join(err, os.RemoveAll(fresh), os.RemoveAll(f.path(OldFormatDir))); err != nil {
 		return fmt.Errorf("deleted keys may still be read from %s, which could not be written anew: %w", old, err)
 	}
 	return os.Remove(f.path(scrubFile))

@@ -21,11 +21,12 @@ import (
 	"k8s.io/apiserver/pkg/server/healthz"
 	"k8s.io/client-go/rest"
 
+	anywherev1 "github.com/ingot/ingot/api/anywhere/v1alpha1"
 	"github.com/ingot/ingot/internal/base/connlimit"
 )
 
 // Namespace is where Ingot's objects live, and the kubeconfig's default.
-const Namespace = "eksa-system"
+const Namespace = anywherev1.SystemNamespace
 
 // startTimeout is far beyond a normal start, so that a busy machine passes.
 const startTimeout = 2 * time.Minute
@@ -50,6 +51,7 @@ type Options struct {
 // Server is a running API server.
 type Server struct {
 	config *rest.Config
+	folder *folder
 	store  *etcd
 	// cleanups run last to first.
 	cleanups []func() error
@@ -117,13 +119,16 @@ func (s *Server) start(ctx context.Context, options Options) error {
 	if err != nil {
 		return err
 	}
-	s.cleanups = append(s.cleanups, folder.close)
+	s.folder, s.cleanups = folder, append(s.cleanups, folder.close)
 	s.onClose(CaptureLibraryLogs(options.Log))
 
 	if err := folder.rebuild(options.Log.Named("etcd")); err != nil {
 		return err
 	}
 	if err := folder.checkStore(); err != nil {
+		return err
+	}
+	if err := folder.beginMigration(); err != nil {
 		return err
 	}
 	// A store that cannot be scrubbed is still of use. Close tries again, and tells.

@@ -25,13 +25,13 @@ const (
 )
 
 // check also finds out whose Cluster API the cluster has.
-func (c *Cluster) check(ctx context.Context, importsInto string) error {
+func (c *Cluster) check(ctx context.Context, importsRows bool) error {
 	fix, err := c.findClusterAPI(ctx)
 	if err != nil {
 		return err
 	}
 	kinds, kindsErr := c.missingKinds()
-	rights, rightsErr := c.missingRights(ctx, importsInto)
+	rights, rightsErr := c.missingRights(ctx, importsRows)
 	if err := errors.Join(kindsErr, rightsErr); err != nil {
 		return err
 	}

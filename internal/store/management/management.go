@@ -41,8 +41,8 @@ type Options struct {
 	Namespace string
 	// Webhooks is where the API server reaches this replica. Its zero parts get defaults.
 	Webhooks Endpoint
-	// ImportsInto is the namespace into which rows of hardware.csv will go, if any will.
-	ImportsInto string
+	// ImportsRows says that the rows of a hardware.csv will be stored.
+	ImportsRows bool
 }
 
 // Cluster is a cluster that has all that Ingot needs.
@@ -81,7 +81,7 @@ func Connect(ctx context.Context, options Options) (*Cluster, error) {
 	if c.api, err = kubernetes.NewForConfig(brief); err != nil {
 		return nil, fmt.Errorf("the way to the cluster at %s: %w", config.Host, err)
 	}
-	if err := c.check(ctx, options.ImportsInto); err != nil {
+	if err := c.check(ctx, options.ImportsRows); err != nil {
 		return nil, fmt.Errorf("the cluster at %s: %w", config.Host, err)
 	}
 	if err := c.loadKeys(ctx); err != nil {

@@ -16,14 +16,18 @@ import (
 	"github.com/ingot/ingot/deploy"
 )
 
-const parallelReviews = 8
+const (
+	parallelReviews = 8
+	// importsRole is needed only to store the rows of a hardware.csv.
+	importsRole = "ingot-hardware-csv"
+)
 
 type right = authorizationv1.ResourceAttributes
 
 // missingRights asks the API server for each right of the shipped roles. Without
 // one, a controller would only log its refusals, and the user wait.
-func (c *Cluster) missingRights(ctx context.Context, importsInto string) ([]string, error) {
-	rights, err := c.neededRights(importsInto)
+func (c *Cluster) missingRights(ctx context.Context, importsRows bool) ([]string, error) {
+	rights, err := c.neededRights(importsRows)
 	if err != nil {
 		return nil, err
 	}
@@ -44,7 +48,7 @@ func (c *Cluster) missingRights(ctx context.Context, importsInto string) ([]stri
 	return slices.DeleteFunc(missing, func(text string) bool { return text == "" }), err
 }
 
-func (c *Cluster) neededRights(importsInto string) (rights []right, err error) {
+func (c *Cluster) neededRights(importsRows bool) (rights []right, err error) {
 	manifests, standalone := deploy.RBAC()
 	if !c.HasClusterAPI {
 		manifests += "---\n" + standalone
@@ -55,12 +59,11 @@ func (c *Cluster) neededRights(importsInto string) (rights []right, err error) {
 		if err := yaml.Unmarshal([]byte(document), &role); err != nil {
 			return nil, err
 		}
-		switch role.Namespace {
-		case DefaultNamespace:
-			role.Namespace = c.Namespace
-		case "", importsInto:
-		default:
+		if role.Name == importsRole && !importsRows {
 			continue
+		}
+		if role.Namespace == DefaultNamespace {
+			role.Namespace = c.Namespace
 		}
 		for _, rule := range role.Rules {
 			rights = append(rights, rightsOf(rule, role.Namespace)...)

@@ -1,7 +1,6 @@
 package state
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -14,6 +13,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	anywherev1 "github.com/ingot/ingot/api/anywhere/v1alpha1"
 	bmcv1 "github.com/ingot/ingot/api/bmc/v1alpha1"
 	infrav1 "github.com/ingot/ingot/api/infrastructure/v1beta1"
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
@@ -60,12 +60,10 @@ func Connect(kubeconfig string) (client.WithWatch, error) {
 	if err != nil {
 		return nil, err
 	}
-	config.QPS, config.WarningHandler = -1, rest.NoWarnings{}
-	scheme, err := Scheme()
-	if err := cmp.Or(err, checkKinds(*config, kubeconfig)); err != nil {
+	if err := checkKinds(*config, kubeconfig); err != nil {
 		return nil, err
 	}
-	return client.NewWithWatch(config, client.Options{Scheme: scheme})
+	return newClient(config)
 }
 
 func checkKinds(config rest.Config, kubeconfig string) error {
@@ -81,9 +79,10 @@ func checkKinds(config rest.Config, kubeconfig string) error {
 	served := metav1.ExtractGroupVersions(groups)
 	missing := slices.DeleteFunc([]string{
 		tinkv1.GroupVersion.String(), bmcv1.GroupVersion.String(), infrav1.GroupVersion.String(), clusterv1.GroupVersion.String(),
+		anywherev1.GroupVersion.String(),
 	}, func(version string) bool { return slices.Contains(served, version) })
 	if len(missing) > 0 {
-		return fmt.Errorf("the cluster of %s lacks the CRDs of %s, so Ingot does not run there: install it with `make deploy`. %s", kubeconfig, strings.Join(missing, ", "), OtherManagers)
+		return fmt.Errorf("the cluster of %s lacks the CRDs of %s, so this Ingot does not run there: install or upgrade it with `make deploy`. %s", kubeconfig, strings.Join(missing, ", "), OtherManagers)
 	}
 	return nil
 }

@@ -1,0 +1,211 @@
+package cluster
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/ingot/ingot/internal/base/finding"
+	"github.com/ingot/ingot/internal/cluster/render"
+	"github.com/ingot/ingot/internal/input"
+)
+
+// checkControlPlane reports the changes to the control plane, of which only those to its labels can be made.
+func (p *Plan) checkControlPlane() (findings finding.List) {
+	g := p.groups[0]
+	if first := p.First(); g.differs() && !p.Initialized() && p.mayStartAgain() && first.Installed() {
+		name := first.Hardware.Name
+		fix := "put them back to resume; or, to erase it and install it again, run `ingot create cluster` with " + ReimageFlag(name)
+		return finding.List{finding.Place{}.Error(name+" was installed from other files than these", fix)}
+	}
+	if g.Count != g.stored.count {
+		why := "Ingot does not change the number of control plane nodes"
+		if g.stored.count == 1 && !p.File.ControlPlane.SkipLoadBalancer {
+			why = "its only control plane node holds the endpoint's address for good, and others could not take it over"
+		}
+		problem := fmt.Sprintf("is %d in the running cluster: %s", g.stored.count, why)
+		findings.Add(g.At.Count.Error(problem, "put the count back, or make a new cluster"))
+	}
+	why := "the control plane nodes would have to be installed anew, which Ingot does not do"
+	if g.stored.count == 1 {
+		why = "the only control plane node would have to be erased, and all of the cluster's data with it"
+	}
+	for _, name := range g.changed {
+		fix := "put it back; or make a new cluster, after `ingot delete cluster " + p.Name + "`"
+		switch name {
+		case render.ImageSetting, "templateRef", "users", "files", "hostOSConfiguration",
+			"preKubeadmCommands", "postKubeadmCommands", "hardwareSelector":
+			fix = "to change the workers alone, set it in a machine config of their own. Otherwise " + fix
+		}
+		findings.Add(finding.Place{File: p.File.At.Name.File, Field: name}.Error("has changed since the cluster was made: "+why, fix))
+	}
+	return findings
+}
+
+// changedSettings returns the names of the settings that differ from those that the group was rendered from.
+func (g *group) changedSettings() (names []string) {
+	if g.isNew() {
+		return nil
+	}
+	wanted, stored := g.Origin.Settings, g.stored.template.Spec.Origin.Settings
+	for _, name := range sets.List(sets.KeySet(wanted).Union(sets.KeySet(stored))) {
+		if name == render.ImageSetting && g.image.isOther || name != render.ImageSetting && wanted[name] != stored[name] {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// chooseLeavers takes the nodes that the user named, then those that never joined, then the last by name.
+func (g *group) chooseLeavers(named []string) {
+	g.leavers = nil
+	if g.Count >= g.stored.count || g.IsControlPlane {
+		return
+	}
+	rank := func(n *Node) int {
+		switch {
+		case slices.Contains(named, n.Hardware.Name):
+			return 0
+		case !n.Joined():
+			return 1
+		}
+		return 2
+	}
+	nodes := filter(g.stored.nodes, func(n *Node) bool { return !n.Leaving() })
+	slices.Reverse(nodes)
+	slices.SortStableFunc(nodes, func(a, b *Node) int { return cmp.Compare(rank(a), rank(b)) })
+	g.leavers = nodes[:max(0, len(nodes)-g.Count)]
+}
+
+// findReplaced finds the workers that Cluster API is to replace, for this change or an earlier one.
+func (g *group) findReplaced() {
+	g.replaced = filter(g.stored.nodes, func(n *Node) bool {
+		isOutdated := len(g.changed) > 0 || g.stored.isOutdated(n)
+		return isOutdated && !g.IsControlPlane && n.Chosen() && !n.Leaving() && !slices.Contains(g.leavers, n)
+	})
+}
+
+// IsLeaver tells whether a smaller count takes the machine out of the cluster.
+func (p *Plan) IsLeaver(n *Node) bool {
+	return slices.ContainsFunc(slices.Concat(p.groups, p.gone), func(g *group) bool { return slices.Contains(g.leavers, n) })
+}
+
+// sparesFor returns the machines that a group may take: first those that need no further yes, and then by rank.
+func (p *Plan) sparesFor(g *group) []string {
+	taken := sets.New(p.Erased()...)
+	for _, n := range p.Nodes {
+		if p.Exists() && !p.StartsAgain && !n.Leaving() && !p.IsLeaver(n) && !slices.Contains(p.stranded, n) {
+			taken.Insert(n.Hardware.Name)
+		}
+	}
+	var free, held []string
+	for _, m := range input.Candidates(g.install(), p.Inputs.Machines) {
+		switch {
+		case taken.Has(m.Hostname):
+		case p.mayErase(m):
+			free = append(free, m.Hostname)
+		default:
+			held = append(held, m.Hostname)
+		}
+	}
+	return append(free, held...)
+}
+
+// erasedBy returns the machines that the group has chosen and not yet installed, and as many spares as it lacks.
+func (p *Plan) erasedBy(g *group, spares []string) (names []string) {
+	// Another machine in place of the only control plane node would have none of the cluster's data.
+	if g.IsControlPlane && g.stored.count == 1 && p.Initialized() {
+		return nil
+	}
+	lacking := g.Count
+	for _, n := range g.stored.nodes {
+		goes := len(g.changed) > 0 || g.stored.isToGo(n) || slices.Contains(g.leavers, n) || slices.Contains(p.stranded, n)
+		if !n.Chosen() || goes {
+			continue
+		}
+		lacking--
+		if !n.Installed() && !n.Joined() {
+			names = append(names, n.Hardware.Name)
+		}
+	}
+	return append(names, spares[:min(max(lacking, 0), len(spares))]...)
+}
+
+// checkSpares reports a replacement that would wait for a spare machine for ever.
+func (g *group) checkSpares(spares int) finding.List {
+	if len(g.changed)+len(g.replaced) == 0 || g.IsControlPlane {
+		return nil
+	}
+	// Where no worker works, there is none to keep.
+	if !slices.ContainsFunc(g.stored.nodes, (*Node).Joined) {
+		g.Rollout.MaxUnavailable = max(g.Count, 1)
+	}
+	if len(g.changed) == 0 || g.Rollout.MaxUnavailable > 0 || len(g.stored.nodes)-len(g.leavers)+spares > g.Count {
+		return nil
+	}
+	return finding.List{g.At.Count.Error("the workers of "+g.Name+" must be replaced, and there is no spare machine to start with",
+		"list one; or, to do without one worker at a time, give the group upgradeRolloutStrategy: {rollingUpdate: {maxSurge: 0, maxUnavailable: 1}}")}
+}
+
+// Steps returns the plan, a line for each step.
+func (p *Plan) Steps() (lines []string) {
+	for _, g := range p.groups {
+		lines = append(lines, g.describe(false)...)
+		if !g.isNew() && !maps.Equal(g.Labels, p.Object.Status.NodeLabels[g.Name]) {
+			lines = append(lines, g.Name+": change the nodes' labels")
+		}
+	}
+	for _, g := range p.gone {
+		lines = append(lines, g.describe(true)...)
+	}
+	for _, g := range p.groups {
+		if len(g.erased) > 0 {
+			lines = append(lines, g.Name+": erase, as needed, "+strings.Join(g.erased, ", "))
+		}
+	}
+	isTainted := p.controlPlane.Spec.KubeadmConfigSpec.InitConfiguration.NodeRegistration.Taints == nil
+	if len(lines) > 0 && p.Exists() && !render.HasWorkers(p.File) && isTainted {
+		lines = append(lines, "leave pods nowhere to run, until you run: kubectl taint nodes --all node-role.kubernetes.io/control-plane-")
+	}
+	return lines
+}
+
+func (g *group) describe(isGone bool) (lines []string) {
+	say := func(format string, args ...any) { lines = append(lines, g.Name+": "+fmt.Sprintf(format, args...)) }
+	switch {
+	case isGone:
+		say("remove the group")
+	case g.isNew():
+		say("add the group, with %s", finding.Plural(g.Count, "node"))
+	case g.Count > g.stored.count:
+		say("grow from %d to %d", g.stored.count, g.Count)
+	case g.Count < g.stored.count:
+		say("shrink from %d to %d", g.stored.count, g.Count)
+	}
+	if names := hostnames(g.leavers); names != "" {
+		say("drain and release %s", names)
+	}
+	if len(g.changed) > 0 {
+		say("install with a new %s from now on", strings.Join(g.changed, ", "))
+	}
+	switch names := hostnames(g.replaced); {
+	case names == "":
+	case len(g.changed) > 0:
+		say("drain and replace %s in turn; what is on their disks, local volumes too, is lost", names)
+	default:
+		say("go on replacing %s", names)
+	}
+	return lines
+}
+
+func hostnames(nodes []*Node) string {
+	var names []string
+	for _, n := range filter(nodes, (*Node).Chosen) {
+		names = append(names, n.Hardware.Name)
+	}
+	return strings.Join(names, ", ")
+}

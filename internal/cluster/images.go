@@ -1,0 +1,169 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/ingot/ingot/internal/base/arch"
+	"github.com/ingot/ingot/internal/base/finding"
+	"github.com/ingot/ingot/internal/cluster/osimage"
+	"github.com/ingot/ingot/internal/image"
+	"github.com/ingot/ingot/internal/image/registry"
+	"github.com/ingot/ingot/internal/input"
+	"github.com/ingot/ingot/internal/input/clusterfile"
+	"github.com/ingot/ingot/internal/machine/timeline"
+)
+
+// Sources is where a process gets images, charts and manifests.
+type Sources struct {
+	CacheDir   string
+	Images     *image.Cache
+	Registries registry.Config
+	// CheckPath may refuse a file of this host. It may be nil.
+	CheckPath func(path string) error
+	// Elsewhere, if set, is the host of an `ingot serve` that cannot read this host's files.
+	Elsewhere string
+}
+
+// groupImage is what Inspect has learnt of a group's image.
+type groupImage struct {
+	// content is the digest of an image that is a file.
+	content string
+	// isOther says that the group's nodes were installed from another image, whatever either is called.
+	isOther bool
+	// isKept says so of a control plane that stays as it is.
+	isKept bool
+	// checked is nil unless a machine is to get the image.
+	checked *osimage.Image
+	// machineArch decides where Ingot has a choice of images.
+	machineArch arch.Arch
+	ready       osimage.Ready
+}
+
+// hasOnlyItsTemplate tells whether nothing but the user's own template knows the group's image.
+func (g *group) hasOnlyItsTemplate() bool { return g.Steps != nil && g.NoImage }
+
+func (g *group) install() input.Install {
+	imageArch, _ := arch.Parse(g.Origin.Architecture)
+	return input.Install{Group: g.NodeGroup, Image: imageArch}
+}
+
+// setImage takes what was learnt of the group's image, in this plan or an earlier one.
+func (g *group) setImage(learnt groupImage) {
+	g.image, g.Image = learnt, learnt.ready
+	g.changed = g.changedSettings()
+	g.Origin.ImageDigest = learnt.content
+	g.Origin.Architecture = g.stored.template.Spec.Origin.Architecture
+	if learnt.checked != nil {
+		g.Origin.Architecture = learnt.checked.Arch.String()
+	}
+}
+
+// needsImage tells whether a machine of the group may be installed, or the group be rendered.
+func (p *Plan) needsImage(g *group) bool {
+	isDue := func(n *Node) bool { return !n.Installed() || p.reimages(n) }
+	return g.isNew() || len(g.changedSettings()) > 0 || g.Count > g.stored.count ||
+		!g.stored.hasItsShape() || slices.ContainsFunc(g.stored.nodes, isDue)
+}
+
+// Inspect finds which groups have another image now, and checks those that machines would get. It changes nothing.
+func (p *Plan) Inspect(ctx context.Context, from Sources) (findings finding.List) {
+	var checked []*group
+	for _, g := range p.groups {
+		if err := from.checkPaths(append([]string{g.OSImageURL}, p.File.Choices.KubernetesLayers...)); err != nil {
+			return finding.List{g.At.OSImageURL.Error(err.Error(), "")}
+		}
+		g.image = groupImage{content: fileDigest(ctx, g.OSImageURL), machineArch: p.Inputs.ArchFor(g.NodeGroup)}
+		findings.Add(p.recognizeImage(ctx, from, g)...)
+		if i := slices.IndexFunc(checked, g.sharesImage); i >= 0 && p.needsImage(g) {
+			g.image.checked = checked[i].image.checked
+		} else if p.needsImage(g) {
+			findings.Add(p.checkImage(ctx, from, g)...)
+			checked = append(checked, g)
+		}
+		g.setImage(g.image)
+		// The checks of the files could not know.
+		if g.image.checked != nil && g.image.checked.Bottlerocket && g.OSFamily != clusterfile.Bottlerocket {
+			findings.Add(p.Inputs.CheckBottlerocket(g.NodeGroup)...)
+		}
+	}
+	if slices.ContainsFunc(checked, func(g *group) bool { return g.image.checked.Bottlerocket }) {
+		findings.Add(p.File.Choices.Bottlerocket.Check()...)
+	}
+	if len(checked) == 0 {
+		return findings
+	}
+	var installs []input.Install
+	for _, g := range p.groups {
+		installs = append(installs, g.install())
+	}
+	return append(findings, p.Inputs.CheckArchs(installs)...)
+}
+
+func (s Sources) checkPaths(sources []string) error {
+	for _, source := range sources {
+		if s.CheckPath == nil || !filepath.IsAbs(source) {
+			continue
+		}
+		if err := s.CheckPath(source); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *Plan) checkImage(ctx context.Context, from Sources, g *group) finding.List {
+	check := osimage.Check
+	if g.hasOnlyItsTemplate() {
+		check = osimage.Unseen
+	}
+	checked, findings := check(ctx, osimage.Request{
+		Cluster:           p.File,
+		Group:             g.NodeGroup,
+		KubernetesVersion: p.File.Choices.ImageKubernetesVersion,
+		Layers:            p.File.Choices.KubernetesLayers,
+		Arch:              g.image.machineArch,
+		CacheDir:          from.CacheDir,
+		Opener:            from.Registries.Opener(registry.Access{Arch: g.image.machineArch}),
+		Elsewhere:         from.Elsewhere,
+	})
+	g.image.checked, g.image.ready = &checked, checked.Ready
+	return findings
+}
+
+func (g *group) sharesImage(other *group) bool {
+	return g.OSImageURL == other.OSImageURL && g.OSFamily == other.OSFamily &&
+		g.image.machineArch == other.image.machineArch && g.hasOnlyItsTemplate() == other.hasOnlyItsTemplate()
+}
+
+// prepareImages fetches and packs the images that are wanted, and builds the layers that they need.
+func (p *Plan) prepareImages(ctx context.Context, from Sources, events timeline.Recorder, wanted func(*osimage.Image) bool) error {
+	say := func(format string, args ...any) { events.Record(timeline.Event{Detail: fmt.Sprintf(format, args...)}) }
+	var lastSecond atomic.Int64
+	progress := func(done, total int64) {
+		if now := time.Now().Unix(); lastSecond.Swap(now) != now {
+			events.Record(timeline.Event{Kind: timeline.Progress, Detail: "preparing the image", Done: done, Total: total})
+		}
+	}
+	prepared := map[*osimage.Image]osimage.Ready{}
+	for _, g := range p.groups {
+		checked := g.image.checked
+		if checked == nil || g.hasOnlyItsTemplate() || !wanted(checked) {
+			continue
+		}
+		if _, isDone := prepared[checked]; !isDone {
+			ready, err := checked.Prepare(ctx, from.Images, say, progress)
+			if err != nil {
+				return fmt.Errorf("preparing the image: %w", err)
+			}
+			prepared[checked] = ready
+			say("the image is ready to be served")
+		}
+		g.image.ready = prepared[checked]
+	}
+	return nil
+}
