@@ -89,9 +89,10 @@ func TestSlidCellsAreNotEchoed(t *testing.T) {
 func TestMistypedCellsAreQuotedWhileTheRowKeepsItsShape(t *testing.T) {
 	mistyped := with(first, colNameservers, "dns", colLabels, "worker", colDisk, "wwn:12")
 	for row, want := range map[string][]string{
-		mistyped:                     {"dns", "worker", "wwn:12"},
-		mistyped + ",":               {"", "", "wwn:12"},
-		with(mistyped, colMAC, "zq"): {"", "", "", "wwn:12"},
+		mistyped:                        {"dns", "worker", "wwn:12"},
+		with(first, colHostname, "zq!"): {""},
+		mistyped + ",":                  {"", "", "wwn:12"},
+		with(mistyped, colMAC, "zq"):    {"", "", "", "wwn:12"},
 	} {
 		_, findings := parse("h.csv", lines(header, row))
 		var got []string

@@ -54,11 +54,12 @@ func (r row) cell(column string) string {
 	return ""
 }
 
-// mayBeSwapped reports whether a password makes as good a hostname as the hostname does. Any word
-// passes for either, so the row keeps its shape when these two change places.
+// mayBeSwapped reports whether a hostname and a password may have changed places, which leaves the row its shape.
 func mayBeSwapped(hostname, password string) bool {
-	hostname = strings.ReplaceAll(hostname, "_", "-")
-	return numberedName.MatchString(password) || plainWord.MatchString(password) && !numberedName.MatchString(hostname)
+	if !nameShape.MatchString(hostname) || numberedName.MatchString(password) {
+		return true
+	}
+	return plainWord.MatchString(password) && !numberedName.MatchString(strings.ReplaceAll(hostname, "_", "-"))
 }
 
 // keptShape reports whether each cell seems to be in its own column. A cell that
@@ -87,7 +88,7 @@ func fits(column, cell string) bool {
 	case shapes[column] != nil:
 		return shapes[column].MatchString(cell)
 	}
-	return !hasAShape(cell) && (column != colHostname || nameShape.MatchString(cell))
+	return !hasAShape(cell)
 }
 
 func hasAShape(cell string) bool {

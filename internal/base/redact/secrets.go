@@ -68,7 +68,9 @@ func Values(text, mark string, shortest int, secrets ...string) string {
 	for _, secret := range secrets {
 		for _, piece := range piecesOf(secret) {
 			if len(piece) >= max(shortest, 1) {
-				echoes = append(echoes, encodingsOf(piece)...)
+				quoted, padded := strconv.Quote(piece), base64.StdEncoding.EncodeToString([]byte(piece))
+				echoes = append(echoes, piece, quoted[1:len(quoted)-1], padded, strings.TrimRight(padded, "="),
+					url.QueryEscape(piece), url.PathEscape(piece))
 			}
 		}
 	}
@@ -102,12 +104,4 @@ func piecesOf(secret string) []string {
 		pieces = append(pieces, values...)
 	}
 	return pieces
-}
-
-func encodingsOf(text string) []string {
-	quoted := strconv.Quote(text)
-	padded := base64.StdEncoding.EncodeToString([]byte(text))
-	return []string{
-		text, quoted[1 : len(quoted)-1], url.QueryEscape(text), url.PathEscape(text), padded, strings.TrimRight(padded, "="),
-	}
 }
