@@ -92,13 +92,14 @@ func (p *Progress) Record(event timeline.Event) {
 }
 
 func (p *Progress) advance(event timeline.Event) {
-	t := p.transfers[event.Machine]
+	machine := event.MachineID()
+	t := p.transfers[machine]
 	if t == nil || t.first.Detail != event.Detail || t.first.Done == 0 || t.first.Done > event.Done {
 		t = &transfer{first: event}
-		if last := p.transfers[event.Machine]; last != nil {
+		if last := p.transfers[machine]; last != nil {
 			t.printed = last.printed
 		}
-		p.transfers[event.Machine] = t
+		p.transfers[machine] = t
 	}
 	line := timeline.Describe(event) + remaining(t.first, event)
 	if p.terminal != nil {

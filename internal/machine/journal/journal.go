@@ -35,32 +35,42 @@ const (
 
 // Entry is one stored event.
 type Entry struct {
-	At       time.Time      `json:"at"`
-	Machine  string         `json:"machine,omitempty"`
-	MAC      string         `json:"mac,omitempty"`
-	Stage    timeline.Stage `json:"stage,omitempty"`
-	Kind     timeline.Kind  `json:"kind"`
-	Detail   string         `json:"detail,omitempty"`
-	Done     int64          `json:"done,omitempty"`
-	Total    int64          `json:"total,omitempty"`
-	Advice   []string       `json:"advice,omitempty"`
-	FromIPXE bool           `json:"fromIPXE,omitempty"`
-	Begins   bool           `json:"begins,omitempty"`
-	Arch     arch.Arch      `json:"arch,omitempty"`
+	At        time.Time      `json:"at"`
+	Machine   string         `json:"machine,omitempty"`
+	Namespace string         `json:"namespace,omitempty"`
+	MAC       string         `json:"mac,omitempty"`
+	Stage     timeline.Stage `json:"stage,omitempty"`
+	Kind      timeline.Kind  `json:"kind"`
+	Detail    string         `json:"detail,omitempty"`
+	Done      int64          `json:"done,omitempty"`
+	Total     int64          `json:"total,omitempty"`
+	Advice    []string       `json:"advice,omitempty"`
+	FromIPXE  bool           `json:"fromIPXE,omitempty"`
+	Netboots  bool           `json:"netboots,omitempty"`
+	Begins    bool           `json:"begins,omitempty"`
+	Arch      arch.Arch      `json:"arch,omitempty"`
 }
+
+// MachineID is that of the entry's machine.
+func (e Entry) MachineID() string { return timeline.MachineID(e.Namespace, e.Machine) }
 
 // Event returns what was stored.
 func (e Entry) Event() timeline.Event {
 	mac, _ := net.ParseMAC(e.MAC) // Some events have none.
 	return timeline.Event{
-		At: e.At, Machine: e.Machine, MAC: mac, Stage: e.Stage, Kind: e.Kind,
-		Detail: e.Detail, Done: e.Done, Total: e.Total, Advice: e.Advice, FromIPXE: e.FromIPXE, Begins: e.Begins, Arch: e.Arch,
+		At: e.At, Machine: e.Machine, Namespace: e.Namespace, MAC: mac, Stage: e.Stage, Kind: e.Kind,
+		Detail: e.Detail, Done: e.Done, Total: e.Total, Advice: e.Advice,
+		FromIPXE: e.FromIPXE, Netboots: e.Netboots, Begins: e.Begins, Arch: e.Arch,
 	}
 }
 
 // EntryOf returns an event as it is stored.
 func EntryOf(e timeline.Event) Entry {
-	return Entry{e.At, e.Machine, e.MAC.String(), e.Stage, e.Kind, e.Detail, e.Done, e.Total, e.Advice, e.FromIPXE, e.Begins, e.Arch}
+	return Entry{
+		At: e.At, Machine: e.Machine, Namespace: e.Namespace, MAC: e.MAC.String(), Stage: e.Stage, Kind: e.Kind,
+		Detail: e.Detail, Done: e.Done, Total: e.Total, Advice: e.Advice,
+		FromIPXE: e.FromIPXE, Netboots: e.Netboots, Begins: e.Begins, Arch: e.Arch,
+	}
 }
 
 // Writer appends events to a journal.

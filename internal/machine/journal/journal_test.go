@@ -88,3 +88,21 @@ func TestTheJournalGoesOnAfterAFailedWrite(t *testing.T) {
 		t.Errorf("got %q, %v and %d errors in the log; want the last event, and one error", details(all), err, logged.Len())
 	}
 }
+
+func TestNamesakesAreToldApartByTheirNamespace(t *testing.T) {
+	dir := t.TempDir()
+	write(t, dir,
+		timeline.Event{Machine: "a", Stage: timeline.Agent, Detail: "home"},
+		timeline.Event{Machine: "a", Namespace: "lab", Stage: timeline.Agent, Detail: "lab"},
+		timeline.Event{Machine: "b", Namespace: "lab", Stage: timeline.Agent, Detail: "alone"},
+	)
+	all, err := Read(dir)
+	if got, want := details(Latest(all)), "home, lab, alone"; err != nil || got != want {
+		t.Errorf("Latest = %s, %v; want %s", got, err, want)
+	}
+	for name, want := range map[string]string{"a": "home, lab", "lab/a": "lab", "eksa-system/a": "home", "b": "alone"} {
+		if entries, err := Of(all, name); err != nil || details(entries) != want {
+			t.Errorf("Of(%s) = %s, %v; want %s", name, details(entries), err, want)
+		}
+	}
+}

@@ -17,7 +17,7 @@ import (
 func Latest(all []Entry) []Entry {
 	latest := map[string]Entry{}
 	for _, entry := range all {
-		key := cmp.Or(entry.Machine, entry.MAC)
+		key := cmp.Or(entry.MachineID(), entry.MAC)
 		if last, seen := latest[key]; key != "" && entry.Kind != timeline.Output && (!seen || supersedes(entry, last)) {
 			latest[key] = entry
 		}
@@ -27,7 +27,7 @@ func Latest(all []Entry) []Entry {
 		if (a.Machine == "") != (b.Machine == "") {
 			return cmp.Compare(b.Machine, a.Machine)
 		}
-		return cmp.Or(cmp.Compare(a.Machine, b.Machine), cmp.Compare(a.MAC, b.MAC))
+		return cmp.Or(cmp.Compare(a.Machine, b.Machine), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.MAC, b.MAC))
 	})
 	return entries
 }
@@ -36,21 +36,25 @@ func Latest(all []Entry) []Entry {
 // far it has come, or why it is stuck.
 func supersedes(entry, last Entry) bool {
 	routine := entry.Kind == timeline.Offered && entry.Stage != timeline.Power || entry.Kind == timeline.Reached && entry.Stage == timeline.DHCP
-	early := last.Stage == timeline.Power || last.Stage == timeline.DHCP
+	early := last.Stage == timeline.Power || last.Stage == timeline.DHCP || last.Kind == timeline.Idle
 	return !routine || early
 }
 
-// Of returns the entries of one machine, given by its name or its MAC, without
-// the agent's heartbeats.
+// Of returns the entries of a machine, without the agent's heartbeats. It is given by its MAC,
+// by NAMESPACE/NAME, or by a bare name, which stands for that name in every namespace.
 func Of(all []Entry, machine string) ([]Entry, error) {
 	mac, _ := net.ParseMAC(machine) // A name gives none.
+	isNamed := func(entry Entry) bool { return strings.EqualFold(entry.Machine, machine) }
+	if namespace, name, qualified := strings.Cut(strings.ToLower(machine), "/"); qualified {
+		isNamed = func(entry Entry) bool { return entry.MachineID() == timeline.MachineID(namespace, name) }
+	}
 	var entries []Entry
 	known := map[string]bool{}
 	for _, entry := range all {
 		if entry.Machine != "" {
-			known[entry.Machine] = true
+			known[entry.MachineID()] = true
 		}
-		wanted := entry.Machine != "" && strings.EqualFold(entry.Machine, machine) || mac != nil && entry.MAC == mac.String()
+		wanted := entry.Machine != "" && isNamed(entry) || mac != nil && entry.MAC == mac.String()
 		if wanted && (entry.Kind != timeline.Progress || entry.Stage != timeline.Action) {
 			entries = append(entries, entry)
 		}

@@ -30,8 +30,9 @@ const (
 )
 
 const (
-	// sourceLabel holds the Source.
-	sourceLabel = "ingot/timeline"
+	managedByLabel = "app.kubernetes.io/managed-by"
+	// sourceField selects Events by their Source, whichever labels they have.
+	sourceField = "source"
 	// entryAnnotation holds a journal.Entry, since the message is for people.
 	entryAnnotation = "ingot/entry"
 )
@@ -41,15 +42,18 @@ func entryOf(event *corev1.Event) (entry journal.Entry, ok bool) {
 	return entry, err == nil
 }
 
-// Read returns the entries that the cluster still has in namespace, oldest first.
+// Read returns the entries that the cluster still has in namespace, or in all if that is empty, oldest first.
 func Read(ctx context.Context, store client.Reader, namespace string) (entries []journal.Entry, err error) {
-	var events corev1.EventList
-	if err := store.List(ctx, &events, client.InNamespace(namespace), client.HasLabels{sourceLabel}); err != nil {
-		return nil, fmt.Errorf("reading the machines' Events: %w", err)
-	}
-	for i := range events.Items {
-		if entry, ok := entryOf(&events.Items[i]); ok {
-			entries = append(entries, entry)
+	for _, source := range []Source{Server, Command} {
+		var events corev1.EventList
+		err := store.List(ctx, &events, client.InNamespace(namespace), client.MatchingFields{sourceField: string(source)})
+		if err != nil {
+			return nil, fmt.Errorf("reading the machines' Events: %w", err)
+		}
+		for i := range events.Items {
+			if entry, ok := entryOf(&events.Items[i]); ok {
+				entries = append(entries, entry)
+			}
 		}
 	}
 	slices.SortStableFunc(entries, func(a, b journal.Entry) int { return a.At.Compare(b.At) })
@@ -64,7 +68,7 @@ func Follow(ctx context.Context, store client.WithWatch, namespace string, visit
 		return fmt.Errorf("reading the machines' Events: %w", err)
 	}
 	selecting := func(raw metav1.ListOptions) *client.ListOptions {
-		raw.LabelSelector = sourceLabel + "=" + string(Server)
+		raw.FieldSelector = sourceField + "=" + string(Server)
 		return &client.ListOptions{Namespace: namespace, Raw: &raw, Limit: raw.Limit, Continue: raw.Continue}
 	}
 	pass := func(object any, isOld bool) {

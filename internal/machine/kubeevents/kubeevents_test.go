@@ -54,7 +54,7 @@ func TestATimelineTravelsAsEvents(t *testing.T) {
 	must(t, Follow(ctx, store, home, func(entry journal.Entry) { followed <- entry }))
 	must(t, writer{store, home, Command}.write(ctx, timeline.Event{At: at(9), Machine: "near", Stage: timeline.Ready, Detail: "a command's own"}))
 	go server.Run(ctx)
-	server.Record(timeline.Event{At: at(1), Machine: "far", Stage: timeline.Action, Kind: timeline.Failed, Detail: "no disk"})
+	server.Record(timeline.Event{At: at(1), Namespace: "lab", Machine: "far", Stage: timeline.Action, Kind: timeline.Failed, Detail: "no disk"})
 	server.Record(timeline.Event{At: at(1), Machine: "near", Stage: timeline.OS, Kind: timeline.Output, Detail: "kubeadm join --token secret"})
 	again := lease
 	again.At = at(2)
@@ -75,6 +75,14 @@ func TestATimelineTravelsAsEvents(t *testing.T) {
 		}
 	}
 
+	// The Events of an earlier release have other labels.
+	var old corev1.EventList
+	must(t, store.List(ctx, &old, client.InNamespace(home), client.MatchingLabels{managedByLabel: "ingot"}, client.Limit(1)))
+	old.Items[0].Labels = nil
+	must(t, store.Update(ctx, &old.Items[0]))
+	if everywhere, err := Read(ctx, store, ""); err != nil || len(everywhere) != 7 {
+		t.Errorf("read %+v, %v from all namespaces, want 7 entries", everywhere, err)
+	}
 	entries, err := Read(ctx, store, home)
 	must(t, err)
 	var details []string
@@ -121,7 +129,13 @@ func TestAFloodIsThinnedAndBlocksNobody(t *testing.T) {
 		{"strangers", func(i int) timeline.Event {
 			return timeline.Event{MAC: net.HardwareAddr{2, 0, 0, 0, byte(i >> 8), byte(i)}}
 		}, burst},
-		{"all machines' heartbeats", func(i int) timeline.Event { return heartbeat(strconv.Itoa(i)) }, queueLength/4 - 2*burst},
+		{"a stall after the chatter", func(i int) timeline.Event {
+			if i > 0 {
+				return timeline.Event{}
+			}
+			return timeline.Event{Machine: "a", Kind: timeline.Stalled}
+		}, 1},
+		{"all machines' heartbeats", func(i int) timeline.Event { return heartbeat(strconv.Itoa(i)) }, queueLength/4 - 2*burst - 1},
 		{"failures", func(int) timeline.Event { return timeline.Event{Machine: "a", Kind: timeline.Failed} }, queueLength*3/4 - 1},
 	} {
 		if got := queued(test.event); got != test.want {

@@ -42,8 +42,8 @@ type budget struct {
 	heartbeat bool
 }
 
-// NewRecorder returns a Recorder that looks for Hardware in namespace first, and puts
-// the news of unlisted MACs there. store must be allowed to create and patch Events.
+// NewRecorder returns a Recorder that puts in namespace the events that name no other, such as
+// the news of unlisted MACs. store must be allowed to create and patch Events.
 func NewRecorder(store client.Client, namespace string, source Source, log *zap.Logger) *Recorder {
 	return &Recorder{
 		writer: writer{store: store, namespace: namespace, source: source},
@@ -54,10 +54,12 @@ func NewRecorder(store client.Client, namespace string, source Source, log *zap.
 // Record never blocks. It drops what comes too fast, and heartbeats first.
 func (r *Recorder) Record(event timeline.Event) {
 	heartbeat := event.Kind == timeline.Progress && event.Stage == timeline.Action
+	// No later event repeats these, and those who follow cannot work them out.
+	isVerdict := event.Kind == timeline.Failed || event.Kind == timeline.Stalled || event.Kind == timeline.Idle
 	switch {
 	case event.Relayed, event.Kind == timeline.Output, event.Machine == "" && event.MAC == nil:
 	case heartbeat && len(r.queue) > queueLength/4:
-	case event.Kind == timeline.Failed || r.allows(budget{event.Machine, heartbeat}, event.At):
+	case isVerdict || r.allows(budget{event.MachineID(), heartbeat}, event.At):
 		select {
 		case r.queue <- event:
 		default:

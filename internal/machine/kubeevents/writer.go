@@ -10,7 +10,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	applyv1 "k8s.io/client-go/applyconfigurations/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -33,7 +32,7 @@ type writer struct {
 func (w writer) write(ctx context.Context, e timeline.Event) error {
 	ctx, cancel := context.WithTimeout(ctx, writePatience)
 	defer cancel()
-	subject, err := w.subject(ctx, e.Machine)
+	subject, err := w.subject(ctx, client.ObjectKey{Namespace: cmp.Or(e.Namespace, w.namespace), Name: e.Machine})
 	if err != nil {
 		return err
 	}
@@ -42,9 +41,9 @@ func (w writer) write(ctx context.Context, e timeline.Event) error {
 	if err != nil {
 		return err
 	}
-	sameness := sha256.Sum256(fmt.Appendln(nil, w.source, e.Machine, e.MAC, e.Stage, e.Kind, e.FromIPXE, e.Detail))
+	sameness := sha256.Sum256(fmt.Appendln(nil, w.source, e.MachineID(), e.MAC, e.Stage, e.Kind, e.FromIPXE, e.Detail))
 	event := applyv1.Event(fmt.Sprintf("%.200s.%.8x", *subject.Name, sameness), *subject.Namespace).
-		WithLabels(map[string]string{sourceLabel: string(w.source)}).
+		WithLabels(map[string]string{managedByLabel: "ingot"}).
 		WithAnnotations(map[string]string{entryAnnotation: string(entry)}).
 		WithInvolvedObject(subject).WithSource(applyv1.EventSource().WithComponent(string(w.source))).
 		WithType(typeOf(e.Kind)).WithReason(capital(string(e.Stage)) + capital(e.Kind.String())).WithMessage(timeline.Describe(e)).
@@ -53,28 +52,17 @@ func (w writer) write(ctx context.Context, e timeline.Event) error {
 }
 
 // subject returns the machine's Hardware, or the namespace for a machine that has none.
-func (w writer) subject(ctx context.Context, machine string) (*applyv1.ObjectReferenceApplyConfiguration, error) {
-	found, err := w.hardware(ctx, machine)
-	if found == nil || err != nil {
-		return applyv1.ObjectReference().WithAPIVersion("v1").WithKind("Namespace").WithNamespace(w.namespace).WithName(w.namespace), err
+func (w writer) subject(ctx context.Context, machine client.ObjectKey) (*applyv1.ObjectReferenceApplyConfiguration, error) {
+	namespace := applyv1.ObjectReference().WithAPIVersion("v1").WithKind("Namespace").WithNamespace(w.namespace).WithName(w.namespace)
+	if machine.Name == "" {
+		return namespace, nil
+	}
+	found := &tinkv1.Hardware{}
+	if err := w.store.Get(ctx, machine, found); err != nil {
+		return namespace, client.IgnoreNotFound(err)
 	}
 	return applyv1.ObjectReference().WithAPIVersion(tinkv1.GroupVersion.String()).WithKind("Hardware").
 		WithNamespace(found.Namespace).WithName(found.Name).WithUID(found.UID), nil
-}
-
-func (w writer) hardware(ctx context.Context, name string) (*tinkv1.Hardware, error) {
-	if name == "" {
-		return nil, nil
-	}
-	found := &tinkv1.Hardware{}
-	if err := w.store.Get(ctx, client.ObjectKey{Namespace: w.namespace, Name: name}, found); !apierrors.IsNotFound(err) {
-		return found, err
-	}
-	var all tinkv1.HardwareList
-	if err := w.store.List(ctx, &all, client.MatchingFields{metav1.ObjectNameField: name}); err != nil || len(all.Items) == 0 {
-		return nil, err
-	}
-	return &all.Items[0], nil
 }
 
 func typeOf(kind timeline.Kind) string {

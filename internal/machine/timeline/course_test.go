@@ -35,6 +35,10 @@ func TestACourseKnowsAttemptsAndTrouble(t *testing.T) {
 		"a stall ends with a move":     {[][]Event{boot, {at(Action, Stalled), at(Action, Progress)}}, 1, Action, "", false},
 		"a loop outlasts its boots":    {[][]Event{boot, {loop}, boot}, 2, Agent, loop.Detail, false},
 		"a loop ends with the agent":   {[][]Event{boot, {loop, at(Agent, Reached)}}, 1, Action, "", false},
+		"an installed OS asks DHCP":    {[][]Event{{at(DHCP, Offered), at(DHCP, Reached)}}, 0, "", "", false},
+		"an idle agent":                {[][]Event{boot, {at(Agent, Idle)}}, 1, "", "", false},
+		"a stall ends with its order":  {[][]Event{boot, {at(Agent, Stalled), at(Action, Idle)}}, 1, "", "", false},
+		"a hold follows a failure":     {[][]Event{boot, {at(Action, Failed), at(Power, Warning)}}, 1, "", "power warning", false},
 		"a failure outlasts DHCP":      {[][]Event{{at(Action, Failed), at(DHCP, Reached)}}, 0, "", "action failed", false},
 		"a failure ends with next try": {[][]Event{boot, {at(Action, Failed), at(Power, Offered)}}, 2, Power, "", false},
 	} {

@@ -15,7 +15,7 @@ const indent = "\n        "
 func Describe(event Event) string {
 	var text strings.Builder
 	if event.Machine != "" {
-		fmt.Fprintf(&text, "%s  %-7s  ", Printable(event.Machine), event.Stage)
+		fmt.Fprintf(&text, "%s  %-7s  ", Printable(event.MachineID()), event.Stage)
 	}
 	switch event.Kind {
 	case Warning, Failed, Stalled:

@@ -27,6 +27,12 @@ var loaderRan = point{Script, Offered}
 // released is where a machine is that has left its cluster.
 var released = point{Power, Reached}
 
+// switchOn is where a machine is that has been asked to start.
+var switchOn = point{Power, Offered}
+
+// agentUp is where a machine is whose agent has called, and agentIdle one whose agent has found no Workflow.
+var agentUp, agentIdle = point{Agent, Reached}, point{Agent, Idle}
+
 // pointOf takes news for the sign of life that it is.
 func pointOf(event Event) point {
 	switch here := (point{event.Stage, event.Kind}); here {
@@ -41,10 +47,15 @@ func pointOf(event Event) point {
 	}
 }
 
-// journey is how far one expected machine has come.
+// journey is how far one machine has come.
 type journey struct {
-	machine string
-	mac     net.HardwareAddr
+	namespace, machine string
+	mac                net.HardwareAddr
+	// workflow is empty for a machine that has begun to netboot unasked.
+	workflow string
+	begun    time.Time
+	// idles is set while the machine waits in HookOS for a Workflow.
+	idles bool
 	// position indexes waits. since is when the machine got there.
 	position int
 	since    time.Time
@@ -54,6 +65,27 @@ type journey struct {
 	explained bool
 	boots     int
 	lastDHCP  time.Time
+}
+
+func newJourney(first Event) *journey {
+	return &journey{namespace: first.Namespace, machine: first.Machine, mac: first.MAC, workflow: first.Workflow, begun: first.At}
+}
+
+func (j *journey) event(at time.Time, stage Stage, kind Kind, detail string) Event {
+	return Event{At: at, Namespace: j.namespace, Machine: j.machine, MAC: j.mac, Stage: stage, Kind: kind, Detail: detail}
+}
+
+func (j *journey) end() { j.position = len(waits) }
+
+// headStart tells how far a machine had netbooted before it was asked to.
+func (j *journey) headStart(now time.Time) (Event, bool) {
+	switch w := j.waiting(); {
+	case j.idles:
+		return j.event(now, Agent, Reached, "its agent has called already"), true
+	case w != nil && j.workflow == "" && w.after != switchOn && j.position < positionOf(agentUp):
+		return j.event(now, w.after.stage, w.after.kind, "had begun to netboot already: "+j.evidence), true
+	}
+	return Event{}, false
 }
 
 func positionOf(p point) int {
@@ -72,9 +104,12 @@ func (j *journey) waiting() *wait {
 func (j *journey) note(event Event) (loop Event, looping bool) {
 	here := point{event.Stage, event.Kind}
 	switch {
+	case event.Kind == Idle:
+		j.idles = j.idles || here == agentIdle
+		j.end()
 	case j.waiting() == nil:
 	case event.Kind == Failed || here == point{Ready, Reached}:
-		j.position = len(waits)
+		j.end()
 	case event.Kind == Warning:
 		j.evidence = event.Detail
 	case event.Kind == Output || event.Kind == Progress:
@@ -135,10 +170,9 @@ func (j *journey) moveTo(p point, event Event) {
 // begins after a first boot that was in order.
 func (j *journey) countBoot(event Event, stage Stage, loop explanation) (Event, bool) {
 	j.boots++
-	return Event{
-		At: event.At, Machine: j.machine, MAC: j.mac, Stage: stage, Kind: Stalled,
-		Detail: loop.symptom, Advice: loop.advice,
-	}, j.boots == loopBoots
+	stall := j.event(event.At, stage, Stalled, loop.symptom)
+	stall.Advice = loop.advice
+	return stall, j.boots == loopBoots
 }
 
 func (j *journey) becomesStalled(now time.Time) bool {
@@ -156,10 +190,10 @@ func (j *journey) diagnosis(now time.Time) Event {
 	if j.evidence != "" {
 		detail += "; last seen: " + j.evidence
 	}
-	names := strings.NewReplacer("MACHINE", j.machine, "HWADDR", j.mac.String())
-	advice := make([]string, len(w.advice))
-	for i, line := range w.advice {
-		advice[i] = names.Replace(line)
+	stall := j.event(now, w.stage, Stalled, detail)
+	names := strings.NewReplacer("MACHINE", stall.MachineID(), "HWADDR", j.mac.String())
+	for _, line := range w.advice {
+		stall.Advice = append(stall.Advice, names.Replace(line))
 	}
-	return Event{At: now, Machine: j.machine, MAC: j.mac, Stage: w.stage, Kind: Stalled, Detail: detail, Advice: advice}
+	return stall
 }

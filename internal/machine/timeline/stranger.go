@@ -9,8 +9,13 @@ import (
 // Two covers a swapped pair, and the other ports of the same card.
 const maxSlips = 2
 
-// describeStranger rewrites the news that an unlisted MAC wants to netboot.
-func describeStranger(event Event, rows []Row) Event {
+// DescribeStranger rewrites the news that an unlisted MAC wants to netboot, and names the row that may
+// be that MAC mistyped. It returns any other event as it is.
+func DescribeStranger(event Event, rows []Row) Event {
+	if event.Machine != "" || event.MAC == nil {
+		return event
+	}
+	event.Advice = nil
 	event.Detail = fmt.Sprintf("%s is asking to netboot, but is not listed, so Ingot does not answer", event.MAC)
 	if row, slips := nearestRow(event.MAC, rows); slips <= maxSlips {
 		event.Detail += fmt.Sprintf("; it differs by %s from %s (%s) on line %d",

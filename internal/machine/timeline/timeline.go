@@ -48,9 +48,11 @@ const (
 	Stalled
 	// Output is what the machine's programs printed, one or more lines.
 	Output
+	// Idle means that nothing is expected of the machine: its agent has no Workflow, or its Workflow is gone.
+	Idle
 )
 
-var kindNames = [...]string{"reached", "offered", "progress", "warning", "failed", "stalled", "output"}
+var kindNames = [...]string{"reached", "offered", "progress", "warning", "failed", "stalled", "output", "idle"}
 
 func (k Kind) String() string { return kindNames[k] }
 
@@ -73,9 +75,11 @@ type Event struct {
 	At time.Time
 	// Machine is the host name. It is empty for a MAC that nobody listed.
 	Machine string
-	MAC     net.HardwareAddr
-	Stage   Stage
-	Kind    Kind
+	// Namespace is that of the machine's Hardware. The Tracker empties it for eksa-system.
+	Namespace string
+	MAC       net.HardwareAddr
+	Stage     Stage
+	Kind      Kind
 	// Detail is a phrase for the user. It holds no secret.
 	Detail string
 	// Begins marks the start of the action that Detail names.
@@ -84,6 +88,11 @@ type Event struct {
 	Arch arch.Arch
 	// FromIPXE marks a DHCP event whose client is iPXE and not the firmware.
 	FromIPXE bool
+	// Netboots marks a step on the way into HookOS. An installed OS that asks DHCP takes none,
+	// and neither does a machine that boots an iPXE script of its own.
+	Netboots bool
+	// Workflow is the UID of the Workflow for which Tracker.Expect is called. It is not stored.
+	Workflow string
 	// Relayed marks an event that another process has recorded, and explained.
 	Relayed bool
 	// Done and Total count bytes in a Progress event. Total is 0 if unknown.
@@ -91,6 +100,20 @@ type Event struct {
 	// Advice lists likely causes with what to try, the likeliest first.
 	Advice []string
 }
+
+// homeNamespace holds the machines of hardware.csv, which go by their bare names.
+const homeNamespace = "eksa-system"
+
+// MachineID tells machines of one name apart. It is NAME in eksa-system, and NAMESPACE/NAME elsewhere.
+func MachineID(namespace, name string) string {
+	if namespace == "" || namespace == homeNamespace || name == "" {
+		return name
+	}
+	return namespace + "/" + name
+}
+
+// MachineID is that of the event's machine.
+func (e Event) MachineID() string { return MachineID(e.Namespace, e.Machine) }
 
 // Recorder takes events. Packet handlers call Record, from many goroutines, so
 // it must be quick.

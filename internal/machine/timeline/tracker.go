@@ -36,8 +36,9 @@ type Tracker struct {
 	rows  []Row
 	queue chan Event
 
-	mu       sync.Mutex
-	expected map[string]*journey
+	mu sync.Mutex
+	// journeys is keyed by MachineID.
+	journeys map[string]*journey
 	passedOn map[repeat]time.Time
 	dropped  int
 }
@@ -53,52 +54,103 @@ type repeat struct {
 func NewTracker(rows []Row) *Tracker {
 	return &Tracker{
 		rows: rows, queue: make(chan Event, queueLength),
-		expected: map[string]*journey{}, passedOn: map[repeat]time.Time{},
+		journeys: map[string]*journey{}, passedOn: map[repeat]time.Time{},
 	}
 }
 
-// Expect records where a machine stands, and from now on holds it to each
-// stage's patience.
+// Expect records where a machine stands, and from now on holds it to each stage's patience.
+// It does nothing if the machine is expected for start.Workflow already.
 func (t *Tracker) Expect(start Event) {
-	t.ExpectQuietly(start)
-	t.Record(start)
-}
-
-// ExpectQuietly is Expect for a start that is no news.
-func (t *Tracker) ExpectQuietly(start Event) {
-	j := &journey{machine: start.Machine, mac: start.MAC}
-	start.At = time.Now()
-	j.note(start)
+	start = stamped(start)
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.expected[start.Machine] = j
+	before := t.journeys[start.MachineID()]
+	if before != nil && start.Workflow != "" && before.workflow == start.Workflow {
+		return
+	}
+	t.journeys[start.MachineID()] = newJourney(start)
+	t.record(start)
+	if before == nil || pointOf(start) != switchOn {
+		return
+	}
+	// This is an event of its own, so that those who follow from the start alone blame the same stage.
+	if standing, booted := before.headStart(start.At); booted {
+		t.record(standing)
+	}
 }
 
-// Expects tells whether Expect was called for the machine.
+// Expects tells whether the machine, given by its MachineID, has been held to a patience and is not forgotten.
 func (t *Tracker) Expects(machine string) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.expected[machine] != nil
+	return t.journeys[machine] != nil
 }
 
-// Forget holds the machine to no patience any more.
+// WorkflowOf returns the UID of the Workflow for which the machine is expected, or "".
+func (t *Tracker) WorkflowOf(machine string) string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if j := t.journeys[machine]; j != nil {
+		return j.workflow
+	}
+	return ""
+}
+
+// Dismiss expects no more of the machine for that Workflow. If it has gone on to another, nothing changes.
+func (t *Tracker) Dismiss(machine, workflow string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if j := t.journeys[machine]; j != nil && j.workflow == workflow {
+		j.workflow = ""
+		j.end()
+	}
+}
+
+// Forget drops all that is known of the machine.
 func (t *Tracker) Forget(machine string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	delete(t.expected, machine)
+	delete(t.journeys, machine)
 }
 
-// Record takes an event. It never blocks.
+// Record takes an event. It never blocks. A machine that begins to netboot unasked
+// is held to each stage's patience until its agent has called.
 func (t *Tracker) Record(event Event) {
-	event.At = time.Now()
+	event = stamped(event)
+	if !event.Relayed {
+		event = DescribeStranger(event, t.rows)
+	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if event.Machine == "" && event.MAC != nil && !event.Relayed {
-		event = describeStranger(event, t.rows)
+	j := t.journeys[event.MachineID()]
+	underWay := j != nil && j.waiting() != nil
+	switch {
+	case event.Relayed:
+	case pointOf(event) == agentIdle && underWay && j.workflow != "":
+		// Its Workflow is about to open, and the agent has yet to take it up.
+		event.Kind = Reached
+	case !underWay && (event.Netboots || pointOf(event) == agentIdle):
+		unasked := newJourney(event)
+		if j != nil {
+			unasked.workflow = j.workflow
+		}
+		t.journeys[event.MachineID()] = unasked
 	}
-	j := t.expected[event.Machine]
+	t.record(event)
+}
+
+func stamped(event Event) Event {
+	event.At = time.Now()
+	if event.Namespace == homeNamespace {
+		event.Namespace = ""
+	}
+	return event
+}
+
+func (t *Tracker) record(event Event) {
+	j := t.journeys[event.MachineID()]
 	// This Tracker explains the stalls of its own machines.
-	if doubled := event.Relayed && event.Kind == Stalled && j != nil; !doubled && !t.isRepeat(event) {
+	if doubled := event.Relayed && event.Kind == Stalled && j != nil; !doubled && !t.isRepeat(event, j) {
 		t.enqueue(event)
 	}
 	if j != nil {
@@ -113,7 +165,7 @@ func (t *Tracker) Record(event Event) {
 func (t *Tracker) Diagnosis(machine string) (Event, bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	j := t.expected[machine]
+	j := t.journeys[machine]
 	if j == nil || j.waiting() == nil {
 		return Event{}, false
 	}
@@ -151,7 +203,7 @@ func (t *Tracker) lookForStalls() {
 	now := time.Now()
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for _, j := range t.expected {
+	for _, j := range t.journeys {
 		if j.becomesStalled(now) {
 			t.enqueue(j.diagnosis(now))
 		}
@@ -162,12 +214,14 @@ func (t *Tracker) lookForStalls() {
 	}
 }
 
-func (t *Tracker) isRepeat(event Event) bool {
+// isRepeat takes nothing for a repeat of what was said before the machine's journey began. j may be nil.
+func (t *Tracker) isRepeat(event Event, j *journey) bool {
 	if event.Kind == Progress || event.Kind == Output {
 		return false
 	}
-	key := repeat{string(event.MAC), event.Machine, event.Detail, event.Stage, event.Kind, event.FromIPXE}
-	if last, seen := t.passedOn[key]; seen && event.At.Sub(last) < repeatPause {
+	key := repeat{string(event.MAC), event.MachineID(), event.Detail, event.Stage, event.Kind, event.FromIPXE}
+	last, seen := t.passedOn[key]
+	if seen && event.At.Sub(last) < repeatPause && (j == nil || !last.Before(j.begun)) {
 		return true
 	}
 	if len(t.passedOn) == maxRemembered {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -189,6 +190,118 @@ func TestAFloodIsDroppedAndCounted(t *testing.T) {
 		tracker.Run(ctx, RecorderFunc(func(e Event) { last = e }))
 		if want := "1808 events came too fast to be shown"; last.Detail != want {
 			t.Errorf("the last event is %+v, want %q", last, want)
+		}
+	})
+}
+
+// unasked runs a Tracker that expects nobody.
+func unasked(t *testing.T, test func(*testing.T, *watch)) {
+	t.Helper()
+	synctest.Test(t, func(t *testing.T) {
+		w := &watch{Tracker: NewTracker(nil)}
+		go w.Run(t.Context(), RecorderFunc(func(e Event) { w.passedOn = append(w.passedOn, e) }))
+		test(t, w)
+	})
+}
+
+func netboots(stage Stage, kind Kind) Event {
+	event := at(stage, kind)
+	event.Netboots = true
+	return event
+}
+
+func forWorkflow(uid string) Event {
+	event := at(Power, Offered)
+	event.Workflow = uid
+	return event
+}
+
+// blamed returns the stage of each stall that the next hour brings, after those so far.
+func (w *watch) blamed() (stages []Stage) {
+	time.Sleep(time.Hour)
+	for _, stall := range w.of(Stalled) {
+		stages = append(stages, stall.Stage)
+	}
+	return stages
+}
+
+func TestAMachineWithNoWorkflowIsDiagnosedUntilItsAgentCalls(t *testing.T) {
+	kernel, idle := netboots(Kernel, Reached), at(Agent, Idle)
+	for name, test := range map[string]struct {
+		events []Event
+		want   []Stage
+	}{
+		"an offer that is not taken":  {[]Event{netboots(DHCP, Offered)}, []Stage{DHCP}},
+		"a loader that never runs":    {[]Event{netboots(Loader, Offered), netboots(Loader, Reached)}, []Stage{Loader}},
+		"an agent that never calls":   {[]Event{kernel}, []Stage{Agent}},
+		"an idle agent":               {[]Event{kernel, idle}, nil},
+		"an idle machine's next boot": {[]Event{kernel, idle, netboots(Loader, Reached)}, []Stage{Loader}},
+		"an installed OS":             {[]Event{at(DHCP, Offered), at(DHCP, Reached)}, nil},
+		"a script of the user's own":  {[]Event{at(Loader, Reached), at(Script, Reached)}, nil},
+	} {
+		unasked(t, func(t *testing.T, w *watch) {
+			w.play(test.events...)
+			if got := w.blamed(); !slices.Equal(got, test.want) {
+				t.Errorf("%s: got stalls at %q, want %q", name, got, test.want)
+			}
+		})
+	}
+}
+
+func TestALateWorkflowIsBlamedOnWhereItsMachineIs(t *testing.T) {
+	for want, before := range map[Stage][]Event{
+		Power:  {at(DHCP, Reached)},
+		Agent:  {netboots(Kernel, Reached)},
+		Action: {netboots(Kernel, Reached), at(Agent, Idle)},
+	} {
+		unasked(t, func(t *testing.T, w *watch) {
+			w.play(before...)
+			w.Expect(forWorkflow("one"))
+			if got := w.blamed(); !slices.Equal(got, []Stage{want}) {
+				t.Errorf("got stalls at %q, want one at %s", got, want)
+			}
+			// A command hears nothing of the time before its Workflow.
+			var course Course
+			for _, event := range w.passedOn[len(before):] {
+				course.Note(event)
+			}
+			now := time.Now()
+			own, _ := w.Diagnosis("edge-01")
+			if relayed, _ := course.Diagnosis(now); !reflect.DeepEqual(relayed, own) {
+				t.Errorf("the relayed events give %+v, and the Tracker %+v", relayed, own)
+			}
+		})
+	}
+}
+
+func TestEachWorkflowIsAnnouncedOnce(t *testing.T) {
+	unasked(t, func(t *testing.T, w *watch) {
+		for _, uid := range []string{"one", "one", "two", "two"} {
+			time.Sleep(time.Second)
+			w.Expect(forWorkflow(uid))
+		}
+		w.Dismiss("edge-01", "one")
+		if got := w.of(Offered); len(got) != 2 || w.WorkflowOf("edge-01") != "two" {
+			t.Errorf("got %+v and the Workflow %q, want two announcements and the second", got, w.WorkflowOf("edge-01"))
+		}
+		w.Dismiss("edge-01", "two")
+		if got := w.blamed(); got != nil {
+			t.Errorf("a dismissed machine stalls at %q", got)
+		}
+	})
+}
+
+func TestNamesakesInTwoNamespacesStallApart(t *testing.T) {
+	unasked(t, func(t *testing.T, w *watch) {
+		home, lab, idle := netboots(Kernel, Reached), netboots(Kernel, Reached), at(Agent, Idle)
+		home.Namespace, lab.Namespace = "eksa-system", "lab"
+		w.play(home, lab, idle)
+		w.blamed()
+		if got := w.of(Stalled); len(got) != 1 || got[0].MachineID() != "lab/edge-01" {
+			t.Errorf("got %+v, want one stall of lab/edge-01", got)
+		}
+		if got := w.of(Reached); len(got) != 2 || got[0].Namespace != "" {
+			t.Errorf("got %+v, want both events, the first with no namespace", got)
 		}
 	})
 }

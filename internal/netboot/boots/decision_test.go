@@ -5,11 +5,13 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/netip"
+	"slices"
 	"strings"
 	"testing"
 
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
 	"github.com/ingot/ingot/dhcp"
+	"github.com/ingot/ingot/internal/machine/timeline"
 	"github.com/ingot/ingot/ipxe"
 )
 
@@ -90,6 +92,11 @@ func TestAnswersAndWarnings(t *testing.T) {
 			}
 			link, _ := netip.ParseAddr(test.link)
 			services.observeDHCP(dhcp.Event{Outcome: dhcp.Offered, Client: client, Answer: answer, Link: link})
+			// Only a machine that is sent on its way to HookOS owes a call of the agent.
+			netboots := func(event timeline.Event) bool { return event.Netboots }
+			if got, want := slices.ContainsFunc(s.events, netboots), test.file != "" && test.file != "f"; got != want {
+				t.Errorf("netboots is %t in %+v", got, s.events)
+			}
 			news := strings.Join(s.news(), "\n")
 			if checkHolds(t, news, test.warning); test.warning == "" && strings.Contains(news, "warning") {
 				t.Errorf("want no warning in:\n%s", news)

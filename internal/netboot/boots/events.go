@@ -28,7 +28,10 @@ const (
 )
 
 func (s *Services) record(m *machine, event timeline.Event) {
-	event.Machine, event.MAC = m.owner.name, m.nic.MAC
+	event.Namespace, event.Machine, event.MAC = m.owner.namespace, m.owner.name, m.nic.MAC
+	// Every step after DHCP is one of a netboot. Of a DHCP event, only its maker can tell.
+	netboots := event.Netboots || event.Stage != timeline.DHCP && event.Kind != timeline.Warning
+	event.Netboots = netboots && m.startsAgent()
 	s.events.Record(event)
 }
 

@@ -96,9 +96,14 @@ func (m *machine) checkOverrides() error {
 	return errors.Join(faults...)
 }
 
+// startsAgent tells whether a netboot ends in HookOS, from here or from a mirror, and not in a program of the user's.
+func (m *machine) startsAgent() bool {
+	return m.bootFile == "" && m.ipxe.URL == "" && m.ipxe.Contents == ""
+}
+
 // bootsOurHookOS tells whether the Hardware names nothing else to boot.
 func (m *machine) bootsOurHookOS() bool {
-	return m.bootFile == "" && m.ipxe.URL == "" && m.ipxe.Contents == "" && m.osie.BaseURL == ""
+	return m.startsAgent() && m.osie.BaseURL == ""
 }
 
 func stockKernel(a arch.Arch) string { return "vmlinuz-" + a.Kernel() }

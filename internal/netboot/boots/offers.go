@@ -90,6 +90,7 @@ func (s *Services) observeDHCP(event dhcp.Event) {
 func (s *Services) reportAnswer(m *machine, event dhcp.Event) {
 	client, address, proxy := event.Client, m.nic.Address, s.network.Mode == Proxy
 	news := timeline.Event{Stage: timeline.DHCP, Kind: timeline.Offered, FromIPXE: client.IsIPXE()}
+	news.Netboots = event.Answer.BootFile != ""
 	switch {
 	case proxy && event.Outcome == dhcp.Acknowledged:
 		news.Kind, news.Detail = timeline.Reached, "has an address from another DHCP server"

@@ -68,7 +68,7 @@ func (s *Server) userData(r *http.Request, from caller) (string, error) {
 }
 
 func (s *Server) record(from caller, event timeline.Event) {
-	event.Machine, event.Stage = from.hardware.Name, timeline.OS
+	event.Namespace, event.Machine, event.Stage = from.hardware.Namespace, from.hardware.Name, timeline.OS
 	event.MAC, _ = net.ParseMAC(from.nic().MAC) // The name is enough for Hardware that has none.
 	s.options.Events.Record(event)
 }
