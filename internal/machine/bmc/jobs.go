@@ -67,15 +67,24 @@ func setupJobs(ctx context.Context, mgr manager.Manager, events timeline.Recorde
 
 // machineOf takes a Job or one of its Tasks.
 func (r *jobRunner) machineOf(ctx context.Context, object client.Object) []reconcile.Request {
-	job, isJob := object.(*bmcv1.Job)
-	if !isJob {
-		job = &bmcv1.Job{}
-		owner := metav1.GetControllerOf(object)
-		if owner == nil || r.client.Get(ctx, client.ObjectKey{Namespace: object.GetNamespace(), Name: owner.Name}, job) != nil {
-			return nil
-		}
+	job, found := object.(*bmcv1.Job)
+	if !found {
+		job, found = jobOf(ctx, r.client, object)
+	}
+	if !found {
+		return nil
 	}
 	return []reconcile.Request{{NamespacedName: machineKey(job)}}
+}
+
+// jobOf returns the Job that made a Task.
+func jobOf(ctx context.Context, store client.Reader, task client.Object) (job *bmcv1.Job, found bool) {
+	owner := metav1.GetControllerOf(task)
+	if owner == nil {
+		return nil, false
+	}
+	job = &bmcv1.Job{}
+	return job, store.Get(ctx, client.ObjectKey{Namespace: task.GetNamespace(), Name: owner.Name}, job) == nil
 }
 
 // turn puts a Job that has started first, and the others in the order of their making.
@@ -160,7 +169,6 @@ func (r *jobRunner) createTask(ctx context.Context, job *bmcv1.Job, key client.O
 	err := r.client.Create(ctx, &bmcv1.Task{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: key.Namespace, Name: key.Name,
-			Annotations:     map[string]string{machineAnnotation: nameOf(client.ObjectKeyFromObject(machine))},
 			OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(job, bmcv1.GroupVersion.WithKind("Job"))},
 		},
 		Spec: bmcv1.TaskSpec{Task: action, Connection: connection},
@@ -187,7 +195,7 @@ func (r *jobRunner) end(ctx context.Context, job *bmcv1.Job, outcome bmcv1.Condi
 // tell puts news on the timeline of the Hardware that has the Job's BMC.
 func (r *jobRunner) tell(ctx context.Context, job *bmcv1.Job, kind timeline.Kind, detail string) {
 	key := machineKey(job)
-	event := timeline.Event{Machine: key.Name, Stage: timeline.Power, Kind: kind, Detail: detail}
+	event := timeline.Event{Namespace: key.Namespace, Machine: key.Name, Stage: timeline.Power, Kind: kind, Detail: detail}
 	var owners tinkv1.HardwareList
 	if r.client.List(ctx, &owners, client.InNamespace(key.Namespace), client.MatchingFields{byBMC: key.Name}) == nil && len(owners.Items) > 0 {
 		event.Machine = owners.Items[0].Name

@@ -21,8 +21,6 @@ const (
 	// outageTries is about how often a Task tries a BMC that is out of reach.
 	outageTries = 5
 	recordLimit = 5 * time.Second
-	// machineAnnotation gives a Job's Task the name of its machine, for messages.
-	machineAnnotation = "ingot/machine"
 )
 
 // taskRunner carries out each Task once.
@@ -65,7 +63,7 @@ func (r *taskRunner) Reconcile(ctx context.Context, request reconcile.Request) (
 	var next reconcile.Result
 	b, _, err := load(ctx, uncached{r.store, r.client}, task.Spec.Connection, task.Namespace)
 	if err == nil {
-		b.trustArguments = task.Annotations[machineAnnotation]
+		b.trustArguments = r.machineName(ctx, task)
 		outcome, err = b.do(ctx, task.Spec.Task, &task.Status)
 	}
 	switch reason := reasonOf(err); {
@@ -90,4 +88,13 @@ func (r *taskRunner) Reconcile(ctx context.Context, request reconcile.Request) (
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
 	return next, nil
+}
+
+// machineName returns the name, for messages, of the machine of the Job that owns the Task. It is empty if no Job does.
+func (r *taskRunner) machineName(ctx context.Context, task *bmcv1.Task) string {
+	job, found := jobOf(ctx, r.client, task)
+	if !found {
+		return ""
+	}
+	return nameOf(machineKey(job))
 }
