@@ -2,6 +2,7 @@ package phase
 
 import (
 	"context"
+	"net"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -67,4 +68,17 @@ func ChangeStatus(ctx context.Context, store client.Client, hardware *tinkv1.Har
 // WipeOrder names the Workflow with which a command erases a machine that is in no cluster.
 func WipeOrder(hardware *tinkv1.Hardware) client.ObjectKey {
 	return client.ObjectKey{Namespace: hardware.Namespace, Name: "wipe-" + string(hardware.UID)}
+}
+
+// MACs returns those of the machine's NICs, spelt as in a Workflow's status.
+func MACs(hardware *tinkv1.Hardware) (macs []string) {
+	for _, nic := range hardware.Spec.Interfaces {
+		if nic.DHCP == nil {
+			continue
+		}
+		if mac, err := net.ParseMAC(nic.DHCP.MAC); err == nil {
+			macs = append(macs, mac.String())
+		}
+	}
+	return macs
 }
