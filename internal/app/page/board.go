@@ -8,6 +8,7 @@ import (
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
 	"github.com/ingot/ingot/hardware"
 	"github.com/ingot/ingot/internal/machine/journal"
+	"github.com/ingot/ingot/internal/machine/phase"
 	"github.com/ingot/ingot/internal/machine/timeline"
 	"github.com/ingot/ingot/internal/netboot/reservation"
 )
@@ -26,7 +27,7 @@ type Board struct {
 	mu sync.Mutex
 	// revision counts changes. Each part has the revision of its last one.
 	revision uint64
-	// machines has the run itself under the empty name.
+	// machines is keyed by timeline.MachineID, and has the run itself under the empty name.
 	machines  map[string]*machine
 	strangers strangers
 	ending    *ending
@@ -46,11 +47,12 @@ func (b *Board) change(name string) *machine {
 	return b.machines[name]
 }
 
-// List shows a machine before it has been heard from.
+// List shows a machine with its stored phase, even before it has been heard from.
 func (b *Board) List(object *tinkv1.Hardware) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	m := b.change(object.Name)
+	m := b.change(timeline.MachineID(object.Namespace, object.Name))
+	m.Phase = phase.Of(object)
 	m.Hidden, m.MAC, m.Address, m.Hostname = false, "", "", ""
 	for _, port := range object.Spec.Interfaces {
 		if port.DHCP == nil {
@@ -71,10 +73,11 @@ func (b *Board) List(object *tinkv1.Hardware) {
 }
 
 // Unlist takes a machine off the page, until there is news of it.
-func (b *Board) Unlist(name string) {
+func (b *Board) Unlist(namespace, name string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	m := b.change(name)
+	m := b.change(timeline.MachineID(namespace, name))
+	m.Phase = ""
 	m.Hidden, m.log, m.logBytes = true, nil, 0
 }
 
@@ -91,7 +94,7 @@ func (b *Board) Record(event timeline.Event) {
 }
 
 func (b *Board) note(event timeline.Event) *machine {
-	m := b.change(event.Machine)
+	m := b.change(event.MachineID())
 	m.note(event)
 	m.trimLog(min(machineLogBytes, allLogBytes/len(b.machines)))
 	return m
@@ -103,7 +106,7 @@ func (b *Board) recall(history []journal.Entry) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for _, entry := range history {
-		if _, known := b.machines[entry.Machine]; entry.Machine != "" {
+		if _, known := b.machines[entry.MachineID()]; entry.Machine != "" {
 			m := b.note(entry.Event())
 			m.Hidden = m.Hidden || !known
 		}

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
 	"github.com/ingot/ingot/hardware"
 	"github.com/ingot/ingot/internal/base/arch"
 	"github.com/ingot/ingot/internal/machine/timeline"
@@ -155,4 +156,58 @@ func FuzzEvents(f *testing.F) {
 			}
 		}
 	})
+}
+
+func rowsOf(b *Board) map[string]summary {
+	rows := map[string]summary{}
+	for _, row := range b.updateFor(&viewer{}).Machines {
+		rows[row.Name] = row
+	}
+	return rows
+}
+
+func TestARowTellsThePresent(t *testing.T) {
+	at := func(stage timeline.Stage, kind timeline.Kind) timeline.Event {
+		return event("m-0", 0, stage, kind, fmt.Sprint(stage, " ", kind))
+	}
+	asked, failed := at(timeline.Power, timeline.Offered), at(timeline.Action, timeline.Failed)
+	done, lease := at(timeline.Ready, timeline.Reached), at(timeline.DHCP, timeline.Reached)
+	for name, test := range map[string]struct {
+		events      []timeline.Event
+		state, news string
+	}{
+		"a machine just heard from":  {[]timeline.Event{lease}, "idle", "dhcp reached"},
+		"a node that asks DHCP":      {[]timeline.Event{asked, done, lease}, "done", "ready reached"},
+		"a Workflow after a success": {[]timeline.Event{asked, done, asked}, "busy", "power offered"},
+		"a held one after a failure": {[]timeline.Event{asked, failed, at(timeline.Power, timeline.Warning)}, "warning", "power warning"},
+		"a stall whose Workflow has gone": {
+			[]timeline.Event{asked, at(timeline.Power, timeline.Stalled), at(timeline.Action, timeline.Idle)}, "idle", "action idle",
+		},
+	} {
+		b := boardOf(rack(1))
+		b.recall(nil)
+		for i, e := range test.events {
+			e.At = time.Unix(int64(i+1), 0)
+			b.Record(e)
+		}
+		if got := rowsOf(b)["m-0"]; got.State != test.state || got.News != test.news {
+			t.Errorf("%s: got %s, %q; want %s, %q", name, got.State, got.News, test.state, test.news)
+		}
+	}
+}
+
+func TestNamesakesHaveARowEachWithTheirStoredPhase(t *testing.T) {
+	b, other := boardOf(rack(1)), rack(1)[0].Hardware()
+	other.Namespace, other.Status.Phase = "lab", tinkv1.PhaseWiping
+	b.List(other)
+	b.Record(timeline.Event{At: time.Now(), Namespace: "lab", Machine: "m-0", Stage: timeline.Agent, Detail: "up"})
+	rows := rowsOf(b)
+	if home, lab := rows["m-0"], rows["lab/m-0"]; home.Phase != tinkv1.PhaseAvailable || home.News != "" ||
+		lab.Phase != tinkv1.PhaseWiping || lab.News != "up" {
+		t.Errorf("the rows are %+v", rows)
+	}
+	b.Unlist("lab", "m-0")
+	if rows := rowsOf(b); rows["m-0"].Hidden || !rows["lab/m-0"].Hidden {
+		t.Errorf("after one was deleted the rows are %+v", rows)
+	}
 }

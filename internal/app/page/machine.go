@@ -44,7 +44,7 @@ func (m *machine) note(event timeline.Event) {
 	if moved {
 		m.draw(event)
 	}
-	if moved || event.Kind == timeline.Progress || event.Stage == timeline.Power || event.Machine == "" {
+	if moved || m.isNews(event) {
 		m.News, m.Done, m.Total = brief(event.Detail), event.Done, event.Total
 	}
 	// Heartbeats and counts of bytes are only news while they are the latest.
@@ -54,6 +54,16 @@ func (m *machine) note(event timeline.Event) {
 		m.logged++
 	}
 	m.MAC, m.heard = cmp.Or(m.MAC, event.MAC.String()), now
+}
+
+// isNews tells whether an event that does not move the machine belongs in its row. A routine
+// request does so only while it hides nothing, such as how the last attempt has ended.
+func (m *machine) isNews(event timeline.Event) bool {
+	if event.Kind == timeline.Progress || event.Stage == timeline.Power || event.Machine == "" {
+		return true
+	}
+	isIdle := m.course.Stage() == "" && !m.course.Ready()
+	return event.Kind != timeline.Output && (isIdle || m.News == "")
 }
 
 // draw brings the waterfall up to a move. An action has a bar of its own.

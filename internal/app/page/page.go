@@ -60,6 +60,8 @@ func Open(options Options) (*Page, error) {
 	board, token := newBoard(options.Title, hardware.ReadLayout(options.HardwareCSV)), rand.Text()
 	for _, machine := range options.Machines {
 		board.List(machine.Hardware())
+		// A row knows nothing of the store, so the phase waits for the stored Hardware.
+		board.machines[machine.Hostname].Phase = ""
 	}
 	board.recall(options.History)
 	ctx, stop := context.WithCancel(context.Background())

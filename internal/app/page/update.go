@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
 	"github.com/ingot/ingot/internal/machine/timeline"
 )
 
@@ -25,7 +26,9 @@ type update struct {
 
 // summary is a machine's row in the list.
 type summary struct {
-	Name string `json:"name"`
+	// Name is the timeline.MachineID.
+	Name  string       `json:"name"`
+	Phase tinkv1.Phase `json:"phase,omitempty"`
 	// Hostname is empty if it is the name.
 	Hostname string `json:"hostname,omitempty"`
 	MAC      string `json:"mac,omitempty"`

@@ -23,7 +23,7 @@ export function showDetail() {
   setText($('#name'), name || 'This run');
   $('#detail').dataset.state = machine?.state ?? '';
   setText($('#state'), machine?.state === 'busy' ? placeOf(machine) : (machine?.state ?? ''));
-  setText($('#facts'), [machine?.hostname, machine?.mac, machine?.address].filter(Boolean).join('  ·  '));
+  setText($('#facts'), [machine?.phase, machine?.hostname, machine?.mac, machine?.address].filter(Boolean).join('  ·  '));
   setProse($('#hint'), hint(name, machine, details));
   showDiagnosis(machine && details?.trouble);
 

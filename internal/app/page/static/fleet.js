@@ -39,8 +39,8 @@ export function showFleet() {
 
 function matches(machine, words) {
   if (words.length === 0) return true;
-  const { name, hostname, mac = '', address, state, news } = machine;
-  const text = [name, hostname, mac, mac.replaceAll(':', '-'), mac.replaceAll(':', ''), address, state, news].join(' ').toLowerCase();
+  const { name, phase, hostname, mac = '', address, state, news } = machine;
+  const text = [name, phase, hostname, mac, mac.replaceAll(':', '-'), mac.replaceAll(':', ''), address, state, news].join(' ').toLowerCase();
   return words.every((word) => text.includes(word));
 }
 
@@ -77,14 +77,20 @@ function newRow({ name }) {
   return row;
 }
 
+// standingOf returns a machine's stored phase, with the stage that it is at and its trouble.
+function standingOf(machine) {
+  const trouble = inTrouble(machine) && machine.state !== machine.phase?.toLowerCase() && machine.state;
+  return [machine.phase, machine.stage && placeOf(machine), trouble].filter(Boolean).join(' · ') || placeOf(machine);
+}
+
 function fillRow(row, machine, isTabStop) {
   const [, address, place, time, news, meter] = row.children;
   if (row.machine !== machine) {
     row.machine = machine;
     row.dataset.state = machine.state;
     setText(address, machine.address ?? machine.mac ?? '');
-    setText(place, inTrouble(machine) ? [machine.stage && placeOf(machine), machine.state].filter(Boolean).join(' · ') : placeOf(machine));
-    setText(news, newsOf(machine) || 'not heard from');
+    setText(place, standingOf(machine));
+    setText(news, newsOf(machine) || (machine.since ? '' : 'not heard from'));
     const part = machine.total > 0 ? Math.min(1, (machine.done ?? 0) / machine.total) : 0.5;
     const passed = { idle: 0, done: stages.length }[placeOf(machine)] ?? stages.indexOf(placeOf(machine)) + part;
     meter.firstChild.style.width = `${(100 * passed) / stages.length}%`;
