@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
+	"github.com/ingot/ingot/internal/machine/phase"
 	"github.com/ingot/ingot/internal/machine/timeline"
 	"github.com/ingot/ingot/workflows/internal/protocol"
 )
@@ -30,13 +31,19 @@ func (e *Engine) enroll(ctx context.Context, in protocol.Enrollment) (protocol.A
 	}
 	workflow, err := e.oldestOpenWorkflow(ctx, mac)
 	if workflow == nil {
+		if err == nil && e.nonces.firstUse(mac, in.Nonce) {
+			idle := timeline.Event{Stage: timeline.Agent, Kind: timeline.Idle, Detail: "HookOS is up, and waits for a Workflow"}
+			e.record(session{mac: mac, workflow: &tinkv1.Workflow{}}, idle)
+		}
 		return protocol.Assignment{Clock: time.Now()}, err
 	}
 	tokenDigest := digest(in.Token)
 	if !e.nonces.spend(mac, in.Nonce, string(workflow.UID)+tokenDigest) {
 		return protocol.Assignment{}, errUnknownAgent
 	}
-	installs, err := e.knownInstalls(ctx, session{mac: mac, workflow: workflow})
+	s := session{mac: mac, workflow: workflow}
+	e.announce(s)
+	installs, err := e.knownInstalls(ctx, s)
 	if err != nil {
 		return protocol.Assignment{}, err
 	}
@@ -45,9 +52,18 @@ func (e *Engine) enroll(ctx context.Context, in protocol.Enrollment) (protocol.A
 		if err := e.client.Status().Update(ctx, workflow); err != nil {
 			return protocol.Assignment{}, err
 		}
-		e.record(session{mac: mac, workflow: workflow}, timeline.Event{Stage: timeline.Agent, Detail: "HookOS is up" + describeSkew(time.Since(in.Clock))})
+		e.record(s, timeline.Event{Stage: timeline.Agent, Detail: "HookOS is up" + describeSkew(time.Since(in.Clock))})
 	}
 	return protocol.Assignment{Workflow: client.ObjectKeyFromObject(workflow).String(), Clock: time.Now(), Installs: installs}, nil
+}
+
+// announce says which disks the machine stands to lose, unless the phase controller has.
+// An agent that waits in HookOS may find its Workflow before that controller does.
+func (e *Engine) announce(s session) {
+	tracker, tracks := e.signs.next.(interface{ Expect(timeline.Event) })
+	if hardware := e.listedHardware(s); tracks && hardware.UID != "" {
+		tracker.Expect(phase.Standing(hardware, s.workflow))
+	}
 }
 
 // oldestOpenWorkflow returns the Workflow whose turn it is on the machine, or nil.
@@ -238,7 +254,8 @@ func (s session) running(builtins ...string) (protocol.Action, error) {
 }
 
 func (e *Engine) record(s session, event timeline.Event) {
-	event.Machine, event.MAC = e.machineName(s), s.mac
+	hardware := e.listedHardware(s)
+	event.Namespace, event.Machine, event.MAC = hardware.Namespace, hardware.Name, s.mac
 	event.Detail = s.presentable(event.Detail)
 	e.options.Events.Record(event)
 }

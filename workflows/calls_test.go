@@ -3,9 +3,12 @@ package workflows
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/netip"
 	"slices"
 	"strings"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
 	"github.com/ingot/ingot/internal/installer/installtemplate"
@@ -27,8 +30,30 @@ func testLateTemplate(m *machine) {
 		condition := m.status().Condition(tinkv1.TemplateRenderedSuccess)
 		return condition != nil && condition.Reason == "NotFound"
 	})
+	m.expectStory("power warning the Workflow " + m.name + " waits: the Template " + m.name + " is not found")
 	m.create(&tinkv1.Template{ObjectMeta: meta(m.name), Spec: tinkv1.TemplateSpec{Data: new(oneTask("reboot"))}})
 	m.await(tinkv1.WorkflowStatePending)
+}
+
+func testIdleAgent(m *machine) {
+	m.eventually("the Hardware in the cache", func() bool {
+		return m.engine.client.Get(m.ctx, client.ObjectKey{Namespace: "default", Name: m.name}, &tinkv1.Hardware{}) == nil
+	})
+	agent, nonce := m.newClient(), m.engine.IssueNonce(m.mac)
+	for i, shown := range []string{"forged", nonce, nonce} {
+		m.ok(errOf(agent.Enroll(m.ctx, m.mac, shown)))
+		if got := m.story(); len(got) != min(i, 1) {
+			m.Fatalf("after call %d the story is %q", i, got)
+		}
+	}
+	m.expectStory("agent idle HookOS is up, and waits for a Workflow")
+	m.order(m.name, oneTask("image2disk, environment: {DEST_DISK: /dev/sdb}"))
+	m.ok(m.enroll(agent, nonce))
+	// No phase controller runs here, as if it were slow.
+	start, _ := m.starts.Load("default/" + m.name)
+	if got := fmt.Sprint(start); !strings.HasSuffix(got, "its disk /dev/sdb will be erased") {
+		m.Errorf("the agent has its Workflow after the announcement %q", got)
+	}
 }
 
 func testInstall(m *machine) {

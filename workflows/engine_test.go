@@ -40,6 +40,7 @@ func TestEngine(t *testing.T) {
 	for name, test := range map[string]func(*machine){
 		"a fault in the template is in the status":   testRenderFaultInStatus,
 		"a Workflow waits for its Template":          testLateTemplate,
+		"an idle agent is told of once":              testIdleAgent,
 		"a whole install with every call repeated":   testInstall,
 		"a new boot restarts the task":               testNewBoot,
 		"a restart of Ingot keeps the token":         testEngineRestart,
@@ -85,6 +86,8 @@ type site struct {
 	address  netip.AddrPort
 	machines atomic.Int32
 	tap      tap
+	// starts has the last announcement of each machine.
+	starts sync.Map
 
 	mu     sync.Mutex
 	events []timeline.Event
@@ -128,6 +131,8 @@ func (s *site) Record(event timeline.Event) {
 	defer s.mu.Unlock()
 	s.events = append(s.events, event)
 }
+
+func (s *site) Expect(start timeline.Event) { s.starts.Store(start.MachineID(), start.Detail) }
 
 func serve(t *testing.T, engine *Engine) netip.AddrPort {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")

@@ -72,7 +72,7 @@ func (e *Engine) warnOfIgnoredHardware(ctx context.Context, informers cache.Info
 	warn := func(hardware *tinkv1.Hardware, known []string) {
 		if fields := ignoredOfHardware(hardware); len(fields) > 0 && !slices.Equal(fields, known) {
 			e.options.Events.Record(timeline.Event{
-				Machine: hardware.Name, MAC: bootMAC(hardware), Stage: timeline.Power, Kind: timeline.Warning,
+				Namespace: hardware.Namespace, Machine: hardware.Name, MAC: bootMAC(hardware), Stage: timeline.Power, Kind: timeline.Warning,
 				Detail: "Ingot does not act on this Hardware's " + strings.Join(fields, "; "),
 			})
 		}

@@ -4,30 +4,21 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net"
 	"slices"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
+	"github.com/ingot/ingot/internal/machine/phase"
 )
 
 // hardwareByMAC indexes Hardware by the MAC of each interface.
 const hardwareByMAC = "hardwareByMAC"
 
-func macsOf(object client.Object) (macs []string) {
-	for _, nic := range object.(*tinkv1.Hardware).Spec.Interfaces {
-		if nic.DHCP == nil {
-			continue
-		}
-		if mac, err := net.ParseMAC(nic.DHCP.MAC); err == nil {
-			macs = append(macs, mac.String())
-		}
-	}
-	return macs
-}
+func macsOf(object client.Object) []string { return phase.MACs(object.(*tinkv1.Hardware)) }
 
 // hardwareName returns the name of the Hardware that a session's machine is, or "".
 // A Workflow's hardwareRef names one machine at most, and its tasks may name several.
@@ -45,7 +36,21 @@ func (e *Engine) hardwareName(s session) string {
 	return s.workflow.Spec.HardwareRef
 }
 
-func (e *Engine) machineName(s session) string { return cmp.Or(e.hardwareName(s), s.mac.String()) }
+// listedHardware returns the cached Hardware on whose timeline the session's news belongs. That may be in another
+// namespace than the Workflow, since the boot services go by the MAC alone. A machine with none is named by its MAC.
+func (e *Engine) listedHardware(s session) *tinkv1.Hardware {
+	var listed tinkv1.HardwareList
+	// The cache fails only while the manager stops.
+	_ = e.client.List(context.Background(), &listed, client.MatchingFields{hardwareByMAC: s.mac.String()}, client.UnsafeDisableDeepCopy)
+	for i, hardware := range listed.Items {
+		if len(listed.Items) == 1 || hardware.Namespace == s.workflow.Namespace && hardware.Name == e.hardwareName(s) {
+			return &listed.Items[i]
+		}
+	}
+	return &tinkv1.Hardware{ObjectMeta: metav1.ObjectMeta{Name: s.mac.String()}}
+}
+
+func (e *Engine) machineName(s session) string { return e.listedHardware(s).Name }
 
 // hardwareOfAgent returns Hardware that has the session's MAC, or empty Hardware and an error.
 func (e *Engine) hardwareOfAgent(ctx context.Context, s session) (*tinkv1.Hardware, error) {

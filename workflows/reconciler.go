@@ -17,6 +17,7 @@ import (
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
 	"github.com/ingot/ingot/internal/base/conflict"
 	"github.com/ingot/ingot/internal/base/exported"
+	"github.com/ingot/ingot/internal/machine/phase"
 	"github.com/ingot/ingot/internal/machine/timeline"
 	"github.com/ingot/ingot/workflows/internal/protocol"
 )
@@ -128,9 +129,7 @@ func (e *Engine) prepare(ctx context.Context, workflow *tinkv1.Workflow) (reconc
 		return reconcile.Result{}, nil
 	}
 	if missing, isMissing := errors.AsType[missingInput](err); isMissing {
-		workflow.Status = tinkv1.WorkflowStatus{}
-		setCondition(&workflow.Status, tinkv1.TemplateRenderedSuccess, metav1.ConditionFalse, "NotFound", missing.Error())
-		return reconcile.Result{}, e.client.Status().Update(ctx, workflow)
+		return reconcile.Result{}, e.awaitInput(ctx, workflow, missing)
 	}
 	if err != nil {
 		return reconcile.Result{}, err
@@ -167,6 +166,17 @@ func (e *Engine) prepare(ctx context.Context, workflow *tinkv1.Workflow) (reconc
 		return reconcile.Result{}, err
 	}
 	return reconcile.Result{}, e.open(ctx, workflow, hardware)
+}
+
+// awaitInput says in the status what the Workflow lacks, and on the timeline of its machine if that is there.
+func (e *Engine) awaitInput(ctx context.Context, workflow *tinkv1.Workflow, missing missingInput) error {
+	workflow.Status = tinkv1.WorkflowStatus{}
+	setCondition(&workflow.Status, tinkv1.TemplateRenderedSuccess, metav1.ConditionFalse, "NotFound", missing.Error())
+	if hardware, err := hardwareOf(ctx, e.client, workflow); err == nil && hardware.Name != "" {
+		detail := fmt.Sprintf("the Workflow %s waits: %v", workflow.Name, missing)
+		e.signs.next.Record(phase.EventOf(hardware, timeline.Power, timeline.Warning, detail))
+	}
+	return e.client.Status().Update(ctx, workflow)
 }
 
 // failRender ends a Workflow whose tasks cannot be run, and tells the machine that has mac.

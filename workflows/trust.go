@@ -1,6 +1,7 @@
 package workflows
 
 import (
+	"cmp"
 	"crypto"
 	"crypto/hmac"
 	"crypto/rand"
@@ -99,6 +100,8 @@ type nonce struct {
 	secret string
 	// spentOn is what the nonce bought. The same purchase may be repeated.
 	spentOn string
+	// used is set once the machine has shown it, even if there was nothing to buy.
+	used bool
 }
 
 func (n *nonces) issue(mac net.HardwareAddr) string {
@@ -112,16 +115,35 @@ func (n *nonces) issue(mac net.HardwareAddr) string {
 	return secret
 }
 
+// find returns nil unless secret is the machine's nonce. Its caller holds the lock.
+func (n *nonces) find(mac net.HardwareAddr, secret string) *nonce {
+	issued := n.byMAC[mac.String()]
+	if issued == nil || subtle.ConstantTimeCompare([]byte(issued.secret), []byte(secret)) != 1 {
+		return nil
+	}
+	return issued
+}
+
+// firstUse tells whether secret is the machine's nonce and has not been shown before, which holds once in each boot.
+func (n *nonces) firstUse(mac net.HardwareAddr, secret string) bool {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	issued := n.find(mac, secret)
+	if issued == nil || issued.used {
+		return false
+	}
+	issued.used = true
+	return true
+}
+
 // spend tells whether secret is the machine's nonce and is good for purchase.
 func (n *nonces) spend(mac net.HardwareAddr, secret, purchase string) bool {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	issued := n.byMAC[mac.String()]
-	if issued == nil || subtle.ConstantTimeCompare([]byte(issued.secret), []byte(secret)) != 1 {
+	issued := n.find(mac, secret)
+	if issued == nil {
 		return false
 	}
-	if issued.spentOn == "" {
-		issued.spentOn = purchase
-	}
+	issued.used, issued.spentOn = true, cmp.Or(issued.spentOn, purchase)
 	return issued.spentOn == purchase
 }
