@@ -47,7 +47,7 @@ func postJob(workflow *tinkv1.Workflow) bootJob {
 }
 
 // checkBootMode tells why a Workflow's bootMode cannot work.
-func (e *Engine) checkBootMode(workflow *tinkv1.Workflow, hardware *tinkv1.Hardware) error {
+func (r *reconciler) checkBootMode(workflow *tinkv1.Workflow, hardware *tinkv1.Hardware) error {
 	switch mode := workflow.Spec.BootOptions.BootMode; {
 	case mode == "":
 		return nil
@@ -57,7 +57,7 @@ func (e *Engine) checkBootMode(workflow *tinkv1.Workflow, hardware *tinkv1.Hardw
 		return fmt.Errorf("bootMode %s needs a hardwareRef, to find the BMC", mode)
 	case hardware.Spec.BMCRef == nil:
 		return fmt.Errorf("bootMode %s needs a BMC, and Hardware %s has no bmcRef: add one, or leave bootMode out and power the machine on by hand", mode, hardware.Name)
-	case !e.hasJobs:
+	case !r.hasJobs:
 		return errors.New("bootMode needs the bmc.tinkerbell.org kinds, which this store lacks: install their CRDs and start Ingot again")
 	}
 	return nil
@@ -84,23 +84,23 @@ func setJob(status *tinkv1.WorkflowStatus, name string, job tinkv1.JobStatus) {
 }
 
 // followJob takes a Workflow through PREPARING or POST.
-func (e *Engine) followJob(ctx context.Context, workflow *tinkv1.Workflow) error {
-	found, err := e.findHold(ctx, e.live, workflow)
+func (r *reconciler) followJob(ctx context.Context, workflow *tinkv1.Workflow) error {
+	found, err := r.ledger.findHold(ctx, r.live, workflow)
 	if err != nil {
 		return err
 	}
 	if found != nil {
-		return e.obey(ctx, workflow, found)
+		return r.obey(ctx, workflow, found)
 	}
-	hardware, err := hardwareOf(ctx, e.live, workflow)
+	hardware, err := hardwareOf(ctx, r.live, workflow)
 	if client.IgnoreNotFound(err) != nil {
 		return err
 	}
 	if err == nil {
-		err = e.checkBootMode(workflow, hardware)
+		err = r.checkBootMode(workflow, hardware)
 	}
 	if err != nil {
-		return e.failBoot(ctx, workflow, tinkv1.BootJobSetupFailed, err.Error())
+		return r.failBoot(ctx, workflow, tinkv1.BootJobSetupFailed, err.Error())
 	}
 	plan, next := preparingJob(workflow, hardware), tinkv1.WorkflowStatePending
 	if workflow.Status.State == tinkv1.WorkflowStatePost {
@@ -110,26 +110,26 @@ func (e *Engine) followJob(ctx context.Context, workflow *tinkv1.Workflow) error
 	if len(plan.actions) == 0 {
 		// The user has taken the boot options out since.
 		status.State = next
-		return e.client.Status().Update(ctx, workflow)
+		return r.client.Status().Update(ctx, workflow)
 	}
 
 	job, known := &bmcv1.Job{}, status.BootOptions.Jobs[plan.name]
-	err = e.live.Get(ctx, client.ObjectKey{Namespace: workflow.Namespace, Name: plan.name}, job)
+	err = r.live.Get(ctx, client.ObjectKey{Namespace: workflow.Namespace, Name: plan.name}, job)
 	switch ours := metav1.IsControlledBy(job, workflow); {
 	case client.IgnoreNotFound(err) != nil:
 		return err
 	case !ours && known.UID != "":
 		// It may have finished, and a second one would cut the machine's power again.
-		return e.failBoot(ctx, workflow, tinkv1.BootJobFailed, "Job "+plan.name+" was deleted: make the Workflow again")
+		return r.failBoot(ctx, workflow, tinkv1.BootJobFailed, "Job "+plan.name+" was deleted: make the Workflow again")
 	case err != nil:
-		return e.startJob(ctx, workflow, hardware, plan)
+		return r.startJob(ctx, workflow, hardware, plan)
 	case !ours:
 		// An earlier Workflow of the same name left it.
-		if err := e.client.Delete(ctx, job, client.Preconditions{UID: &job.UID}); client.IgnoreNotFound(err) != nil {
+		if err := r.client.Delete(ctx, job, client.Preconditions{UID: &job.UID}); client.IgnoreNotFound(err) != nil {
 			return err
 		}
 		setJob(status, plan.name, tinkv1.JobStatus{ExistingJobDeleted: true})
-		return e.storeChanges(ctx, workflow, stored)
+		return r.storeChanges(ctx, workflow, stored)
 	}
 
 	known.UID, known.Complete = job.UID, job.Status.Conditions.IsTrue(bmcv1.Completed)
@@ -144,34 +144,34 @@ func (e *Engine) followJob(ctx context.Context, workflow *tinkv1.Workflow) error
 		setCondition(status, tinkv1.BootJobRunning, metav1.ConditionTrue, "Running", "Job "+plan.name)
 	}
 	if job.Status.Conditions.IsTrue(bmcv1.Failed) {
-		return e.failBoot(ctx, workflow, tinkv1.BootJobFailed, "Job "+plan.name+": "+job.Status.Conditions.Get(bmcv1.Failed).Message)
+		return r.failBoot(ctx, workflow, tinkv1.BootJobFailed, "Job "+plan.name+": "+job.Status.Conditions.Get(bmcv1.Failed).Message)
 	}
 	if known.Complete {
 		setCondition(status, tinkv1.BootJobComplete, metav1.ConditionTrue, "Complete", "Job "+plan.name)
 		status.State = next
 	}
-	return e.storeChanges(ctx, workflow, stored)
+	return r.storeChanges(ctx, workflow, stored)
 }
 
-func (e *Engine) storeChanges(ctx context.Context, workflow *tinkv1.Workflow, stored *tinkv1.WorkflowStatus) error {
+func (r *reconciler) storeChanges(ctx context.Context, workflow *tinkv1.Workflow, stored *tinkv1.WorkflowStatus) error {
 	if equality.Semantic.DeepEqual(&workflow.Status, stored) {
 		return nil
 	}
-	return e.client.Status().Update(ctx, workflow)
+	return r.client.Status().Update(ctx, workflow)
 }
 
 // startJob makes the Job. Its owner reference, and not the status, tells a later
 // run of Ingot that it was made.
-func (e *Engine) startJob(ctx context.Context, workflow *tinkv1.Workflow, hardware *tinkv1.Hardware, plan bootJob) error {
+func (r *reconciler) startJob(ctx context.Context, workflow *tinkv1.Workflow, hardware *tinkv1.Hardware, plan bootJob) error {
 	if workflow.Spec.BootOptions.BootMode == tinkv1.BootModeNetboot && !slices.ContainsFunc(hardware.Spec.Interfaces, allowsNetboot) {
 		if workflow.Status.Condition(tinkv1.BootJobSetupFailed) != nil {
 			return nil
 		}
 		message := fmt.Sprintf("Hardware %s may not netboot, so its power is left alone: set its allowPXE, or make the Workflow again with toggleAllowNetboot", hardware.Name)
 		setCondition(&workflow.Status, tinkv1.BootJobSetupFailed, metav1.ConditionTrue, "NetbootNotAllowed", message)
-		return e.storeAndTell(ctx, workflow, timeline.Event{Stage: timeline.Power, Kind: timeline.Warning, Detail: message})
+		return r.storeAndTell(ctx, workflow, timeline.Event{Stage: timeline.Power, Kind: timeline.Warning, Detail: message})
 	}
-	err := e.client.Create(ctx, &bmcv1.Job{
+	err := r.client.Create(ctx, &bmcv1.Job{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: workflow.Namespace, Name: plan.name,
 			OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(workflow, tinkv1.GroupVersion.WithKind("Workflow"))},
@@ -179,17 +179,32 @@ func (e *Engine) startJob(ctx context.Context, workflow *tinkv1.Workflow, hardwa
 		Spec: bmcv1.JobSpec{MachineRef: bmcv1.MachineRef{Namespace: workflow.Namespace, Name: hardware.Spec.BMCRef.Name}, Tasks: plan.actions},
 	})
 	if apierrors.IsInvalid(err) {
-		err = e.failBoot(ctx, workflow, tinkv1.BootJobSetupFailed, err.Error())
+		err = r.failBoot(ctx, workflow, tinkv1.BootJobSetupFailed, err.Error())
 	}
 	return err
 }
 
-func (e *Engine) failBoot(ctx context.Context, workflow *tinkv1.Workflow, condition, message string) error {
+func (r *reconciler) failBoot(ctx context.Context, workflow *tinkv1.Workflow, condition, message string) error {
 	workflow.Status.State = tinkv1.WorkflowStateFailed
 	if _, action := current(&workflow.Status); action != nil {
 		// Users look for a failure's reason at the first action that is not done.
 		action.Message = protocol.Clip("not started: " + message)
 	}
 	setCondition(&workflow.Status, condition, metav1.ConditionTrue, "Error", message)
-	return e.storeAndTell(ctx, workflow, timeline.Event{Stage: timeline.Power, Kind: timeline.Failed, Detail: message})
+	return r.storeAndTell(ctx, workflow, timeline.Event{Stage: timeline.Power, Kind: timeline.Failed, Detail: message})
+}
+
+// deleteJobs stops what a BMC has yet to do for the Workflow.
+func (r *reconciler) deleteJobs(ctx context.Context, workflow *tinkv1.Workflow) error {
+	for name := range workflow.Status.BootOptions.Jobs {
+		job := &bmcv1.Job{}
+		err := r.live.Get(ctx, client.ObjectKey{Namespace: workflow.Namespace, Name: name}, job)
+		if err == nil && metav1.IsControlledBy(job, workflow) {
+			err = r.client.Delete(ctx, job, client.Preconditions{UID: &job.UID})
+		}
+		if client.IgnoreNotFound(err) != nil {
+			return err
+		}
+	}
+	return nil
 }

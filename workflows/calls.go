@@ -22,54 +22,64 @@ import (
 // notableSkew is the clock error from which the user is told of it.
 const notableSkew = time.Minute
 
+// openForAgent indexes open Workflows by the MAC of the machine whose turn it is.
+const openForAgent = "openForAgent"
+
+func agentOfOpen(object client.Object) []string {
+	if workflow := object.(*tinkv1.Workflow); isOpen(workflow) {
+		return []string{workflow.Status.AgentID}
+	}
+	return nil
+}
+
 type nothing struct{}
 
-func (e *Engine) enroll(ctx context.Context, in protocol.Enrollment) (protocol.Assignment, error) {
+func (srv *agentServer) enroll(ctx context.Context, in protocol.Enrollment) (protocol.Assignment, error) {
 	mac, err := net.ParseMAC(in.MAC)
 	if err != nil || in.Token == "" {
 		return protocol.Assignment{}, refusef("an enrolment needs a MAC address and a token")
 	}
-	workflow, err := e.oldestOpenWorkflow(ctx, mac)
+	workflow, err := srv.oldestOpenWorkflow(ctx, mac)
 	if workflow == nil {
-		if err == nil && e.nonces.firstUse(mac, in.Nonce) {
+		if err == nil && srv.nonces.firstUse(mac, in.Nonce) {
 			idle := timeline.Event{Stage: timeline.Agent, Kind: timeline.Idle, Detail: "HookOS is up, and waits for a Workflow"}
-			e.record(session{mac: mac, workflow: &tinkv1.Workflow{}}, idle)
+			srv.record(session{mac: mac, workflow: &tinkv1.Workflow{}}, idle)
 		}
 		return protocol.Assignment{Clock: time.Now()}, err
 	}
 	tokenDigest := digest(in.Token)
-	if !e.nonces.spend(mac, in.Nonce, string(workflow.UID)+tokenDigest) {
+	if !srv.nonces.spend(mac, in.Nonce, string(workflow.UID)+tokenDigest) {
 		return protocol.Assignment{}, errUnknownAgent
 	}
 	s := session{mac: mac, workflow: workflow}
-	e.announce(s)
-	installs, err := e.knownInstalls(ctx, s)
+	srv.announce(s)
+	installs, err := srv.ledger.knownInstalls(ctx, s)
 	if err != nil {
 		return protocol.Assignment{}, err
 	}
 	if task, _ := current(&workflow.Status); task.TokenDigest != tokenDigest {
 		restartTask(&workflow.Status, tokenDigest)
-		if err := e.client.Status().Update(ctx, workflow); err != nil {
+		if err := srv.client.Status().Update(ctx, workflow); err != nil {
 			return protocol.Assignment{}, err
 		}
-		e.record(s, timeline.Event{Stage: timeline.Agent, Detail: "HookOS is up" + describeSkew(time.Since(in.Clock))})
+		srv.record(s, timeline.Event{Stage: timeline.Agent, Detail: "HookOS is up" + describeSkew(time.Since(in.Clock))})
 	}
 	return protocol.Assignment{Workflow: client.ObjectKeyFromObject(workflow).String(), Clock: time.Now(), Installs: installs}, nil
 }
 
 // announce says which disks the machine stands to lose, unless the phase controller has.
 // An agent that waits in HookOS may find its Workflow before that controller does.
-func (e *Engine) announce(s session) {
-	tracker, tracks := e.signs.next.(interface{ Expect(timeline.Event) })
-	if hardware := e.listedHardware(s); tracks && hardware.UID != "" {
+func (srv *agentServer) announce(s session) {
+	tracker, tracks := srv.signs.next.(interface{ Expect(timeline.Event) })
+	if hardware := srv.listedHardware(s); tracks && hardware.UID != "" {
 		tracker.Expect(phase.Standing(hardware, s.workflow))
 	}
 }
 
 // oldestOpenWorkflow returns the Workflow whose turn it is on the machine, or nil.
-func (e *Engine) oldestOpenWorkflow(ctx context.Context, mac net.HardwareAddr) (*tinkv1.Workflow, error) {
+func (srv *agentServer) oldestOpenWorkflow(ctx context.Context, mac net.HardwareAddr) (*tinkv1.Workflow, error) {
 	var open tinkv1.WorkflowList
-	if err := e.client.List(ctx, &open, client.MatchingFields{openForAgent: mac.String()}); err != nil || len(open.Items) == 0 {
+	if err := srv.client.List(ctx, &open, client.MatchingFields{openForAgent: mac.String()}); err != nil || len(open.Items) == 0 {
 		return nil, err
 	}
 	oldest := slices.MinFunc(open.Items, func(a, b tinkv1.Workflow) int {
@@ -77,14 +87,14 @@ func (e *Engine) oldestOpenWorkflow(ctx context.Context, mac net.HardwareAddr) (
 	})
 	// The cache may still show a Workflow that has just ended.
 	workflow := &tinkv1.Workflow{}
-	if err := e.live.Get(ctx, client.ObjectKeyFromObject(&oldest), workflow); err != nil {
+	if err := srv.live.Get(ctx, client.ObjectKeyFromObject(&oldest), workflow); err != nil {
 		return nil, client.IgnoreNotFound(err)
 	}
 	if task, _ := (session{mac: mac, workflow: workflow}).turn(); task == nil {
 		return nil, nil
 	}
 	// The controller is about to take a held Workflow out of the way, and the agent asks again.
-	if found, err := e.findHold(ctx, e.live, workflow); found != nil || err != nil {
+	if found, err := srv.ledger.findHold(ctx, srv.live, workflow); found != nil || err != nil {
 		return nil, err
 	}
 	return workflow, nil
@@ -120,23 +130,23 @@ func orderOf(task *tinkv1.Task, action *tinkv1.Action) protocol.Action {
 	}
 }
 
-func (e *Engine) next(ctx context.Context, s session, _ nothing) (protocol.Step, error) {
+func (srv *agentServer) next(ctx context.Context, s session, _ nothing) (protocol.Step, error) {
 	task, action := s.turn()
 	if action == nil {
 		return protocol.Step{Ended: !isOpen(s.workflow) && !isDisabled(s.workflow)}, nil
 	}
-	if found, err := e.findHold(ctx, e.live, s.workflow); found != nil || err != nil {
+	if found, err := srv.ledger.findHold(ctx, srv.live, s.workflow); found != nil || err != nil {
 		return protocol.Step{}, err
 	}
 	order, err := s.reveal(task, action)
 	if err != nil {
 		event := timeline.Event{Stage: timeline.Action, Kind: timeline.Failed, Detail: action.Name + ": " + err.Error()}
 		endAction(&s.workflow.Status, tinkv1.WorkflowStateFailed, err.Error(), time.Now())
-		return protocol.Step{Ended: true}, e.storeAndTell(ctx, s.workflow, event)
+		return protocol.Step{Ended: true}, srv.storeAndTell(ctx, s.workflow, event)
 	}
 	step := protocol.Step{Action: &order}
 	order.Finishes, order.Last = finishes(task, action), isLast(task, action)
-	hardware, err := e.hardwareOfAgent(ctx, s)
+	hardware, err := srv.hardwareOfAgent(ctx, s)
 	if client.IgnoreNotFound(err) != nil {
 		return protocol.Step{}, err
 	}
@@ -157,19 +167,40 @@ func (e *Engine) next(ctx context.Context, s session, _ nothing) (protocol.Step,
 		ready(&order.Later[i])
 	}
 	if action.State == tinkv1.WorkflowStatePending {
-		if err := e.rememberProgramInstall(ctx, s, task); err != nil {
+		if err := srv.ledger.rememberProgramInstall(ctx, s, task); err != nil {
 			return protocol.Step{}, err
 		}
 		startAction(&s.workflow.Status, time.Now())
-		if err := e.client.Status().Update(ctx, s.workflow); err != nil {
+		if err := srv.client.Status().Update(ctx, s.workflow); err != nil {
 			return protocol.Step{}, err
 		}
-		e.record(s, timeline.Event{Stage: timeline.Action, Detail: step.Action.Name, Begins: true})
+		srv.record(s, timeline.Event{Stage: timeline.Action, Detail: step.Action.Name, Begins: true})
 	}
 	return step, nil
 }
 
-func (e *Engine) progress(_ context.Context, s session, in protocol.Progress) (nothing, error) {
+func (srv *agentServer) image(ctx context.Context, s session, in protocol.ImageRequest) (protocol.Image, error) {
+	action, err := s.running(protocol.ActionImage, protocol.ActionOCIImage)
+	if err != nil {
+		return protocol.Image{}, err
+	}
+	image, err := srv.supplier.image(ctx, s, action, in)
+	if err == nil && !in.Announces {
+		err = srv.ledger.rememberDisk(ctx, s, action.Environment[destDisk], in.Disk)
+	}
+	return image, err
+}
+
+// writing records the install no earlier, since a wipe erases every disk that has a record.
+func (srv *agentServer) writing(ctx context.Context, s session, in protocol.Writing) (nothing, error) {
+	action, err := s.running(protocol.ActionImage, protocol.ActionOCIImage)
+	if err != nil {
+		return nothing{}, err
+	}
+	return nothing{}, srv.ledger.rememberDisk(ctx, s, action.Environment[destDisk], in.Disk)
+}
+
+func (srv *agentServer) progress(_ context.Context, s session, in protocol.Progress) (nothing, error) {
 	_, action := s.turn()
 	if action == nil {
 		return nothing{}, refusef("no action of this machine is running")
@@ -178,15 +209,15 @@ func (e *Engine) progress(_ context.Context, s session, in protocol.Progress) (n
 	if in.Message == "" {
 		event = timeline.Event{Stage: timeline.Action, Kind: timeline.Progress, Detail: action.Name, Done: in.Done, Total: in.Total}
 	}
-	e.record(s, event)
+	srv.record(s, event)
 	return nothing{}, nil
 }
 
 // result stores an action's outcome. Its answer is the agent's leave to go on,
 // and to reboot.
-func (e *Engine) result(ctx context.Context, s session, in protocol.Result) (nothing, error) {
-	e.reporting.Store(s.workflow.UID, true)
-	defer e.reporting.Delete(s.workflow.UID)
+func (srv *agentServer) result(ctx context.Context, s session, in protocol.Result) (nothing, error) {
+	srv.reporting.Store(s.workflow.UID, true)
+	defer srv.reporting.Delete(s.workflow.UID)
 	outcome := tinkv1.WorkflowStateSuccess
 	if in.TimedOut {
 		outcome = tinkv1.WorkflowStateTimeout
@@ -200,7 +231,7 @@ func (e *Engine) result(ctx context.Context, s session, in protocol.Result) (not
 		order.Last = isLast(task, action)
 		reboots, message := order.Boots() || order.MayReboot() || in.AlreadyInstalled, protocol.Clip(s.presentable(in.Message))
 		if outcome == tinkv1.WorkflowStateSuccess && !in.AlreadyInstalled {
-			if err := e.forgetErased(ctx, s, task, order); err != nil {
+			if err := srv.ledger.forgetErased(ctx, s, task, order); err != nil {
 				return nothing{}, err
 			}
 		}
@@ -211,7 +242,7 @@ func (e *Engine) result(ctx context.Context, s session, in protocol.Result) (not
 			setCondition(status, tinkv1.DiskRefused, metav1.ConditionTrue, "NoConsent", message)
 		}
 		if outcome == tinkv1.WorkflowStateSuccess && (in.AlreadyInstalled || finishes(task, action)) {
-			if err := e.rememberInstall(ctx, s, task); err != nil {
+			if err := srv.ledger.rememberInstall(ctx, s, task); err != nil {
 				return nothing{}, err
 			}
 		}
@@ -220,18 +251,18 @@ func (e *Engine) result(ctx context.Context, s session, in protocol.Result) (not
 		} else {
 			endAction(status, outcome, message, time.Now())
 		}
-		if err := e.client.Status().Update(ctx, s.workflow); err != nil {
+		if err := srv.client.Status().Update(ctx, s.workflow); err != nil {
 			return nothing{}, err
 		}
 		if outcome != tinkv1.WorkflowStateSuccess {
-			e.record(s, event)
+			srv.record(s, event)
 		} else if reboots {
-			e.record(s, timeline.Event{Stage: timeline.Reboot, Detail: "restarting into the installed OS"})
+			srv.record(s, timeline.Event{Stage: timeline.Reboot, Detail: "restarting into the installed OS"})
 		}
 	} else if !s.hasStored(in.ActionID, outcome) {
 		return nothing{}, refusef("action %q of this machine is not running", in.ActionID)
 	}
-	return nothing{}, e.endNetboot(ctx, s.workflow)
+	return nothing{}, srv.endNetboot(ctx, s.workflow)
 }
 
 func (s session) hasStored(actionID string, outcome tinkv1.WorkflowState) bool {
@@ -251,11 +282,4 @@ func (s session) running(builtins ...string) (protocol.Action, error) {
 		}
 	}
 	return protocol.Action{}, refusef("no %s action of this machine is running", builtins[0])
-}
-
-func (e *Engine) record(s session, event timeline.Event) {
-	hardware := e.listedHardware(s)
-	event.Namespace, event.Machine, event.MAC = hardware.Namespace, hardware.Name, s.mac
-	event.Detail = s.presentable(event.Detail)
-	e.options.Events.Record(event)
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"go.uber.org/zap"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
@@ -42,11 +43,11 @@ func testIdleAgent(m *machine) {
 	agent, nonce := m.newClient(), m.engine.IssueNonce(m.mac)
 	for i, shown := range []string{"forged", nonce, nonce} {
 		m.ok(errOf(agent.Enroll(m.ctx, m.mac, shown)))
-		if got := m.story(); len(got) != min(i, 1) {
-			m.Fatalf("after call %d the story is %q", i, got)
+		want := []string{"agent idle HookOS is up, and waits for a Workflow"}[:min(i, 1)]
+		if got := m.wholeStory(); !slices.Equal(got, want) {
+			m.Fatalf("after call %d got %q, want %q", i, got, want)
 		}
 	}
-	m.expectStory("agent idle HookOS is up, and waits for a Workflow")
 	m.order(m.name, oneTask("image2disk, environment: {DEST_DISK: /dev/sdb}"))
 	m.ok(m.enroll(agent, nonce))
 	// No phase controller runs here, as if it were slow.
@@ -108,10 +109,9 @@ func testNewBoot(m *machine) {
 
 // restarted returns an Engine that has only what outlives a process.
 func (m *machine) restarted(images ImageSource) *Engine {
-	identity, err := loadIdentity(m.engine.options)
+	options := Options{Key: m.engine.identity.keyPEM, Images: images, Events: m.site, Log: zap.NewNop()}
+	engine, err := joinParts(m.engine.client, m.engine.live, options)
 	m.ok(err)
-	engine := &Engine{options: m.engine.options, client: m.engine.client, live: m.engine.live, identity: identity}
-	engine.options.Images = images
 	return engine
 }
 

@@ -121,16 +121,15 @@ func testDeadAgent(m *machine) {
 		var workflow tinkv1.Workflow
 		m.ok(m.store.Get(m.ctx, client.ObjectKey{Namespace: "default", Name: m.name}, &workflow))
 		workflow.Status.Tasks[0].Actions[0].ExecutionStart.Time = started
-		m.ok(errOf(engine.enforceTimeouts(m.ctx, &workflow, now)))
+		m.ok(errOf(engine.reconciler.enforceTimeouts(m.ctx, &workflow, now)))
 		return m.status().State == tinkv1.WorkflowStateTimeout
 	}
 	longAgo, restarted := time.Now().Add(-24*time.Hour), m.restarted(nil)
-	restarted.signs.started = time.Now()
 	if endsBy(restarted, longAgo, restarted.signs.started.Add(silentGrace+59*time.Second)) {
 		m.Fatal("the time in which Ingot was stopped has counted")
 	}
 	older := m.restarted(nil)
-	older.signs.next, older.options.Events = m.site, &older.signs
+	older.signs.started = longAgo
 	_, agent = m.bootAndMove(older)
 	m.begin(agent, "1.1")
 	heard := time.Now()

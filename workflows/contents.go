@@ -16,18 +16,18 @@ import (
 
 // contents makes the files for which AWS's writefile asks the metadata service
 // or a DHCP server, neither of which a machine could trust.
-func (e *Engine) contents(ctx context.Context, s session, in protocol.ContentsRequest) (protocol.Contents, error) {
+func (srv *agentServer) contents(ctx context.Context, s session, in protocol.ContentsRequest) (protocol.Contents, error) {
 	action, err := s.running(protocol.ActionWriteFile)
 	if err != nil {
 		return protocol.Contents{}, err
 	}
-	hardware, err := e.hardwareOfAgent(ctx, s)
+	hardware, err := srv.hardwareOfAgent(ctx, s)
 	if client.IgnoreNotFound(err) != nil {
 		return protocol.Contents{}, err
 	}
 	contents, err := contentsFor(hardware, s.mac, action.Environment, in.UserData)
 	if err != nil {
-		return protocol.Contents{}, refusef("Hardware %q: %v", e.machineName(s), err)
+		return protocol.Contents{}, refusef("Hardware %q: %v", srv.machineName(s), err)
 	}
 	return contents, nil
 }

@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
-	"sync"
 	"time"
 
 	"go.uber.org/zap"
@@ -18,9 +16,6 @@ import (
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
 	"github.com/ingot/ingot/internal/machine/timeline"
 )
-
-// openForAgent indexes open Workflows by the MAC of the machine whose turn it is.
-const openForAgent = "openForAgent"
 
 // Options configures an Engine. Every field but Supplies is required, and one of KeyFile and Key.
 type Options struct {
@@ -34,61 +29,42 @@ type Options struct {
 	Log      *zap.Logger
 }
 
-// Engine runs Workflows.
+// Engine runs Workflows. It only joins the controller to the agents' server, whose methods it has.
 type Engine struct {
-	options Options
-	// client reads from the manager's cache, and live from the API server.
-	client   client.Client
-	live     client.Reader
-	identity identity
-	nonces   nonces
-	signs    lifeSigns
-	// reporting has the UID of each Workflow whose agent waits for the answer to a result.
-	reporting sync.Map
-	// hasJobs says that the manager knows BMC Jobs.
-	hasJobs bool
+	*agentServer
+	reconciler *reconciler
 }
 
 // NewEngine adds the Workflow controller to mgr. Call Serve once mgr has started.
 func NewEngine(ctx context.Context, mgr manager.Manager, options Options) (*Engine, error) {
-	identity, err := loadIdentity(options)
-	if err != nil {
-		return nil, fmt.Errorf("the key that agents trust, %s: %w", cmp.Or(options.KeyFile, "as given"), err)
-	}
-	engine := &Engine{options: options, client: mgr.GetClient(), live: mgr.GetAPIReader(), identity: identity}
-	engine.signs.next, engine.signs.started, engine.options.Events = options.Events, time.Now(), &engine.signs
-	err = mgr.GetFieldIndexer().IndexField(ctx, &tinkv1.Workflow{}, openForAgent, func(object client.Object) []string {
-		if workflow := object.(*tinkv1.Workflow); isOpen(workflow) {
-			return []string{workflow.Status.AgentID}
-		}
-		return nil
-	})
+	engine, err := joinParts(mgr.GetClient(), mgr.GetAPIReader(), options)
 	if err != nil {
 		return nil, err
 	}
-	if err := mgr.GetFieldIndexer().IndexField(ctx, &tinkv1.Hardware{}, hardwareByMAC, macsOf); err != nil {
-		return nil, err
-	}
+	indexer := mgr.GetFieldIndexer()
 	err = errors.Join(
 		corev1.AddToScheme(mgr.GetScheme()),
 		infrav1.AddToScheme(mgr.GetScheme()),
-		mgr.GetFieldIndexer().IndexField(ctx, &infrav1.TinkerbellMachine{}, machineByHardware, claimedHardwareOf),
-		mgr.GetFieldIndexer().IndexField(ctx, &tinkv1.Workflow{}, workflowByConcern, concernsOf),
-		mgr.GetFieldIndexer().IndexField(ctx, &tinkv1.Hardware{}, hardwareByAgentID, agentIDOf),
-		engine.warnOfIgnoredHardware(ctx, mgr.GetCache()),
+		indexer.IndexField(ctx, &tinkv1.Workflow{}, openForAgent, agentOfOpen),
+		indexer.IndexField(ctx, &tinkv1.Workflow{}, workflowByConcern, concernsOf),
+		indexer.IndexField(ctx, &tinkv1.Hardware{}, hardwareByMAC, macsOf),
+		indexer.IndexField(ctx, &tinkv1.Hardware{}, hardwareByAgentID, agentIDOf),
+		indexer.IndexField(ctx, &infrav1.TinkerbellMachine{}, machineByHardware, claimedHardwareOf),
+		engine.reconciler.warnOfIgnoredHardware(ctx, mgr.GetCache()),
 	)
 	if err != nil {
 		return nil, err
 	}
-	return engine, engine.addController(mgr)
+	return engine, engine.reconciler.addController(mgr)
 }
 
-// Fingerprint is the SHA-256 digest of the public key that agents must pin.
-func (e *Engine) Fingerprint() [32]byte { return e.identity.fingerprint }
-
-// IssueNonce returns a secret with which the machine can enrol once. It voids
-// that machine's earlier one.
-func (e *Engine) IssueNonce(mac net.HardwareAddr) string {
-	e.signs.note(mac)
-	return e.nonces.issue(mac)
+func joinParts(cached client.Client, live client.Reader, options Options) (*Engine, error) {
+	identity, err := loadIdentity(options)
+	if err != nil {
+		return nil, fmt.Errorf("the key that agents trust, %s: %w", cmp.Or(options.KeyFile, "as given"), err)
+	}
+	shared := &store{client: cached, live: live, signs: lifeSigns{next: options.Events, started: time.Now()}}
+	server := &agentServer{store: shared, ledger: ledger{shared}, identity: identity, log: options.Log}
+	server.supplier = supplier{options.Supplies, options.Images}
+	return &Engine{server, &reconciler{store: shared, ledger: ledger{shared}}}, nil
 }

@@ -291,8 +291,13 @@ func (m *machine) finish(agent *protocol.Client, id string) {
 	m.ok(agent.Result(m.ctx, protocol.Result{ActionID: id}))
 }
 
-// story returns the machine's events as lines of stage, kind and detail.
-func (m *machine) story() (lines []string) {
+// story returns the machine's events as lines of stage, kind and detail. It leaves out that
+// the agent is idle, since that depends on whether it calls before its Workflow has opened.
+func (m *machine) story() []string {
+	return slices.DeleteFunc(m.wholeStory(), func(line string) bool { return strings.HasPrefix(line, "agent idle") })
+}
+
+func (m *machine) wholeStory() (lines []string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for _, event := range m.events {

@@ -17,12 +17,12 @@ func hasEnded(workflow *tinkv1.Workflow) bool {
 }
 
 // keepFinished gives a Workflow the outcome that it arrived with, and nothing else of its old status.
-func (e *Engine) keepFinished(ctx context.Context, workflow *tinkv1.Workflow, outcome exported.Outcome) error {
+func (r *reconciler) keepFinished(ctx context.Context, workflow *tinkv1.Workflow, outcome exported.Outcome) error {
 	workflow.Status = tinkv1.WorkflowStatus{State: tinkv1.WorkflowState(outcome)}
 	message := fmt.Sprintf("the Workflow is a copy of one that was run or ordered elsewhere, and is not run again. To run it, "+
 		"make it from a manifest with no status, no ownerReferences and no annotation %s", exported.Annotation)
 	setCondition(&workflow.Status, tinkv1.Imported, metav1.ConditionTrue, "NotRunAgain", message)
-	return e.client.Status().Update(ctx, workflow)
+	return r.client.Status().Update(ctx, workflow)
 }
 
 // mustNoteOutcome leaves out a cluster's Workflows, since their copies never run.
@@ -31,7 +31,7 @@ func mustNoteOutcome(workflow *tinkv1.Workflow) bool {
 }
 
 // noteOutcome puts the outcome where it stays with a copy of the Workflow, whichever tool restores that.
-func (e *Engine) noteOutcome(ctx context.Context, workflow *tinkv1.Workflow) error {
+func (r *reconciler) noteOutcome(ctx context.Context, workflow *tinkv1.Workflow) error {
 	if !mustNoteOutcome(workflow) {
 		return nil
 	}
@@ -39,5 +39,5 @@ func (e *Engine) noteOutcome(ctx context.Context, workflow *tinkv1.Workflow) err
 	metav1.SetMetaDataAnnotation(&workflow.ObjectMeta, exported.Annotation, string(workflow.Status.State))
 	// The version keeps the note off a new Workflow of the same name.
 	patch := client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})
-	return client.IgnoreNotFound(e.client.Patch(ctx, workflow, patch))
+	return client.IgnoreNotFound(r.client.Patch(ctx, workflow, patch))
 }

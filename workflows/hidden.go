@@ -96,7 +96,7 @@ func hiddenSecret(workflow *tinkv1.Workflow) *corev1.Secret {
 }
 
 // hideSecrets moves the secrets of a status that r has just rendered into a Secret, if there are any.
-func (e *Engine) hideSecrets(ctx context.Context, workflow *tinkv1.Workflow, r rendering) error {
+func (st *store) hideSecrets(ctx context.Context, workflow *tinkv1.Workflow, r rendering) error {
 	r.hardware = withoutSecrets(r.hardware)
 	harmless, _ := r.run() // If it fails, no value is known to be harmless.
 	hidden := hide(&workflow.Status, &harmless)
@@ -109,22 +109,22 @@ func (e *Engine) hideSecrets(ctx context.Context, workflow *tinkv1.Workflow, r r
 	}
 	secret := hiddenSecret(workflow)
 	secret.Data = map[string][]byte{hiddenKey: content}
-	if err = e.client.Create(ctx, secret); apierrors.IsAlreadyExists(err) {
+	if err = st.client.Create(ctx, secret); apierrors.IsAlreadyExists(err) {
 		// The status that went with it was never stored.
-		err = e.client.Patch(ctx, secret, client.Merge)
+		err = st.client.Patch(ctx, secret, client.Merge)
 	}
 	return err
 }
 
 // loadHidden returns nothing if the Secret is gone or damaged, which reveal then tells.
-func (e *Engine) loadHidden(ctx context.Context, workflow *tinkv1.Workflow) (hidden hiddenValues, err error) {
+func (st *store) loadHidden(ctx context.Context, workflow *tinkv1.Workflow) (hidden hiddenValues, err error) {
 	hasAny := false
 	eachValue(&workflow.Status, func(_, _, value string, _ func(string)) { hasAny = hasAny || strings.HasSuffix(value, hiddenMark) })
 	if !hasAny {
 		return nil, nil
 	}
 	secret := hiddenSecret(workflow)
-	err = e.live.Get(ctx, client.ObjectKeyFromObject(secret), secret)
+	err = st.live.Get(ctx, client.ObjectKeyFromObject(secret), secret)
 	_ = json.Unmarshal(secret.Data[hiddenKey], &hidden)
 	return hidden, client.IgnoreNotFound(err)
 }

@@ -1,6 +1,7 @@
 package workflows
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -10,9 +11,9 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	bmcv1 "github.com/ingot/ingot/api/bmc/v1alpha1"
+	infrav1 "github.com/ingot/ingot/api/infrastructure/v1beta1"
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
-	"github.com/ingot/ingot/internal/machine/timeline"
+	"github.com/ingot/ingot/internal/machine/phase"
 )
 
 // The reasons of the condition Waiting.
@@ -37,24 +38,24 @@ type hold struct {
 
 // findHold returns nil if a rendered Workflow may go on. Every step that touches a machine asks it first.
 // from reads the Hardware and its claim, and must be the store itself where a machine is about to be touched.
-func (e *Engine) findHold(ctx context.Context, from client.Reader, workflow *tinkv1.Workflow) (*hold, error) {
+func (l ledger) findHold(ctx context.Context, from client.Reader, workflow *tinkv1.Workflow) (*hold, error) {
 	own, err := hardwareOf(ctx, from, workflow)
 	if client.IgnoreNotFound(err) != nil {
 		return nil, err
 	}
 	// A cluster replaces its own Workflow when a machine's MAC is corrected.
 	if state := workflow.Status.State; state == tinkv1.WorkflowStatePending && !isClusters(workflow) {
-		if err := e.checkHardwareRef(ctx, &workflow.Status, own); err != nil {
+		if err := l.checkHardwareRef(ctx, &workflow.Status, own); err != nil {
 			return &hold{reasonWrongHardware, err.Error(), workflow.Status.AgentID}, nil //nolint:nilerr // The fault is the Workflow's.
 		}
 	}
 	for _, mac := range machinesAhead(workflow) {
-		listed, err := e.hardwareWithMAC(ctx, from, mac, own)
+		listed, err := l.hardwareWithMAC(ctx, from, mac, own)
 		if err != nil {
 			return nil, err
 		}
 		for _, hardware := range listed {
-			if found, err := e.holdOn(ctx, from, workflow, hardware, mac); found != nil || err != nil {
+			if found, err := l.holdOn(ctx, from, workflow, hardware, mac); found != nil || err != nil {
 				return found, err
 			}
 		}
@@ -73,10 +74,10 @@ func machinesAhead(workflow *tinkv1.Workflow) (macs []string) {
 	return macs
 }
 
-func (e *Engine) holdOn(ctx context.Context, from client.Reader, workflow *tinkv1.Workflow,
+func (l ledger) holdOn(ctx context.Context, from client.Reader, workflow *tinkv1.Workflow,
 	hardware *tinkv1.Hardware, mac string,
 ) (*hold, error) {
-	machine, err := e.claimant(ctx, from, hardware)
+	machine, err := l.claimant(ctx, from, hardware)
 	name := client.ObjectKeyFromObject(hardware)
 	isOwn := name == client.ObjectKey{Namespace: workflow.Namespace, Name: workflow.Spec.HardwareRef}
 	switch {
@@ -97,7 +98,7 @@ func (e *Engine) holdOn(ctx context.Context, from client.Reader, workflow *tinkv
 
 // findReclaim holds a Workflow that has waited behind a cluster a little longer, if that cluster goes on.
 // It returns how long. Otherwise it would start to erase a machine that is free only between two Machines.
-func (e *Engine) findReclaim(ctx context.Context, stored *tinkv1.WorkflowStatus) (*hold, time.Duration, error) {
+func (l ledger) findReclaim(ctx context.Context, stored *tinkv1.WorkflowStatus) (*hold, time.Duration, error) {
 	waiting, left := stored.Condition(tinkv1.Waiting), reclaimTime
 	switch {
 	case waiting == nil || waiting.Time == nil:
@@ -107,7 +108,7 @@ func (e *Engine) findReclaim(ctx context.Context, stored *tinkv1.WorkflowStatus)
 	case waiting.Reason != reasonClaimed:
 		return nil, 0, nil
 	}
-	listed, err := e.hardwareWithMAC(ctx, e.live, stored.AgentID, &tinkv1.Hardware{})
+	listed, err := l.hardwareWithMAC(ctx, l.live, stored.AgentID, &tinkv1.Hardware{})
 	if err != nil || left <= 0 {
 		return nil, 0, err
 	}
@@ -118,7 +119,7 @@ func (e *Engine) findReclaim(ctx context.Context, stored *tinkv1.WorkflowStatus)
 		}
 		cluster := &metav1.PartialObjectMetadata{}
 		cluster.SetGroupVersionKind(clusterv1.GroupVersion.WithKind("Cluster"))
-		err := e.live.Get(ctx, client.ObjectKey{Namespace: hardware.Namespace, Name: installs[len(installs)-1].Cluster}, cluster)
+		err := l.live.Get(ctx, client.ObjectKey{Namespace: hardware.Namespace, Name: installs[len(installs)-1].Cluster}, cluster)
 		if client.IgnoreNotFound(err) != nil {
 			return nil, 0, err
 		}
@@ -131,44 +132,53 @@ func (e *Engine) findReclaim(ctx context.Context, stored *tinkv1.WorkflowStatus)
 	return nil, 0, nil
 }
 
-// obey stops a Workflow for a hold. One that has not begun waits, and is rendered again afterwards.
-// One that has begun fails, since what it did so far may not be there afterwards.
-func (e *Engine) obey(ctx context.Context, workflow *tinkv1.Workflow, h *hold) error {
-	status := &workflow.Status
-	if err := e.deleteJobs(ctx, workflow); err != nil {
-		return err
-	}
-	if h.reason == reasonWrongHardware {
-		return e.failRender(ctx, workflow, h.mac, h.message)
-	}
-	switch status.State {
-	case tinkv1.WorkflowStatePost:
-		return e.failBoot(ctx, workflow, tinkv1.BootJobFailed, h.message)
-	case tinkv1.WorkflowStateRunning:
-		message := "stopped, since " + h.message
-		endAction(status, tinkv1.WorkflowStateFailed, message, time.Now())
-		return e.storeAndTell(ctx, workflow, timeline.Event{Stage: timeline.Action, Kind: timeline.Warning, Detail: message})
-	}
-	if old := status.Condition(tinkv1.Waiting); old != nil && old.Message == h.message && status.AgentID == h.mac {
-		return nil
-	}
-	*status = tinkv1.WorkflowStatus{AgentID: h.mac}
-	setCondition(status, tinkv1.Waiting, metav1.ConditionTrue, h.reason, h.message)
-	detail := fmt.Sprintf("the Workflow %s waits: %s", workflow.Name, h.message)
-	return e.storeAndTell(ctx, workflow, timeline.Event{Stage: timeline.Power, Kind: timeline.Warning, Detail: detail})
-}
+const (
+	machineKind = "TinkerbellMachine"
+	// machineByHardware indexes TinkerbellMachines by the Hardware that they have claimed.
+	machineByHardware = "machineByHardware"
+)
 
-// deleteJobs stops what a BMC has yet to do for the Workflow.
-func (e *Engine) deleteJobs(ctx context.Context, workflow *tinkv1.Workflow) error {
-	for name := range workflow.Status.BootOptions.Jobs {
-		job := &bmcv1.Job{}
-		err := e.live.Get(ctx, client.ObjectKey{Namespace: workflow.Namespace, Name: name}, job)
-		if err == nil && metav1.IsControlledBy(job, workflow) {
-			err = e.client.Delete(ctx, job, client.Preconditions{UID: &job.UID})
-		}
-		if client.IgnoreNotFound(err) != nil {
-			return err
-		}
+func claimedHardwareOf(object client.Object) []string {
+	if spec := object.(*infrav1.TinkerbellMachine).Spec; spec.ProviderID != "" {
+		return []string{spec.HardwareName}
 	}
 	return nil
+}
+
+// claimant returns the TinkerbellMachine that has claimed hardware, or nil. One that the store lacks has only its name.
+// The claim is in the Hardware's labels and in the machine's spec. Either counts, since `kubectl replace` drops labels.
+func (st *store) claimant(ctx context.Context, from client.Reader, hardware *tinkv1.Hardware) (*infrav1.TinkerbellMachine, error) {
+	key := client.ObjectKey{
+		Namespace: cmp.Or(hardware.Labels[tinkv1.OwnerNamespaceLabel], hardware.Namespace),
+		Name:      hardware.Labels[tinkv1.OwnerNameLabel],
+	}
+	if key.Name == "" {
+		var machines infrav1.TinkerbellMachineList
+		err := st.client.List(ctx, &machines, client.InNamespace(hardware.Namespace), client.MatchingFields{machineByHardware: hardware.Name})
+		if err != nil || len(machines.Items) == 0 {
+			return nil, err
+		}
+		return &machines.Items[0], nil
+	}
+	machine := &infrav1.TinkerbellMachine{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}}
+	return machine, client.IgnoreNotFound(from.Get(ctx, key, machine))
+}
+
+// describeClaimant names a machine's cluster, as far as it is known.
+func describeClaimant(machine *infrav1.TinkerbellMachine) string {
+	if cluster := machine.Labels[clusterv1.ClusterNameLabel]; cluster != "" {
+		return "the cluster " + cluster
+	}
+	return "the cluster of the TinkerbellMachine " + machine.Name
+}
+
+// isClusters tells whether the Workflow was made for a cluster's machine.
+func isClusters(workflow *tinkv1.Workflow) bool {
+	return slices.ContainsFunc(workflow.OwnerReferences, func(owner metav1.OwnerReference) bool { return owner.Kind == machineKind })
+}
+
+// isFirstInstall tells whether the Workflow installs the machine that has claimed hardware, and has yet to.
+// It goes by the owner's UID, which no Workflow from another store has.
+func isFirstInstall(workflow *tinkv1.Workflow, hardware *tinkv1.Hardware, machine *infrav1.TinkerbellMachine) bool {
+	return metav1.IsControlledBy(workflow, machine) && !phase.IsProvisioned(hardware) && !machine.Status.Initialization.Provisioned
 }

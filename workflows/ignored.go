@@ -64,14 +64,14 @@ func ignoredOfHardware(hardware *tinkv1.Hardware) []string {
 }
 
 // warnOfIgnoredHardware speaks up when a Hardware arrives, since it may never get a Workflow.
-func (e *Engine) warnOfIgnoredHardware(ctx context.Context, informers cache.Informers) error {
+func (r *reconciler) warnOfIgnoredHardware(ctx context.Context, informers cache.Informers) error {
 	informer, err := informers.GetInformer(ctx, &tinkv1.Hardware{})
 	if err != nil {
 		return err
 	}
 	warn := func(hardware *tinkv1.Hardware, known []string) {
 		if fields := ignoredOfHardware(hardware); len(fields) > 0 && !slices.Equal(fields, known) {
-			e.options.Events.Record(timeline.Event{
+			r.signs.Record(timeline.Event{
 				Namespace: hardware.Namespace, Machine: hardware.Name, MAC: bootMAC(hardware), Stage: timeline.Power, Kind: timeline.Warning,
 				Detail: "Ingot does not act on this Hardware's " + strings.Join(fields, "; "),
 			})

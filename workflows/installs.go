@@ -18,6 +18,9 @@ import (
 // rememberedInstalls is enough for one on each of a machine's disks.
 const rememberedInstalls = 32
 
+// ledger keeps the record of each machine's installs, and finds the holds that keep a Workflow off a machine.
+type ledger struct{ *store }
+
 // installID is what a task leaves on the disk that it installs.
 func (s session) installID(task *tinkv1.Task) string { return string(s.workflow.UID) + "/" + task.ID }
 
@@ -55,8 +58,8 @@ func finishes(task *tinkv1.Task, action *tinkv1.Action) bool {
 
 // knownInstalls returns the installs that this store saw finish. One that it only ordered is not among them:
 // an old copy of the store would take that for leave to erase a node that has worked ever since.
-func (e *Engine) knownInstalls(ctx context.Context, s session) ([]string, error) {
-	hardware, err := e.hardwareOfAgent(ctx, s)
+func (l ledger) knownInstalls(ctx context.Context, s session) ([]string, error) {
+	hardware, err := l.hardwareOfAgent(ctx, s)
 	var known []string
 	for _, install := range hardware.Status.Installs {
 		if install.Finished && !slices.Contains(known, install.ID) {
@@ -67,13 +70,13 @@ func (e *Engine) knownInstalls(ctx context.Context, s session) ([]string, error)
 }
 
 // rememberDisk records an install before its first write. identity is the agent's name for the disk that it chose.
-func (e *Engine) rememberDisk(ctx context.Context, s session, name, identity string) error {
+func (l ledger) rememberDisk(ctx context.Context, s session, name, identity string) error {
 	task, _ := s.turn()
 	install := s.newInstall(task, name)
 	if isKind(identity, disk.ByID) {
 		install.Drive = identity
 	}
-	return e.changeInstalls(ctx, s, func(installs []tinkv1.Install) ([]tinkv1.Install, error) {
+	return l.changeInstalls(ctx, s, func(installs []tinkv1.Install) ([]tinkv1.Install, error) {
 		for _, other := range installs {
 			if other.ID == install.ID && haveSwappedNames(other, install) {
 				return nil, refusef("%s now means %s, which has the task's image for %s: name both disks by id",
@@ -89,7 +92,7 @@ func haveSwappedNames(a, b tinkv1.Install) bool {
 }
 
 // rememberProgramInstall records a node that containers are about to install, since they ask for no image.
-func (e *Engine) rememberProgramInstall(ctx context.Context, s session, task *tinkv1.Task) error {
+func (l ledger) rememberProgramInstall(ctx context.Context, s session, task *tinkv1.Task) error {
 	install := s.newInstall(task, "")
 	writesImage := anyOrder(task, task.Actions, protocol.Action.WritesImage)
 	if install.Cluster == "" || writesImage || !anyOrder(task, task.Actions, protocol.Action.RunsProgram) {
@@ -101,15 +104,15 @@ func (e *Engine) rememberProgramInstall(ctx context.Context, s session, task *ti
 			break
 		}
 	}
-	return e.changeInstalls(ctx, s, func(installs []tinkv1.Install) ([]tinkv1.Install, error) {
+	return l.changeInstalls(ctx, s, func(installs []tinkv1.Install) ([]tinkv1.Install, error) {
 		return withInstall(installs, install), nil
 	})
 }
 
 // rememberInstall records that a task's disks can boot.
-func (e *Engine) rememberInstall(ctx context.Context, s session, task *tinkv1.Task) error {
+func (l ledger) rememberInstall(ctx context.Context, s session, task *tinkv1.Task) error {
 	isOurs := func(install tinkv1.Install) bool { return install.ID == s.installID(task) }
-	return e.changeInstalls(ctx, s, func(installs []tinkv1.Install) ([]tinkv1.Install, error) {
+	return l.changeInstalls(ctx, s, func(installs []tinkv1.Install) ([]tinkv1.Install, error) {
 		// An old copy of the store hears from the disk of an install whose start it never saw.
 		if !slices.ContainsFunc(installs, isOurs) {
 			for _, action := range task.Actions {
@@ -126,12 +129,12 @@ func (e *Engine) rememberInstall(ctx context.Context, s session, task *tinkv1.Ta
 }
 
 // forgetErased drops the installs that an action, which has just succeeded, has erased, or whose drive is gone.
-func (e *Engine) forgetErased(ctx context.Context, s session, task *tinkv1.Task, order protocol.Action) error {
+func (l ledger) forgetErased(ctx context.Context, s session, task *tinkv1.Task, order protocol.Action) error {
 	if !order.Erases() {
 		return nil
 	}
 	written := s.newInstall(task, order.Environment[destDisk])
-	return e.changeInstalls(ctx, s, func(installs []tinkv1.Install) ([]tinkv1.Install, error) {
+	return l.changeInstalls(ctx, s, func(installs []tinkv1.Install) ([]tinkv1.Install, error) {
 		if order.WritesImage() {
 			return withoutOverwritten(installs, func(install tinkv1.Install) bool {
 				return install.ID == written.ID && install.Device == written.Device
@@ -206,8 +209,8 @@ func onSameDisk(a, b tinkv1.Install) bool {
 }
 
 // changeInstalls edits the record of the session's machine. A machine with no Hardware has none.
-func (e *Engine) changeInstalls(ctx context.Context, s session, edit func([]tinkv1.Install) ([]tinkv1.Install, error)) error {
-	hardware, err := e.hardwareOfAgent(ctx, s)
+func (l ledger) changeInstalls(ctx context.Context, s session, edit func([]tinkv1.Install) ([]tinkv1.Install, error)) error {
+	hardware, err := l.hardwareOfAgent(ctx, s)
 	if err != nil {
 		return client.IgnoreNotFound(err)
 	}
@@ -215,15 +218,15 @@ func (e *Engine) changeInstalls(ctx context.Context, s session, edit func([]tink
 	if err != nil {
 		return err
 	}
-	return e.storeInstalls(ctx, hardware, installs)
+	return l.storeInstalls(ctx, hardware, installs)
 }
 
-func (e *Engine) storeInstalls(ctx context.Context, hardware *tinkv1.Hardware, installs []tinkv1.Install) error {
+func (l ledger) storeInstalls(ctx context.Context, hardware *tinkv1.Hardware, installs []tinkv1.Install) error {
 	if slices.Equal(installs, hardware.Status.Installs) {
 		return nil
 	}
 	hardware.Status.Installs = slices.Clone(installs)
-	if err := e.client.Status().Update(ctx, hardware); err != nil {
+	if err := l.client.Status().Update(ctx, hardware); err != nil {
 		return err
 	}
 	// A store drops, without an error, the fields that its CRD does not list.

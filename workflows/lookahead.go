@@ -18,18 +18,18 @@ import (
 
 // lookAhead refuses an image with which the rest of the task, or the installed OS, is sure to fail. The agent has
 // not written yet, so the machine keeps what it has. What cannot be read, or may yet change, is never held against an image.
-func (e *Engine) lookAhead(ctx context.Context, s session, url string, machine protocol.ImageRequest) error {
+func (sup supplier) lookAhead(ctx context.Context, s session, url string, machine protocol.ImageRequest) error {
 	earlier, later, err := s.otherActions()
 	if err != nil {
 		return err
 	}
-	if err := e.fetchArchives(ctx, later, machine.Architecture); err != nil {
+	if err := sup.fetchArchives(ctx, later, machine.Architecture); err != nil {
 		return err
 	}
-	if e.options.Supplies.PackedImage == nil {
+	if sup.PackedImage == nil {
 		return nil
 	}
-	packed, found := e.options.Supplies.PackedImage(url)
+	packed, found := sup.PackedImage(url)
 	if !found {
 		return nil
 	}
@@ -60,17 +60,17 @@ func (s session) otherActions() (earlier, later []protocol.Action, err error) {
 }
 
 // fetchArchives finds an archive that is missing or has another checksum, and a layer for another kind of machine.
-func (e *Engine) fetchArchives(ctx context.Context, actions []protocol.Action, machine arch.Arch) error {
+func (sup supplier) fetchArchives(ctx context.Context, actions []protocol.Action, machine arch.Arch) error {
 	for _, action := range actions {
 		if action.Builtin() != protocol.ActionArchive && action.Builtin() != protocol.ActionLayer {
 			continue
 		}
-		file, err := e.fetchArchive(ctx, action)
+		file, err := sup.fetchArchive(ctx, action)
 		if err != nil {
 			return err
 		}
-		if action.Builtin() == protocol.ActionLayer && e.options.Supplies.LayerArchitecture != nil {
-			if err := layer.CheckArch(arch.Arch(e.options.Supplies.LayerArchitecture(file)), machine); err != nil {
+		if action.Builtin() == protocol.ActionLayer && sup.LayerArchitecture != nil {
+			if err := layer.CheckArch(arch.Arch(sup.LayerArchitecture(file)), machine); err != nil {
 				return refusef("%v", err)
 			}
 		}

@@ -50,7 +50,7 @@ func TestWhatWouldFailLaterIsRefusedBeforeTheFirstWrite(t *testing.T) {
 	build("hemmed", nil, root, layouttest.Part{Number: 2, MiB: 4, Type: "swap"})
 
 	s := startSite(t)
-	s.engine.options.Supplies = Supplies{
+	s.engine.supplier.Supplies = Supplies{
 		PackedImage: func(url string) (image.Packed, bool) {
 			packed, found := images[url[strings.LastIndex(url, "/")+1:]]
 			return packed, found

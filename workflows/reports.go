@@ -18,17 +18,17 @@ import (
 // maxHostKeys is more than there are kinds of key.
 const maxHostKeys = 8
 
-func (e *Engine) output(_ context.Context, s session, in protocol.Output) (nothing, error) {
+func (srv *agentServer) output(_ context.Context, s session, in protocol.Output) (nothing, error) {
 	if !isOpen(s.workflow) {
 		return nothing{}, errUnknownAgent
 	}
-	e.record(s, timeline.Event{Stage: timeline.Agent, Kind: timeline.Output, Detail: in.Text})
+	srv.record(s, timeline.Event{Stage: timeline.Agent, Kind: timeline.Output, Detail: in.Text})
 	return nothing{}, nil
 }
 
 // firstBoot takes news from the installed OS. The outcome is stored, since a
 // resumed run must know it, and it ends the token's life.
-func (e *Engine) firstBoot(ctx context.Context, s session, in protocol.FirstBoot) (nothing, error) {
+func (srv *agentServer) firstBoot(ctx context.Context, s session, in protocol.FirstBoot) (nothing, error) {
 	status := &s.workflow.Status
 	condition := status.Condition(tinkv1.FirstBootSucceeded)
 	if condition != nil && condition.Time != nil {
@@ -43,7 +43,7 @@ func (e *Engine) firstBoot(ctx context.Context, s session, in protocol.FirstBoot
 	if condition == nil {
 		// The machine may have lost power between its last action and the report of it.
 		if task, _ := s.turn(); task != nil && s.installID(task) == s.seededInstall() {
-			if err := e.rememberInstall(ctx, s, task); err != nil {
+			if err := srv.ledger.rememberInstall(ctx, s, task); err != nil {
 				return nothing{}, err
 			}
 			endTask(status, "the installed OS has started", time.Now())
@@ -56,37 +56,37 @@ func (e *Engine) firstBoot(ctx context.Context, s session, in protocol.FirstBoot
 		events = append(events, timeline.Event{Stage: timeline.OS, Kind: timeline.Output, Detail: in.Output})
 	}
 	if in.Outcome != "" {
-		if err := e.storeHostKeys(ctx, s, in.HostKeys); err != nil {
+		if err := srv.storeHostKeys(ctx, s, in.HostKeys); err != nil {
 			return nothing{}, err
 		}
 		events = append(events, conclude(condition, in.Outcome, protocol.Clip(s.presentable(in.Message))))
 	}
 	if changed {
-		if err := e.client.Status().Update(ctx, s.workflow); err != nil {
+		if err := srv.client.Status().Update(ctx, s.workflow); err != nil {
 			return nothing{}, err
 		}
 	}
 	for _, event := range events {
-		e.record(s, event)
+		srv.record(s, event)
 	}
 	return nothing{}, nil
 }
 
 // storeHostKeys replaces the machine's SSH host keys. It keeps nothing of a line but
 // its key, since the machine wrote it and ssh will read it.
-func (e *Engine) storeHostKeys(ctx context.Context, s session, lines []string) error {
+func (srv *agentServer) storeHostKeys(ctx context.Context, s session, lines []string) error {
 	var keys []string
 	for _, line := range lines[:min(len(lines), maxHostKeys)] {
 		if key, _, _, _, err := ssh.ParseAuthorizedKey([]byte(line)); err == nil {
 			keys = append(keys, strings.TrimSpace(string(ssh.MarshalAuthorizedKey(key))))
 		}
 	}
-	hardware, err := e.hardwareOfAgent(ctx, s)
+	hardware, err := srv.hardwareOfAgent(ctx, s)
 	if err != nil || slices.Equal(hardware.Status.SSHHostKeys, keys) {
 		return client.IgnoreNotFound(err)
 	}
 	hardware.Status.SSHHostKeys = keys
-	return e.client.Status().Update(ctx, hardware)
+	return srv.client.Status().Update(ctx, hardware)
 }
 
 func conclude(condition *tinkv1.WorkflowCondition, outcome protocol.Outcome, message string) timeline.Event {

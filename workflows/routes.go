@@ -38,6 +38,16 @@ func refusef(format string, args ...any) error {
 
 var errUnknownAgent = refusal{http.StatusForbidden, "this nonce or token is not valid"}
 
+// agentServer answers the agents that can show a nonce or a token.
+type agentServer struct {
+	*store
+	ledger   ledger
+	supplier supplier
+	identity identity
+	nonces   nonces
+	log      *zap.Logger
+}
+
 // session is an agent that has shown its token, with the Workflow as it stands now.
 type session struct {
 	mac      net.HardwareAddr
@@ -46,37 +56,41 @@ type session struct {
 }
 
 // Serve answers agents on listener until ctx ends or the listener fails.
-func (e *Engine) Serve(ctx context.Context, listener net.Listener) error {
+func (srv *agentServer) Serve(ctx context.Context, listener net.Listener) error {
 	server := &http.Server{
-		Handler:     e.routes(),
-		TLSConfig:   &tls.Config{Certificates: []tls.Certificate{e.identity.certificate}, MinVersion: tls.VersionTLS13},
+		Handler:     srv.routes(),
+		TLSConfig:   &tls.Config{Certificates: []tls.Certificate{srv.identity.certificate}, MinVersion: tls.VersionTLS13},
 		IdleTimeout: 2 * time.Minute,
 		Protocols:   new(http.Protocols),
 	}
 	// Agents speak no HTTP/2, in which one connection could hold hundreds of requests.
 	server.Protocols.SetHTTP1(true)
-	if err := connlimit.Connections().Serve(ctx, server, listener, e.options.Log); err != nil {
+	if err := connlimit.Connections().Serve(ctx, server, listener, srv.log); err != nil {
 		return fmt.Errorf("serving agents on %s: %w", listener.Addr(), err)
 	}
 	return nil
 }
 
-func (e *Engine) routes() http.Handler {
+func (srv *agentServer) routes() http.Handler {
 	router := chi.NewRouter()
-	router.Post(protocol.EnrollPath, handle(e, func(r *http.Request, in protocol.Enrollment) (protocol.Assignment, error) {
-		return e.enroll(r.Context(), in)
+	router.Post(protocol.EnrollPath, handle(srv, func(r *http.Request, in protocol.Enrollment) (protocol.Assignment, error) {
+		return srv.enroll(r.Context(), in)
 	}))
-	router.Post(protocol.NextPath, authenticated(e, holdsAgentToken, e.next))
-	router.Post(protocol.ProgressPath, authenticated(e, holdsAgentToken, e.progress))
-	router.Post(protocol.ResultPath, authenticated(e, holdsAgentToken, e.result))
-	e.supplyRoutes(router)
-	router.Post(protocol.SeedPath, authenticated(e, holdsAgentToken, e.seed))
-	router.Post(protocol.OutputPath, authenticated(e, holdsAgentToken, e.output))
-	router.Post(protocol.FirstBootPath, authenticated(e, e.holdsFirstBootToken, e.firstBoot))
+	router.Post(protocol.NextPath, authenticated(srv, holdsAgentToken, srv.next))
+	router.Post(protocol.ProgressPath, authenticated(srv, holdsAgentToken, srv.progress))
+	router.Post(protocol.ResultPath, authenticated(srv, holdsAgentToken, srv.result))
+	router.Post(protocol.ImagePath, authenticated(srv, holdsAgentToken, srv.image))
+	router.Post(protocol.WritingPath, authenticated(srv, holdsAgentToken, srv.writing))
+	router.Post(protocol.ArchivePath, authenticated(srv, holdsAgentToken, srv.supplier.archive))
+	router.Post(protocol.ContainerPath, authenticated(srv, holdsAgentToken, srv.supplier.container))
+	router.Post(protocol.ContentsPath, authenticated(srv, holdsAgentToken, srv.contents))
+	router.Post(protocol.SeedPath, authenticated(srv, holdsAgentToken, srv.seed))
+	router.Post(protocol.OutputPath, authenticated(srv, holdsAgentToken, srv.output))
+	router.Post(protocol.FirstBootPath, authenticated(srv, srv.holdsFirstBootToken, srv.firstBoot))
 	return router
 }
 
-func handle[In, Out any](e *Engine, call func(*http.Request, In) (Out, error)) http.HandlerFunc {
+func handle[In, Out any](srv *agentServer, call func(*http.Request, In) (Out, error)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		var in In
 		if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, protocol.MaxRequest)).Decode(&in); err != nil {
@@ -103,7 +117,7 @@ func handle[In, Out any](e *Engine, call func(*http.Request, In) (Out, error)) h
 		case errors.As(err, &refused):
 			http.Error(w, refused.reason, refused.status)
 		default:
-			e.options.Log.Warn("could not answer an agent", zap.String("path", r.URL.Path), zap.Error(err))
+			srv.log.Warn("could not answer an agent", zap.String("path", r.URL.Path), zap.Error(err))
 			http.Error(w, "the admin machine could not reach its store", http.StatusServiceUnavailable)
 		}
 	}
@@ -116,13 +130,13 @@ func holdsAgentToken(token string, _ session, task tinkv1.Task) bool {
 	return task.TokenDigest == digest(token)
 }
 
-func (e *Engine) holdsFirstBootToken(token string, s session, _ tinkv1.Task) bool {
-	return digest(e.identity.firstBootToken(s.workflow.UID, s.mac)) == digest(token)
+func (srv *agentServer) holdsFirstBootToken(token string, s session, _ tinkv1.Task) bool {
+	return digest(srv.identity.firstBootToken(s.workflow.UID, s.mac)) == digest(token)
 }
 
-func authenticated[In, Out any](e *Engine, holds tokenCheck, call func(context.Context, session, In) (Out, error)) http.HandlerFunc {
-	return handle(e, func(r *http.Request, in In) (out Out, err error) {
-		s, err := e.authenticate(r, holds)
+func authenticated[In, Out any](srv *agentServer, holds tokenCheck, call func(context.Context, session, In) (Out, error)) http.HandlerFunc {
+	return handle(srv, func(r *http.Request, in In) (out Out, err error) {
+		s, err := srv.authenticate(r, holds)
 		if err != nil {
 			return out, err
 		}
@@ -130,14 +144,14 @@ func authenticated[In, Out any](e *Engine, holds tokenCheck, call func(context.C
 	})
 }
 
-func (e *Engine) authenticate(r *http.Request, holds tokenCheck) (session, error) {
+func (srv *agentServer) authenticate(r *http.Request, holds tokenCheck) (session, error) {
 	token, hasToken := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer ")
 	namespace, name, _ := strings.Cut(r.Header.Get(protocol.WorkflowHeader), "/")
 	key, workflow := client.ObjectKey{Namespace: namespace, Name: name}, &tinkv1.Workflow{}
 	// The cache turns away made-up names at no cost to the store.
-	err := e.client.Get(r.Context(), key, &tinkv1.Workflow{})
+	err := srv.client.Get(r.Context(), key, &tinkv1.Workflow{})
 	if err == nil && hasToken {
-		err = e.live.Get(r.Context(), key, workflow)
+		err = srv.live.Get(r.Context(), key, workflow)
 	}
 	if err != nil && !apierrors.IsNotFound(err) {
 		return session{}, err
@@ -145,7 +159,7 @@ func (e *Engine) authenticate(r *http.Request, holds tokenCheck) (session, error
 	for _, task := range workflow.Status.Tasks {
 		mac, err := net.ParseMAC(task.AgentID)
 		if s := (session{mac: mac, workflow: workflow}); err == nil && holds(token, s, task) {
-			s.hidden, err = e.loadHidden(r.Context(), workflow)
+			s.hidden, err = srv.loadHidden(r.Context(), workflow)
 			return s, err
 		}
 	}

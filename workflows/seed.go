@@ -58,12 +58,12 @@ type route struct {
 	OnLink bool `json:"on-link,omitempty"`
 }
 
-func (e *Engine) seed(ctx context.Context, s session, _ nothing) (protocol.Seed, error) {
+func (srv *agentServer) seed(ctx context.Context, s session, _ nothing) (protocol.Seed, error) {
 	action, err := s.running(protocol.ActionSeed, protocol.ActionBottlerocketSeed)
 	if err != nil {
 		return protocol.Seed{}, err
 	}
-	hardware, err := e.hardwareOfAgent(ctx, s)
+	hardware, err := srv.hardwareOfAgent(ctx, s)
 	if client.IgnoreNotFound(err) != nil {
 		return protocol.Seed{}, err
 	}
@@ -72,13 +72,13 @@ func (e *Engine) seed(ctx context.Context, s session, _ nothing) (protocol.Seed,
 		seed, err = bottlerocketSeed(hardware, s.mac, extraAddress, action.Environment["IFNAME"])
 	} else {
 		seed, err = noCloudSeed(hardware, s.mac, string(s.workflow.UID), extraAddress)
-		seed.FirstBootToken = e.identity.firstBootToken(s.workflow.UID, s.mac)
+		seed.FirstBootToken = srv.identity.firstBootToken(s.workflow.UID, s.mac)
 	}
 	if err != nil {
-		return protocol.Seed{}, refusef("Hardware %q: %v", e.machineName(s), err)
+		return protocol.Seed{}, refusef("Hardware %q: %v", srv.machineName(s), err)
 	}
 	// The keys that are stored went with the last OS.
-	return seed, e.storeHostKeys(ctx, s, nil)
+	return seed, srv.storeHostKeys(ctx, s, nil)
 }
 
 // listedNIC returns the static network and the host name that hardware gives a MAC.

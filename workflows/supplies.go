@@ -9,8 +9,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/go-chi/chi/v5"
-
 	"github.com/ingot/ingot/internal/base/arch"
 	"github.com/ingot/ingot/internal/base/redact"
 	"github.com/ingot/ingot/internal/image"
@@ -40,67 +38,46 @@ type Supplies struct {
 	LayerArchitecture func(supply.File) string
 }
 
-func (e *Engine) supplyRoutes(router chi.Router) {
-	router.Post(protocol.ImagePath, authenticated(e, holdsAgentToken, e.image))
-	router.Post(protocol.WritingPath, authenticated(e, holdsAgentToken, e.writing))
-	router.Post(protocol.ArchivePath, authenticated(e, holdsAgentToken, e.archive))
-	router.Post(protocol.ContainerPath, authenticated(e, holdsAgentToken, e.container))
-	router.Post(protocol.ContentsPath, authenticated(e, holdsAgentToken, e.contents))
+// supplier fetches what a running action asks for, and checks it before the machine's first write.
+type supplier struct {
+	Supplies
+	images ImageSource
 }
 
-func (e *Engine) image(ctx context.Context, s session, in protocol.ImageRequest) (protocol.Image, error) {
-	action, err := s.running(protocol.ActionImage, protocol.ActionOCIImage)
-	if err != nil {
-		return protocol.Image{}, err
-	}
+func (sup supplier) image(ctx context.Context, s session, action protocol.Action, in protocol.ImageRequest) (protocol.Image, error) {
 	if action.Environment["IMG_URL"] == "" {
 		return protocol.Image{}, refusef("the action sets no IMG_URL")
 	}
-	url, indexDigest, err := e.offerImage(ctx, action, in.Architecture)
+	url, indexDigest, err := sup.offerImage(ctx, action, in.Architecture)
 	if err != nil {
 		return protocol.Image{}, fetchFailure(err)
 	}
-	if err := e.checkArchitecture(url, in.Architecture); err != nil {
+	if err := sup.checkArchitecture(url, in.Architecture); err != nil {
 		return protocol.Image{}, err
 	}
-	if err := e.lookAhead(ctx, s, url, in); err != nil {
-		return protocol.Image{}, err
-	}
-	if !in.Announces {
-		err = e.rememberDisk(ctx, s, action.Environment[destDisk], in.Disk)
-	}
-	return protocol.Image{URL: url, IndexDigest: indexDigest}, err
-}
-
-// writing records the install no earlier, since a wipe erases every disk that has a record.
-func (e *Engine) writing(ctx context.Context, s session, in protocol.Writing) (nothing, error) {
-	action, err := s.running(protocol.ActionImage, protocol.ActionOCIImage)
-	if err != nil {
-		return nothing{}, err
-	}
-	return nothing{}, e.rememberDisk(ctx, s, action.Environment[destDisk], in.Disk)
+	return protocol.Image{URL: url, IndexDigest: indexDigest}, sup.lookAhead(ctx, s, url, in)
 }
 
 // checkArchitecture goes by the agent's word, since a Hardware's may be wrong or missing.
-func (e *Engine) checkArchitecture(url string, machine arch.Arch) error {
-	if e.options.Supplies.ImageArchitecture == nil || machine.Name() == "" {
+func (sup supplier) checkArchitecture(url string, machine arch.Arch) error {
+	if sup.ImageArchitecture == nil || machine.Name() == "" {
 		return nil
 	}
-	if found := arch.Arch(e.options.Supplies.ImageArchitecture(url)); found != "" && found != machine {
+	if found := arch.Arch(sup.ImageArchitecture(url)); found != "" && found != machine {
 		return refusef("the image is for %s, and this machine is %s, so its disk is left as it is: "+
 			"give it an image for %[2]s, and list it with the arch %[3]s", found.Name(), machine.Name(), machine.Kernel())
 	}
 	return nil
 }
 
-func (e *Engine) offerImage(ctx context.Context, action protocol.Action, machine arch.Arch) (url, indexDigest string, err error) {
+func (sup supplier) offerImage(ctx context.Context, action protocol.Action, machine arch.Arch) (url, indexDigest string, err error) {
 	const scheme = "oci://"
-	env, readsRegistries := action.Environment, e.options.Supplies.OCIDisk != nil
+	env, readsRegistries := action.Environment, sup.OCIDisk != nil
 	switch plain := action.Builtin() == protocol.ActionImage; {
 	case plain && readsRegistries && strings.HasPrefix(env["IMG_URL"], scheme):
-		return e.options.Supplies.OCIDisk(ctx, env["IMG_URL"], registry.Access{Arch: machine})
+		return sup.OCIDisk(ctx, env["IMG_URL"], registry.Access{Arch: machine})
 	case plain:
-		return e.options.Images(ctx, env["IMG_URL"])
+		return sup.images(ctx, env["IMG_URL"])
 	case !readsRegistries:
 		return "", "", errors.New("this server reads no registries")
 	}
@@ -109,18 +86,18 @@ func (e *Engine) offerImage(ctx context.Context, action protocol.Action, machine
 		return "", "", fmt.Errorf("SKIP_VERIFY is %q: write true or false", env["SKIP_VERIFY"])
 	}
 	access := registry.Access{Username: env["REGISTRY_USERNAME"], Password: env["REGISTRY_PASSWORD"], SkipVerify: skipVerify, Arch: machine}
-	return e.options.Supplies.OCIDisk(ctx, scheme+strings.TrimPrefix(env["IMG_URL"], scheme), access)
+	return sup.OCIDisk(ctx, scheme+strings.TrimPrefix(env["IMG_URL"], scheme), access)
 }
 
-func (e *Engine) container(ctx context.Context, s session, in protocol.ContainerRequest) (supply.File, error) {
+func (sup supplier) container(ctx context.Context, s session, in protocol.ContainerRequest) (supply.File, error) {
 	action, err := s.running("")
 	if err != nil {
 		return supply.File{}, refusef("no container action of this machine is running")
 	}
-	if e.options.Supplies.Container == nil {
+	if sup.Container == nil {
 		return supply.File{}, refusef("%s is not built in, and this server reads no registries", action.WorkingImage())
 	}
-	file, err := e.options.Supplies.Container(ctx, action.WorkingImage(), in.Architecture)
+	file, err := sup.Container(ctx, action.WorkingImage(), in.Architecture)
 	if err != nil {
 		return supply.File{}, fetchFailure(err)
 	}
@@ -143,23 +120,23 @@ func withholdCredentials(action *protocol.Action) {
 	}
 }
 
-func (e *Engine) archive(ctx context.Context, s session, _ nothing) (supply.File, error) {
+func (sup supplier) archive(ctx context.Context, s session, _ nothing) (supply.File, error) {
 	action, err := s.running(protocol.ActionArchive, protocol.ActionLayer)
 	if err != nil {
 		return supply.File{}, err
 	}
-	return e.fetchArchive(ctx, action)
+	return sup.fetchArchive(ctx, action)
 }
 
-func (e *Engine) fetchArchive(ctx context.Context, action protocol.Action) (supply.File, error) {
+func (sup supplier) fetchArchive(ctx context.Context, action protocol.Action) (supply.File, error) {
 	source, checksum := action.Environment["ARCHIVE_URL"], strings.ToLower(action.Environment["TARFILE_CHECKSUM"])
 	if source == "" {
 		return supply.File{}, refusef("the action %q sets no ARCHIVE_URL", action.Name)
 	}
-	if e.options.Supplies.Archive == nil {
+	if sup.Archive == nil {
 		return supply.File{}, refusef("this server fetches no archives")
 	}
-	file, err := e.options.Supplies.Archive(ctx, source)
+	file, err := sup.Archive(ctx, source)
 	if err != nil {
 		return supply.File{}, fetchFailure(err)
 	}

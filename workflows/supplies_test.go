@@ -16,7 +16,7 @@ import (
 func TestAnAgentGetsWhatItsRunningActionNeedsAndNoMore(t *testing.T) {
 	const drive = "/dev/disk/by-id/ata-S1"
 	s := startSite(t)
-	s.engine.options.Supplies = Supplies{
+	s.engine.supplier.Supplies = Supplies{
 		Archive: func(_ context.Context, source string) (supply.File, error) {
 			return supply.File{URL: source, Checksums: []string{"sha256:aa", "sha512:bb"}}, nil
 		},
@@ -93,7 +93,7 @@ func TestAnUnlistedWorkerGetsNothingOfTheWorkflowsHardware(t *testing.T) {
 
 func TestAnImageForAnotherArchitectureIsRefused(t *testing.T) {
 	s := startSite(t)
-	s.engine.options.Supplies = Supplies{
+	s.engine.supplier.Supplies = Supplies{
 		ImageArchitecture: func(url string) string { return strings.TrimPrefix(filepath.Ext(url), ".") },
 		OCIDisk: func(_ context.Context, _ string, access registry.Access) (string, string, error) {
 			return "entry." + access.Arch.String(), "", nil

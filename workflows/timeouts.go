@@ -47,7 +47,7 @@ func (l *lifeSigns) deadline(task *tinkv1.Task, action *tinkv1.Action) time.Time
 
 // enforceTimeouts ends a running Workflow whose time is up. A live agent ends its
 // own action on time, so an action's timeout matters here only for a dead one.
-func (e *Engine) enforceTimeouts(ctx context.Context, workflow *tinkv1.Workflow, now time.Time) (reconcile.Result, error) {
+func (r *reconciler) enforceTimeouts(ctx context.Context, workflow *tinkv1.Workflow, now time.Time) (reconcile.Result, error) {
 	task, action := current(&workflow.Status)
 	if action == nil {
 		return reconcile.Result{}, nil
@@ -55,7 +55,7 @@ func (e *Engine) enforceTimeouts(ctx context.Context, workflow *tinkv1.Workflow,
 	var deadline time.Time
 	var message string
 	if action.State == tinkv1.WorkflowStateRunning && action.Timeout > 0 && action.ExecutionStart != nil {
-		deadline = e.signs.deadline(task, action)
+		deadline = r.signs.deadline(task, action)
 		message = fmt.Sprintf("its timeout of %d s ran out, and the machine has been silent for %.0f minutes: check its power and its console",
 			action.Timeout, silentGrace.Minutes())
 	}
@@ -69,6 +69,6 @@ func (e *Engine) enforceTimeouts(ctx context.Context, workflow *tinkv1.Workflow,
 		return reconcile.Result{RequeueAfter: left}, nil
 	}
 	endAction(&workflow.Status, tinkv1.WorkflowStateTimeout, message, now)
-	return reconcile.Result{}, e.storeAndTell(ctx, workflow,
+	return reconcile.Result{}, r.storeAndTell(ctx, workflow,
 		timeline.Event{Stage: timeline.Action, Kind: timeline.Failed, Detail: action.Name + ": " + message})
 }

@@ -147,3 +147,12 @@ func (n *nonces) spend(mac net.HardwareAddr, secret, purchase string) bool {
 	issued.used, issued.spentOn = true, cmp.Or(issued.spentOn, purchase)
 	return issued.spentOn == purchase
 }
+
+// Fingerprint is the SHA-256 digest of the public key that agents must pin.
+func (srv *agentServer) Fingerprint() [32]byte { return srv.identity.fingerprint }
+
+// IssueNonce returns a secret with which the machine can enrol once. It voids that machine's earlier one.
+func (srv *agentServer) IssueNonce(mac net.HardwareAddr) string {
+	srv.signs.note(mac)
+	return srv.nonces.issue(mac)
+}

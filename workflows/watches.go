@@ -42,48 +42,48 @@ func concernsOf(object client.Object) []string {
 	return concerns
 }
 
-func (e *Engine) addController(mgr manager.Manager) error {
+func (r *reconciler) addController(mgr manager.Manager) error {
 	hasWork := predicate.NewPredicateFuncs(func(object client.Object) bool { return needsController(object.(*tinkv1.Workflow)) })
 	specOrClaim := builder.WithPredicates(predicate.Or[client.Object](
 		predicate.GenerationChangedPredicate{}, predicate.LabelChangedPredicate{}, predicate.AnnotationChangedPredicate{}))
 	workflows := builder.ControllerManagedBy(mgr).For(&tinkv1.Workflow{}, builder.WithPredicates(hasWork)).
 		WithOptions(controller.Options{MaxConcurrentReconciles: workers}).
-		Watches(&tinkv1.Template{}, e.wakeByName("Template")).
-		Watches(&tinkv1.Hardware{}, handler.EnqueueRequestsFromMapFunc(e.concernedByHardware), specOrClaim).
-		Watches(&infrav1.TinkerbellMachine{}, handler.EnqueueRequestsFromMapFunc(e.concernedByMachine), specOrClaim)
+		Watches(&tinkv1.Template{}, r.wakeByName("Template")).
+		Watches(&tinkv1.Hardware{}, handler.EnqueueRequestsFromMapFunc(r.concernedByHardware), specOrClaim).
+		Watches(&infrav1.TinkerbellMachine{}, handler.EnqueueRequestsFromMapFunc(r.concernedByMachine), specOrClaim)
 	// Only bootMode needs the BMC kinds, so a manager may come without them.
-	if _, err := e.client.IsObjectNamespaced(&bmcv1.Job{}); err == nil {
-		e.hasJobs = true
-		workflows = workflows.Watches(&bmcv1.Job{}, e.wakeByName("Job"))
+	if _, err := r.client.IsObjectNamespaced(&bmcv1.Job{}); err == nil {
+		r.hasJobs = true
+		workflows = workflows.Watches(&bmcv1.Job{}, r.wakeByName("Job"))
 	}
-	return workflows.Complete(reconcile.Func(e.reconcile))
+	return workflows.Complete(reconcile.Func(r.reconcile))
 }
 
-func (e *Engine) wakeByName(kind string) handler.EventHandler {
+func (r *reconciler) wakeByName(kind string) handler.EventHandler {
 	return handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, object client.Object) []reconcile.Request {
-		return e.concernedBy(ctx, concern(kind, object.GetNamespace(), object.GetName()))
+		return r.concernedBy(ctx, concern(kind, object.GetNamespace(), object.GetName()))
 	})
 }
 
-func (e *Engine) concernedByHardware(ctx context.Context, hardware client.Object) []reconcile.Request {
-	return e.concernedBy(ctx, append(macsOf(hardware), concern("Hardware", hardware.GetNamespace(), hardware.GetName()))...)
+func (r *reconciler) concernedByHardware(ctx context.Context, hardware client.Object) []reconcile.Request {
+	return r.concernedBy(ctx, append(macsOf(hardware), concern("Hardware", hardware.GetNamespace(), hardware.GetName()))...)
 }
 
-func (e *Engine) concernedByMachine(ctx context.Context, machine client.Object) []reconcile.Request {
+func (r *reconciler) concernedByMachine(ctx context.Context, machine client.Object) []reconcile.Request {
 	key := client.ObjectKey{Namespace: machine.GetNamespace(), Name: machine.(*infrav1.TinkerbellMachine).Spec.HardwareName}
 	hardware := &tinkv1.Hardware{}
-	if e.client.Get(ctx, key, hardware) != nil {
+	if r.client.Get(ctx, key, hardware) != nil {
 		// Hardware that comes later brings its own event.
 		return nil
 	}
-	return e.concernedByHardware(ctx, hardware)
+	return r.concernedByHardware(ctx, hardware)
 }
 
-func (e *Engine) concernedBy(ctx context.Context, concerns ...string) (requests []reconcile.Request) {
+func (r *reconciler) concernedBy(ctx context.Context, concerns ...string) (requests []reconcile.Request) {
 	for _, concern := range concerns {
 		var workflows tinkv1.WorkflowList
 		// The cache fails only while the manager stops.
-		_ = e.client.List(ctx, &workflows, client.MatchingFields{workflowByConcern: concern}, client.UnsafeDisableDeepCopy)
+		_ = r.client.List(ctx, &workflows, client.MatchingFields{workflowByConcern: concern}, client.UnsafeDisableDeepCopy)
 		for i := range workflows.Items {
 			requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(&workflows.Items[i])})
 		}

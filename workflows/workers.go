@@ -32,11 +32,11 @@ func workerKey(worker string) string {
 
 // macOfWorker returns the MAC under which a task's worker will enrol, or nil.
 // own is the Workflow's Hardware, which the cache may not have yet.
-func (e *Engine) macOfWorker(ctx context.Context, workflow *tinkv1.Workflow, own *tinkv1.Hardware, worker string) net.HardwareAddr {
+func (st *store) macOfWorker(ctx context.Context, workflow *tinkv1.Workflow, own *tinkv1.Hardware, worker string) net.HardwareAddr {
 	key := workerKey(worker)
 	var named tinkv1.HardwareList
 	// The cache fails only while the manager stops.
-	_ = e.client.List(ctx, &named, client.InNamespace(workflow.Namespace), client.MatchingFields{hardwareByAgentID: key})
+	_ = st.client.List(ctx, &named, client.InNamespace(workflow.Namespace), client.MatchingFields{hardwareByAgentID: key})
 	if slices.Contains(agentIDOf(own), key) {
 		named.Items = []tinkv1.Hardware{*own}
 	}
