@@ -79,8 +79,11 @@ func testAgentFails(m *machine) {
 	m.eventually("the failure", func() bool { return slices.ContainsFunc(m.story(), failure) })
 	story := m.story()
 	before := strings.Join(story[:slices.IndexFunc(story, failure)], "\n")
-	if !strings.Contains(before, "kernel: ata1: link is slow\n") || !strings.Contains(before, "info step1\n") {
+	if !strings.Contains(before, "kernel: ata1: link is slow\n") || !strings.Contains(before, "info enrolled") {
 		m.Errorf("want the kernel's and the agent's log before the failure, got %q", story)
+	}
+	if got := strings.Count(before, "step1"); got != 1 {
+		m.Errorf("the action's start shows %d times in %q", got, story)
 	}
 	if status := m.status(); status.State != tinkv1.WorkflowStateFailed || !m.allowsPXE() {
 		m.Errorf("got state %s, allowPXE %t", status.State, m.allowsPXE())

@@ -24,6 +24,8 @@ type actions struct {
 	client *protocol.Client
 	host   Host
 	log    *zap.Logger
+	// console takes what the engine puts on the timeline itself. Through log it would show there twice.
+	console *zap.Logger
 	// written is the disk that the last image went to.
 	written *writtenDisk
 	// imagedFor is the install of the task that last wrote an image.
@@ -141,7 +143,7 @@ func (s *step) beat(ctx context.Context) {
 // note tells the user something now, and keeps it for the action's result.
 func (s *step) note(ctx context.Context, format string, args ...any) {
 	message := fmt.Sprintf(format, args...)
-	s.log.Info(message)
+	s.console.Info(message)
 	s.notes = append(s.notes, message)
 	s.send(ctx, protocol.Progress{Message: message})
 }

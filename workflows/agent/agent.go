@@ -51,6 +51,7 @@ func Run(ctx context.Context, config Config) error {
 	client.OnRetry = func(err error) {
 		retryLog.Warn("cannot reach Ingot on the admin machine; still trying", zap.Error(err))
 	}
+	console := config.Log
 	config.Log = zap.New(zapcore.NewTee(config.Log.Core(), output.core()))
 	for {
 		assignment, err := enroll(ctx, client, config)
@@ -62,7 +63,7 @@ func Run(ctx context.Context, config Config) error {
 			}
 			return config.Host.Reboot()
 		}
-		actions := &actions{client: client, host: config.Host, log: config.Log, knownInstalls: assignment.Installs}
+		actions := &actions{client: client, host: config.Host, log: config.Log, console: console, knownInstalls: assignment.Installs}
 		if err == nil {
 			err = actions.runAll(ctx, output)
 		}
@@ -118,7 +119,7 @@ func (a *actions) runAll(ctx context.Context, output *outbox) error {
 			}
 			continue
 		}
-		a.log.Info(step.Action.Name)
+		a.console.Info(step.Action.Name)
 		result := a.run(ctx, *step.Action)
 		// A result may end the workflow, and the token with it.
 		output.send(ctx, client)

@@ -87,7 +87,7 @@ func actionsOn(t *testing.T, host Host, engine http.Handler) *actions {
 	server := httptest.NewTLSServer(engine)
 	t.Cleanup(server.Close)
 	address := netip.MustParseAddrPort(server.Listener.Addr().String())
-	return &actions{client: protocol.NewClient(address, sha256.Sum256(server.Certificate().RawSubjectPublicKeyInfo)), host: host, log: zap.NewNop()}
+	return &actions{client: protocol.NewClient(address, sha256.Sum256(server.Certificate().RawSubjectPublicKeyInfo)), host: host, log: zap.NewNop(), console: zap.NewNop()}
 }
 
 // order returns an action on a device. settings are variables' names and values in turn.

@@ -37,7 +37,7 @@ func TestAllFaultsInAnActionsVariablesAreNamedAtOnce(t *testing.T) {
 		{protocol.Action{Image: "waitdaemon", Environment: env{"WAIT_SECONDS": "-1", "PULL_IMAGE": "y"}}, []string{"IMAGE is not set", "WAIT_SECONDS is", "PULL_IMAGE is"}},
 		{protocol.Action{Image: "tool", Volumes: []string{"a:b"}, Pid: "container:x"}, []string{`volume "a:b"`, "write host"}},
 	} {
-		wantFailure(t, (&actions{log: zap.NewNop()}).run(t.Context(), test.action), test.want...)
+		wantFailure(t, (&actions{log: zap.NewNop(), console: zap.NewNop()}).run(t.Context(), test.action), test.want...)
 	}
 }
 

@@ -53,7 +53,8 @@ func (w writer) write(ctx context.Context, e timeline.Event) error {
 
 // subject returns the machine's Hardware, or the namespace for a machine that has none.
 func (w writer) subject(ctx context.Context, machine client.ObjectKey) (*applyv1.ObjectReferenceApplyConfiguration, error) {
-	namespace := applyv1.ObjectReference().WithAPIVersion("v1").WithKind("Namespace").WithNamespace(w.namespace).WithName(w.namespace)
+	namespace := applyv1.ObjectReference().WithAPIVersion("v1").WithKind("Namespace").
+		WithNamespace(w.namespace).WithName(w.namespace)
 	if machine.Name == "" {
 		return namespace, nil
 	}

@@ -97,7 +97,8 @@ func farewell(hardware *tinkv1.Hardware, workflow *tinkv1.Workflow) []timeline.E
 	switch {
 	case hold != nil:
 		// The end of the attempt also ends its warnings, which may include the engine's about this hold.
-		return append(say(timeline.Action, timeline.Idle, name+" is held"), say(timeline.Power, timeline.Warning, hold.Message)...)
+		warning := EventOf(hardware, timeline.Power, timeline.Warning, hold.Message)
+		return append(say(timeline.Action, timeline.Idle, name+" is held"), warning)
 	case isDisabled(workflow) && !hasEnded(workflow):
 		return say(timeline.Action, timeline.Idle, name+" is disabled")
 	case ordererOf(workflow) != "":
