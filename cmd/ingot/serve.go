@@ -150,11 +150,6 @@ func (s *server) serve(ctx context.Context, kubeconfig string) (err error) {
 		if err := running.ServeMachines(ctx, func() bool { return true }); err != nil {
 			return err
 		}
-		running.Go(ctx, func() error {
-			// An attached command explains its own installs, into the same journal.
-			app.Oversee(ctx, running.Cached(), running.Tracker, s.options.Shared)
-			return nil
-		})
 		kubectl := "kubectl"
 		if kubeconfig != "" {
 			kubectl += " --kubeconfig " + kubeconfig

@@ -41,7 +41,7 @@ const (
 // Roster hears which machines are listed.
 type Roster interface {
 	List(*tinkv1.Hardware)
-	Unlist(name string)
+	Unlist(namespace, name string)
 }
 
 // followHardware keeps the boot index equal to the stored Hardware. The function
@@ -58,7 +58,7 @@ func (s *Stack) followHardware(ctx context.Context, informers cache.Informers) (
 		DeleteFunc: func(object any) {
 			if name, err := toolscache.DeletionHandlingObjectToName(object); err == nil {
 				if s.index.Remove(name.Namespace, name.Name); s.options.Roster != nil {
-					s.options.Roster.Unlist(name.Name)
+					s.options.Roster.Unlist(name.Namespace, name.Name)
 				}
 			}
 		},
@@ -74,7 +74,7 @@ func (s *Stack) putInIndex(object *tinkv1.Hardware) {
 		s.options.Roster.List(object)
 	}
 	if err := s.index.Put(object, s.options.MayNetboot(object)); err != nil {
-		s.Tracker.Record(timeline.Event{Machine: object.Name, Stage: timeline.DHCP, Kind: timeline.Warning, Detail: err.Error()})
+		s.Tracker.Record(phase.EventOf(object, timeline.DHCP, timeline.Warning, err.Error()))
 	}
 }
 

@@ -25,6 +25,7 @@ import (
 	"github.com/ingot/ingot/internal/cluster/provider"
 	"github.com/ingot/ingot/internal/image"
 	"github.com/ingot/ingot/internal/machine/bmc"
+	"github.com/ingot/ingot/internal/machine/phase"
 	"github.com/ingot/ingot/internal/machine/timeline"
 	"github.com/ingot/ingot/internal/netboot/boots"
 	"github.com/ingot/ingot/internal/store/management"
@@ -158,6 +159,7 @@ func (s *Stack) startControllers(ctx context.Context, store backend) error {
 	}
 	s.cached = mgr.GetCache()
 	indexed, err := s.followHardware(ctx, mgr.GetCache())
+	err = errors.Join(err, phase.Setup(mgr, s.Tracker))
 	if err := errors.Join(err, provider.Setup(mgr, new(net.Dialer).DialContext, s.Tracker), bmc.Setup(mgr, s.Tracker, s.secrets())); err != nil {
 		return err
 	}

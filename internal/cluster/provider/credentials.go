@@ -17,6 +17,7 @@ import (
 
 	infrav1 "github.com/ingot/ingot/api/infrastructure/v1beta1"
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
+	"github.com/ingot/ingot/internal/machine/phase"
 	"github.com/ingot/ingot/internal/machine/timeline"
 )
 
@@ -78,7 +79,7 @@ func (p *provider) leaveCredentials(ctx context.Context, w worker, why error) er
 	if err := p.noteRemoval(ctx, w.machine, metav1.ConditionFalse, "Remain", message); err != nil {
 		return err
 	}
-	p.events.Record(timeline.Event{Machine: w.hardware.Name, Stage: timeline.Power, Kind: timeline.Warning, Detail: message})
+	p.events.Record(phase.EventOf(w.hardware, timeline.Power, timeline.Warning, message))
 	return nil
 }
 
