@@ -26,6 +26,7 @@ import (
 	"github.com/ingot/ingot/internal/cluster/provider"
 	"github.com/ingot/ingot/internal/image"
 	"github.com/ingot/ingot/internal/machine/bmc"
+	"github.com/ingot/ingot/internal/machine/phase"
 	"github.com/ingot/ingot/internal/machine/timeline"
 	"github.com/ingot/ingot/internal/netboot/boots"
 	"github.com/ingot/ingot/internal/store/management"
@@ -167,6 +168,7 @@ func (s *Stack) startControllers(ctx context.Context, store backend) error {
 	indexed, err := s.followHardware(ctx, mgr.GetCache())
 	err = errors.Join(err,
 		cluster.Setup(ctx, mgr, cluster.Options{Sources: s.sources(), Events: s.Tracker, AfterDeletion: store.scrub}),
+		phase.Setup(mgr, s.Tracker),
 		provider.Setup(mgr, new(net.Dialer).DialContext, s.Tracker),
 		bmc.Setup(mgr, s.Tracker, s.secrets()),
 	)
