@@ -60,10 +60,12 @@ func PlanDeletion(ctx context.Context, request DeleteRequest) (*Deletion, findin
 	if err != nil {
 		return nil, nil, err
 	}
-	f := seen.fleet
-	findings := warnIfApplied(f, "makes the cluster anew")
-	d := &Deletion{DeleteRequest: request, uid: f.cluster.UID}
-	d.survey(f, seen.Hardware)
+	if err := refuseForeign(seen.State, request.Location); err != nil && request.Remote() {
+		return nil, nil, err
+	}
+	findings := warnIfApplied(seen.State, "brings them back, to wait for approval")
+	d := &Deletion{DeleteRequest: request}
+	d.survey(seen.State)
 	// A deletion that was cut short may have left nothing but its note and the keys.
 	_, err = os.Stat(d.notePath())
 	d.gone = errors.Is(err, fs.ErrNotExist) && seen.IsGone()

@@ -36,8 +36,6 @@ type Options struct {
 	Machines    []hardware.Machine
 	// History is what earlier runs saw, oldest first.
 	History []journal.Entry
-	// SharedDir, if set, is a state folder to whose journal attached commands add.
-	SharedDir string
 }
 
 // Page is the running server, with the Board that it shows.
@@ -47,7 +45,6 @@ type Page struct {
 	URL string
 
 	server *http.Server
-	stop   context.CancelFunc
 	parts  sync.WaitGroup
 }
 
@@ -64,15 +61,9 @@ func Open(options Options) (*Page, error) {
 		board.machines[machine.Hostname].Phase = ""
 	}
 	board.recall(options.History)
-	ctx, stop := context.WithCancel(context.Background())
 	p := &Page{
-		Board: board, URL: fmt.Sprintf("http://%s/%s/", listener.Addr(), token), stop: stop,
+		Board: board, URL: fmt.Sprintf("http://%s/%s/", listener.Addr(), token),
 		server: &http.Server{Handler: routes(board, token)},
-	}
-	if options.SharedDir != "" {
-		p.parts.Go(func() {
-			journal.FollowSides(ctx, options.SharedDir, func(entry journal.Entry) { board.Record(entry.Event()) })
-		})
 	}
 	// An install goes on without its page, which then says that it has lost the connection.
 	p.parts.Go(func() { _ = connlimit.Connections().Serve(context.Background(), p.server, listener, zap.NewNop()) })
@@ -82,7 +73,6 @@ func Open(options Options) (*Page, error) {
 // Close tells the open pages how the run has ended: well if outcome is nil, and
 // at the user's wish if it is context.Canceled.
 func (p *Page) Close(outcome error) {
-	p.stop()
 	p.end(outcome)
 	ctx, cancel := context.WithTimeout(context.Background(), farewellTime)
 	defer cancel()

@@ -124,9 +124,8 @@ func TestTheLastUpdateHasTheOutcomeAndTheTroubled(t *testing.T) {
 	}
 }
 
-func TestTheJournalSuppliesEarlierRunsAndAttachedCommands(t *testing.T) {
-	dir := t.TempDir()
-	p := open(t, Options{Machines: rack(1), SharedDir: dir, History: []journal.Entry{
+func TestTheJournalSuppliesEarlierRuns(t *testing.T) {
+	p := open(t, Options{Machines: rack(1), History: []journal.Entry{
 		journal.EntryOf(event("m-0", 1, timeline.Script, timeline.Reached, "fetched its script")),
 		journal.EntryOf(event("m-0", 3, timeline.Kernel, timeline.Reached, "fetched the kernel")),
 		journal.EntryOf(event("gone", 4, timeline.Ready, timeline.Reached, "ready")),
@@ -137,9 +136,7 @@ func TestTheJournalSuppliesEarlierRunsAndAttachedCommands(t *testing.T) {
 			t.Errorf("at the start: %+v", m)
 		}
 	}
-	attached := journal.NewSideWriter(dir, "edge", zap.NewNop())
-	defer attached.Close()
-	attached.Record(event("m-0", 60, timeline.Power, timeline.Offered, "power it on"))
+	p.Record(event("m-0", 60, timeline.Power, timeline.Offered, "power it on"))
 	for len(next().Machines) == 0 {
 		t.Log("a quiet update")
 	}

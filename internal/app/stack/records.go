@@ -73,7 +73,7 @@ func openClusterRecords(options Options) (records, error) {
 	if err != nil {
 		return records{}, err
 	}
-	tracker, events := newTracker(options), kubeevents.NewRecorder(store, Namespace, kubeevents.Server, options.Log.Named("events"))
+	tracker, events := newTracker(options), kubeevents.NewRecorder(store, Namespace, options.Log.Named("events"))
 	tracking, stopTracking := context.WithCancel(context.Background())
 	writing, stopWriting := context.WithCancel(context.Background())
 	var parts sync.WaitGroup

@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"golang.org/x/crypto/ssh"
@@ -21,7 +22,6 @@ import (
 const SSHKeyFile = "eks-a-id_rsa"
 
 const sshKeyBits = 3072
-
 
 // LacksSSHKey tells whether a group has no user, or a user with no key.
 func LacksSSHKey(group clusterfile.NodeGroup) bool {

@@ -2,40 +2,23 @@ package journal
 
 import (
 	"context"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
 )
 
 const followPause = 200 * time.Millisecond
 
-// Follow calls visit with each entry that the holder of stateDir adds from now on, until ctx ends.
+// Follow calls visit with each entry that the holder of stateDir adds from now on. It goes on in the background until ctx ends.
 func Follow(ctx context.Context, stateDir string, visit func(Entry)) {
-	follow(ctx, stateDir, FileName, visit)
-}
-
-// FollowSides is Follow for what the other processes add.
-func FollowSides(ctx context.Context, stateDir string, visit func(Entry)) {
-	follow(ctx, stateDir, sideParts, visit)
-}
-
-func follow(ctx context.Context, stateDir, pattern string, visit func(Entry)) {
-	offsets := map[string]int64{}
-	for first := true; ; first = false {
-		names, _ := fs.Glob(os.DirFS(stateDir), pattern) // The patterns are well formed.
-		for _, name := range names {
-			path := filepath.Join(stateDir, name)
-			if !first {
-				offsets[name], _ = readFrom(path, offsets[name], visit) // The next round tries again.
-			} else if info, err := os.Stat(path); err == nil {
-				offsets[name] = info.Size()
-			}
-		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(followPause):
-		}
+	path := filepath.Join(stateDir, FileName)
+	var offset int64
+	if info, err := os.Stat(path); err == nil {
+		offset = info.Size()
 	}
+	go wait.UntilWithContext(ctx, func(context.Context) {
+		offset, _ = readFrom(path, offset, visit) // The next round tries again.
+	}, followPause)
 }

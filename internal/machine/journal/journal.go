@@ -11,8 +11,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
-	"syscall"
 	"time"
 
 	"go.uber.org/zap"
@@ -27,8 +25,6 @@ const (
 	FileName = "timeline.jsonl"
 	// Parts matches all the files of a journal.
 	Parts = "timeline*.jsonl"
-	// sideParts matches those of processes that do not hold the state folder.
-	sideParts = "timeline_*.jsonl"
 	// partMegabytes bounds the disk that a talkative machine can fill.
 	partMegabytes = 32
 )
@@ -82,22 +78,7 @@ type Writer struct {
 
 // NewWriter opens the journal in stateDir.
 func NewWriter(stateDir string, log *zap.Logger) *Writer {
-	return newWriter(filepath.Join(stateDir, FileName), log)
-}
-
-// NewSideWriter opens a part of the journal for a process that does not hold stateDir.
-func NewSideWriter(stateDir, name string, log *zap.Logger) *Writer {
-	w := newWriter(filepath.Join(stateDir, strings.Replace(sideParts, "*", name, 1)), log)
-	// Root may work through a service that has a user of its own, whose page reads this part.
-	var folder syscall.Stat_t
-	if syscall.Stat(stateDir, &folder) == nil {
-		_ = os.Lchown(w.file.Filename, int(folder.Uid), -1) // Only root can, and only root needs to.
-	}
-	return w
-}
-
-func newWriter(path string, log *zap.Logger) *Writer {
-	file := &lumberjack.Logger{Filename: path, MaxSize: partMegabytes, MaxBackups: 1}
+	file := &lumberjack.Logger{Filename: filepath.Join(stateDir, FileName), MaxSize: partMegabytes, MaxBackups: 1}
 	// This ends the half line that a crash may have left. Record reports a failure.
 	_, _ = file.Write([]byte("\n"))
 	return &Writer{file: file, log: log}

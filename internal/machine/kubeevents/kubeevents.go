@@ -19,19 +19,13 @@ import (
 	"github.com/ingot/ingot/internal/machine/journal"
 )
 
-// Source tells who wrote an Event.
-type Source string
-
 const (
-	// Server is the Ingot that answers the machines.
-	Server Source = "ingot-serve"
-	// Command is one that works through it, such as `create cluster`.
-	Command Source = "ingot"
-)
-
-const (
+	// source is the Ingot that answers the machines.
+	source = "ingot-serve"
+	// formerSource is the commands, whose Events a cluster holds for an hour after its upgrade from state format 1.
+	formerSource = "ingot"
 	managedByLabel = "app.kubernetes.io/managed-by"
-	// sourceField selects Events by their Source, whichever labels they have.
+	// sourceField selects Events by their source, whichever labels they have.
 	sourceField = "source"
 	// entryAnnotation holds a journal.Entry, since the message is for people.
 	entryAnnotation = "ingot/entry"
@@ -44,9 +38,9 @@ func entryOf(event *corev1.Event) (entry journal.Entry, ok bool) {
 
 // Read returns the entries that the cluster still has in namespace, or in all if that is empty, oldest first.
 func Read(ctx context.Context, store client.Reader, namespace string) (entries []journal.Entry, err error) {
-	for _, source := range []Source{Server, Command} {
+	for _, writer := range []string{source, formerSource} {
 		var events corev1.EventList
-		err := store.List(ctx, &events, client.InNamespace(namespace), client.MatchingFields{sourceField: string(source)})
+		err := store.List(ctx, &events, client.InNamespace(namespace), client.MatchingFields{sourceField: writer})
 		if err != nil {
 			return nil, fmt.Errorf("reading the machines' Events: %w", err)
 		}
@@ -60,7 +54,7 @@ func Read(ctx context.Context, store client.Reader, namespace string) (entries [
 	return entries, nil
 }
 
-// Follow calls visit with each entry that the Server writes in namespace after Follow has
+// Follow calls visit with each entry that the server writes in namespace after Follow has
 // returned. It goes on in the background, through breaks in the connection, until ctx ends.
 func Follow(ctx context.Context, store client.WithWatch, namespace string, visit func(journal.Entry)) error {
 	// The informer would hide a refusal, and try again for ever.
@@ -68,7 +62,7 @@ func Follow(ctx context.Context, store client.WithWatch, namespace string, visit
 		return fmt.Errorf("reading the machines' Events: %w", err)
 	}
 	selecting := func(raw metav1.ListOptions) *client.ListOptions {
-		raw.FieldSelector = sourceField + "=" + string(Server)
+		raw.FieldSelector = sourceField + "=" + source
 		return &client.ListOptions{Namespace: namespace, Raw: &raw, Limit: raw.Limit, Continue: raw.Continue}
 	}
 	pass := func(object any, isOld bool) {

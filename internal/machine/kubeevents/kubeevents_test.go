@@ -48,11 +48,14 @@ func TestATimelineTravelsAsEvents(t *testing.T) {
 	mac := net.HardwareAddr{2, 0, 0, 0, 0, 1}
 	at := func(second int64) time.Time { return time.Unix(second, 0).UTC() }
 	lease := timeline.Event{At: at(1), Machine: "near", MAC: mac, Stage: timeline.DHCP, Detail: "has an address", FromIPXE: true}
-	server := NewRecorder(store, home, Server, zaptest.NewLogger(t))
+	server := NewRecorder(store, home, zaptest.NewLogger(t))
 	must(t, server.writer.write(ctx, timeline.Event{At: at(0), Machine: "near", Stage: timeline.Power, Detail: "old news"}))
 	followed := make(chan journal.Entry, 10)
 	must(t, Follow(ctx, store, home, func(entry journal.Entry) { followed <- entry }))
-	must(t, writer{store, home, Command}.write(ctx, timeline.Event{At: at(9), Machine: "near", Stage: timeline.Ready, Detail: "a command's own"}))
+	must(t, store.Create(ctx, &corev1.Event{
+		ObjectMeta:     metav1.ObjectMeta{Namespace: home, Name: "former", Annotations: map[string]string{entryAnnotation: `{"at":"1970-01-01T00:00:09Z","detail":"a command's own"}`}},
+		InvolvedObject: corev1.ObjectReference{Namespace: home}, Source: corev1.EventSource{Component: formerSource},
+	}))
 	go server.Run(ctx)
 	server.Record(timeline.Event{At: at(1), Namespace: "lab", Machine: "far", Stage: timeline.Action, Kind: timeline.Failed, Detail: "no disk"})
 	server.Record(timeline.Event{At: at(1), Machine: "near", Stage: timeline.OS, Kind: timeline.Output, Detail: "kubeadm join --token secret"})
@@ -60,6 +63,7 @@ func TestATimelineTravelsAsEvents(t *testing.T) {
 	again.At = at(2)
 	for _, want := range []timeline.Event{
 		lease, again,
+		{At: at(2).Add(time.Millisecond), Detail: "an add-on"},
 		{At: at(3), MAC: mac, Stage: timeline.DHCP, Kind: timeline.Warning, Detail: "is not listed"},
 		{At: at(4), Machine: "near", Stage: timeline.Action, Kind: timeline.Progress, Detail: "write", Done: 1, Total: 2},
 		{At: at(5), Machine: "near", Stage: timeline.Loader, Kind: timeline.Stalled, Detail: "never ran", Advice: []string{"Turn off Secure Boot."}},
@@ -80,8 +84,8 @@ func TestATimelineTravelsAsEvents(t *testing.T) {
 	must(t, store.List(ctx, &old, client.InNamespace(home), client.MatchingLabels{managedByLabel: "ingot"}, client.Limit(1)))
 	old.Items[0].Labels = nil
 	must(t, store.Update(ctx, &old.Items[0]))
-	if everywhere, err := Read(ctx, store, ""); err != nil || len(everywhere) != 7 {
-		t.Errorf("read %+v, %v from all namespaces, want 7 entries", everywhere, err)
+	if everywhere, err := Read(ctx, store, ""); err != nil || len(everywhere) != 8 {
+		t.Errorf("read %+v, %v from all namespaces, want 8 entries", everywhere, err)
 	}
 	entries, err := Read(ctx, store, home)
 	must(t, err)
@@ -89,7 +93,7 @@ func TestATimelineTravelsAsEvents(t *testing.T) {
 	for _, entry := range entries {
 		details = append(details, entry.Detail)
 	}
-	if got, want := strings.Join(details, ", "), "old news, has an address, is not listed, write, never ran, a command's own"; got != want {
+	if got, want := strings.Join(details, ", "), "old news, has an address, an add-on, is not listed, write, never ran, a command's own"; got != want {
 		t.Errorf("read %s, want %s", got, want)
 	}
 	for reason, want := range map[string]struct {
@@ -106,7 +110,7 @@ func TestATimelineTravelsAsEvents(t *testing.T) {
 
 // Nothing runs this Recorder, as if the API server hung.
 func TestAFloodIsThinnedAndBlocksNobody(t *testing.T) {
-	r, now := NewRecorder(nil, home, Server, zap.NewNop()), time.Now()
+	r, now := NewRecorder(nil, home, zap.NewNop()), time.Now()
 	queued := func(event func(i int) timeline.Event) int {
 		before := len(r.queue)
 		for i := range 2 * queueLength {

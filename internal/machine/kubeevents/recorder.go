@@ -44,9 +44,9 @@ type budget struct {
 
 // NewRecorder returns a Recorder that puts in namespace the events that name no other, such as
 // the news of unlisted MACs. store must be allowed to create and patch Events.
-func NewRecorder(store client.Client, namespace string, source Source, log *zap.Logger) *Recorder {
+func NewRecorder(store client.Client, namespace string, log *zap.Logger) *Recorder {
 	return &Recorder{
-		writer: writer{store: store, namespace: namespace, source: source},
+		writer: writer{store: store, namespace: namespace},
 		log:    log, queue: make(chan timeline.Event, queueLength), budgets: map[budget]*rate.Limiter{},
 	}
 }
@@ -57,7 +57,7 @@ func (r *Recorder) Record(event timeline.Event) {
 	// No later event repeats these, and those who follow cannot work them out.
 	isVerdict := event.Kind == timeline.Failed || event.Kind == timeline.Stalled || event.Kind == timeline.Idle
 	switch {
-	case event.Relayed, event.Kind == timeline.Output, event.Machine == "" && event.MAC == nil:
+	case event.Kind == timeline.Output, event.Kind == timeline.Progress && event.Machine == "":
 	case heartbeat && len(r.queue) > queueLength/4:
 	case isVerdict || r.allows(budget{event.MachineID(), heartbeat}, event.At):
 		select {

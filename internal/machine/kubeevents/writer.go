@@ -25,7 +25,6 @@ const writePatience = 10 * time.Second
 type writer struct {
 	store     client.Client
 	namespace string
-	source    Source
 }
 
 // write renews the Event that said the same before, so that a machine that asks for ever has only one.
@@ -41,11 +40,11 @@ func (w writer) write(ctx context.Context, e timeline.Event) error {
 	if err != nil {
 		return err
 	}
-	sameness := sha256.Sum256(fmt.Appendln(nil, w.source, e.MachineID(), e.MAC, e.Stage, e.Kind, e.FromIPXE, e.Detail))
+	sameness := sha256.Sum256(fmt.Appendln(nil, e.MachineID(), e.MAC, e.Stage, e.Kind, e.FromIPXE, e.Detail))
 	event := applyv1.Event(fmt.Sprintf("%.200s.%.8x", *subject.Name, sameness), *subject.Namespace).
 		WithLabels(map[string]string{managedByLabel: "ingot"}).
 		WithAnnotations(map[string]string{entryAnnotation: string(entry)}).
-		WithInvolvedObject(subject).WithSource(applyv1.EventSource().WithComponent(string(w.source))).
+		WithInvolvedObject(subject).WithSource(applyv1.EventSource().WithComponent(source)).
 		WithType(typeOf(e.Kind)).WithReason(capital(string(e.Stage)) + capital(e.Kind.String())).WithMessage(timeline.Describe(e)).
 		WithFirstTimestamp(metav1.NewTime(e.At)).WithLastTimestamp(metav1.NewTime(e.At)).WithCount(1)
 	return w.store.Apply(ctx, event, client.FieldOwner("ingot"), client.ForceOwnership)

@@ -93,8 +93,6 @@ type Event struct {
 	Netboots bool
 	// Workflow is the UID of the Workflow for which Tracker.Expect is called. It is not stored.
 	Workflow string
-	// Relayed marks an event that another process has recorded, and explained.
-	Relayed bool
 	// Done and Total count bytes in a Progress event. Total is 0 if unknown.
 	Done, Total int64
 	// Advice lists likely causes with what to try, the likeliest first.

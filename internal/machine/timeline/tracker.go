@@ -79,12 +79,6 @@ func (t *Tracker) Expect(start Event) {
 	}
 }
 
-// Expects tells whether the machine, given by its MachineID, has been held to a patience and is not forgotten.
-func (t *Tracker) Expects(machine string) bool {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.journeys[machine] != nil
-}
 
 // WorkflowOf returns the UID of the Workflow for which the machine is expected, or "".
 func (t *Tracker) WorkflowOf(machine string) string {
@@ -116,16 +110,12 @@ func (t *Tracker) Forget(machine string) {
 // Record takes an event. It never blocks. A machine that begins to netboot unasked
 // is held to each stage's patience until its agent has called.
 func (t *Tracker) Record(event Event) {
-	event = stamped(event)
-	if !event.Relayed {
-		event = DescribeStranger(event, t.rows)
-	}
+	event = DescribeStranger(stamped(event), t.rows)
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	j := t.journeys[event.MachineID()]
 	underWay := j != nil && j.waiting() != nil
 	switch {
-	case event.Relayed:
 	case pointOf(event) == agentIdle && underWay && j.workflow != "":
 		// Its Workflow is about to open, and the agent has yet to take it up.
 		event.Kind = Reached
@@ -149,8 +139,7 @@ func stamped(event Event) Event {
 
 func (t *Tracker) record(event Event) {
 	j := t.journeys[event.MachineID()]
-	// This Tracker explains the stalls of its own machines.
-	if doubled := event.Relayed && event.Kind == Stalled && j != nil; !doubled && !t.isRepeat(event, j) {
+	if !t.isRepeat(event, j) {
 		t.enqueue(event)
 	}
 	if j != nil {

@@ -166,17 +166,6 @@ func TestIPXEsRequestIsNoRepeatOfTheFirmwares(t *testing.T) {
 	})
 }
 
-func TestAStallThatTwoProcessesSeeIsExplainedOnce(t *testing.T) {
-	inBubble(t, func(t *testing.T, w *watch) {
-		theirs := at(Power, Stalled)
-		theirs.Relayed = true
-		w.play(theirs)
-		time.Sleep(time.Hour)
-		if got := w.of(Stalled); len(got) != 1 {
-			t.Errorf("got %+v, want one stall", got)
-		}
-	})
-}
 
 func TestAFloodIsDroppedAndCounted(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {

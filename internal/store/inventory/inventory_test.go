@@ -1,4 +1,4 @@
-package stack
+package inventory
 
 import (
 	"fmt"
@@ -53,11 +53,7 @@ func tryImport(t *testing.T, store client.Client, text string) error {
 	if findings.HasErrors() {
 		t.Fatal(findings)
 	}
-	s := &Stack{
-		Client: store, cached: store, Tracker: timeline.NewTracker(nil), index: boots.NewIndex(),
-		options: Options{Machines: machines, MayNetboot: func(*tinkv1.Hardware) bool { return true }},
-	}
-	storeNew, err := s.Import(t.Context())
+	storeNew, err := Rows{Machines: machines, Store: store, Cached: store, Secrets: store}.Import(t.Context())
 	if err != nil {
 		return err
 	}
@@ -78,7 +74,7 @@ func TestStoredHardwareFollowsTheFile(t *testing.T) {
 	store := emptyStore(t)
 	edit := func(name string, change func(*tinkv1.Hardware)) {
 		var object tinkv1.Hardware
-		must(t, store.Get(t.Context(), client.ObjectKey{Namespace: Namespace, Name: name}, &object))
+		must(t, store.Get(t.Context(), client.ObjectKey{Namespace: anywherev1.SystemNamespace, Name: name}, &object))
 		change(&object)
 		must(t, store.Update(t.Context(), &object))
 	}
@@ -86,7 +82,7 @@ func TestStoredHardwareFollowsTheFile(t *testing.T) {
 	importRows(t, store, map[string]string{"removed1": "/dev/sda", "installed2": "/dev/sda", "claimed3": "/dev/sda", "foreign4": "/dev/sda"})
 	edit("installed2", func(h *tinkv1.Hardware) { h.Spec.Interfaces[0].Netboot.AllowPXE = new(false) })
 	edit("claimed3", func(h *tinkv1.Hardware) { h.Labels[tinkv1.OwnerNameLabel] = "a-machine" })
-	edit("foreign4", func(h *tinkv1.Hardware) { delete(h.Annotations, RowAnnotation) })
+	edit("foreign4", func(h *tinkv1.Hardware) { h.Spec.RowDigest = "" })
 	importRows(t, store, map[string]string{"installed2": "/dev/sdb", "claimed3": "/dev/sdb", "new5": "/dev/sdb"})
 
 	var stored tinkv1.HardwareList
@@ -113,7 +109,7 @@ func TestStoredBMCsFollowTheFile(t *testing.T) {
 		row("unlisted", 4, "b4,u,old")+row("swapped", 5, "b5,u,old")+row("free-removed", 6, "b6,u,old")+row("free-moved", 7, "b7,u,old"))
 	for _, name := range []string{"corrected", "gains", "loses", "unlisted", "swapped"} {
 		var object tinkv1.Hardware
-		must(t, store.Get(t.Context(), client.ObjectKey{Namespace: Namespace, Name: name}, &object))
+		must(t, store.Get(t.Context(), client.ObjectKey{Namespace: anywherev1.SystemNamespace, Name: name}, &object))
 		object.Labels[tinkv1.OwnerNameLabel] = "a-machine"
 		must(t, store.Update(t.Context(), &object))
 	}
@@ -135,8 +131,8 @@ func TestStoredBMCsFollowTheFile(t *testing.T) {
 		}
 		var machine bmcv1.Machine
 		var secret corev1.Secret
-		must(t, store.Get(t.Context(), client.ObjectKey{Namespace: Namespace, Name: object.Spec.BMCRef.Name}, &machine))
-		must(t, store.Get(t.Context(), client.ObjectKey{Namespace: Namespace, Name: machine.Spec.Connection.AuthSecretRef.Name}, &secret))
+		must(t, store.Get(t.Context(), client.ObjectKey{Namespace: anywherev1.SystemNamespace, Name: object.Spec.BMCRef.Name}, &machine))
+		must(t, store.Get(t.Context(), client.ObjectKey{Namespace: anywherev1.SystemNamespace, Name: machine.Spec.Connection.AuthSecretRef.Name}, &secret))
 		got[object.Name] = machine.Spec.Connection.Host + " " + string(secret.Data["password"])
 	}
 	want := map[string]string{"corrected": "b1 new", "gains": "b2 new", "unlisted": "b4 old", "swapped": "b5 old", "free-moved": "b17 old"}
@@ -152,8 +148,8 @@ func TestARowNeverReplacesWhatNoRowMade(t *testing.T) {
 	importText(t, store, text)
 	object, machine := &tinkv1.Hardware{}, &bmcv1.Machine{}
 	for name, stored := range map[string]client.Object{"own": object, "bmc-own": machine} {
-		must(t, store.Get(ctx, client.ObjectKey{Namespace: Namespace, Name: name}, stored))
-		stored.SetAnnotations(nil)
+		must(t, store.Get(ctx, client.ObjectKey{Namespace: anywherev1.SystemNamespace, Name: name}, stored))
+		object.Spec.RowDigest, machine.Spec.RowDigest = "", ""
 		must(t, store.Update(ctx, stored))
 	}
 	wantRefused := func(old, changed string) {

@@ -51,7 +51,7 @@ func notedInstalls(h *tinkv1.Hardware) []tinkv1.Install {
 		}
 	}
 	for _, id := range ids {
-		installs = append(installs, Install{ID: id, Device: firstDisk.Device, Drive: firstDisk.Drive, Finished: true})
+		installs = append(installs, tinkv1.Install{ID: id, Device: firstDisk.Device, Drive: firstDisk.Drive, Finished: true})
 	}
 	return installs
 }

@@ -106,13 +106,13 @@ func (l Location) Timeline(ctx context.Context) ([]journal.Entry, error) {
 	if err != nil {
 		return nil, err
 	}
-	return kubeevents.Read(ctx, store, anywherev1.SystemNamespace)
+	return kubeevents.Read(ctx, store, "")
 }
 
 // Follow calls visit, in the background and until ctx ends, with what the store's server adds to the timeline.
 func (l Location) Follow(ctx context.Context, visit func(journal.Entry)) error {
 	if !l.Remote() {
-		go journal.Follow(ctx, l.StateDir, visit)
+		journal.Follow(ctx, l.StateDir, visit)
 		return nil
 	}
 	store, err := Connect(l.Kubeconfig)

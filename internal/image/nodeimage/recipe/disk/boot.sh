@@ -1,4 +1,5 @@
-arguments="root=UUID=$ROOT_UUID console=tty0 console=$serial,115200n8"
+# Nobody may be at the site to restart a node whose kernel has panicked. The kubelet asks for the same, once it runs.
+arguments="root=UUID=$ROOT_UUID console=tty0 console=$serial,115200n8 panic=10"
 
 if [ "$FOR_EMULATION" = true ]; then
 	arguments="$arguments rw quiet mitigations=off highres=off norandmaps init_on_alloc=0 audit=0"
