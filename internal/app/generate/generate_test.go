@@ -91,7 +91,7 @@ func TestClusterConfigNeedsNoEditing(t *testing.T) {
 			if findings := loaded.CheckArchs([]input.Install{install}); len(findings) > 0 {
 				t.Fatalf("with the image that the notes ask for: %v", findings)
 			}
-			c, line := loaded.Cluster, loaded.Candidates(install)[0].Line
+			c, line := loaded.Cluster, input.Candidates(install, loaded.Machines)[0].Line
 			if got := fmt.Sprint(line, c.ControlPlane.Endpoint, c.PodCIDR, c.ServiceCIDR); got != test.want {
 				t.Errorf("got %s, want %s", got, test.want)
 			}

@@ -15,8 +15,6 @@ import (
 	"testing"
 	"time"
 
-	"go.uber.org/zap"
-
 	"github.com/ingot/ingot/internal/machine/journal"
 	"github.com/ingot/ingot/internal/machine/timeline"
 )

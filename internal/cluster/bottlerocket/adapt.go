@@ -25,7 +25,6 @@ const (
 	hostFolder      = "/var/lib/kubeadm/"
 )
 
-
 // Adapt makes a group's finished kubeadm configuration fit for Bottlerocket. The
 // node's name and its kubelet's node-ip and provider-id must be set. What needs
 // cloud-init is dropped: commands, users, NTP, and files that kubeadm does not read.

@@ -29,6 +29,7 @@ import (
 	"github.com/ingot/ingot/deploy"
 	"github.com/ingot/ingot/internal/cluster/capi"
 	"github.com/ingot/ingot/internal/cluster/provider"
+	"github.com/ingot/ingot/internal/machine/phase"
 	"github.com/ingot/ingot/internal/machine/timeline"
 	"github.com/ingot/ingot/internal/store/apiserver"
 	"github.com/ingot/ingot/internal/store/apiserver/apiservertest"
@@ -100,7 +101,6 @@ func TestClusterFromCreationToDeletion(t *testing.T) {
 		InfrastructureRef:    reference(infrav1.GroupVersion.Group, "TinkerbellCluster"),
 		ControlPlaneRef:      reference(controlplanev1.GroupVersion.Group, "KubeadmControlPlane"),
 	}}
-	cluster.Annotations = map[string]string{provider.SingleNodeAnnotation: "true"}
 
 	invalid := controlPlane.DeepCopy()
 	invalid.Spec.Replicas = new(int32(2))

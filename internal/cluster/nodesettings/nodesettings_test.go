@@ -166,31 +166,40 @@ func TestKubeVIPImageIsChecked(t *testing.T) {
 }
 
 func TestSSHKeyIsMadeOnce(t *testing.T) {
-	dir := filepath.Join(t.TempDir(), "edge")
-	keyed := fields{"name": "ops", "sshAuthorizedKeys": []string{testKey}}
-	if path, err := EnsureSSHKey(dir, readCluster(t, nil, nil, fields{"users": []fields{keyed}})); path != "" || err != nil {
-		t.Fatalf("got %q, %v with every key given", path, err)
-	}
-
-	cluster := readCluster(t, nil, nil, nil)
-	path, err := EnsureSSHKey(dir, cluster)
+	path := filepath.Join(t.TempDir(), "edge", SSHKeyFile)
+	key, err := EnsureSSHKey(path)
 	must(t, err)
 	// ssh-keygen also refuses a key that others can read.
 	derived, err := exec.Command("ssh-keygen", "-y", "-f", path).Output()
-	must(t, err)
-	key := []string{strings.TrimSpace(string(derived))}
-	if diff := cmp.Diff([]clusterfile.User{{Name: "ec2-user", SSHAuthorizedKeys: key}}, cluster.ControlPlane.Users); diff != "" {
-		t.Error(diff)
+	if must(t, err); strings.TrimSpace(string(derived)) != key {
+		t.Errorf("got the key %s, and its private half gives %s", key, derived)
 	}
-
-	want := []clusterfile.User{{Name: "ops", SSHAuthorizedKeys: []string{testKey}}, {Name: "guest", SSHAuthorizedKeys: key}}
 	for _, lost := range []string{path + ".pub", path} {
 		must(t, os.Remove(lost))
-		workers := fields{"workerNodeGroupConfigurations": []fields{{"machineGroupRef": fields{"name": "edge"}}}}
-		cluster = readCluster(t, workers, nil, fields{"users": []fields{keyed, {"name": "guest", "sshAuthorizedKeys": []string{""}}}})
-		_, err := EnsureSSHKey(dir, cluster)
-		if diff := cmp.Diff(want, cluster.Workers[0].Users); err != nil || diff != "" {
-			t.Errorf("without %s: %v\n%s", lost, err, diff)
+		if again, err := EnsureSSHKey(path); err != nil || again != key {
+			t.Errorf("without %s: got %s, %v, want %s", lost, again, err, key)
+		}
+	}
+}
+
+func TestOnlyUsersWithoutAKeyGetTheClustersOwn(t *testing.T) {
+	keyed := fields{"name": "ops", "sshAuthorizedKeys": []string{testKey}}
+	ops := clusterfile.User{Name: "ops", SSHAuthorizedKeys: []string{testKey}}
+	for name, test := range map[string]struct {
+		machine fields
+		lacks   bool
+		want    []clusterfile.User
+	}{
+		"no user":   {nil, true, []clusterfile.User{{Name: "ec2-user", SSHAuthorizedKeys: []string{"own"}}}},
+		"all keyed": {fields{"users": []fields{keyed}}, false, []clusterfile.User{ops}},
+		"an empty one": {
+			fields{"users": []fields{keyed, {"name": "guest", "sshAuthorizedKeys": []string{""}}}},
+			true, []clusterfile.User{ops, {Name: "guest", SSHAuthorizedKeys: []string{"own"}}},
+		},
+	} {
+		group := readCluster(t, nil, nil, test.machine).ControlPlane.NodeGroup
+		if diff := cmp.Diff(test.want, WithSSHKey(group.Users, "own")); diff != "" || LacksSSHKey(group) != test.lacks {
+			t.Errorf("%s: it lacks a key: %t\n%s", name, LacksSSHKey(group), diff)
 		}
 	}
 }

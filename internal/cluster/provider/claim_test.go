@@ -11,7 +11,6 @@ import (
 
 	infrav1 "github.com/ingot/ingot/api/infrastructure/v1beta1"
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
-	"github.com/ingot/ingot/internal/cluster/provider"
 	"github.com/ingot/ingot/internal/machine/phase"
 	"github.com/ingot/ingot/internal/store/apiserver/apiservertest"
 )
@@ -72,25 +71,6 @@ func freesSurplus(s *site) {
 	}
 }
 
-func keepsToSingleNode(s *site) {
-	s.patch(s.cluster, fmt.Sprintf(`{"metadata": {"annotations": {%q: "true"}}}`, provider.SingleNodeAnnotation))
-	first := &s.race(6, 6, map[string]int{"Installing": 1, "SingleNode": 5})[0]
-
-	// Until there is a cluster to lose, another machine may take over.
-	// The first outlasts its claim, so only its own end can wake the others.
-	s.patch(first, fmt.Sprintf(`{"metadata": {"finalizers": [%q, "example.test/hold"]}}`, first.Finalizers[0]))
-	s.delete(first)
-	s.await(first, "its release", func() bool { return len(first.Finalizers) == 1 })
-	s.patch(first, `{"metadata": {"finalizers": null}}`)
-	second := &s.race(0, 0, map[string]int{"Installing": 1, "SingleNode": 4})[0]
-
-	s.patchStatus(s.cluster, `{"initialization": {"controlPlaneInitialized": true}}`)
-	s.delete(second)
-	s.awaitGone(second)
-	s.awaitReason(s.machine("stand-in", nil), "SingleNode")
-	s.expectUntouched(&tinkv1.Hardware{ObjectMeta: s.meta(second.Spec.HardwareName)})
-}
-
 func followsAffinity(s *site) {
 	term := func(key, value string) infrav1.HardwareAffinityTerm {
 		return infrav1.HardwareAffinityTerm{LabelSelector: metav1.LabelSelector{MatchLabels: map[string]string{key: value}}}
@@ -116,30 +96,6 @@ func followsAffinity(s *site) {
 	}
 	s.awaitReason(s.machine("late", affinity), "NoHardware")
 	s.awaitReason(s.machine("invalid", &infrav1.HardwareAffinity{Required: []infrav1.HardwareAffinityTerm{term("not a key", "")}}), "InvalidAffinity")
-}
-
-func followsArchitecture(s *site) {
-	list := func(name, arch string) {
-		hardware := &tinkv1.Hardware{ObjectMeta: s.meta(name)}
-		hardware.Spec.Interfaces = []tinkv1.Interface{{DHCP: &tinkv1.DHCP{MAC: testMAC, Arch: arch, IP: &tinkv1.IP{Address: "192.0.2.10"}}}}
-		s.create(hardware)
-	}
-	machineFor := func(name, image string) *infrav1.TinkerbellMachine {
-		return s.annotatedMachine(name, nil, map[string]string{provider.ImageArchAnnotation: image})
-	}
-	expect := func(machine *infrav1.TinkerbellMachine, want string) {
-		if got := s.awaitWorkflow(machine).Spec.HardwareRef; got != want {
-			s.Fatalf("%s got Hardware %s, want %s", machine.Name, got, want)
-		}
-	}
-	list("b", "aarch64")
-	x86 := machineFor("x86", "amd64")
-	s.awaitReason(x86, "NoHardware")
-	list("a", "x86_64")
-	expect(x86, "a")
-	list("a2", "x86_64")
-	expect(machineFor("arm", "arm64"), "b")
-	expect(machineFor("perhaps-arm", "arm64"), "a2")
 }
 
 func claimsNothingWhileDeleting(s *site) {

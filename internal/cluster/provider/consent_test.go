@@ -5,13 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
 
+	anywherev1 "github.com/ingot/ingot/api/anywhere/v1alpha1"
 	infrav1 "github.com/ingot/ingot/api/infrastructure/v1beta1"
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
 	"github.com/ingot/ingot/internal/cluster/provider"
@@ -33,11 +33,13 @@ func TestConsent(t *testing.T) {
 	// A second provider could act on what it saw before the test changed it.
 	c := startSeveral(t, 1)
 	for name, test := range map[string]func(*site){
-		"a former node needs approval, once":       needsApprovalOnce,
-		"a blank machine goes before a former one": prefersBlank,
-		"reimage is for one machine, once":         reimagesOnce,
-		"a machine that is up is left alone":       leavesRunningAlone,
-		"a machine that is being wiped waits":      waitsForWipe,
+		"a former node needs approval, once":          needsApprovalOnce,
+		"a blank machine goes before a former one":    prefersBlank,
+		"reimage is for one machine, once":            reimagesOnce,
+		"a machine that is up is left alone":          leavesRunningAlone,
+		"a kept cluster takes only what is permitted": followsPermits,
+		"an older dry run takes no machine":           refusesOldDryRun,
+		"a machine that is being wiped waits":         waitsForWipe,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -63,7 +65,7 @@ func (s *site) finish(machine *infrav1.TinkerbellMachine) {
 
 func needsApprovalOnce(s *site) {
 	hardware := s.formerNode("h")
-	s.annotate(provider.ApproveEraseAnnotation, "other")
+	s.annotate(anywherev1.ApproveEraseAnnotation, "other")
 	machine := s.machine("m", nil)
 	s.awaitReason(machine, provider.ReasonAwaitingApproval)
 	s.expectUntouched(hardware)
@@ -71,10 +73,10 @@ func needsApprovalOnce(s *site) {
 		s.Errorf("got %q, want what would be lost, and the way on", got)
 	}
 
-	s.annotate(provider.ApproveEraseAnnotation, "other, h")
+	s.annotate(anywherev1.ApproveEraseAnnotation, "other, h")
 	s.finish(machine)
 	must(s.T, s.get(s.cluster))
-	if got := s.cluster.Annotations[provider.ApproveEraseAnnotation]; got != "other" {
+	if got := s.cluster.Annotations[anywherev1.ApproveEraseAnnotation]; got != "other" {
 		s.Errorf("the approval left is %q, want other", got)
 	}
 	s.delete(machine)
@@ -141,17 +143,6 @@ func leavesRunningAlone(s *site) {
 	}
 }
 
-func TestTheRecordOfAnEarlierReleaseBecomesItsClusters(t *testing.T) {
-	hardware := &tinkv1.Hardware{Spec: tinkv1.HardwareSpec{Disks: []tinkv1.Disk{{Device: "/dev/sda"}}}}
-	hardware.Annotations = map[string]string{
-		tinkv1.OldInstallsAnnotation: "a/1", tinkv1.OldErasedDiskAnnotation: "/dev/sda=/dev/disk/by-id/x",
-	}
-	want := []tinkv1.Install{{ID: "a/1", Cluster: "edge", Device: "/dev/sda", Drive: "/dev/disk/by-id/x", Finished: true}}
-	if got := phase.InstallsOfNode(hardware, "edge"); !slices.Equal(got, want) {
-		t.Errorf("got %+v, want %+v", got, want)
-	}
-}
-
 func waitsForWipe(s *site) {
 	hardware := s.hardware("h", nil)
 	wipe := &tinkv1.Workflow{ObjectMeta: s.meta(phase.WipeOrder(hardware).Name)}
@@ -160,4 +151,36 @@ func waitsForWipe(s *site) {
 	s.awaitReason(machine, provider.ReasonInUse)
 	s.delete(wipe)
 	s.awaitWorkflow(machine)
+}
+
+func followsPermits(s *site) {
+	object := &anywherev1.Cluster{ObjectMeta: s.meta(s.cluster.Name)}
+	object.Spec.Raw = []byte("{}")
+	s.create(object)
+	s.patch(s.cluster, fmt.Sprintf(`{"metadata": {"labels": {%q: %q, %q: %q}}}`,
+		anywherev1.ManagedByLabel, anywherev1.ManagedBy, anywherev1.NamespaceLabel, s.namespace))
+	// Neither a blank disk nor the annotation counts by itself.
+	s.annotate(anywherev1.ApproveEraseAnnotation, "a,b,c")
+	blank, workers, reinstalled := s.hardware("a", nil), s.hardware("b", nil), s.formerNode("c")
+	s.hardware("d", nil)
+	permits := fmt.Sprintf(`{"machine": "b", "mac": %q, "group": "workers"}, {"machine": "c", "mac": %[1]q, "install": "older/1", "group": "cluster"}`, testMAC)
+	s.patchStatus(object, `{"permits": [`+permits+`]}`)
+	machine := s.machine("m", nil)
+	s.awaitReason(machine, provider.ReasonAwaitingApproval)
+	for _, hardware := range []*tinkv1.Hardware{blank, workers, reinstalled} {
+		s.expectUntouched(hardware)
+	}
+
+	s.patchStatus(object, fmt.Sprintf(`{"permits": [%s, {"machine": "d", "mac": %q, "group": "cluster"}]}`, permits, testMAC))
+	if name := s.awaitWorkflow(machine).Spec.HardwareRef; name != "d" {
+		s.Errorf("got %s, want d", name)
+	}
+}
+
+func refusesOldDryRun(s *site) {
+	s.annotate("ingot/listed-machines", "b")
+	unlisted, listed, machine := s.hardware("a", nil), s.hardware("b", nil), s.machine("m", nil)
+	s.awaitReason(machine, "PrintedByOlderIngot")
+	s.expectUntouched(unlisted)
+	s.expectUntouched(listed)
 }

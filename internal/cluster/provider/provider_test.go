@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
+	anywherev1 "github.com/ingot/ingot/api/anywhere/v1alpha1"
 	bmcv1 "github.com/ingot/ingot/api/bmc/v1alpha1"
 	infrav1 "github.com/ingot/ingot/api/infrastructure/v1beta1"
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
@@ -25,7 +26,6 @@ func TestProvider(t *testing.T) {
 		"never installs twice":               neverInstallsTwice,
 		"finds the template where CAPT does": findsTemplate,
 		"powers a machine on and off":        powersOnAndOff,
-		"claims only what is listed":         claimsOnlyListed,
 		"leaves a user's namesakes alone":    leavesNamesakesAlone,
 		"heeds allowWorkflow":                heedsAllowWorkflow,
 		"releases":                           releases,
@@ -34,8 +34,6 @@ func TestProvider(t *testing.T) {
 		"never shares Hardware":              neverShares,
 		"frees a surplus claim":              freesSurplus,
 		"follows affinity":                   followsAffinity,
-		"follows the image's architecture":   followsArchitecture,
-		"keeps to a single node":             keepsToSingleNode,
 		"claims nothing for a dying parent":  claimsNothingWhileDeleting,
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -140,7 +138,7 @@ func releases(s *site) {
 	if hardware.Spec.UserData != nil || len(hardware.Labels) != 1 || len(hardware.Annotations)+len(hardware.Finalizers) > 0 {
 		s.Errorf("the Hardware is left as %+v, want only its own label", hardware)
 	}
-	s.annotate(provider.ApproveEraseAnnotation, "h")
+	s.annotate(anywherev1.ApproveEraseAnnotation, "h")
 	s.awaitWorkflow(s.machine("next", nil))
 }
 
@@ -217,17 +215,6 @@ func powersOnAndOff(s *site) {
 	s.patchStatus(job, `{"conditions": [{"type": "Failed", "status": "True"}]}`)
 	s.awaitGone(machine)
 	s.expectUntouched(hardware)
-}
-
-func claimsOnlyListed(s *site) {
-	s.patch(s.cluster, `{"metadata": {"annotations": {"ingot/listed-machines": "b c"}}}`)
-	unlisted, machine := s.hardware("a", nil), s.machine("m", nil)
-	s.awaitReason(machine, provider.ReasonNoHardware)
-	s.expectUntouched(unlisted)
-	s.hardware("c", nil)
-	if name := s.awaitWorkflow(machine).Spec.HardwareRef; name != "c" {
-		s.Errorf("got %s, want c", name)
-	}
 }
 
 func leavesPausedAlone(s *site) {

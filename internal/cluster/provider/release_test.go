@@ -19,6 +19,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
+	anywherev1 "github.com/ingot/ingot/api/anywhere/v1alpha1"
 	bmcv1 "github.com/ingot/ingot/api/bmc/v1alpha1"
 	infrav1 "github.com/ingot/ingot/api/infrastructure/v1beta1"
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
@@ -284,7 +285,7 @@ func releasesDeadWorker(s *site, api *kubetest.Server) {
 	_, err = api.CoreV1().ConfigMaps("default").Create(s.Context(), &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "others"}}, metav1.CreateOptions{})
 	must(s.T, err)
 
-	s.patch(s.cluster, `{"metadata": {"annotations": {"`+provider.ApproveEraseAnnotation+`": "`+w.hardware.Name+`"}}}`)
+	s.patch(s.cluster, `{"metadata": {"annotations": {"`+anywherev1.ApproveEraseAnnotation+`": "`+w.hardware.Name+`"}}}`)
 	s.install(s.machine("next", nil))
 	api.Await("the kubelet to be let in", func(ctx context.Context) bool { return register(ctx) == nil })
 }

@@ -129,15 +129,10 @@ func (s *site) hardware(name string, labels map[string]string) *tinkv1.Hardware 
 
 // machine makes a control plane machine and its owner.
 func (s *site) machine(name string, affinity *infrav1.HardwareAffinity) *infrav1.TinkerbellMachine {
-	return s.annotatedMachine(name, affinity, nil)
-}
-
-func (s *site) annotatedMachine(name string, affinity *infrav1.HardwareAffinity, ofOwner map[string]string) *infrav1.TinkerbellMachine {
 	owner := &clusterv1.Machine{ObjectMeta: s.meta(name), Spec: clusterv1.MachineSpec{
 		ClusterName: s.cluster.Name, InfrastructureRef: reference("TinkerbellMachine", name),
 		Bootstrap: clusterv1.Bootstrap{DataSecretName: new("bootstrap")},
 	}}
-	owner.Annotations = ofOwner
 	s.create(owner)
 	machine := &infrav1.TinkerbellMachine{ObjectMeta: s.meta(name)}
 	machine.Labels = map[string]string{clusterv1.ClusterNameLabel: s.cluster.Name, clusterv1.MachineControlPlaneLabel: ""}

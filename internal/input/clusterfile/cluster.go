@@ -119,7 +119,7 @@ type GroupPlaces struct {
 
 // User is a login on a group's nodes.
 type User struct {
-	Name string `json:"Name"`
+	Name              string   `json:"Name"`
 	SSHAuthorizedKeys []string `json:"SSHAuthorizedKeys"`
 }
 

@@ -16,45 +16,45 @@ import (
 type HostOS struct {
 	NTPServers []string `json:"NTPServers"`
 	// CertBundles maps a name to certificates in PEM.
-	CertBundles map[string]string `json:"CertBundles"`
+	CertBundles         map[string]string   `json:"CertBundles"`
 	BottlerocketKubelet BottlerocketKubelet `json:"BottlerocketKubelet"`
-	Sysctls map[string]string `json:"Sysctls"`
-	KernelParameters map[string][]string `json:"KernelParameters"`
+	Sysctls             map[string]string   `json:"Sysctls"`
+	KernelParameters    map[string][]string `json:"KernelParameters"`
 }
 
 // BottlerocketKubelet is the kubelet's settings that Bottlerocket offers. The
 // YAML names are the cluster file's, and the TOML names Bottlerocket's.
 type BottlerocketKubelet struct {
-	AllowedUnsafeSysctls []string `json:"AllowedUnsafeSysctls" yaml:"allowedUnsafeSysctls" toml:"allowed-unsafe-sysctls,omitempty"`
-	ClusterDNSIPs []netip.Addr `json:"ClusterDNSIPs" yaml:"clusterDNSIPs" toml:"cluster-dns-ip,omitempty"`
-	ClusterDomain string `json:"ClusterDomain" yaml:"clusterDomain" toml:"cluster-domain,omitempty"`
-	ContainerLogMaxFiles *int32 `json:"ContainerLogMaxFiles" yaml:"containerLogMaxFiles" toml:"container-log-max-files"`
-	ContainerLogMaxSize string `json:"ContainerLogMaxSize" yaml:"containerLogMaxSize" toml:"container-log-max-size,omitempty"`
-	CPUCFSQuota *bool `json:"CPUCFSQuota" yaml:"cpuCFSQuota" toml:"cpu-cfs-quota-enforced"`
-	CPUManagerPolicy string `json:"CPUManagerPolicy" yaml:"cpuManagerPolicy" toml:"cpu-manager-policy,omitempty"`
-	CPUManagerPolicyOptions map[string]string `json:"CPUManagerPolicyOptions" yaml:"cpuManagerPolicyOptions" toml:"-"`
-	CPUManagerReconcilePeriod string `json:"CPUManagerReconcilePeriod" yaml:"cpuManagerReconcilePeriod" toml:"cpu-manager-reconcile-period,omitempty"`
-	EventBurst *int32 `json:"EventBurst" yaml:"eventBurst" toml:"event-burst"`
-	EventRecordQPS *int32 `json:"EventRecordQPS" yaml:"eventRecordQPS" toml:"event-qps"`
-	EvictionHard map[string]string `json:"EvictionHard" yaml:"evictionHard" toml:"eviction-hard,omitempty"`
-	EvictionMaxPodGracePeriod *uint32 `json:"EvictionMaxPodGracePeriod" yaml:"evictionMaxPodGracePeriod" toml:"eviction-max-pod-grace-period"`
-	EvictionSoft map[string]string `json:"EvictionSoft" yaml:"evictionSoft" toml:"eviction-soft,omitempty"`
-	EvictionSoftGracePeriod map[string]string `json:"EvictionSoftGracePeriod" yaml:"evictionSoftGracePeriod" toml:"eviction-soft-grace-period,omitempty"`
-	ImageGCHighThresholdPercent *uint8 `json:"ImageGCHighThresholdPercent" yaml:"imageGCHighThresholdPercent" toml:"image-gc-high-threshold-percent"`
-	ImageGCLowThresholdPercent *uint8 `json:"ImageGCLowThresholdPercent" yaml:"imageGCLowThresholdPercent" toml:"image-gc-low-threshold-percent"`
-	KubeAPIBurst *int32 `json:"KubeAPIBurst" yaml:"kubeAPIBurst" toml:"kube-api-burst"`
-	KubeAPIQPS *int32 `json:"KubeAPIQPS" yaml:"kubeAPIQPS" toml:"kube-api-qps"`
-	KubeReserved map[string]string `json:"KubeReserved" yaml:"kubeReserved" toml:"kube-reserved,omitempty"`
-	MaxPods uint32 `json:"MaxPods" yaml:"maxPods" toml:"max-pods,omitempty"`
-	MemoryManagerPolicy string `json:"MemoryManagerPolicy" yaml:"memoryManagerPolicy" toml:"memory-manager-policy,omitempty"`
-	PodPidsLimit *int64 `json:"PodPidsLimit" yaml:"podPidsLimit" toml:"pod-pids-limit"`
-	RegistryBurst *int32 `json:"RegistryBurst" yaml:"registryBurst" toml:"registry-burst"`
-	RegistryPullQPS *int32 `json:"RegistryPullQPS" yaml:"registryPullQPS" toml:"registry-qps"`
-	ShutdownGracePeriod string `json:"ShutdownGracePeriod" yaml:"shutdownGracePeriod" toml:"shutdown-grace-period,omitempty"`
-	ShutdownGracePeriodCriticalPods string `json:"ShutdownGracePeriodCriticalPods" yaml:"shutdownGracePeriodCriticalPods" toml:"shutdown-grace-period-for-critical-pods,omitempty"`
-	SystemReserved map[string]string `json:"SystemReserved" yaml:"systemReserved" toml:"system-reserved,omitempty"`
-	TopologyManagerPolicy string `json:"TopologyManagerPolicy" yaml:"topologyManagerPolicy" toml:"topology-manager-policy,omitempty"`
-	TopologyManagerScope string `json:"TopologyManagerScope" yaml:"topologyManagerScope" toml:"topology-manager-scope,omitempty"`
+	AllowedUnsafeSysctls            []string          `json:"AllowedUnsafeSysctls" yaml:"allowedUnsafeSysctls" toml:"allowed-unsafe-sysctls,omitempty"`
+	ClusterDNSIPs                   []netip.Addr      `json:"ClusterDNSIPs" yaml:"clusterDNSIPs" toml:"cluster-dns-ip,omitempty"`
+	ClusterDomain                   string            `json:"ClusterDomain" yaml:"clusterDomain" toml:"cluster-domain,omitempty"`
+	ContainerLogMaxFiles            *int32            `json:"ContainerLogMaxFiles" yaml:"containerLogMaxFiles" toml:"container-log-max-files"`
+	ContainerLogMaxSize             string            `json:"ContainerLogMaxSize" yaml:"containerLogMaxSize" toml:"container-log-max-size,omitempty"`
+	CPUCFSQuota                     *bool             `json:"CPUCFSQuota" yaml:"cpuCFSQuota" toml:"cpu-cfs-quota-enforced"`
+	CPUManagerPolicy                string            `json:"CPUManagerPolicy" yaml:"cpuManagerPolicy" toml:"cpu-manager-policy,omitempty"`
+	CPUManagerPolicyOptions         map[string]string `json:"CPUManagerPolicyOptions" yaml:"cpuManagerPolicyOptions" toml:"-"`
+	CPUManagerReconcilePeriod       string            `json:"CPUManagerReconcilePeriod" yaml:"cpuManagerReconcilePeriod" toml:"cpu-manager-reconcile-period,omitempty"`
+	EventBurst                      *int32            `json:"EventBurst" yaml:"eventBurst" toml:"event-burst"`
+	EventRecordQPS                  *int32            `json:"EventRecordQPS" yaml:"eventRecordQPS" toml:"event-qps"`
+	EvictionHard                    map[string]string `json:"EvictionHard" yaml:"evictionHard" toml:"eviction-hard,omitempty"`
+	EvictionMaxPodGracePeriod       *uint32           `json:"EvictionMaxPodGracePeriod" yaml:"evictionMaxPodGracePeriod" toml:"eviction-max-pod-grace-period"`
+	EvictionSoft                    map[string]string `json:"EvictionSoft" yaml:"evictionSoft" toml:"eviction-soft,omitempty"`
+	EvictionSoftGracePeriod         map[string]string `json:"EvictionSoftGracePeriod" yaml:"evictionSoftGracePeriod" toml:"eviction-soft-grace-period,omitempty"`
+	ImageGCHighThresholdPercent     *uint8            `json:"ImageGCHighThresholdPercent" yaml:"imageGCHighThresholdPercent" toml:"image-gc-high-threshold-percent"`
+	ImageGCLowThresholdPercent      *uint8            `json:"ImageGCLowThresholdPercent" yaml:"imageGCLowThresholdPercent" toml:"image-gc-low-threshold-percent"`
+	KubeAPIBurst                    *int32            `json:"KubeAPIBurst" yaml:"kubeAPIBurst" toml:"kube-api-burst"`
+	KubeAPIQPS                      *int32            `json:"KubeAPIQPS" yaml:"kubeAPIQPS" toml:"kube-api-qps"`
+	KubeReserved                    map[string]string `json:"KubeReserved" yaml:"kubeReserved" toml:"kube-reserved,omitempty"`
+	MaxPods                         uint32            `json:"MaxPods" yaml:"maxPods" toml:"max-pods,omitempty"`
+	MemoryManagerPolicy             string            `json:"MemoryManagerPolicy" yaml:"memoryManagerPolicy" toml:"memory-manager-policy,omitempty"`
+	PodPidsLimit                    *int64            `json:"PodPidsLimit" yaml:"podPidsLimit" toml:"pod-pids-limit"`
+	RegistryBurst                   *int32            `json:"RegistryBurst" yaml:"registryBurst" toml:"registry-burst"`
+	RegistryPullQPS                 *int32            `json:"RegistryPullQPS" yaml:"registryPullQPS" toml:"registry-qps"`
+	ShutdownGracePeriod             string            `json:"ShutdownGracePeriod" yaml:"shutdownGracePeriod" toml:"shutdown-grace-period,omitempty"`
+	ShutdownGracePeriodCriticalPods string            `json:"ShutdownGracePeriodCriticalPods" yaml:"shutdownGracePeriodCriticalPods" toml:"shutdown-grace-period-for-critical-pods,omitempty"`
+	SystemReserved                  map[string]string `json:"SystemReserved" yaml:"systemReserved" toml:"system-reserved,omitempty"`
+	TopologyManagerPolicy           string            `json:"TopologyManagerPolicy" yaml:"topologyManagerPolicy" toml:"topology-manager-policy,omitempty"`
+	TopologyManagerScope            string            `json:"TopologyManagerScope" yaml:"topologyManagerScope" toml:"topology-manager-scope,omitempty"`
 }
 
 // bottlerocketKubeletFields returns the YAML names of BottlerocketKubelet's fields, in order.

@@ -23,7 +23,7 @@ const (
 	// source is the Ingot that answers the machines.
 	source = "ingot-serve"
 	// formerSource is the commands, whose Events a cluster holds for an hour after its upgrade from state format 1.
-	formerSource = "ingot"
+	formerSource   = "ingot"
 	managedByLabel = "app.kubernetes.io/managed-by"
 	// sourceField selects Events by their source, whichever labels they have.
 	sourceField = "source"

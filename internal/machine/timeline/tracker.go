@@ -79,7 +79,6 @@ func (t *Tracker) Expect(start Event) {
 	}
 }
 
-
 // WorkflowOf returns the UID of the Workflow for which the machine is expected, or "".
 func (t *Tracker) WorkflowOf(machine string) string {
 	t.mu.Lock()

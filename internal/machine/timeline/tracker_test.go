@@ -166,7 +166,6 @@ func TestIPXEsRequestIsNoRepeatOfTheFirmwares(t *testing.T) {
 	})
 }
 
-
 func TestAFloodIsDroppedAndCounted(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		tracker := NewTracker(nil)

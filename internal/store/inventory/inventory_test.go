@@ -12,12 +12,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	anywherev1 "github.com/ingot/ingot/api/anywhere/v1alpha1"
 	bmcv1 "github.com/ingot/ingot/api/bmc/v1alpha1"
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
 	"github.com/ingot/ingot/deploy"
 	"github.com/ingot/ingot/hardware"
-	"github.com/ingot/ingot/internal/machine/timeline"
-	"github.com/ingot/ingot/internal/netboot/boots"
 	"github.com/ingot/ingot/internal/store/apiserver/apiservertest"
 	"github.com/ingot/ingot/internal/store/state"
 )

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	anywherev1 "github.com/ingot/ingot/api/anywhere/v1alpha1"
 	"github.com/ingot/ingot/internal/store/apiserver/apiservertest"
 )
 
@@ -23,7 +24,7 @@ func TestALeaderIsKnownByItsRenewalsWhateverItsClockSays(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	lease := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: Namespace, Name: "ingot"}, Spec: coordinationv1.LeaseSpec{
+	lease := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: anywherev1.SystemNamespace, Name: "ingot"}, Spec: coordinationv1.LeaseSpec{
 		HolderIdentity: new("east_1"), LeaseDurationSeconds: new(int32(15)), RenewTime: new(metav1.NewMicroTime(time.Now().Add(-time.Hour))),
 	}}
 	if err := store.Create(t.Context(), lease); err != nil {

@@ -1,4 +1,4 @@
-package app
+package cluster
 
 import (
 	"fmt"
@@ -8,6 +8,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/ingot/ingot/internal/cluster/render"
+	"github.com/ingot/ingot/internal/image"
+	"github.com/ingot/ingot/internal/input/clusterfile"
 	"github.com/ingot/ingot/internal/installer/installtemplate"
 )
 
@@ -37,23 +40,21 @@ func TestAnImageIsKnownByItsContent(t *testing.T) {
 				}
 				return path
 			}
-			old, f := save("old/w.img", "a"), runningFleet(t)
-			stored := f.workers[0].Annotations
-			stored[settingsAnnotation] = jsonOf(planFor(t, nil, "/w.img", old).groups[1].settings)
+			old := save("old/w.img", "a")
+			s := running(t, "/w.img", old)
+			stored := &s.templates[1].Spec
+			stored.Template.Spec.TemplateOverride = installtemplate.Default(installtemplate.Options{ImageURL: old})
 			if test.recorded {
-				stored[contentAnnotation] = fileDigest(t.Context(), old)
+				stored.Origin.ImageDigest = fileDigest(t.Context(), old)
 			}
 			if test.oldIsGone {
 				must(t, os.Remove(old))
 			}
-			plan := planFor(t, nil, "/w.img", save(test.path, test.content))
-			plan.Host.CacheDir = t.TempDir()
-			plan.seen = &sight{fleet: f, templates: map[string]string{
-				f.groups()[1].template: installtemplate.Default(installtemplate.Options{ImageURL: old}),
-			}}
-			plan.recognizeImages(t.Context())
-			changes, refusals := plan.changes(f)
-			isNew := slices.ContainsFunc(changes, func(c change) bool { return slices.Contains(c.settings, imageSetting) })
+			plan := planFor(t, s, clusterfile.Choices{}, "/w.img", save(test.path, test.content))
+			workers := plan.groups[1]
+			workers.image = groupImage{content: fileDigest(t.Context(), workers.OSImageURL)}
+			refusals := plan.recognizeImage(t.Context(), Sources{Images: image.NewCache(t.TempDir())}, workers)
+			isNew := slices.Contains(workers.changedSettings(), render.ImageSetting)
 			if isNew != test.isNew || len(refusals) > 0 {
 				t.Errorf("it counts as new: %t, want %t; %v", isNew, test.isNew, refusals)
 			}
