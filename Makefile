@@ -80,7 +80,14 @@ unit: test-deps build ## Run the tests that need no whole install, under the rac
 	CGO_ENABLED=1 go test -race -exec 'env CGO_ENABLED=0' -timeout 30m $(UNIT_PACKAGES)
 	go test -timeout 30m $(PROGRAM_TESTS)
 
-e2e: e2e-deps build ## Run every test, the long scenarios too (as root); RUN=pattern picks some
+# Tests hand this program's clusters and state folders to the present one.
+FIRST_RELEASE = 2d5db68
+bin/first-release/bin/ingot:
+	mkdir -p bin/first-release
+	git archive $(FIRST_RELEASE) | tar -x -C bin/first-release
+	$(MAKE) -C bin/first-release bin/ingot-agent bin/ingot
+
+e2e: e2e-deps build bin/first-release/bin/ingot ## Run every test, the long scenarios too (as root); RUN=pattern picks some
 	go test -tags e2e -count=1 -timeout 300m -p 1 -run '$(RUN)' ./...
 
 bench: test-deps build ## Measure beside the floor and the peers; RUN=pattern picks some

@@ -203,7 +203,8 @@ func (r renewalScene) storeCluster() (store client.Client, hardware *tinkv1.Hard
 		&bootstrapv1.KubeadmConfig{ObjectMeta: named("m")},
 		&corev1.Secret{ObjectMeta: named("edge-ca"), Data: map[string][]byte{"tls.crt": ca.KeyPair.Cert, "tls.key": ca.KeyPair.Key}},
 		&corev1.Secret{ObjectMeta: named("edge-kubeconfig"), StringData: map[string]string{
-			"value": `{apiVersion: v1, kind: Config, clusters: [{name: edge, cluster: {server: "` + api.URL + `"}}]}`,
+			"value": `{apiVersion: v1, kind: Config, current-context: edge, contexts: [{name: edge, context: {cluster: edge}}], ` +
+				`clusters: [{name: edge, cluster: {server: "` + api.URL + `"}}]}`,
 		}},
 	} {
 		r.must(store.Create(ctx, object))

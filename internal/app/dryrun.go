@@ -146,7 +146,8 @@ func marshalOne(object client.Object, scheme *runtime.Scheme) ([]byte, error) {
 		return nil, err
 	}
 	delete(fields, "status")
-	// A GitOps tool would see a difference, since the API server sets this.
+	// A GitOps tool would see a difference, since the API server sets the first and drops the second.
 	unstructured.RemoveNestedField(fields, "metadata", "creationTimestamp")
+	unstructured.RemoveNestedField(fields, "spec", "bmcRef", "apiGroup")
 	return yaml.Marshal(fields)
 }

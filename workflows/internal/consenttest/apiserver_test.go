@@ -1,6 +1,7 @@
 package consenttest
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -167,7 +168,8 @@ func (c *call) one(ctx context.Context) (*unstructured.Unstructured, error) {
 		return object, c.objects.Delete(ctx, object)
 	}
 	// The fake would make a missing object from an apply that names its UID.
-	if err := c.objects.Get(ctx, client.ObjectKeyFromObject(object), object); err != nil || c.Verb == "get" {
+	err = c.objects.Get(ctx, client.ObjectKeyFromObject(object), object)
+	if c.Verb == "get" || err != nil && bytes.Contains(body, []byte(`"uid"`)) {
 		return object, err
 	}
 	patch := client.RawPatch(types.PatchType(c.http.Header.Get("Content-Type")), body)

@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/ingot/ingot/internal/image/layer"
@@ -119,4 +120,13 @@ func (s *site) writeImage(name, content string) {
 	image := slices.Clone(blank)
 	copy(image[rootStart:], content)
 	s.write(name, string(image))
+}
+
+func (s *site) edit(name, old, replacement string) {
+	s.Helper()
+	text, err := os.ReadFile(filepath.Join(s.dir, name))
+	if s.must(err); !strings.Contains(string(text), old) {
+		s.Fatalf("%s lacks %q", name, old)
+	}
+	s.write(name, strings.Replace(string(text), old, replacement, 1))
 }

@@ -50,6 +50,17 @@ func Main(m *testing.M) {
 // No scripted machine starts HookOS, so the files of that hold only their names.
 func Install(t testing.TB) string {
 	t.Helper()
+	return install(t, os.Getenv(binVariable))
+}
+
+// InstallFirstRelease is Install for the program that `make e2e` builds from the first release.
+func InstallFirstRelease(t testing.TB) string {
+	t.Helper()
+	return install(t, "../../../bin/first-release/bin")
+}
+
+func install(t testing.TB, from string) string {
+	t.Helper()
 	root := t.TempDir()
 	bin, share := filepath.Join(root, "bin"), filepath.Join(root, "share", "ingot", "hookos")
 	err := errors.Join(os.Mkdir(bin, 0o700), os.MkdirAll(share, 0o700))
@@ -58,7 +69,7 @@ func Install(t testing.TB) string {
 	}
 	// A download that is not read must be too large for a socket's buffers, as a real kernel is.
 	err = errors.Join(err, os.Truncate(filepath.Join(share, "vmlinuz-"+arch.AMD64.Kernel()), 12<<20))
-	built, installed := filepath.Join(os.Getenv(binVariable), "ingot"), filepath.Join(bin, "ingot")
+	built, installed := filepath.Join(from, "ingot"), filepath.Join(bin, "ingot")
 	if os.Link(built, installed) != nil {
 		// Were this process to write the copy, a child that another test forks meanwhile could keep it busy.
 		err = errors.Join(err, exec.Command("cp", built, installed).Run())
