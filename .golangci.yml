@@ -3,6 +3,8 @@ run:
   build-tags: [e2e]
 linters:
   default: standard
+  # `make lint` runs `go vet` itself.
+  disable: [govet]
   enable:
     - bodyclose
     - copyloopvar

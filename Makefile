@@ -11,7 +11,8 @@ export GOFLAGS := $(GOFLAGS) -trimpath
 
 HOST_ARCH := $(shell go env GOHOSTARCH)
 # The architectures of the servers to install, of the packages, and of the container image.
-MACHINES ?= amd64 arm64
+# The demo and the quick tests boot only machines like this one.
+export MACHINES ?= $(if $(filter demo images test unit,$(MAKECMDGOALS)),$(HOST_ARCH),amd64 arm64)
 ARCHS = amd64 arm64
 ARCH = $(HOST_ARCH)
 IMAGE ?= localhost/ingot:latest
@@ -21,12 +22,14 @@ foreign = $(patsubst %,bin/linux_%/$1,$(filter-out $(HOST_ARCH),$2))
 PACKAGING = go run ./deploy/packaging -machines '$(MACHINES)' -o '$(DIST)'
 
 LAB ?= lab
+# `make lint` vets, which would otherwise be done again for each way of building.
+GO_TEST = go test -vet=off
 # These test the built program from outside, so the race detector would watch only the tests themselves.
 PROGRAM_TESTS = ./workflows/internal/consenttest ./workflows/internal/crashtest
 UNIT_PACKAGES = $(filter-out $(shell go list ./e2e $(PROGRAM_TESTS)),$(shell go list ./...))
 GENERATED = api deploy/crds deploy/standalone/crds
 
-.PHONY: FORCE help build dist image deploy undeploy clusterctl demo test unit e2e bench lint generate clean dist-deps demo-deps test-deps e2e-deps lint-deps
+.PHONY: FORCE help build dist image deploy undeploy clusterctl demo test images race-cache unit e2e bench lint generate clean dist-deps demo-deps test-deps e2e-deps lint-deps
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "make %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -73,12 +76,18 @@ demo: demo-deps build ## Netboot a blank virtual machine into a Ready cluster
 
 # Machines boot after the other tests and one at a time: emulation takes every core.
 test: unit ## Run the unit tests, then netboot real firmware in QEMU
-	go test -count=1 -timeout 60m -v ./e2e
+	$(GO_TEST) -count=1 -timeout 60m -v ./e2e
+
+images: test-deps build ## Put HookOS and the lab's node image into the cache, side by side
+	$(GO_TEST) -count=1 -timeout 60m -run '^TestTheImagesAreBuilt$$' ./e2e
+
+race-cache:
+	CGO_ENABLED=1 go list -race -export -deps -test $(UNIT_PACKAGES) >/dev/null
 
 # The race detector needs cgo. The programs that the tests build for themselves do not get it.
 unit: test-deps build ## Run the tests that need no whole install, under the race detector
-	CGO_ENABLED=1 go test -race -exec 'env CGO_ENABLED=0' -timeout 30m $(UNIT_PACKAGES)
-	go test -timeout 30m $(PROGRAM_TESTS)
+	CGO_ENABLED=1 $(GO_TEST) -race -exec 'env CGO_ENABLED=0' -timeout 30m $(UNIT_PACKAGES)
+	$(GO_TEST) -timeout 30m $(PROGRAM_TESTS)
 
 # Tests hand this program's clusters and state folders to the present one.
 FIRST_RELEASE = 2d5db68
@@ -88,10 +97,10 @@ bin/first-release/bin/ingot:
 	$(MAKE) -C bin/first-release bin/ingot-agent bin/ingot
 
 e2e: e2e-deps build bin/first-release/bin/ingot ## Run every test, the long scenarios too (as root); RUN=pattern picks some
-	go test -tags e2e -count=1 -timeout 300m -p 1 -run '$(RUN)' ./...
+	$(GO_TEST) -tags e2e -count=1 -timeout 300m -p 1 -run '$(RUN)' ./...
 
 bench: test-deps build ## Measure beside the floor and the peers; RUN=pattern picks some
-	go test -tags e2e -timeout 60m -p 1 -run '^$$' -bench '$(or $(RUN),.)' -benchtime 1x ./internal/lab/bootstorm ./workflows/internal/crashtest ./e2e
+	$(GO_TEST) -tags e2e -timeout 60m -p 1 -run '^$$' -bench '$(or $(RUN),.)' -benchtime 1x ./internal/lab/bootstorm ./workflows/internal/crashtest ./e2e
 
 lint: lint-deps ## Check types, style, go.mod and generated files
 	go build ./...

@@ -68,7 +68,9 @@ func (u stranger) start(t *testing.T, words []string) *process {
 func (u stranger) hasAllFiles(t *testing.T) {
 	files := mustRun(t, exec.Command("find", u.root, "-type", "f", "-size", "+0", "-perm", "-444"))
 	for _, a := range arch.All() {
-		wantAll(t, files, hookos.Files(a)...)
+		if wanted, isSet := os.LookupEnv("MACHINES"); !isSet || strings.Contains(wanted, a.String()) {
+			wantAll(t, files, hookos.Files(a)...)
+		}
 	}
 	wantAll(t, files, "/usr/bin/ingot-agent\n", "/etc/default/ingot\n", "/doc/ingot/copyright\n", "/completions/ingot\n", "/_ingot\n", "/ingot.fish\n")
 	if links := mustRun(t, exec.Command("find", u.root, "-type", "l")); links != "" {

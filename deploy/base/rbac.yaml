@@ -125,7 +125,7 @@ rules:
   verbs: [get, list, create, patch, delete]
 - apiGroups: [bootstrap.cluster.x-k8s.io]
   resources: [kubeadmconfigs, kubeadmconfigtemplates]
-  verbs: [get, list, create, delete]
+  verbs: [get, list, create, patch, delete]
 - apiGroups: [infrastructure.cluster.x-k8s.io]
   resources: [tinkerbellclusters, tinkerbellmachinetemplates]
   verbs: [get, list, create, patch, delete]

@@ -9,7 +9,18 @@ resources:
 patches:
 # clusterctl allows a provider one namespace.
 - patch: '{$patch: delete, apiVersion: v1, kind: Namespace, metadata: {name: eksa-system}}'
-- target: {namespace: eksa-system}
+- target: {kind: RoleBinding, name: ingot-clusters}
+  options: {allowKindChange: true}
+  patch: |
+    - {op: replace, path: /kind, value: ClusterRoleBinding}
+    - {op: replace, path: /roleRef/kind, value: ClusterRole}
+    - {op: remove, path: /metadata/namespace}
+- target: {kind: Role, name: ingot-clusters}
+  options: {allowKindChange: true}
+  patch: |
+    - {op: replace, path: /kind, value: ClusterRole}
+    - {op: remove, path: /metadata/namespace}
+- target: {name: ingot-hardware-csv}
   patch: '{$patch: delete, kind: any, metadata: {name: any}}'
 # The replicas and the image cannot be variables, since clusterctl also parses them unfilled.
 - patch: |

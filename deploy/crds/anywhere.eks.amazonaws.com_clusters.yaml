@@ -183,6 +183,10 @@ spec:
                 description: FailureReason and FailureMessage say what the user has
                   to mend.
                 type: string
+              installedAttachments:
+                description: InstalledAttachments is the version of the Secrets from
+                  which the add-ons were last applied.
+                type: string
               kubernetesVersion:
                 type: string
               nodeLabels:

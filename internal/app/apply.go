@@ -43,7 +43,7 @@ func (s *session) apply(ctx context.Context, p *Plan) (*anywherev1.Cluster, erro
 	if err != nil {
 		return nil, err
 	}
-	documents, secrets, err := p.stored(shared)
+	documents, secrets, err := p.stored(shared.Has)
 	if err != nil {
 		return nil, err
 	}
@@ -151,15 +151,18 @@ func (p *Plan) ensureSSHKey(say func(string, ...any)) (err error) {
 }
 
 // stored returns the cluster file as the store takes it. A config whose name is taken, or is none that an object may have, gets another.
-func (p *Plan) stored(taken sets.Set[clusterfile.Reference]) ([]clusterfile.Document, []*corev1.Secret, error) {
+func (p *Plan) stored(isTaken func(clusterfile.Reference) bool) ([]clusterfile.Document, []*corev1.Secret, error) {
 	p.Cluster.Choices.Machines = p.order.Listing()
 	documents, err := p.Cluster.Documents()
 	if err != nil {
 		return nil, nil, err
 	}
 	for _, document := range documents[1:] {
-		if taken.Has(document.Reference) || validation.IsDNS1123Subdomain(document.Name) != nil {
+		switch own := p.Cluster.Name + "." + document.Name; {
+		case validation.IsDNS1123Subdomain(own) != nil:
 			clusterfile.Rename(documents, document.Reference, p.Cluster.Name+"."+render.Digest(document.Name))
+		case isTaken(document.Reference):
+			clusterfile.Rename(documents, document.Reference, own)
 		}
 	}
 	secrets, err := cluster.AttachmentSecrets(p.Cluster)

@@ -110,6 +110,9 @@ func (d *Deletion) notePath() string { return filepath.Join(d.StateDir, "deletin
 func (d *Deletion) Steps() (lines []string) {
 	if !d.gone {
 		lines = append(lines, "delete the cluster "+d.Name+" from "+d.Describe()+", with its keys and its kubeconfig")
+		if copied := d.OldCopy(); copied != "" {
+			lines = append(lines, "delete "+copied+", the folder as it was before its migration, which holds keys too")
+		}
 	}
 	for _, n := range d.nodes {
 		switch name := n.Hardware.Name; {

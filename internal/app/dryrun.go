@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -57,7 +58,9 @@ func (p *Plan) YAML(withSecrets bool, say func(format string, args ...any)) ([]b
 	if err := p.reuseSSHKey(say); err != nil {
 		return nil, err
 	}
-	documents, secrets, err := p.stored(nil)
+	// Wherever these are applied, another cluster may have a config of the same name.
+	isGeneral := func(config clusterfile.Reference) bool { return !strings.HasPrefix(config.Name, p.Cluster.Name) }
+	documents, secrets, err := p.stored(isGeneral)
 	if err != nil {
 		return nil, err
 	}

@@ -37,7 +37,10 @@ func TestADryRunPrintsTheSameCleanObjectsAnywhere(t *testing.T) {
 	if !strings.Contains(strings.Join(strings.Fields(string(output)), " "), "machines: - cp-1 - cp-2 - cp-3 - w-1 - w-2 - w-3") {
 		t.Errorf("the cluster is not kept to the listed machines:\n%s", output)
 	}
-	if !strings.Contains(notes, "also needs 1 Secret") || strings.Contains(notes, "hunter2") {
+	if !bytes.Contains(output, []byte("  name: edge.w\n")) {
+		t.Errorf("the workers' config could overwrite another cluster's:\n%s", output)
+	}
+	if !strings.Contains(notes, "also needs 2 Secrets") || strings.Contains(notes, "hunter2") {
 		t.Errorf("want a word of the password, and not the password, got:\n%s", notes)
 	}
 }
@@ -47,7 +50,7 @@ func TestADryRunSaysWhatApplyingLeavesUndone(t *testing.T) {
 	// Each change brings its note, or takes it away.
 	for note, change := range map[string][]string{
 		"this host's /w.img":               {"/w.img", "http://192.0.2.5/w.img"},
-		"also needs 1 Secret":              {"/w.img", "http://me:hunter2@192.0.2.5/w.img"},
+		"also needs 1 Secret":              {", files: [{path: /etc/motd, content: hello}]", ""},
 		"could log in to the nodes of md-": {"{type: w},", withKey},
 	} {
 		_, plain := dryRun(t, writeFiles(t), false)

@@ -46,10 +46,7 @@ func look(ctx context.Context, at state.Location, name string) (s snapshot, err 
 	bypassProxy(s.Endpoint())
 	if len(s.Documents) > 0 {
 		// Whoever may edit a Cluster must not have this user's files read.
-		file, findings, err := s.ReadFile(ctx, store, func(string) error { return fs.ErrPermission })
-		if err != nil {
-			return s, err
-		}
+		file, findings := s.ReadFile(func(string) error { return fs.ErrPermission })
 		if !findings.HasErrors() {
 			s.file = file
 		}

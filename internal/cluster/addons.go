@@ -15,10 +15,11 @@ import (
 // addOnErrors are those of one attempt. Without the network no node gets Ready, so its failure ends the wait for them.
 type addOnErrors struct{ network, others error }
 
-// wantsAddOns tells whether the add-ons have yet to be applied since the Cluster changed, or a command asked.
+// wantsAddOns tells whether the add-ons have yet to be applied since the Cluster or its attachments changed, or a command asked.
 func (r *round) wantsAddOns() bool {
 	last := conditionOf(r.status.Conditions, anywherev1.AddOnsInstalled)
-	return last.Status != metav1.ConditionTrue || last.ObservedGeneration != r.Object.Generation || r.status.Consent.Requested
+	hasChanged := last.ObservedGeneration != r.Object.Generation || r.status.InstalledAttachments != r.attachmentsVersion
+	return last.Status != metav1.ConditionTrue || hasChanged || r.status.Consent.Requested
 }
 
 // keepAddOns applies them beside the rounds, since a chart may wait for workers that have yet to be installed.
@@ -32,7 +33,7 @@ func (r *round) keepAddOns(seen *observation) {
 		return
 	}
 	kubeconfig, set, say := r.Workload.Kubeconfig, r.addOns, r.say
-	key := fmt.Sprint(r.CAPI.UID, r.Object.Generation, r.attempt())
+	key := fmt.Sprint(r.CAPI.UID, r.Object.Generation, r.attachmentsVersion, r.attempt())
 	result, isDone := r.installing.poll(r, key, func(ctx context.Context) (result addOnErrors, hasFailed bool) {
 		if result.network = addons.Install(ctx, kubeconfig, set.Network, say); result.network == nil {
 			result.others = addons.Install(ctx, kubeconfig, slices.Concat(set.Storage, set.Own), say)
@@ -43,6 +44,7 @@ func (r *round) keepAddOns(seen *observation) {
 	case !isDone:
 		seen.waitFor("the add-ons")
 	case err == nil:
+		r.status.InstalledAttachments = r.attachmentsVersion
 		r.setCondition(anywherev1.AddOnsInstalled, true, "Installed", "")
 	default:
 		message := err.Error() + ". Mend the cause and run the same command again; no node is installed anew"

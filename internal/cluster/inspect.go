@@ -22,16 +22,14 @@ type inspection struct {
 
 // makePlan returns nil, and why, until the stored file has no fault and all that it names has been inspected.
 func (r *round) makePlan(ctx context.Context) (*Plan, standing, error) {
-	file, findings, err := r.ReadFile(ctx, r.live, r.Sources.CheckPath)
-	if err != nil {
-		return nil, standing{}, err
-	}
+	file, findings := r.ReadFile(r.Sources.CheckPath)
 	if findings.HasErrors() {
 		return nil, r.halt(failedBy(clusterInvalid, findings)), nil
 	}
 	files, findings := r.Check(file)
 	if findings.HasErrors() && r.status.FailureReason != hardwareInvalid {
 		// The cache may have been behind, or a machine been released between two reads.
+		var err error
 		if files, findings, err = r.checkAgain(ctx, file); err != nil {
 			return nil, standing{}, err
 		}
@@ -66,6 +64,7 @@ func (r *round) checkAgain(ctx context.Context, file *clusterfile.Cluster) (*inp
 		return nil, nil, err
 	}
 	fresh.Object, fresh.Documents, fresh.configGenerations = object, r.Documents, r.configGenerations
+	fresh.attachments, fresh.attachmentsVersion = r.attachments, r.attachmentsVersion
 	r.State = fresh
 	files, findings := r.Check(file)
 	return files, findings, nil

@@ -132,19 +132,23 @@ func (r *round) refuseNamesake(ctx context.Context, object *anywherev1.Cluster) 
 	if !object.DeletionTimestamp.IsZero() {
 		return conflict.Change(ctx, r.store, object, func() { controllerutil.RemoveFinalizer(object, finalizer) })
 	}
-	message := fmt.Sprintf("the namespace %s has a Cluster of this name too: give this one another", r.Object.Namespace)
+	message := fmt.Sprintf("the namespace %s has a Cluster of this name too: apply the file there, or give this one another name", r.Object.Namespace)
 	r.Object, r.status = *object, object.Status.DeepCopy()
 	r.conclude(failed(clusterInvalid, message))
 	return r.save(ctx)
 }
 
-// adopt takes up a Cluster that is new to this store. What came with it is no consent.
+// distrustNewcomer is for the first status that a Cluster gets in this store. What came with it is no consent.
+func (r *round) distrustNewcomer() {
+	r.status.Consent.SeenApprovals = r.approvals()
+	// A copy has its finalizer already. The rest of its cluster may be about to follow, so nothing is made in its place.
+	isCopy := controllerutil.ContainsFinalizer(&r.Object, finalizer)
+	r.status.Consent.Withdrawn = r.status.Consent.Withdrawn || isCopy && !r.status.Consent.Requested
+}
+
+// adopt adds the finalizer only after the first status, which tells a copy by it.
 func (r *round) adopt(ctx context.Context) error {
 	if r.status.ObservedGeneration == 0 {
-		r.status.Consent.SeenApprovals = r.approvals()
-		// A copy has its finalizer already. The rest of its cluster may be about to follow, so nothing is made in its place.
-		isCopy := controllerutil.ContainsFinalizer(&r.Object, finalizer)
-		r.status.Consent.Withdrawn = r.status.Consent.Withdrawn || isCopy && !r.status.Consent.Requested
 		r.conclude(inProgress("reading the spec"))
 		if err := r.save(ctx); err != nil {
 			return err
@@ -155,6 +159,10 @@ func (r *round) adopt(ctx context.Context) error {
 
 // steer makes the plan, and tells Cluster API and the provider of as much of it as has consent.
 func (r *round) steer(ctx context.Context) (standing, error) {
+	if !r.Exists() && !r.status.Consent.Requested && meta.IsStatusConditionTrue(r.status.Conditions, anywherev1.ControlPlaneInitialized) {
+		// Someone has deleted Cluster API's objects. A spare machine must not become an empty cluster in their place.
+		r.status.Consent.Withdrawn = true
+	}
 	switch {
 	case r.Object.Annotations[anywherev1.PausedAnnotation] == anywherev1.PausedByCommand:
 		const message = "a command is storing this cluster's objects; if it was cut short, run it again"
@@ -172,11 +180,7 @@ func (r *round) steer(ctx context.Context) (standing, error) {
 	if p == nil {
 		return obstacle, err
 	}
-	r.plan = p
-	if !p.Exists() && !p.consent.Requested && meta.IsStatusConditionTrue(r.status.Conditions, anywherev1.ControlPlaneInitialized) {
-		// Someone has deleted Cluster API's objects. A spare machine must not become an empty cluster in their place.
-		p.consent.Withdrawn = true
-	}
+	r.plan, p.consent.Withdrawn = p, r.status.Consent.Withdrawn
 	p.keepValidGrants()
 	findings := p.Decide(ctx)
 	if findings.HasErrors() {
@@ -201,9 +205,10 @@ func (r *round) steer(ctx context.Context) (standing, error) {
 	return result, err
 }
 
-// halt takes back every permit, since there is no plan that they could be for.
+// halt takes back every permit and counts no approval, since there is no plan that they could be for.
 func (r *round) halt(why standing) standing {
 	r.status.Permits, r.status.Plan, r.status.Consent.Grants = nil, nil, nil
+	r.status.Consent.SeenApprovals = r.approvals()
 	r.isHalted = !r.IsForeign()
 	r.finishRequest()
 	return why

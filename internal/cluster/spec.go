@@ -17,12 +17,13 @@ import (
 
 	anywherev1 "github.com/ingot/ingot/api/anywhere/v1alpha1"
 	"github.com/ingot/ingot/internal/base/finding"
+	"github.com/ingot/ingot/internal/cluster/render"
 	"github.com/ingot/ingot/internal/input/clusterfile"
 )
 
 const (
-	// partBytes keeps a Secret with a part of the attachments within Kubernetes' limit.
-	partBytes = 900 << 10
+	// partBytes keeps a Secret with a part of the attachments within the annotation into which `kubectl apply` copies it.
+	partBytes = 180 << 10
 	// Each such Secret has its part under partKey, and all but the last have moreKey.
 	partKey = "part"
 	moreKey = "more"
@@ -95,24 +96,28 @@ func DeleteAttachments(ctx context.Context, store client.Client, cluster string,
 	}
 }
 
-// ReadFile reads the stored cluster as `validate` reads its file. checkPath may refuse a file of this host.
-func (s *State) ReadFile(ctx context.Context, store client.Reader, checkPath func(string) error) (*clusterfile.Cluster, finding.List, error) {
-	var packed []byte
-	for number, more := 0, true; more; number++ {
+func (s *State) readAttachments(ctx context.Context, store client.Reader) error {
+	for number, more := 0, len(s.Documents) > 0; more; number++ {
 		secret := attachmentsPart(s.Name, number)
-		if err := store.Get(ctx, client.ObjectKeyFromObject(secret), secret); client.IgnoreNotFound(err) != nil {
-			return nil, nil, err
+		if err := store.Get(ctx, client.ObjectKeyFromObject(secret), secret); err != nil {
+			return client.IgnoreNotFound(err)
 		}
-		packed = append(packed, secret.Data[partKey]...)
+		s.attachments = append(s.attachments, secret.Data[partKey]...)
+		// A digest of the content would let a password be guessed.
+		s.attachmentsVersion = render.Digest(s.attachmentsVersion + secret.ResourceVersion)
 		more = len(secret.Data[moreKey]) > 0
 	}
+	return nil
+}
+
+// ReadFile reads the stored cluster as `validate` reads its file. checkPath may refuse a file of this host.
+func (s *State) ReadFile(checkPath func(string) error) (*clusterfile.Cluster, finding.List) {
 	attachments := &clusterfile.Attachments{CheckPath: checkPath}
-	if err := attachments.Unpack(packed); err != nil {
+	if err := attachments.Unpack(s.attachments); err != nil {
 		at := finding.Place{File: "Secret " + attachmentsPart(s.Name, 0).Name}
-		return nil, finding.List{at.Error("cannot be read with its other parts: "+err.Error(), "apply them all, or delete it")}, nil
+		return nil, finding.List{at.Error("cannot be read with its other parts: "+err.Error(), "apply them all, or delete it")}
 	}
-	file, findings := clusterfile.ReadStored(s.Documents, attachments)
-	return file, findings, nil
+	return clusterfile.ReadStored(s.Documents, attachments)
 }
 
 // IsApplied tells whether `kubectl apply` or a GitOps tool has said something of the object that mentions text.

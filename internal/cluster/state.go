@@ -30,6 +30,9 @@ type State struct {
 	Documents []clusterfile.Document
 	// configGenerations is the sum of those configs' generations.
 	configGenerations int64
+	// attachments are packed. attachmentsVersion changes with them.
+	attachments        []byte
+	attachmentsVersion string
 
 	// CAPI is Cluster API's Cluster.
 	CAPI         clusterv1.Cluster
@@ -74,7 +77,7 @@ func ReadState(ctx context.Context, store, inventory client.Reader, name string)
 		}
 	}
 	s := &State{Name: name}
-	for _, read := range []func(context.Context, client.Reader) error{s.readGroups, s.readObject, s.readNodes, s.readWorkload} {
+	for _, read := range []func(context.Context, client.Reader) error{s.readGroups, s.readObject, s.readAttachments, s.readNodes, s.readWorkload} {
 		if err := read(ctx, store); err != nil {
 			return nil, err
 		}
@@ -154,7 +157,7 @@ func (s *State) readWorkload(ctx context.Context, store client.Reader) (err erro
 
 // Version changes whenever the stored spec does, or the cluster is made anew.
 func (s *State) Version() string {
-	return fmt.Sprint(s.Object.UID, " ", s.Object.Generation, " ", s.configGenerations)
+	return fmt.Sprint(s.Object.UID, " ", s.Object.Generation, " ", s.configGenerations, " ", s.attachmentsVersion)
 }
 
 // Exists tells whether Cluster API has the cluster, and is not deleting it.

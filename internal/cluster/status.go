@@ -17,6 +17,7 @@ import (
 
 const (
 	reasonCNISkipped = "SkipUpgradesForDefaultCNIConfigured"
+	lacksFile        = "the store does not have the cluster's file, so nothing is changed: apply it to " + anywherev1.SystemNamespace + ", or run `ingot upgrade cluster`"
 	// certificateInterval is how often the control plane is asked when its certificates expire.
 	certificateInterval = time.Hour
 	// maxNamed keeps a rack's names, and maxMessageRunes its faults, within what a status holds.
@@ -45,6 +46,8 @@ func (r *round) observe(ctx context.Context, steered standing) standing {
 		return r.describeFailures(seen.failures)
 	case r.status.Plan != nil && r.plan != nil && (len(seen.awaited) == 0 || r.lacksPermit(r.firstOrdered())):
 		return standing{reason: anywherev1.ReasonAwaitingApproval, message: r.plan.describeWait()}
+	case r.LacksFile() && slices.ContainsFunc(r.Nodes, (*Node).waitsForUser):
+		return failed(clusterInvalid, lacksFile)
 	case len(seen.awaited) > 0:
 		return inProgress("waiting for " + some(seen.awaited))
 	case !r.HasItsShape():
@@ -123,6 +126,13 @@ func (r *round) groupsObstacle(role Role, seen *observation) (reason, message st
 
 // conclude sets the conditions Reconciled and Ready.
 func (r *round) conclude(s standing) {
+	if r.status.ObservedGeneration == 0 {
+		r.distrustNewcomer()
+	}
+	if s.reason == anywherev1.ReasonPaused {
+		// No plan stands meanwhile, so an approval that comes now is for none.
+		r.status.Consent.SeenApprovals = r.approvals()
+	}
 	r.status.ObservedGeneration = r.Object.Generation
 	r.status.FailureReason, r.status.FailureMessage = s.failure, ""
 	if s.failure != "" {
@@ -139,7 +149,7 @@ func (r *round) conclude(s standing) {
 
 	note := ""
 	if r.LacksFile() {
-		note = "the store does not have the cluster's file, so nothing is changed: apply it, or run `ingot upgrade cluster`"
+		note = lacksFile
 	}
 	r.setCondition(anywherev1.Reconciled, true, anywherev1.Reconciled, note)
 	r.status.ReconciledGeneration, r.status.ChildrenReconciledGeneration = r.Object.Generation, r.configGenerations

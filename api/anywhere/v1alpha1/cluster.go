@@ -78,6 +78,8 @@ type ClusterStatus struct {
 	CertificatesExpire *metav1.Time `json:"certificatesExpire,omitempty"`
 	// NodeLabels are those that each group's nodes have been given.
 	NodeLabels map[string]map[string]string `json:"nodeLabels,omitempty"`
+	// InstalledAttachments is the version of the Secrets from which the add-ons were last applied.
+	InstalledAttachments string `json:"installedAttachments,omitempty"`
 
 	// Plan waits for consent. It is absent if nothing does.
 	Plan    *Plan   `json:"plan,omitempty"`

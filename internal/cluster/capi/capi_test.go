@@ -23,6 +23,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
+	anywherev1 "github.com/ingot/ingot/api/anywhere/v1alpha1"
 	bmcv1 "github.com/ingot/ingot/api/bmc/v1alpha1"
 	infrav1 "github.com/ingot/ingot/api/infrastructure/v1beta1"
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
@@ -47,7 +48,7 @@ func start(t *testing.T) client.Client {
 	ours, oursErr := deploy.CRDs()
 	upstream, upstreamErr := deploy.ClusterAPICRDs()
 	scheme := runtime.NewScheme()
-	must(t, errors.Join(oursErr, upstreamErr,
+	must(t, errors.Join(oursErr, upstreamErr, anywherev1.AddToScheme(scheme),
 		corev1.AddToScheme(scheme), bmcv1.AddToScheme(scheme), tinkv1.AddToScheme(scheme), infrav1.AddToScheme(scheme), capi.AddToScheme(scheme)))
 	hooks := apiserver.NewWebhooks(upstream...)
 	store, err := apiserver.Start(t.Context(), apiserver.Options{Dir: t.TempDir(), CRDs: slices.Concat(ours, upstream), Admission: hooks, Log: zap.NewNop()})

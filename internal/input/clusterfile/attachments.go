@@ -19,6 +19,9 @@ type Attachments struct {
 	// CheckPath may refuse a file of this host that is not attached. It may be nil.
 	CheckPath func(path string) error
 
+	// isStored keeps whoever may write a Cluster from having this process's logins sent somewhere.
+	isStored bool
+
 	mu   sync.Mutex
 	kept map[string][]byte
 }
@@ -64,7 +67,7 @@ func (a *Attachments) file(path string, limit int) ([]byte, error) {
 func (a *Attachments) variable(name string) string {
 	// A variable that is not set is empty, and is not kept.
 	value, _ := a.Get("variable "+name, "", func() ([]byte, error) {
-		if text := os.Getenv(name); text != "" {
+		if text := os.Getenv(name); text != "" && !a.isStored {
 			return []byte(text), nil
 		}
 		return nil, os.ErrNotExist

@@ -81,7 +81,11 @@ func (n node) registryMirror() *RegistryMirror {
 	if authenticate := fields.get("authenticate"); authenticate.flag() {
 		m.Username, m.Password = n.attachments.variable(envMirrorUser), n.attachments.variable(envMirrorPassword)
 		if m.Username == "" || m.Password == "" || !utf8.ValidString(m.Username+m.Password) {
-			authenticate.fail("needs the mirror's login, which is not in the environment", "export "+envMirrorUser+" and "+envMirrorPassword+"; with sudo, use sudo -E")
+			fix := "export " + envMirrorUser + " and " + envMirrorPassword + "; with sudo, use sudo -E"
+			if n.attachments.isStored {
+				fix = "export " + envMirrorUser + " and " + envMirrorPassword + ", and apply what --dry-run prints with --show-secrets"
+			}
+			authenticate.fail("needs the mirror's login, which is not in the environment", fix)
 		}
 	}
 	return m

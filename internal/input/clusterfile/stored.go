@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+	"k8s.io/utils/ptr"
 
 	"github.com/ingot/ingot/internal/base/finding"
 	"github.com/ingot/ingot/internal/base/redact"
@@ -17,6 +18,9 @@ import (
 
 // hiddenPrefix starts the text that stands in a stored spec for a value that is kept among the attachments.
 const hiddenPrefix = "(hidden: "
+
+// numberSuffix ends it if the value is a number.
+const numberSuffix = " as a number"
 
 // plainInteger reads the same as a number and as text.
 var plainInteger = regexp.MustCompile(`^(0|-?[1-9]\d{0,14})$`)
@@ -92,7 +96,7 @@ func (c *Cluster) Documents() ([]Document, error) {
 		}
 		at := d.spec
 		at.muted = true
-		spec, _ := at.storedForm(d, "", false).(Values)
+		spec, _ := at.storedForm(d, field{}).(Values)
 		stored := Document{Reference{d.kind, d.name}, spec}
 		if d.kind != kindCluster {
 			documents = append(documents, stored)
@@ -129,33 +133,60 @@ func (d Document) SetChoices(choices Choices) error {
 // HasOnlyChoices tells whether a stored Cluster has yet to be given its file, as after a migration.
 func (d Document) HasOnlyChoices() bool { return len(d.Spec) == 1 && d.Spec[choicesField] != nil }
 
+// field is where in a document a value stands.
+type field struct {
+	key string
+	// isHelm is set within a chart's values, of which Ingot knows nothing but the names.
+	isHelm, isSecret bool
+}
+
+// child returns the field of a block's entry.
+func (f field) child(d *document, siblings map[string]string, key string) field {
+	isSelector := key == "key" && siblings["effect"]+siblings["operator"] != ""
+	isFile := strings.EqualFold(key, "content") && !f.isHelm
+	isVariable := key == "value" && redact.IsSecretName(siblings["name"])
+	return field{
+		key:      key,
+		isHelm:   f.isHelm || d.kind == kindCluster && isHelmField(key),
+		isSecret: redact.IsSecretName(key) && !isSelector || isFile || f.isHelm && (f.isSecret || isVariable),
+	}
+}
+
 // storedForm returns a value as JSON can hold it. What JSON would spell otherwise, such as 1.30 or 0644, becomes text.
-func (n node) storedForm(d *document, key string, forHelm bool) any {
+func (n node) storedForm(d *document, at field) any {
 	switch {
 	case n.yaml == nil:
 		return nil
 	case n.is(yaml.MappingNode):
 		block := Values{}
-		for _, e := range n.entries() {
-			block[e.key] = e.storedForm(d, e.key, forHelm || d.kind == kindCluster && isHelmField(e.key))
+		entries, texts := n.entries(), map[string]string{}
+		for _, e := range entries {
+			texts[e.key] = ptr.Deref(e.yaml, yaml.Node{}).Value
+		}
+		for _, e := range entries {
+			block[e.key] = e.storedForm(d, at.child(d, texts, e.key))
 		}
 		return block
 	case n.is(yaml.SequenceNode):
 		list := []any{}
 		for _, item := range n.items() {
-			list = append(list, item.storedForm(d, key, forHelm))
+			list = append(list, item.storedForm(d, at))
 		}
 		return list
 	}
-	value := n.scalar(key, forHelm)
+	value := n.scalar(at.key, at.isHelm)
 	text, isText := value.(string)
-	isBinary := n.yaml.ShortTag() == "!!binary" && !forHelm && n.yaml.Decode(&text) == nil
-	if isBinary || isText && text != "" && (redact.IsSecretName(key) || redact.HoldsSecret(text)) {
-		placeholder := fmt.Sprintf("%s%s %s %s)", hiddenPrefix, d.kind, d.name, n.field)
-		n.attachments.keep(placeholder, []byte(text))
-		return placeholder
+	placeholder := fmt.Sprintf("%s%s %s %s)", hiddenPrefix, d.kind, d.name, n.field)
+	switch tag := n.yaml.ShortTag(); {
+	case tag == "!!binary" && !at.isHelm && n.yaml.Decode(&text) == nil:
+	case isText && text != "" && (at.isSecret || redact.HoldsSecret(text)):
+	case at.isSecret && (tag == "!!int" || tag == "!!float"):
+		placeholder, text = placeholder+numberSuffix, n.yaml.Value
+	default:
+		return value
 	}
-	return value
+	n.attachments.keep(placeholder, []byte(text))
+	return placeholder
 }
 
 func (n node) scalar(key string, forHelm bool) any {
@@ -177,6 +208,7 @@ func (n node) scalar(key string, forHelm bool) any {
 
 // ReadStored is ReadFile for a Cluster and the objects to which it refers. Its findings name objects in place of lines.
 func ReadStored(documents []Document, attachments *Attachments) (*Cluster, finding.List) {
+	attachments.isStored = true
 	r := &reader{stored: documents, attachments: attachments}
 	for i, d := range documents {
 		object := Values{"apiVersion": apiVersion, "kind": d.Kind, "metadata": Values{"name": d.Name}, "spec": d.Spec}
@@ -222,5 +254,8 @@ func (r *reader) reveal(y *yaml.Node) {
 			"apply what --dry-run prints with --show-secrets, or write the value in its place"))
 		return
 	}
-	y.Tag, y.Style, y.Value = "!!str", yaml.DoubleQuotedStyle, string(value)
+	if y.Tag, y.Style = "!!str", yaml.DoubleQuotedStyle; strings.HasSuffix(y.Value, numberSuffix) {
+		y.Tag, y.Style = "", 0
+	}
+	y.Value = string(value)
 }

@@ -9,8 +9,13 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -96,6 +101,9 @@ func moveCluster(ctx context.Context, store client.Client, cluster *clusterv1.Cl
 			return err
 		}
 	}
+	if err := keepFromPruning(ctx, store, cluster); err != nil {
+		return err
+	}
 	return remove(ctx, store, cluster, func() {}, append([]string{listedAnnotation, expiryAnnotation}, unusedAnnotations...)...)
 }
 
@@ -177,4 +185,23 @@ func moveGroup(ctx context.Context, store client.Client, g group) error {
 			g.machines.Annotations = nil
 		}
 	}, settingsAnnotation, nodeLabelsAnnotation)
+}
+
+// keepFromPruning is for a repository that has what --dry-run printed in format 1. The
+// objects are the controller's from now on, and Flux or Argo CD would delete the cluster with them.
+func keepFromPruning(ctx context.Context, store client.Client, cluster *clusterv1.Cluster) error {
+	const marks = `{"metadata": {"annotations": {"kustomize.toolkit.fluxcd.io/prune": "disabled", "argocd.argoproj.io/sync-options": "Prune=false"}}}`
+	mark := func(object runtime.Object) error {
+		return client.IgnoreNotFound(store.Patch(ctx, object.(client.Object), client.RawPatch(types.MergePatchType, []byte(marks))))
+	}
+	for _, list := range []client.ObjectList{
+		&controlplanev1.KubeadmControlPlaneList{}, &clusterv1.MachineDeploymentList{}, &infrav1.TinkerbellClusterList{},
+		&infrav1.TinkerbellMachineTemplateList{}, &bootstrapv1.KubeadmConfigTemplateList{}, &corev1.SecretList{},
+	} {
+		err := store.List(ctx, list, client.InNamespace(cluster.Namespace), client.MatchingLabels{clusterv1.ClusterNameLabel: cluster.Name})
+		if err := cmp.Or(err, meta.EachListItem(list, mark)); err != nil {
+			return err
+		}
+	}
+	return mark(cluster)
 }

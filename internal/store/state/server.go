@@ -168,3 +168,12 @@ func readLeases(ctx context.Context, store client.Reader) ([]coordinationv1.Leas
 	}
 	return all.Items, err
 }
+
+// OldCopy returns the folder that Scrub removes, or "" if there is none.
+func (l Location) OldCopy() string {
+	path := filepath.Join(l.StateDir, apiserver.OldFormatDir)
+	if _, err := os.Stat(path); err != nil {
+		return ""
+	}
+	return path
+}

@@ -122,7 +122,7 @@ func (t *task) writeImage(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := t.client.Writing(ctx, protocol.Writing{Disk: chosen.identity()}); err != nil {
+	if err := t.client.Writing(ctx, protocol.Writing{Disk: chosen.identity()}); err != nil && !t.site.lacksWriting.Load() {
 		return err
 	}
 	t.erase(chosen, installed, contents{system: &system{image: image.IndexDigest, written: time.Now()}})

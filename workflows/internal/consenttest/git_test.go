@@ -1,15 +1,19 @@
 package consenttest
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	anywherev1 "github.com/ingot/ingot/api/anywhere/v1alpha1"
 	"github.com/ingot/ingot/internal/machine/timeline"
 	"github.com/ingot/ingot/workflows/internal/sitetest"
 )
@@ -29,17 +33,20 @@ func (s *site) push(manifests string) {
 	s.runKubectl(manifests, "apply -f -")
 }
 
-// awaitStatus waits until the Cluster's condition Ready, as STATUS REASON MESSAGE, has all these texts.
+// awaitStatus waits until the Cluster's condition Ready, as STATUS,REASON,MESSAGE, has all these texts.
 func (s *site) awaitStatus(server *sitetest.Run, texts ...string) {
 	s.Helper()
-	var last string
+	store, last := s.store(), ""
 	defer func() {
 		if s.Failed() {
 			s.Logf("the Cluster's condition Ready: %s", last)
 		}
 	}()
 	server.Await(strings.Join(texts, " and "), func() bool {
-		last = s.runKubectl("", "get "+storedCluster+` -o jsonpath={range.status.conditions[?(@.type=="Ready")]}{.status},{.reason},{.message}{end}`)
+		var object anywherev1.Cluster
+		s.must(store.Get(s.Context(), client.ObjectKey{Namespace: namespace, Name: clusterName}, &object))
+		ready := ptr.Deref(meta.FindStatusCondition(object.Status.Conditions, anywherev1.Ready), metav1.Condition{})
+		last = fmt.Sprintf("%s,%s,%s", ready.Status, ready.Reason, ready.Message)
 		for _, text := range texts {
 			if !strings.Contains(last, text) {
 				return false
@@ -54,7 +61,7 @@ func (s *site) awaitLabel(server *sitetest.Run, m *machine, value string) {
 	server.Await("the label "+value, func() bool {
 		var node corev1.Node
 		err := s.machines[0].cluster().objects.Get(s.Context(), client.ObjectKey{Name: m.name}, &node)
-		return err == nil && node.Labels["node-role.kubernetes.io/shop"] == value
+		return err == nil && node.Labels["example.com/shop"] == value
 	})
 }
 
@@ -64,7 +71,7 @@ func TestApplyingTheFileAloneMakesAndKeepsACluster(t *testing.T) {
 	s.write("greeting.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: greeting}, data: {text: hello}}")
 	server := s.serve("-z", "hardware.csv")
 	withLabel := func(value string) string {
-		return s.manifests("  - name: pool\n", "  - name: pool\n    labels: {node-role.kubernetes.io/shop: "+value+"}\n",
+		return s.manifests("  - name: pool\n", "  - name: pool\n    labels: {example.com/shop: "+value+"}\n",
 			"  datacenterRef", "  addOns: {install: [{manifest: "+s.dir+"/greeting.yaml, namespace: shop}]}\n  datacenterRef")
 	}
 
@@ -119,6 +126,8 @@ func TestWhatComesFromGitErasesNoNodeUntilItIsApproved(t *testing.T) {
 
 	s.runKubectl("", "delete "+storedCluster)
 	s.wantErased()
+	s.push(strings.Replace(approved("box0,box1"), "annotations: {", "annotations: {anywhere.eks.amazonaws.com/paused: 'true', ", 1))
+	s.awaitStatus(server, "Paused")
 	s.push(approved("box0,box1"))
 	s.awaitStatus(server, "AwaitingApproval", "erase box0, which holds", "erase box1, which holds")
 	stop(server)

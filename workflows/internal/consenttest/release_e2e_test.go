@@ -18,7 +18,9 @@ func TestAClusterOfTheFirstReleaseIsShownGrownAndDeleted(t *testing.T) {
 	s := newSite(t, 3)
 	current := s.program
 	s.program = sitetest.InstallFirstRelease(t)
+	s.lacksWriting.Store(true)
 	s.createCluster(1)
+	s.lacksWriting.Store(false)
 	if *fixture != "" {
 		output, err := exec.Command("tar", "-C", filepath.Join(s.dir, stateDir), "--exclude=*.log", "--zstd", "-cSf", *fixture, ".").CombinedOutput()
 		if err != nil {

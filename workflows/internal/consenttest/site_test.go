@@ -56,6 +56,8 @@ type site struct {
 	ledger   ledger
 	// typed is what the user types into the next command.
 	typed string
+	// lacksWriting is set while the program is the first release, whose protocol has no such call.
+	lacksWriting atomic.Bool
 }
 
 // newSite returns a site whose files list all of its machines, for a cluster with no workers. The test runs in parallel.

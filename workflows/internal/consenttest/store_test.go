@@ -12,6 +12,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	anywherev1 "github.com/ingot/ingot/api/anywhere/v1alpha1"
 	infrav1 "github.com/ingot/ingot/api/infrastructure/v1beta1"
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
 	"github.com/ingot/ingot/workflows/internal/sitetest"
@@ -27,7 +28,7 @@ func (s *site) store() store {
 	s.Helper()
 	scheme := runtime.NewScheme()
 	config, err := sitetest.StoreConfig(s.admin, filepath.Join(s.dir, stateDir))
-	s.must(errors.Join(err, tinkv1.AddToScheme(scheme), infrav1.AddToScheme(scheme), clusterv1.AddToScheme(scheme)))
+	s.must(errors.Join(err, anywherev1.AddToScheme(scheme), tinkv1.AddToScheme(scheme), infrav1.AddToScheme(scheme), clusterv1.AddToScheme(scheme)))
 	objects, err := client.NewWithWatch(config, client.Options{Scheme: scheme})
 	s.must(err)
 	return store{objects, s}
