@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	anywherev1 "github.com/ingot/ingot/api/anywhere/v1alpha1"
 	infrav1 "github.com/ingot/ingot/api/infrastructure/v1beta1"
@@ -35,7 +36,7 @@ func TestConsent(t *testing.T) {
 	for name, test := range map[string]func(*site){
 		"a former node needs approval, once":          needsApprovalOnce,
 		"a blank machine goes before a former one":    prefersBlank,
-		"reimage is for one machine, once":            reimagesOnce,
+		"reimage is for one machine":                  reimagesOne,
 		"a machine that is up is left alone":          leavesRunningAlone,
 		"a kept cluster takes only what is permitted": followsPermits,
 		"an older dry run takes no machine":           refusesOldDryRun,
@@ -50,6 +51,28 @@ func TestConsent(t *testing.T) {
 
 func (s *site) annotate(name, value string) {
 	s.patch(s.cluster, fmt.Sprintf(`{"metadata": {"annotations": {%q: %q}}}`, name, value))
+}
+
+// permit plays the Cluster's controller.
+func (s *site) permit(permits ...anywherev1.Permit) {
+	object := &anywherev1.Cluster{ObjectMeta: s.meta(s.cluster.Name)}
+	object.Spec.Raw = []byte("{}")
+	must(s.T, client.IgnoreAlreadyExists(s.client.Create(s.Context(), object)))
+	must(s.T, s.get(object))
+	object.Status.Permits = permits
+	must(s.T, s.client.Status().Update(s.Context(), object))
+	s.patch(s.cluster, fmt.Sprintf(`{"metadata": {"labels": {%q: %q, %q: %q}}}`,
+		anywherev1.ManagedByLabel, anywherev1.ManagedBy, anywherev1.NamespaceLabel, s.namespace))
+}
+
+func permitOf(name string) anywherev1.Permit {
+	return anywherev1.Permit{Target: anywherev1.Target{Machine: name, MAC: testMAC}, Group: "cluster"}
+}
+
+func reimagePermitOf(name string) anywherev1.Permit {
+	permit := permitOf(name)
+	permit.Reimage = true
+	return permit
 }
 
 func (s *site) formerNode(name string) *tinkv1.Hardware {
@@ -96,10 +119,11 @@ func prefersBlank(s *site) {
 	}
 }
 
-func reimagesOnce(s *site) {
+func reimagesOne(s *site) {
 	named, other := s.hardware("a", nil), s.hardware("b", nil)
 	// A name, or the value of an earlier release, could have come with a copy of the Cluster.
-	s.annotate(tinkv1.ReimageAnnotation, "true,b,"+string(named.UID))
+	s.annotate(tinkv1.ReimageAnnotation, "true,b,"+string(other.UID))
+	s.permit(reimagePermitOf("a"), permitOf("b"))
 	for _, name := range []string{"m1", "m2"} {
 		machine := s.machine(name, nil)
 		workflow := s.awaitWorkflow(machine)
@@ -108,7 +132,6 @@ func reimagesOnce(s *site) {
 			s.Errorf("the install of %s has the consent %q, want %q", workflow.Spec.HardwareRef, got, want)
 		}
 	}
-	s.await(s.cluster, "the consent used up by the order", func() bool { return s.cluster.Annotations[tinkv1.ReimageAnnotation] == "true,b" })
 }
 
 func leavesRunningAlone(s *site) {
@@ -130,7 +153,7 @@ func leavesRunningAlone(s *site) {
 	listening.Store(kubelet, true)
 	s.delete(first)
 	s.awaitReason(machine, provider.ReasonInUse)
-	s.annotate(tinkv1.ReimageAnnotation, string(hardware.UID))
+	s.permit(reimagePermitOf("h"))
 	s.awaitWorkflow(machine)
 
 	// With no BMC to finish a Job, the machine goes only if none is made.
@@ -154,24 +177,20 @@ func waitsForWipe(s *site) {
 }
 
 func followsPermits(s *site) {
-	object := &anywherev1.Cluster{ObjectMeta: s.meta(s.cluster.Name)}
-	object.Spec.Raw = []byte("{}")
-	s.create(object)
-	s.patch(s.cluster, fmt.Sprintf(`{"metadata": {"labels": {%q: %q, %q: %q}}}`,
-		anywherev1.ManagedByLabel, anywherev1.ManagedBy, anywherev1.NamespaceLabel, s.namespace))
 	// Neither a blank disk nor the annotation counts by itself.
 	s.annotate(anywherev1.ApproveEraseAnnotation, "a,b,c")
 	blank, workers, reinstalled := s.hardware("a", nil), s.hardware("b", nil), s.formerNode("c")
 	s.hardware("d", nil)
-	permits := fmt.Sprintf(`{"machine": "b", "mac": %q, "group": "workers"}, {"machine": "c", "mac": %[1]q, "install": "older/1", "group": "cluster"}`, testMAC)
-	s.patchStatus(object, `{"permits": [`+permits+`]}`)
+	others := []anywherev1.Permit{permitOf("b"), permitOf("c")}
+	others[0].Group, others[1].Install = "workers", "older/1"
+	s.permit(others...)
 	machine := s.machine("m", nil)
 	s.awaitReason(machine, provider.ReasonAwaitingApproval)
 	for _, hardware := range []*tinkv1.Hardware{blank, workers, reinstalled} {
 		s.expectUntouched(hardware)
 	}
 
-	s.patchStatus(object, fmt.Sprintf(`{"permits": [%s, {"machine": "d", "mac": %q, "group": "cluster"}]}`, permits, testMAC))
+	s.permit(append(others, permitOf("d"))...)
 	if name := s.awaitWorkflow(machine).Spec.HardwareRef; name != "d" {
 		s.Errorf("got %s, want d", name)
 	}

@@ -74,7 +74,7 @@ func (p *provider) machinesOfCluster(ctx context.Context, cluster client.Object)
 }
 
 func (p *provider) machinesAwaitingPermits(ctx context.Context, cluster client.Object) []reconcile.Request {
-	return p.machinesWhere(ctx, anywherev1.SystemNamespace, func(machine *infrav1.TinkerbellMachine) bool {
+	return p.machinesWhere(ctx, metav1.NamespaceAll, func(machine *infrav1.TinkerbellMachine) bool {
 		return machine.Labels[clusterv1.ClusterNameLabel] == cluster.GetName() && !machine.Status.Initialization.Provisioned
 	})
 }

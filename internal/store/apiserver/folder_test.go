@@ -148,7 +148,7 @@ func TestUnreadableFolderIsLeftAlone(t *testing.T) {
 
 	identity := filepath.Join(dir, "apiserver.json")
 	for content, want := range map[string]string{
-		`{"formatVersion": 2}`:                    "format version 2",
+		`{"formatVersion": 3}`:                    "format version 3",
 		`{"port": "https", "formatVersion": 300}`: "use a newer Ingot",
 		`{"formatVersion": 1}`:                    identity + " is damaged; delete it",
 		``:                                        identity + " is damaged; delete it",
