@@ -24,6 +24,7 @@ spec:
     endpoint: {host: 192.0.2.180}
     machineGroupRef: {name: cp}
     taints: [{key: dedicated, effect: NoSchedule}]
+  workerNodeGroupConfigurations: [{name: md-0, count: 0, machineGroupRef: {name: cp}}]
   registryMirrorConfiguration: {endpoint: 192.0.2.6, authenticate: true}
   addOns:
     install:
