@@ -23,7 +23,7 @@ func newFleetSite(t *testing.T, machines ...lab.Machine) site {
 	image := nodeImage(t)
 	s := newSite(t, lab.Spec{Machines: machines}, image)
 	mustRun(t, s.command("rm", labcluster.ClusterFile, labcluster.HardwareFile, "ssh-key"))
-	if err := labcluster.WriteClusterInputs(s.Dir(), s.Spec().Machines, image); err != nil {
+	if err := labcluster.WriteClusterInputs(s.Dir(), s.Spec().Machines, labcluster.Software{Image: image}); err != nil {
 		t.Fatal(err)
 	}
 	return s

@@ -62,7 +62,7 @@ func (s session) otherActions() (earlier, later []protocol.Action, err error) {
 // fetchArchives finds an archive that is missing or has another checksum, and a layer for another kind of machine.
 func (sup supplier) fetchArchives(ctx context.Context, actions []protocol.Action, machine arch.Arch) error {
 	for _, action := range actions {
-		if action.Builtin() != protocol.ActionArchive && action.Builtin() != protocol.ActionLayer {
+		if !slices.Contains(protocol.ArchiveActions(), action.Builtin()) {
 			continue
 		}
 		file, err := sup.fetchArchive(ctx, action)
@@ -92,7 +92,7 @@ func checkContents(contents *image.Contents, earlier, later []protocol.Action, m
 	if root == nil {
 		return cmp.Or(faults...)
 	}
-	if hasAction(intact, protocol.ActionLayer) && layer.HasKubeadm(root) {
+	if slices.ContainsFunc(intact, addsKubernetes) && layer.HasKubeadm(root) {
 		faults = append(faults, layer.ErrSecondKubeadm)
 	}
 	if hasAction(intact, protocol.ActionSeed) && !hasAction(intact, protocol.ActionWriteFile) {
@@ -103,6 +103,11 @@ func checkContents(contents *image.Contents, earlier, later []protocol.Action, m
 		faults = append(faults, drivers.Check(root, neededDrivers(later, machine)))
 	}
 	return cmp.Or(faults...)
+}
+
+func addsKubernetes(a protocol.Action) bool {
+	replaces, _ := strconv.ParseBool(a.Environment[protocol.ReplaceKubernetes]) // The agent refuses what is neither true nor false.
+	return a.Builtin() == protocol.ActionLayer && !replaces
 }
 
 func mayAddAnyFile(a protocol.Action) bool {

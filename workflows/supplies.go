@@ -121,7 +121,7 @@ func withholdCredentials(action *protocol.Action) {
 }
 
 func (sup supplier) archive(ctx context.Context, s session, _ nothing) (supply.File, error) {
-	action, err := s.running(protocol.ActionArchive, protocol.ActionLayer)
+	action, err := s.running(protocol.ArchiveActions()...)
 	if err != nil {
 		return supply.File{}, err
 	}

@@ -5,10 +5,12 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/ingot/ingot/internal/base/arch"
+	"github.com/ingot/ingot/internal/image/nodeimage"
 	"github.com/ingot/ingot/internal/lab"
 	"github.com/ingot/ingot/internal/lab/labcluster"
 )
@@ -52,6 +54,8 @@ DHCP on your LAN. Run it again to resume, or to start a lab that has stopped.`,
 				return usagef("--nodes %d: a lab has from 1 to %d machines", options.Nodes, lab.MaxBMCs)
 			case options.Arch == arch.ARM64 && options.Firmware == lab.BIOS:
 				return usagef("--firmware bios: arm64 machines have only uefi")
+			case strings.Count(options.KubernetesVersion, ".") > 1:
+				return usagef("--kubernetes-version %s: give a minor version, such as 1.33", options.KubernetesVersion)
 			case options.Firmware != lab.UEFI && options.Firmware != lab.BIOS:
 				return usagef("--firmware %q is not a firmware: use uefi or bios", firmware)
 			}
@@ -72,6 +76,8 @@ DHCP on your LAN. Run it again to resume, or to start a lab that has stopped.`,
 	}
 	cmd.Flags().IntVar(&options.Nodes, "nodes", 1, "the number of machines: one control plane node, and the rest workers")
 	cmd.Flags().StringVar(&firmware, "firmware", string(lab.UEFI), "the machines' firmware: uefi or bios")
+	cmd.Flags().StringVar(&options.KubernetesVersion, "kubernetes-version", "",
+		"an older minor `VERSION` than "+nodeimage.DefaultVersion+", from which to rehearse an upgrade")
 	cmd.Flags().Var(&options.Arch, "arch", "the machines' architecture")
 	cmd.Flags().StringVar(&options.Image, "image", "", "a node image `FILE` to install, in place of the one that the lab builds")
 	return cmd

@@ -36,6 +36,7 @@ func (s *step) perform(ctx context.Context) error {
 		protocol.ActionSeed:             s.writeSeed,
 		protocol.ActionBottlerocketSeed: s.writeBottlerocketSeed,
 		protocol.ActionLayer:            s.layKubernetes,
+		protocol.ActionData:             s.layData,
 		protocol.ActionWipe:             s.wipeDisk,
 		protocol.ActionPowerOff:         s.powerOff,
 		protocol.ActionCommit:           func(context.Context) error { return s.commit() },

@@ -17,22 +17,40 @@ import (
 	"github.com/ingot/ingot/workflows/internal/protocol"
 )
 
-// layering puts the Kubernetes layer on a disk that holds a stock image.
+// layering adds the Kubernetes layer, or a backup's files, to an image that has just been written.
 type layering struct {
 	written *writtenDisk
 	unpack  func(root string) error
 	note    func(format string, args ...any)
+	// replaces lets it go on an image that has an older Kubernetes.
+	replaces bool
 }
 
-func (s *step) layKubernetes(ctx context.Context) error {
+func (s *step) layering(ctx context.Context) layering {
 	return layering{
 		written: s.written,
 		unpack:  func(root string) error { return s.unpackArchive(ctx, root) },
 		note:    func(format string, args ...any) { s.note(ctx, format, args...) },
-	}.run()
+	}
 }
 
-func (l layering) run() error {
+func (s *step) layKubernetes(ctx context.Context) (err error) {
+	l := s.layering(ctx)
+	if l.replaces, err = s.flag(protocol.ReplaceKubernetes); err != nil {
+		return err
+	}
+	return l.run()
+}
+
+// layData unpacks a backup's files, for which the root has room only once it has grown.
+func (s *step) layData(ctx context.Context) error {
+	l := s.layering(ctx)
+	return l.inGrownRoot(func(root *os.Root) error { return l.unpack(root.Name()) })
+}
+
+func (l layering) run() error { return l.inGrownRoot(l.layOn) }
+
+func (l layering) inGrownRoot(change func(*os.Root) error) error {
 	switch {
 	case l.written == nil:
 		return errNoImage
@@ -40,15 +58,26 @@ func (l layering) run() error {
 		return fmt.Errorf("the root cannot grow once the partition table is written: put this action right after %s, "+
 			"or give that the variable DEFER_PARTITION_TABLE: \"true\" and put %s after this action", protocol.ActionImage, protocol.ActionCommit)
 	}
-	return l.written.edit(disk.MountRoot, l.layOn)
+	return l.written.edit(disk.MountRoot, func(root *os.Root, partition disk.Partition) error {
+		if err := l.makeRoom(root.Name(), partition); err != nil {
+			return err
+		}
+		if err := change(root); err != nil {
+			return err
+		}
+		return l.askForRelabelling(root)
+	})
 }
 
-func (l layering) layOn(root *os.Root, partition disk.Partition) error {
+func (l layering) layOn(root *os.Root) error {
 	if layer.HasKubeadm(root.FS()) {
-		return layer.ErrSecondKubeadm
-	}
-	if err := l.makeRoom(root.Name(), partition); err != nil {
-		return err
+		if !l.replaces {
+			return layer.ErrSecondKubeadm
+		}
+		// The layer's store of images would be mixed up with this one, file by file.
+		if err := root.RemoveAll("var/lib/containerd"); err != nil {
+			return err
+		}
 	}
 	if err := l.unpack(root.Name()); err != nil {
 		return err
@@ -56,10 +85,7 @@ func (l layering) layOn(root *os.Root, partition disk.Partition) error {
 	if !layer.HasKubeadm(root.FS()) {
 		return errors.New("the archive at ARCHIVE_URL holds no kubeadm: use one from `ingot image build --layer-only`")
 	}
-	if err := checkKubeadmRuns(root); err != nil {
-		return err
-	}
-	return l.askForRelabelling(root)
+	return checkKubeadmRuns(root)
 }
 
 // checkKubeadmRuns is for a layer that a template names, or that was chosen by a

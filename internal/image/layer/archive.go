@@ -17,6 +17,9 @@ const (
 	// ArchiveHeadSize is the size of an archive's first member, the manifest, with its header.
 	ArchiveHeadSize = 4096
 
+	// ImagesFolder has an archive of each container image, under the image's name. An install leaves it out.
+	ImagesFolder = "var/lib/ingot-images/"
+
 	manifestMember = "etc/ingot-layer.json"
 	tarHeaderSize  = 512
 	// maxWindow is what the zstd program accepts without being asked twice.
@@ -75,4 +78,33 @@ func firstMember(compressed io.Reader) ([]byte, error) {
 // has it needs no layer.
 func KubeadmPaths() []string {
 	return []string{"usr/bin/kubeadm", "usr/local/bin/kubeadm", "opt/bin/kubeadm"}
+}
+
+// Walk calls visit with each regular file of the layer at path.
+func Walk(path string, visit func(member *tar.Header, content io.Reader) error) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	decoder, err := zstd.NewReader(file, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow))
+	if err != nil {
+		return err
+	}
+	defer decoder.Close()
+	for archive := tar.NewReader(decoder); ; {
+		member, err := archive.Next()
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err != nil {
+			return fmt.Errorf("reading the layer %s: %w", path, err)
+		}
+		if member.Typeflag != tar.TypeReg {
+			continue
+		}
+		if err := visit(member, archive); err != nil {
+			return err
+		}
+	}
 }

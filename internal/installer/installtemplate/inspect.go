@@ -46,3 +46,13 @@ func ImageOf(template string) string {
 func WithImage(template, image string) string {
 	return strings.Replace(template, yamltext.Quote(ImageOf(template)), yamltext.Quote(image), 1)
 }
+
+var layerLine = regexp.MustCompile(`(?m)image: kubernetes-layer\n.*\n.*\n +ARCHIVE_URL: (".*")$`)
+
+// LayerOf returns the layer of a template that Default wrote, or "", and whether that replaces the image's own Kubernetes.
+func LayerOf(template string) (path string, replaces bool) {
+	if line := layerLine.FindStringSubmatch(template); line != nil {
+		path, _ = strconv.Unquote(line[1]) // Default's quotes are Go's too.
+	}
+	return path, strings.Contains(template, replacingText)
+}

@@ -15,7 +15,11 @@ type Options struct {
 	// ImageURL is a URL, or a path on the admin machine.
 	ImageURL string
 	// Layer is the path of the Kubernetes layer, for an image that has none.
-	Layer        string
+	Layer string
+	// ReplacesKubernetes lets the layer go on an image that has an older one.
+	ReplacesKubernetes bool
+	// Data is the path of an archive of files that a node has had before.
+	Data         string
 	Bottlerocket bool
 	// ExtraAddress is the API endpoint of a single control plane node. It may be zero.
 	ExtraAddress netip.Addr
@@ -59,11 +63,27 @@ const layerText = `  - name: add Kubernetes
       ARCHIVE_URL: %s
 `
 
+const replacingText = `      REPLACE_KUBERNETES: "true"
+`
+
+const dataText = `  - name: restore the data
+    image: node-data
+    timeout: 86400
+    environment:
+      ARCHIVE_URL: %s
+`
+
 // Default returns the template. It is valid YAML before and after rendering.
 func Default(options Options) string {
 	layer, seed := "", "nocloud-seed"
 	if options.Layer != "" {
 		layer = fmt.Sprintf(layerText, yamltext.Quote(options.Layer))
+	}
+	if options.Layer != "" && options.ReplacesKubernetes {
+		layer += replacingText
+	}
+	if options.Data != "" {
+		layer += fmt.Sprintf(dataText, yamltext.Quote(options.Data))
 	}
 	if options.Bottlerocket {
 		seed = bottlerocketSeed

@@ -13,6 +13,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	securejoin "github.com/cyphar/filepath-securejoin"
@@ -26,7 +27,8 @@ const maxZstdWindow = 128 << 20
 
 // Unpack reads a tar, tar.gz or tar.zst archive into the folder dir of root.
 // Symbolic links, absolute ones too, are followed as if root were "/".
-func Unpack(archive io.Reader, root, dir string) error {
+// Entries whose names start with one of skipped are left out.
+func Unpack(archive io.Reader, root, dir string, skipped ...string) error {
 	plain, err := decompress(bufio.NewReaderSize(archive, 64<<10))
 	if err != nil {
 		return unreadable(err)
@@ -39,6 +41,9 @@ func Unpack(archive io.Reader, root, dir string) error {
 			break
 		} else if err != nil {
 			return unreadable(err)
+		}
+		if slices.ContainsFunc(skipped, func(prefix string) bool { return strings.HasPrefix(header.Name, prefix) }) {
+			continue
 		}
 		if err := (target{root, dir}).add(header, entries); err != nil {
 			return fmt.Errorf("unpacking %q: %w", header.Name, err)

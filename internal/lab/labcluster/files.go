@@ -1,6 +1,7 @@
 package labcluster
 
 import (
+	"cmp"
 	"context"
 	"crypto/ed25519"
 	"encoding/csv"
@@ -91,20 +92,35 @@ spec:
 
 var firstDisk = map[lab.Bus]string{lab.Virtio: "/dev/vda", lab.SATA: "/dev/sda", lab.USB: "/dev/sda", lab.NVMe: "/dev/nvme0n1"}
 
+// Software is what a lab's nodes run.
+type Software struct {
+	Image string
+	// Version is the image's minor version of Kubernetes, or empty for the default. Layers are of the later ones.
+	Version string
+	Layers  []string
+}
+
 // WriteInputs is WriteClusterInputs for one machine, with no add-on.
 func WriteInputs(dir string, machine lab.Machine, image string) error {
-	return writeInputs(dir, []lab.Machine{machine}, image, "")
+	return writeInputs(dir, []lab.Machine{machine}, Software{Image: image}, "")
 }
 
 // WriteClusterInputs writes the two files that install image on each machine's
 // first disk, and the key of their user. The machines are those of a Lab's Spec.
 // The first becomes the control plane, and the others the worker group md-0.
 // It keeps a file that exists: the user may have changed it.
-func WriteClusterInputs(dir string, machines []lab.Machine, image string) error {
-	return writeInputs(dir, machines, image, "  addOns:\n    localStorage: true\n")
+func WriteClusterInputs(dir string, machines []lab.Machine, software Software) error {
+	more := "  addOns:\n    localStorage: true\n"
+	if len(software.Layers) > 0 {
+		more += "  ingot:\n    # For `ingot upgrade cluster`, since nothing can be fetched from within the lab.\n    kubernetesLayers:\n"
+	}
+	for _, path := range software.Layers {
+		more += fmt.Sprintf("    - %q\n", path)
+	}
+	return writeInputs(dir, machines, software, more)
 }
 
-func writeInputs(dir string, machines []lab.Machine, image, addOns string) error {
+func writeInputs(dir string, machines []lab.Machine, software Software, more string) error {
 	public, private, err := newSSHKey()
 	if err != nil {
 		return err
@@ -119,7 +135,8 @@ func writeInputs(dir string, machines []lab.Machine, image, addOns string) error
 		writeNew(filepath.Join(dir, sshKeyFile), private),
 		writeNew(filepath.Join(dir, HardwareFile), hardwareText(machines)),
 		writeNew(filepath.Join(dir, ClusterFile), fmt.Sprintf(clusterText,
-			Name, nodeimage.DefaultVersion, neighbour(gateway, endpointHost), neighbour(gateway, tinkerbellHost), image, workers+addOns)+configs),
+			Name, cmp.Or(software.Version, nodeimage.DefaultVersion), neighbour(gateway, endpointHost), neighbour(gateway, tinkerbellHost),
+			software.Image, workers+more)+configs),
 	)
 }
 

@@ -18,7 +18,7 @@ func TestTheFilesOfSeveralMachinesAreValid(t *testing.T) {
 	machines[1].BMC = &lab.BMC{Address: netip.MustParseAddr("192.0.2.202"), Username: "admin", Password: password}
 	dir := t.TempDir()
 	// Any file will do for the image, whose content is not read here.
-	if err := WriteClusterInputs(dir, machines, filepath.Join(dir, sshKeyFile)); err != nil {
+	if err := WriteClusterInputs(dir, machines, Software{Image: filepath.Join(dir, sshKeyFile)}); err != nil {
 		t.Fatal(err)
 	}
 	files, findings := input.Load(filepath.Join(dir, ClusterFile), filepath.Join(dir, HardwareFile), input.Options{Creating: true})

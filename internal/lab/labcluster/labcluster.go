@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/util/version"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
@@ -45,6 +46,8 @@ type Options struct {
 	Firmware lab.Firmware
 	// Image is the path of the user's own node image, or empty.
 	Image string
+	// KubernetesVersion is a minor version, or empty for the default.
+	KubernetesVersion string
 	// Nodes counts the control plane node and the workers.
 	Nodes int
 	// Ingot and Agent are the paths of the two programs.
@@ -91,7 +94,7 @@ func Up(ctx context.Context, options Options) (kubeconfig string, err error) {
 	if err := errors.Join(options.match(spec), lab.Require(spec)); err != nil {
 		return "", err
 	}
-	image, err := fillCache(ctx, options)
+	software, err := fillCache(ctx, options)
 	if err != nil {
 		return "", err
 	}
@@ -105,7 +108,7 @@ func Up(ctx context.Context, options Options) (kubeconfig string, err error) {
 		return "", err
 	}
 	defer l.Close()
-	if err := WriteClusterInputs(l.Dir(), l.Spec().Machines, image); err != nil {
+	if err := WriteClusterInputs(l.Dir(), l.Spec().Machines, software); err != nil {
 		return "", err
 	}
 	if err := create(ctx, l, options, isNew); err != nil {
@@ -144,7 +147,8 @@ func (o Options) match(spec lab.Spec) error {
 }
 
 // fillCache builds what needs the internet, which the lab's network cannot reach.
-func fillCache(ctx context.Context, options Options) (image string, err error) {
+func fillCache(ctx context.Context, options Options) (software Software, err error) {
+	software.Version = options.KubernetesVersion
 	progress := ui.NewProgress(options.Progress, time.Now())
 	defer progress.Close()
 	builds, ctx := errgroup.WithContext(ctx)
@@ -153,21 +157,46 @@ func fillCache(ctx context.Context, options Options) (image string, err error) {
 		_, err := source.Ensure(ctx, options.Arch, func(step string) { progress.Say("%s", step) }, nil)
 		return err
 	})
+	recipe := nodeimage.Options{
+		Arch: options.Arch, ForLab: true, ForEmulation: lab.Emulates(options.Arch), CacheDir: options.CacheDir,
+		KubernetesVersion: options.KubernetesVersion,
+		Progress:          func(step string) { progress.Say("node image: %s", step) },
+	}
+	builds.Go(func() error {
+		for _, later := range laterVersions(options.KubernetesVersion) {
+			layer := recipe
+			layer.LayerOnly, layer.KubernetesVersion = true, later
+			layer.Progress = func(step string) { progress.Say("layer of %s: %s", later, step) }
+			path, err := nodeimage.Cached(ctx, layer)
+			if err != nil {
+				return err
+			}
+			software.Layers = append(software.Layers, path)
+		}
+		return nil
+	})
 	builds.Go(func() (err error) {
-		if image = options.Image; image != "" {
+		if software.Image = options.Image; software.Image != "" {
 			return nil
 		}
-		image, err = nodeimage.Cached(ctx, nodeimage.Options{
-			Arch: options.Arch, ForLab: true, ForEmulation: lab.Emulates(options.Arch), CacheDir: options.CacheDir,
-			Progress: func(step string) { progress.Say("node image: %s", step) },
-		})
+		software.Image, err = nodeimage.Cached(ctx, recipe)
 		if err != nil && ctx.Err() == nil {
 			return fmt.Errorf("%w\nThe lab can also take a finished node image for %s, with --image FILE", err, options.Arch.Name())
 		}
 		return err
 	})
 	err = builds.Wait()
-	return image, err
+	return software, err
+}
+
+// laterVersions returns the minor versions after one, up to the default.
+func laterVersions(minor string) (later []string) {
+	current, err := version.ParseMajorMinor(minor)
+	for err == nil && current.LessThan(version.MustParseMajorMinor(nodeimage.DefaultVersion)) {
+		current = current.AddMinor(1)
+		later = append(later, current.String())
+	}
+	return later
 }
 
 func create(ctx context.Context, l *lab.Lab, options Options, isNew bool) error {

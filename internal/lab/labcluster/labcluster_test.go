@@ -15,7 +15,7 @@ func TestAnArm64LabIsTakenUpOnlyAsItWasMade(t *testing.T) {
 	dir := t.TempDir()
 	made := Options{Dir: dir, Arch: arch.ARM64, Firmware: lab.UEFI, Nodes: 1, Image: filepath.Join(dir, sshKeyFile)}
 	spec := lab.Spec{Machines: []lab.Machine{{Name: "a", Arch: made.Arch, Firmware: made.Firmware, MAC: lab.MAC(0), Disks: []lab.Disk{{Bus: lab.Virtio}}}}}
-	if err := WriteClusterInputs(dir, spec.Machines, made.Image); err != nil {
+	if err := WriteClusterInputs(dir, spec.Machines, Software{Image: made.Image}); err != nil {
 		t.Fatal(err)
 	}
 	files, findings := input.Load(filepath.Join(dir, ClusterFile), filepath.Join(dir, HardwareFile), input.Options{Creating: true})

@@ -19,11 +19,18 @@ const (
 	ActionSeed             = "nocloud-seed"
 	ActionBottlerocketSeed = "bottlerocket-seed"
 	ActionLayer            = "kubernetes-layer"
+	ActionData             = "node-data"
 	ActionCommit           = "commit-partitions"
 	ActionReboot           = "reboot"
 	ActionWipe             = "wipe-disk"
 	ActionPowerOff         = "poweroff"
 )
+
+// ReplaceKubernetes is the variable with which ActionLayer takes the place of an image's own Kubernetes.
+const ReplaceKubernetes = "REPLACE_KUBERNETES"
+
+// ArchiveActions are those that unpack ARCHIVE_URL.
+func ArchiveActions() []string { return []string{ActionArchive, ActionLayer, ActionData} }
 
 // waitDaemon is an image that runs another after a wait, so that its own success
 // is reported before the other takes the machine away.
@@ -62,7 +69,7 @@ func (a Action) Builtin() string {
 	pull, _ := strconv.ParseBool(a.Environment["PULL_IMAGE"]) // The agent refuses what is neither true nor false.
 	if pull || !slices.Contains([]string{
 		ActionImage, ActionOCIImage, ActionArchive, ActionWriteFile, ActionExec, ActionKexec,
-		ActionSeed, ActionBottlerocketSeed, ActionLayer, ActionCommit, ActionReboot, ActionWipe, ActionPowerOff,
+		ActionSeed, ActionBottlerocketSeed, ActionLayer, ActionData, ActionCommit, ActionReboot, ActionWipe, ActionPowerOff,
 	}, a.job()) {
 		return ""
 	}

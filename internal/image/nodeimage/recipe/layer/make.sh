@@ -7,6 +7,12 @@ echo "step: Collecting the programs"
 echo "step: Preloading container images"
 . $recipe/shared/images.sh
 
+# A node that is upgraded in place has a containerd of its own, into which it imports these.
+for archive in "$archives"/*; do
+	name=$(tar -xOf "$archive" manifest.json | sed -E 's/.*"RepoTags":\["([^"]+)".*/\1/')
+	install -D -m 644 "$archive" "$top/var/lib/ingot-images/$name"
+done
+
 echo "step: Making the archive"
 cd $top
 # The folders that every system has are left out, and so stay as they are.
