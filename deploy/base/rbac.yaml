@@ -118,7 +118,7 @@ rules:
   resources: [clusters]
   verbs: [create]
 - apiGroups: [cluster.x-k8s.io]
-  resources: [clusters, machinedeployments, machines]
+  resources: [clusters, machinedeployments, machinesets, machines]
   verbs: [get, list, create, patch, delete]
 - apiGroups: [controlplane.cluster.x-k8s.io]
   resources: [kubeadmcontrolplanes]

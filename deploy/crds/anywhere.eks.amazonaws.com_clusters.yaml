@@ -131,6 +131,10 @@ spec:
                     items:
                       description: Grant lets a machine be taken out of the cluster.
                       properties:
+                        adoptInto:
+                          description: AdoptInto is for a machine that is a node already,
+                            and is left as it is. It names its group, or is AnyWorkers.
+                          type: string
                         erase:
                           description: Erase lets it be installed too, and Reimage
                             even over an install that this store does not know.
@@ -170,6 +174,16 @@ spec:
                     items:
                       type: string
                     type: array
+                  takeover:
+                    description: Takeover is set until a cluster that this store did
+                      not make is Ready in it.
+                    properties:
+                      data:
+                        description: Data is the path of the archive that its control
+                          plane node is installed with. It is empty if that node runs
+                          on.
+                        type: string
+                    type: object
                   withdrawn:
                     description: Withdrawn says that a command was cut short, so that
                       even an Available machine needs a Grant.
@@ -197,6 +211,71 @@ spec:
                 description: NodeLabels are those that each group's nodes have been
                   given.
                 type: object
+              nodes:
+                additionalProperties:
+                  description: NodeRecord is what a node has of the things that change
+                    in place.
+                  properties:
+                    change:
+                      description: Change is under way, or has failed.
+                      properties:
+                        failure:
+                          type: string
+                        id:
+                          type: string
+                        to:
+                          description: To is a digest of the record that the node
+                            is to have.
+                          type: string
+                      required:
+                      - id
+                      - to
+                      type: object
+                    kubernetesVersion:
+                      type: string
+                    nameServers:
+                      items:
+                        type: string
+                      type: array
+                    settings:
+                      description: Settings is a digest of the cluster file's. It
+                        is empty if the node is known to differ.
+                      type: string
+                    taints:
+                      description: Taints are those that the last change gave it.
+                      items:
+                        description: |-
+                          The node this Taint is attached to has the "effect" on
+                          any pod that does not tolerate the Taint.
+                        properties:
+                          effect:
+                            description: |-
+                              Required. The effect of the taint on pods
+                              that do not tolerate the taint.
+                              Valid effects are NoSchedule, PreferNoSchedule and NoExecute.
+                            type: string
+                          key:
+                            description: Required. The taint key to be applied to
+                              a node.
+                            type: string
+                          timeAdded:
+                            description: TimeAdded represents the time at which the
+                              taint was added.
+                            format: date-time
+                            type: string
+                          value:
+                            description: The taint value corresponding to the taint
+                              key.
+                            type: string
+                        required:
+                        - effect
+                        - key
+                        type: object
+                      type: array
+                  type: object
+                description: Nodes has what each node has been given, by the name
+                  of its Machine.
+                type: object
               observedGeneration:
                 format: int64
                 type: integer
@@ -204,8 +283,11 @@ spec:
                 description: Permits are the only machines that the provider may erase
                   for this cluster.
                 items:
-                  description: Permit lets the provider install a machine.
+                  description: Permit lets the provider install a machine, or adopt
+                    it.
                   properties:
+                    adopt:
+                      type: boolean
                     group:
                       description: Group names the KubeadmControlPlane or MachineDeployment
                         that may take it.

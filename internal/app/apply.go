@@ -65,8 +65,8 @@ func (s *session) apply(ctx context.Context, p *Plan) (*anywherev1.Cluster, erro
 	}
 	object := &anywherev1.Cluster{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: p.Cluster.Name}}
 	err = s.refresh(ctx, object, func() error {
-		consent := &object.Status.Consent
-		consent.Grants, consent.Requested, consent.Withdrawn = p.order.Grants(), true, false
+		stored, given := &object.Status.Consent, p.order.Consent()
+		stored.Grants, stored.Requested, stored.Withdrawn, stored.Takeover = given.Grants, true, given.Withdrawn, given.Takeover
 		return s.store.Status().Update(ctx, object)
 	})
 	if err != nil {
@@ -118,7 +118,7 @@ func (s *session) clearWay(ctx context.Context, p *Plan) error {
 		if grant.Reimage {
 			s.progress.Say("--reimage covers %s", grant.Machine)
 		}
-		if phase.IsClaimed(machine) {
+		if phase.IsClaimed(machine) || grant.AdoptInto != "" {
 			continue
 		}
 		if err := s.withdrawWipe(ctx, machine, endRunning); err != nil {

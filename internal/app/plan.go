@@ -152,7 +152,7 @@ func (p *Plan) warnOfChangedRows() (findings finding.List) {
 	for _, n := range p.seen.Nodes {
 		if p.changedRow(n) != nil && !p.isErased(n) {
 			findings.Add(finding.Place{File: p.HardwareFile, Value: n.Hardware.Name}.Warning(
-				"is installed, so the changes to its row wait until it has left the cluster, all but those to its BMC", ""))
+				"is installed, so the changes to its row wait until it has left the cluster, all but those to its BMC and name servers", ""))
 		}
 	}
 	return findings

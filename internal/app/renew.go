@@ -223,7 +223,7 @@ func (r *renewing) settleHostKey(ctx context.Context, login *certificates.Node) 
 
 // noteExpiry does what the controller would, which may not be running.
 func noteExpiry(ctx context.Context, store client.Client, s *cluster.State) error {
-	expiry := s.CertificatesExpire(ctx)
+	expiry := s.CertificatesExpire(ctx).First()
 	if expiry == nil || s.Object.UID == "" {
 		return nil
 	}

@@ -1,9 +1,11 @@
 package cluster
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -58,6 +60,11 @@ func (r *round) create(ctx context.Context, p *Plan) (standing, error) {
 	r.next = shortestPause
 	if isGone, err := Remove(ctx, r.store, r.live, r.Name); !isGone {
 		return inProgress("removing what is left of the last cluster"), err
+	}
+	if p.consent.Takeover != nil {
+		if err := r.addKeys(ctx); err != nil {
+			return standing{}, err
+		}
 	}
 	infrastructure, cluster := render.Cluster(p.File, r.Object.Namespace)
 	if err := r.add(ctx, infrastructure); err != nil {
@@ -116,13 +123,25 @@ func (r *round) add(ctx context.Context, object client.Object) error {
 }
 
 func (r *round) change(ctx context.Context, p *Plan) (standing, error) {
-	if p.ChangesNodes() && p.Initialized() {
+	// A control plane that is being changed is down for a moment, and is followed all the same.
+	if p.ChangesNodes() && p.Initialized() && !slices.ContainsFunc(p.Nodes, r.isChanging) {
 		if _, err := p.LiveNodes(ctx); err != nil {
 			return inProgress("the cluster does not answer, so nothing is changed: " + err.Error()), nil //nolint:nilerr // It is asked again.
 		}
 	}
-	var result standing
+	if err := r.renewPasswords(ctx, p); err != nil {
+		return standing{}, err
+	}
+	result, err := r.changeInPlace(ctx, p)
+	if err != nil {
+		return standing{}, err
+	}
+	isChanging := result != standing{}
 	for _, g := range slices.Concat(p.groups, p.gone) {
+		// A new node waits until the others are as it will be. One that is dead can still be removed meanwhile.
+		if isChanging && (g.isRendered() || g.Count >= g.stored.count || g.stored.isHeld()) {
+			continue
+		}
 		if p.waits(slices.Concat(g.leavers, g.replaced)) {
 			if err := holdRollouts(ctx, r.store, g.stored); err != nil {
 				return standing{}, err
@@ -130,14 +149,13 @@ func (r *round) change(ctx context.Context, p *Plan) (standing, error) {
 			continue
 		}
 		isGone := slices.Contains(p.gone, g)
-		if g.differs() || isGone {
+		if (g.differs() || isGone) && !isChanging {
 			result, r.next = inProgress("changing the group "+g.Name), shortestPause
 		}
 		if err := r.changeGroup(ctx, p, g, isGone); err != nil {
 			return standing{}, err
 		}
 	}
-	r.appliedSpec = fmt.Sprint(r.Version(), r.attempt())
 	if !p.consent.Requested {
 		return result, nil
 	}
@@ -155,7 +173,7 @@ func (r *round) changeGroup(ctx context.Context, p *Plan, g *group, isGone bool)
 	if g.isRendered() {
 		rendered, err = r.addGroup(ctx, p, g)
 	} else {
-		err = errors.Join(r.followImage(ctx, g), r.renewPasswords(ctx, p, g))
+		err = r.followImage(ctx, g)
 	}
 	if err != nil || workers == nil {
 		return err
@@ -168,7 +186,7 @@ func (r *round) changeGroup(ctx context.Context, p *Plan, g *group, isGone bool)
 			workers.Spec.Template.Spec = rendered.(*clusterv1.MachineDeployment).Spec.Template.Spec
 		}
 		g.Shape(workers)
-		resumeRollout(workers)
+		endPause(workers)
 	})
 }
 
@@ -192,14 +210,46 @@ func (r *round) markLeavers(ctx context.Context, g *group) error {
 	return nil
 }
 
-// renewPasswords is for the nodes that a group is yet to get. A Secret's name does not depend on the passwords in it.
-func (r *round) renewPasswords(ctx context.Context, p *Plan, g *group) error {
-	if r.appliedSpec == fmt.Sprint(r.Version(), r.attempt()) {
+// renewPasswords finds the new ones, of which no digest tells. A Secret's name does not depend on the passwords in it.
+func (r *round) renewPasswords(ctx context.Context, p *Plan) error {
+	spec := fmt.Sprint(r.Version(), r.attempt())
+	if r.appliedSpec == spec {
 		return nil
 	}
-	objects, err := g.Objects(p.File)
-	for _, secret := range objects.Secrets {
-		err = errors.Join(err, client.IgnoreNotFound(r.store.Patch(ctx, secret, client.Merge)))
+	var renewed []*corev1.Secret
+	for _, g := range p.groups {
+		objects, err := g.Objects(p.File)
+		if err != nil {
+			return rejection{err}
+		}
+		for _, secret := range objects.Secrets {
+			var stored corev1.Secret
+			if err := r.live.Get(ctx, client.ObjectKeyFromObject(secret), &stored); client.IgnoreNotFound(err) != nil {
+				return err
+			} else if err == nil && !maps.EqualFunc(stored.Data, secret.Data, bytes.Equal) {
+				renewed = append(renewed, secret)
+				r.doubtSettings(g)
+			}
+		}
+	}
+	// The nodes are noted first, since the next round would find no difference.
+	err := r.save(ctx)
+	for _, secret := range renewed {
+		if err == nil {
+			err = r.store.Patch(ctx, secret, client.Merge)
+		}
+	}
+	if err == nil {
+		r.appliedSpec = spec
 	}
 	return err
+}
+
+func (r *round) doubtSettings(g *group) {
+	for _, n := range g.stored.nodes {
+		if record, isKnown := r.status.Nodes[n.Owner.Name]; isKnown {
+			record.Settings = ""
+			r.status.Nodes[n.Owner.Name] = record
+		}
+	}
 }

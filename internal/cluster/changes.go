@@ -9,12 +9,13 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	anywherev1 "github.com/ingot/ingot/api/anywhere/v1alpha1"
 	"github.com/ingot/ingot/internal/base/finding"
 	"github.com/ingot/ingot/internal/cluster/render"
 	"github.com/ingot/ingot/internal/input"
 )
 
-// checkControlPlane reports the changes to the control plane, of which only those to its labels can be made.
+// checkControlPlane reports the changes to the control plane, that cannot be made in place.
 func (p *Plan) checkControlPlane() (findings finding.List) {
 	g := p.groups[0]
 	if first := p.First(); g.differs() && !p.Initialized() && p.mayStartAgain() && first.Installed() {
@@ -37,8 +38,10 @@ func (p *Plan) checkControlPlane() (findings finding.List) {
 	for _, name := range g.changed {
 		fix := "put it back; or make a new cluster, after `ingot delete cluster " + p.Name + "`"
 		switch name {
-		case render.ImageSetting, "templateRef", "users", "files", "hostOSConfiguration",
-			"preKubeadmCommands", "postKubeadmCommands", "hardwareSelector":
+		case render.ImageSetting:
+			fix = "to keep the nodes' OS and use it for later installs only, give the control plane upgradeRolloutStrategy: {type: InPlace}. " +
+				"A new kubernetesVersion needs no new image. Otherwise " + fix
+		case "templateRef", "preKubeadmCommands", "postKubeadmCommands", "hardwareSelector":
 			fix = "to change the workers alone, set it in a machine config of their own. Otherwise " + fix
 		}
 		findings.Add(finding.Place{File: p.File.At.Name.File, Field: name}.Error("has changed since the cluster was made: "+why, fix))
@@ -58,6 +61,25 @@ func (g *group) changedSettings() (names []string) {
 		}
 	}
 	return names
+}
+
+// sortChanges returns the settings for which the group's nodes are installed anew, or else those that change in place.
+func (g *group) sortChanges() (reinstalled, inPlace []string) {
+	names := g.changedSettings()
+	if g.image.upgrade.To != "" && !slices.Contains(names, render.VersionSetting) {
+		names = append(names, render.VersionSetting)
+	}
+	needsInstall := func(name string) bool {
+		return !g.changesInPlace || !render.ChangesInPlace(name) && (name != render.ImageSetting || !g.Rollout.InPlace)
+	}
+	switch {
+	case !slices.ContainsFunc(names, needsInstall):
+		return nil, names
+	case g.IsControlPlane:
+		// It is refused, and only for these.
+		return slices.DeleteFunc(names, func(name string) bool { return !needsInstall(name) }), nil
+	}
+	return names, nil
 }
 
 // chooseLeavers takes the nodes that the user named, then those that never joined, then the last by name.
@@ -105,14 +127,19 @@ func (p *Plan) sparesFor(g *group) []string {
 	var free, held []string
 	for _, m := range input.Candidates(g.install(), p.Inputs.Machines) {
 		switch {
-		case taken.Has(m.Hostname):
-		case p.mayErase(m):
+		case taken.Has(m.Hostname) || !g.mayAdopt(p.grantFor(m.Hostname).AdoptInto):
+		case p.mayTake(m):
 			free = append(free, m.Hostname)
 		default:
 			held = append(held, m.Hostname)
 		}
 	}
 	return append(free, held...)
+}
+
+// mayAdopt is true of a machine that nobody is to adopt.
+func (g *group) mayAdopt(into string) bool {
+	return into == "" || into == g.Name || into == anywherev1.AnyWorkers && !g.IsControlPlane
 }
 
 // erasedBy returns the machines that the group has chosen and not yet installed, and as many spares as it lacks.
@@ -154,7 +181,7 @@ func (g *group) checkSpares(spares int) finding.List {
 // Steps returns the plan, a line for each step.
 func (p *Plan) Steps() (lines []string) {
 	for _, g := range p.groups {
-		lines = append(lines, g.describe(false)...)
+		lines = slices.Concat(lines, g.describe(false), p.describeInPlace(g))
 		if !g.isNew() && !maps.Equal(g.Labels, p.Object.Status.NodeLabels[g.Name]) {
 			lines = append(lines, g.Name+": change the nodes' labels")
 		}
@@ -170,6 +197,40 @@ func (p *Plan) Steps() (lines []string) {
 	isTainted := p.controlPlane.Spec.KubeadmConfigSpec.InitConfiguration.NodeRegistration.Taints == nil
 	if len(lines) > 0 && p.Exists() && !render.HasWorkers(p.File) && isTainted {
 		lines = append(lines, "leave pods nowhere to run, until you run: kubectl taint nodes --all node-role.kubernetes.io/control-plane-")
+	}
+	return lines
+}
+
+func (p *Plan) describeInPlace(g *group) (lines []string) {
+	say := func(format string, args ...any) { lines = append(lines, g.Name+": "+fmt.Sprintf(format, args...)) }
+	nodes := filter(g.stored.nodes, func(n *Node) bool { return n.Joined() && !slices.Contains(g.leavers, n) })
+	settings := slices.DeleteFunc(slices.Clone(g.changedInPlace), func(name string) bool {
+		return name == render.VersionSetting || name == render.ImageSetting
+	})
+	if len(settings) > 0 {
+		say("change %s in place, on %s in turn; only what uses them restarts", strings.Join(settings, ", "), hostnames(nodes))
+	}
+	if slices.Contains(g.changedInPlace, render.ImageSetting) {
+		say("use the new osImageURL for later installs; the nodes keep their OS")
+	}
+	switch to := g.image.upgrade.To; {
+	case to == "" || len(g.changed) > 0:
+	case !g.IsControlPlane:
+		say("then drain and upgrade %s in turn, from %s to %s, in place; they keep their volumes", hostnames(nodes), g.stored.version, to)
+	case len(nodes) == 1:
+		say("take a backup, and upgrade %s from %s to %s in place; the API is down for a moment, and pods run on", hostnames(nodes), g.stored.version, to)
+	default:
+		say("take a backup, and upgrade %s in turn, from %s to %s, in place; pods run on", hostnames(nodes), g.stored.version, to)
+	}
+	for _, n := range nodes {
+		record, isKnown := p.Object.Status.Nodes[n.Owner.Name]
+		switch name := n.Hardware.Name; {
+		case !isKnown || !g.changesInPlace || len(g.changed) > 0:
+		case !slices.Equal(record.NameServers, textsOf(p.machineNamed(name).Nameservers)):
+			say("change the name servers of %s in place", name)
+		case record.Change != nil && len(g.changedInPlace) == 0:
+			say("finish the last change of %s", name)
+		}
 	}
 	return lines
 }

@@ -57,16 +57,17 @@ func (p *Plan) grantFor(name string) anywherev1.Grant {
 	return anywherev1.Grant{}
 }
 
-// mayErase takes a machine's listing for consent, unless it holds an install or the user has withdrawn.
-func (p *Plan) mayErase(m hardware.Machine) bool {
+// mayTake takes a machine's listing for consent, unless it holds an install or the user has withdrawn.
+func (p *Plan) mayTake(m hardware.Machine) bool {
 	_, stored := p.targetOf(m)
 	isAvailable := stored == nil || !phase.HoldsInstall(stored)
-	return isAvailable && !p.consent.Withdrawn || p.grantFor(m.Hostname).Erase
+	grant := p.grantFor(m.Hostname)
+	return isAvailable && !p.consent.Withdrawn || grant.Erase || grant.AdoptInto != ""
 }
 
 // Ask is for a command, which starts from no consent but --reimage for these machines. It comes before Inspect.
 func (p *Plan) Ask(reimaged []string) {
-	p.isAsking, p.consent = true, anywherev1.Consent{Requested: true}
+	p.isAsking, p.consent, p.groups[0].Data = true, anywherev1.Consent{Requested: true}, ""
 	for _, name := range reimaged {
 		target, _ := p.targetOf(p.machineNamed(name))
 		p.consent.Grants = append(p.consent.Grants, anywherev1.Grant{Target: target, Erase: true, Reimage: true})
@@ -135,10 +136,12 @@ func (p *Plan) needErasing(name string) {
 	target, stored := p.targetOf(machine)
 	erasing := need{Grant: anywherev1.Grant{Target: target, Erase: true}}
 	switch {
+	case p.grantFor(name).AdoptInto != "":
+		erasing.Grant = p.grantFor(name)
 	case n != nil && !p.consent.Requested && provider.WasRefused(&n.Workflow) && !p.grantFor(name).Reimage:
 		erasing.Reimage = true
 		erasing.loss = "erase " + name + " whatever it holds, which its install has refused: " + provider.FailureOf(&n.Workflow)
-	case p.mayErase(machine):
+	case p.mayTake(machine):
 	case n != nil && !p.isAsking && !n.installFailed() && provider.HasBegunWriting(&n.Hardware, &n.Workflow) && !n.Installed():
 		// There is nothing left to save, and nothing to permit either.
 		return
@@ -197,7 +200,7 @@ func withGrant(grants []anywherev1.Grant, grant anywherev1.Grant) []anywherev1.G
 func (p *Plan) permits(g *group) (permits []anywherev1.Permit) {
 	for _, n := range p.needs {
 		if !n.removes && n.loss == "" && slices.Contains(g.erased, n.Machine) {
-			permit := anywherev1.Permit{Target: n.Target, Group: g.OwnerName(p.Name), Reimage: p.grantFor(n.Machine).Reimage}
+			permit := anywherev1.Permit{Target: n.Target, Group: g.OwnerName(p.Name), Reimage: p.grantFor(n.Machine).Reimage, Adopt: n.AdoptInto != ""}
 			permits = append(permits, permit)
 		}
 	}

@@ -44,6 +44,8 @@ const (
 type Options struct {
 	Sources Sources
 	Events  timeline.Recorder
+	// RenewsCertificates has those of a control plane renewed in time.
+	RenewsCertificates bool
 	// AfterDeletion is called once a cluster's keys are gone from the store.
 	AfterDeletion func() error
 }
@@ -73,18 +75,27 @@ type memory struct {
 	requests int
 
 	inspecting task[inspection]
-	packing    task[packing]
+	packing    task[outcome]
 	installing task[addOnErrors]
+	changing   task[outcome]
 
 	machines            map[types.UID]*followed
 	certificatesChecked time.Time
+	expiries            Expiries
+	// settledAt is when a group's Machines were last brought in line with it.
+	settledAt time.Time
+	// keptRecord is the digest of the copy that the cluster has been given.
+	keptRecord string
 }
 
 func (m *memory) stopTasks() {
 	m.inspecting.stop()
 	m.packing.stop()
 	m.installing.stop()
+	m.changing.stop()
 }
+
+func (m *memory) forgetExpiries() { m.certificatesChecked, m.expiries = time.Time{}, nil }
 
 // Setup adds the controller to mgr. What it does in the background ends with ctx.
 func Setup(ctx context.Context, mgr manager.Manager, options Options) error {

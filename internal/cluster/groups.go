@@ -5,8 +5,11 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
+	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	anywherev1 "github.com/ingot/ingot/api/anywhere/v1alpha1"
 	infrav1 "github.com/ingot/ingot/api/infrastructure/v1beta1"
 	"github.com/ingot/ingot/internal/cluster/render"
 	"github.com/ingot/ingot/internal/input/clusterfile"
@@ -14,13 +17,16 @@ import (
 
 // storedGroup is a node group as it was last ordered. It is zero for one that is new.
 type storedGroup struct {
-	// owner is the name of its KubeadmControlPlane or MachineDeployment, and workers is the latter.
+	// owner is the name of its KubeadmControlPlane or MachineDeployment, which is object, and workers is the latter.
 	owner   string
+	object  client.Object
 	workers *clusterv1.MachineDeployment
 	name    string
 	count   int
-	// template is that of its up-to-date nodes.
+	// template, config and version are those of its up-to-date nodes.
 	template infrav1.TinkerbellMachineTemplate
+	config   bootstrapv1.KubeadmConfigSpec
+	version  string
 	nodes    []*Node
 }
 
@@ -41,6 +47,9 @@ func (s *State) groups() []storedGroup {
 	}
 	groups := []storedGroup{{
 		owner:    s.Name,
+		object:   &s.controlPlane,
+		config:   s.controlPlane.Spec.KubeadmConfigSpec,
+		version:  s.controlPlane.Spec.Version,
 		name:     clusterfile.ControlPlaneName,
 		count:    int(ptr.Deref(s.controlPlane.Spec.Replicas, 1)),
 		template: s.templateNamed(s.controlPlane.Spec.MachineTemplate.Spec.InfrastructureRef.Name),
@@ -54,6 +63,9 @@ func (s *State) groups() []storedGroup {
 		groups = append(groups, storedGroup{
 			owner:    workers.Name,
 			workers:  workers,
+			object:   workers,
+			config:   s.configNamed(workers.Spec.Template.Spec.Bootstrap.ConfigRef.Name).Spec.Template.Spec,
+			version:  workers.Spec.Template.Spec.Version,
 			name:     workers.Labels[render.PoolLabel],
 			count:    int(ptr.Deref(workers.Spec.Replicas, 1)),
 			template: s.templateNamed(workers.Spec.Template.Spec.InfrastructureRef.Name),
@@ -71,6 +83,16 @@ func (s *State) templateNamed(name string) infrav1.TinkerbellMachineTemplate {
 		}
 	}
 	return infrav1.TinkerbellMachineTemplate{ObjectMeta: metav1.ObjectMeta{Name: name}}
+}
+
+// configNamed returns only the name of one that is missing.
+func (s *State) configNamed(name string) *bootstrapv1.KubeadmConfigTemplate {
+	for i := range s.configs {
+		if s.configs[i].Name == name {
+			return &s.configs[i]
+		}
+	}
+	return &bootstrapv1.KubeadmConfigTemplate{ObjectMeta: metav1.ObjectMeta{Namespace: anywherev1.SystemNamespace, Name: name}}
 }
 
 // IsToGo tells whether Cluster API is removing a node or is yet to: it is outdated, or its group is too large or gone.

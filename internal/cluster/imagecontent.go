@@ -29,7 +29,7 @@ func (p *Plan) recognizeImage(ctx context.Context, from Sources, g *group) findi
 	if g.isNew() || g.isSameImage(ctx, from) {
 		return nil
 	}
-	if g.IsControlPlane && g.hasImageName() && p.Initialized() {
+	if g.IsControlPlane && g.hasImageName() && p.Initialized() && !g.Rollout.InPlace {
 		// Its nodes are never installed again, so the file is no reason to refuse a change to the workers.
 		g.image.isKept = true
 		return finding.List{g.At.OSImageURL.Warning("is not the image that the control plane was installed from, which keeps its OS", "")}
@@ -112,7 +112,7 @@ func fileDigest(ctx context.Context, path string) string {
 // that is edited in place, unlike one with a new name, has no node replaced.
 func (r *round) followImage(ctx context.Context, g *group) error {
 	template := &g.stored.template
-	if g.image.isKept || template.UID == "" {
+	if g.image.isKept || template.UID == "" || len(g.changedInPlace) > 0 {
 		return nil
 	}
 	isMoved := !g.hasImageName() && g.Steps == nil

@@ -42,6 +42,9 @@ type groupImage struct {
 	// machineArch decides where Ingot has a choice of images.
 	machineArch arch.Arch
 	ready       osimage.Ready
+	// upgrade is for a group that changes in place, and layer is its once that has been built.
+	upgrade osimage.Upgrade
+	layer   osimage.Ready
 }
 
 // hasOnlyItsTemplate tells whether nothing but the user's own template knows the group's image.
@@ -55,7 +58,7 @@ func (g *group) install() input.Install {
 // setImage takes what was learnt of the group's image, in this plan or an earlier one.
 func (g *group) setImage(learnt groupImage) {
 	g.image, g.Image = learnt, learnt.ready
-	g.changed = g.changedSettings()
+	g.changed, g.changedInPlace = g.sortChanges()
 	g.Origin.ImageDigest = learnt.content
 	g.Origin.Architecture = g.stored.template.Spec.Origin.Architecture
 	if learnt.checked != nil {
@@ -66,7 +69,8 @@ func (g *group) setImage(learnt groupImage) {
 // needsImage tells whether a machine of the group may be installed, or the group be rendered.
 func (p *Plan) needsImage(g *group) bool {
 	isDue := func(n *Node) bool { return !n.Installed() || p.reimages(n) }
-	return g.isNew() || len(g.changedSettings()) > 0 || g.Count > g.stored.count ||
+	reinstalled, _ := g.sortChanges()
+	return g.isNew() || len(reinstalled) > 0 || g.image.isOther || g.Count > g.stored.count ||
 		!g.stored.hasItsShape() || slices.ContainsFunc(g.stored.nodes, isDue)
 }
 
@@ -79,6 +83,7 @@ func (p *Plan) Inspect(ctx context.Context, from Sources) (findings finding.List
 		}
 		g.image = groupImage{content: fileDigest(ctx, g.OSImageURL), machineArch: p.Inputs.ArchFor(g.NodeGroup)}
 		findings.Add(p.recognizeImage(ctx, from, g)...)
+		findings.Add(p.findUpgrade(from, g)...)
 		if i := slices.IndexFunc(checked, g.sharesImage); i >= 0 && p.needsImage(g) {
 			g.image.checked = checked[i].image.checked
 		} else if p.needsImage(g) {
@@ -121,7 +126,13 @@ func (p *Plan) checkImage(ctx context.Context, from Sources, g *group) finding.L
 	if g.hasOnlyItsTemplate() {
 		check = osimage.Unseen
 	}
-	checked, findings := check(ctx, osimage.Request{
+	checked, findings := check(ctx, p.imageRequest(from, g))
+	g.image.checked, g.image.ready = &checked, checked.Ready
+	return findings
+}
+
+func (p *Plan) imageRequest(from Sources, g *group) osimage.Request {
+	return osimage.Request{
 		Cluster:           p.File,
 		Group:             g.NodeGroup,
 		KubernetesVersion: p.File.Choices.ImageKubernetesVersion,
@@ -130,9 +141,39 @@ func (p *Plan) checkImage(ctx context.Context, from Sources, g *group) finding.L
 		CacheDir:          from.CacheDir,
 		Opener:            from.Registries.Opener(registry.Access{Arch: g.image.machineArch}),
 		Elsewhere:         from.Elsewhere,
-	})
-	g.image.checked, g.image.ready = &checked, checked.Ready
+		IsRunning:         p.HasStarted() || p.consent.Takeover != nil,
+	}
+}
+
+// findUpgrade also holds the file to a node that is ahead of its group, as after an upgrade that stopped halfway.
+func (p *Plan) findUpgrade(from Sources, g *group) (findings finding.List) {
+	if !g.changesInPlace {
+		return nil
+	}
+	request := p.imageRequest(from, g)
+	if installed, err := arch.Parse(g.stored.template.Spec.Origin.Architecture); err == nil {
+		request.Arch = installed
+	}
+	for _, n := range g.stored.nodes {
+		if _, findings := osimage.FindUpgrade(request, p.Object.Status.Nodes[n.Owner.Name].KubernetesVersion); findings.HasErrors() {
+			return findings
+		}
+	}
+	g.image.upgrade, findings = osimage.FindUpgrade(request, g.stored.version)
 	return findings
+}
+
+// prepareLayers builds those of the upgrades in place.
+func (p *Plan) prepareLayers(ctx context.Context, events timeline.Recorder) (err error) {
+	say := func(format string, args ...any) { events.Record(timeline.Event{Detail: fmt.Sprintf(format, args...)}) }
+	for _, g := range p.groups {
+		if g.image.upgrade.To != "" && len(g.changed) == 0 {
+			if g.image.layer, err = g.image.upgrade.Layer(ctx, say); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 func (g *group) sharesImage(other *group) bool {

@@ -91,7 +91,7 @@ func (r *round) inspect(p *Plan) (inspection, bool) {
 	key := fmt.Sprint(r.Version(), r.attempt(), wantsAddOns)
 	for _, g := range p.groups {
 		stored := g.stored.template
-		key += fmt.Sprintln(stored.UID, stored.Generation, fileVersion(g.OSImageURL), p.needsImage(g), p.Inputs.ArchFor(g.NodeGroup))
+		key += fmt.Sprintln(stored.UID, stored.Generation, g.stored.version, fileVersion(g.OSImageURL), p.needsImage(g), p.Inputs.ArchFor(g.NodeGroup))
 	}
 	own, sources, events := p.detached(), r.Sources, r.Events
 	return r.inspecting.poll(r, key, func(ctx context.Context) (learnt inspection, hasFailed bool) {
@@ -108,6 +108,9 @@ func (r *round) inspect(p *Plan) (inspection, bool) {
 		if err := own.prepareImages(ctx, sources, events, func(image *osimage.Image) bool { return !image.Known() }); err != nil {
 			learnt.findings.Add(finding.Place{}.Error(err.Error(), ""))
 		}
+		if err := own.prepareLayers(ctx, events); err != nil {
+			learnt.findings.Add(finding.Place{}.Error(err.Error(), ""))
+		}
 		for _, g := range own.groups {
 			learnt.images = append(learnt.images, g.image)
 		}
@@ -115,7 +118,8 @@ func (r *round) inspect(p *Plan) (inspection, bool) {
 	})
 }
 
-type packing struct{ err error }
+// outcome is that of a task which returns nothing else.
+type outcome struct{ err error }
 
 // pack readies the other images while the machines power on. It returns why that has failed, if it has.
 func (r *round) pack(p *Plan) error {
@@ -127,9 +131,9 @@ func (r *round) pack(p *Plan) error {
 		key += g.image.content
 	}
 	own, sources, events := p.detached(), r.Sources, r.Events
-	result, _ := r.packing.poll(r, key, func(ctx context.Context) (packing, bool) {
+	result, _ := r.packing.poll(r, key, func(ctx context.Context) (outcome, bool) {
 		err := own.prepareImages(ctx, sources, events, (*osimage.Image).Known)
-		return packing{err}, err != nil
+		return outcome{err}, err != nil
 	})
 	return result.err
 }

@@ -46,8 +46,10 @@ type group struct {
 	render.Group
 	stored storedGroup
 	image  groupImage
-	// changed are the settings for which its nodes are installed anew.
-	changed []string
+	// changesInPlace says that it has running nodes which can be changed so.
+	changesInPlace bool
+	// changed are the settings for which its nodes are installed anew. If there are none, there may be some that are changedInPlace.
+	changed, changedInPlace []string
 	// leavers go for good, and replaced are installed anew or give way to a spare.
 	leavers, replaced []*Node
 	// erased are the machines that it may install now.
@@ -72,6 +74,10 @@ func NewPlan(state *State, files *input.Inputs) (*Plan, finding.List) {
 			g.stored = stored[at]
 			stored = slices.Delete(stored, at, at+1)
 		}
+		g.changesInPlace = state.HasStarted() && slices.ContainsFunc(g.stored.nodes, (*Node).Joined) && !g.isBottlerocket()
+		if takeover := p.consent.Takeover; takeover != nil && g.IsControlPlane {
+			g.Data = takeover.Data
+		}
 		p.groups = append(p.groups, g)
 	}
 	for _, old := range stored {
@@ -90,7 +96,7 @@ func (g *group) differs() bool { return g.isRendered() || g.Count != g.stored.co
 
 // ChangesNodes tells whether the file asks for other nodes than the store has ordered.
 func (p *Plan) ChangesNodes() bool {
-	return len(p.gone) > 0 || slices.ContainsFunc(p.groups, (*group).differs)
+	return len(p.gone) > 0 || slices.ContainsFunc(p.groups, func(g *group) bool { return g.differs() || len(g.changedInPlace) > 0 })
 }
 
 // id stands for all in the file that decides which machines lose what.
@@ -117,7 +123,7 @@ func (p *Plan) Decide(ctx context.Context) (findings finding.List) {
 	if p.StartsAgain = p.startsAgain(ctx); p.StartsAgain {
 		p.gone = nil
 		for _, g := range p.groups {
-			g.stored, g.changed = storedGroup{}, nil
+			g.stored, g.changed, g.changedInPlace = storedGroup{}, nil, nil
 		}
 	} else if p.Exists() {
 		findings = p.checkControlPlane()
@@ -178,8 +184,9 @@ func (p *Plan) Boots() bool {
 
 // hasPodNetwork tells whether nodes get Ready with no help from the user.
 func (p *Plan) hasPodNetwork() bool {
-	lacksBridge := func(g *group) bool {
-		return g.OSFamily == clusterfile.Bottlerocket || installtemplate.IsForBottlerocket(g.stored.template.Spec.Template.Spec.TemplateOverride)
-	}
-	return p.File.CNI == clusterfile.CNICilium || p.File.CNI == clusterfile.CNIBridge && !slices.ContainsFunc(p.groups, lacksBridge)
+	return p.File.CNI == clusterfile.CNICilium || p.File.CNI == clusterfile.CNIBridge && !slices.ContainsFunc(p.groups, (*group).isBottlerocket)
+}
+
+func (g *group) isBottlerocket() bool {
+	return g.OSFamily == clusterfile.Bottlerocket || installtemplate.IsForBottlerocket(g.stored.template.Spec.Template.Spec.TemplateOverride)
 }

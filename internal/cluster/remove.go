@@ -37,7 +37,7 @@ func (r *round) delete(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := errors.Join(DeleteAttachments(ctx, r.store, r.Name, 0), r.AfterDeletion()); err != nil {
+	if err := errors.Join(DeleteAttachments(ctx, r.store, r.Name, 0), client.IgnoreNotFound(r.store.Delete(ctx, KeysSecret(r.Name, nil))), r.AfterDeletion()); err != nil {
 		return err
 	}
 	return conflict.Change(ctx, r.store, &r.Object, func() { controllerutil.RemoveFinalizer(&r.Object, finalizer) })
@@ -74,7 +74,7 @@ func Remove(ctx context.Context, store client.Client, live client.Reader, name s
 
 // deleteWorkers ends a pause first, since a paused MachineDeployment never goes.
 func deleteWorkers(ctx context.Context, store client.Client, workers *clusterv1.MachineDeployment) error {
-	err := conflict.Change(ctx, store, workers, func() { resumeRollout(workers) })
+	err := conflict.Change(ctx, store, workers, func() { endPause(workers) })
 	if err == nil && workers.DeletionTimestamp.IsZero() {
 		err = store.Delete(ctx, workers)
 	}
@@ -93,6 +93,9 @@ func hurry(ctx context.Context, store client.Client, live client.Reader, name st
 		if err := deleteWorkers(ctx, store, &groups.Items[i]); err != nil {
 			return err
 		}
+	}
+	if err := conflict.Change(ctx, store, controlPlane, func() { endPause(controlPlane) }); err != nil {
+		return client.IgnoreNotFound(err)
 	}
 	reason := conditionOf(controlPlane.Status.Conditions, clusterv1.DeletingCondition).Reason
 	if len(groups.Items) > 0 || reason != controlplanev1.KubeadmControlPlaneDeletingWaitingForWorkersDeletionReason {

@@ -93,6 +93,7 @@ func (r *round) run(ctx context.Context, cached *anywherev1.Cluster) error {
 	if err := r.adopt(ctx); err != nil {
 		return err
 	}
+	r.recordNodes()
 	steered, err := r.steer(ctx)
 	if err == nil && r.isHalted {
 		err = holdRollouts(ctx, r.store, r.groups()...)

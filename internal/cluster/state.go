@@ -11,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
+	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -39,6 +40,7 @@ type State struct {
 	controlPlane controlplanev1.KubeadmControlPlane
 	workers      []clusterv1.MachineDeployment
 	templates    []infrav1.TinkerbellMachineTemplate
+	configs      []bootstrapv1.KubeadmConfigTemplate
 	// Nodes has the control plane's first, and then goes by host name.
 	Nodes []*Node
 	// Workload is nil for a cluster that has no kubeconfig yet.
@@ -89,13 +91,15 @@ func ReadState(ctx context.Context, store, inventory client.Reader, name string)
 func (s *State) readGroups(ctx context.Context, store client.Reader) error {
 	var workers clusterv1.MachineDeploymentList
 	var templates infrav1.TinkerbellMachineTemplateList
+	var configs bootstrapv1.KubeadmConfigTemplateList
 	err := cmp.Or(
 		client.IgnoreNotFound(store.Get(ctx, Key(s.Name), &s.CAPI)),
 		client.IgnoreNotFound(store.Get(ctx, Key(s.Name), &s.controlPlane)),
 		store.List(ctx, &workers, ofCluster(s.Name)...),
 		store.List(ctx, &templates, ofCluster(s.Name)...),
+		store.List(ctx, &configs, ofCluster(s.Name)...),
 	)
-	s.workers, s.templates = workers.Items, templates.Items
+	s.workers, s.templates, s.configs = workers.Items, templates.Items, configs.Items
 	return err
 }
 

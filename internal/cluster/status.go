@@ -32,8 +32,8 @@ func (r *round) observe(ctx context.Context, steered standing) standing {
 	r.describeGroups(seen)
 	r.status.KubernetesVersion, r.status.Endpoint = r.KubernetesVersion(), r.CAPI.Spec.ControlPlaneEndpoint.Host
 	if seen.isServed && len(seen.notReady[ControlPlane]) == 0 && time.Since(r.certificatesChecked) > certificateInterval {
-		r.certificatesChecked = time.Now()
-		r.status.CertificatesExpire = cmp.Or(r.CertificatesExpire(ctx), r.status.CertificatesExpire)
+		r.certificatesChecked, r.expiries = time.Now(), r.CertificatesExpire(ctx)
+		r.status.CertificatesExpire = cmp.Or(r.expiries.First(), r.status.CertificatesExpire)
 	}
 
 	r.status.RefusedMachines = nil
@@ -53,6 +53,13 @@ func (r *round) observe(ctx context.Context, steered standing) standing {
 	case !r.HasItsShape():
 		r.next = min(r.next, busyInterval)
 		return inProgress("waiting for Cluster API to bring each group to its count")
+	}
+	// A cluster that does not answer stays as it was carried out, and gets its copy later.
+	if seen.liveErr == nil && r.Initialized() {
+		if err := r.keepRecord(ctx); err != nil {
+			r.next = min(r.next, 5*busyInterval)
+			return inProgress("giving the cluster a copy of its objects: " + err.Error())
+		}
 	}
 	return standing{}
 }
@@ -107,6 +114,8 @@ func (r *round) groupsObstacle(role Role, seen *observation) (reason, message st
 		counts := fmt.Sprintf("%s has %d of %s", g.name, len(g.nodes), finding.Plural(g.count, "node"))
 		switch {
 		case (g.workers == nil) != (role == ControlPlane):
+		case slices.ContainsFunc(g.nodes, r.isChanging):
+			return "InPlaceUpgradeInProgress", g.name + " has a node that is being changed"
 		case slices.ContainsFunc(g.nodes, g.isOutdated):
 			return "RollingUpgradeInProgress", g.name + " has nodes that are to be replaced"
 		case len(g.nodes) < g.count:
@@ -154,7 +163,7 @@ func (r *round) conclude(s standing) {
 	r.setCondition(anywherev1.Reconciled, true, anywherev1.Reconciled, note)
 	r.status.ReconciledGeneration, r.status.ChildrenReconciledGeneration = r.Object.Generation, r.configGenerations
 	// The plan is carried out, so what was agreed to it, or withdrawn from it, is over.
-	r.status.Consent.Grants, r.status.Consent.Withdrawn = nil, false
+	r.status.Consent.Grants, r.status.Consent.Withdrawn, r.status.Consent.Takeover = nil, false, nil
 	for _, name := range []string{anywherev1.ControlPlaneReady, anywherev1.WorkersReady} {
 		if part := conditionOf(r.status.Conditions, name); part.Status != metav1.ConditionTrue {
 			r.setCondition(anywherev1.Ready, false, part.Reason, part.Message)
@@ -182,4 +191,9 @@ func (s *State) firstOrdered() *Node {
 		return &Node{}
 	}
 	return s.Nodes[0]
+}
+
+func (r *round) isChanging(n *Node) bool {
+	change := r.status.Nodes[n.Owner.Name].Change
+	return change != nil && change.Failure == ""
 }

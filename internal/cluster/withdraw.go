@@ -59,8 +59,9 @@ func holdRollouts(ctx context.Context, store client.Client, groups ...storedGrou
 	return nil
 }
 
-func resumeRollout(workers *clusterv1.MachineDeployment) {
-	if workers.Annotations[clusterv1.PausedAnnotation] == waitsForApproval {
-		delete(workers.Annotations, clusterv1.PausedAnnotation)
+// endPause leaves a pause of the user's.
+func endPause(owner metav1.Object) {
+	if why := owner.GetAnnotations()[clusterv1.PausedAnnotation]; why == waitsForApproval || why == changedInPlace {
+		delete(owner.GetAnnotations(), clusterv1.PausedAnnotation)
 	}
 }

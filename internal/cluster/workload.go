@@ -1,19 +1,24 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/netip"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"sigs.k8s.io/cluster-api/util/kubeconfig"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/ingot/ingot/internal/cluster/certificates"
+	"github.com/ingot/ingot/internal/cluster/nodeshell"
 	"github.com/ingot/ingot/internal/cluster/provider"
 	"github.com/ingot/ingot/internal/cluster/render"
 )
@@ -21,6 +26,7 @@ import (
 // Workload is the way into a cluster.
 type Workload struct {
 	Kubeconfig []byte
+	Shell      *nodeshell.Cluster
 	core       typedcorev1.CoreV1Interface
 }
 
@@ -31,10 +37,11 @@ func Connect(ctx context.Context, store client.Reader, name string) (*Workload, 
 		return nil, fmt.Errorf("reading the cluster's kubeconfig from the store: %w", err)
 	}
 	core, err := provider.Connect(text)
-	if err != nil {
+	shell, shellErr := nodeshell.Connect(text)
+	if err := cmp.Or(err, shellErr); err != nil {
 		return nil, err
 	}
-	return &Workload{text, core}, nil
+	return &Workload{text, shell, core}, nil
 }
 
 // Nodes asks the cluster itself, since the store may be an old copy, or remember better days. w may be nil.
@@ -59,17 +66,27 @@ func ReadinessOf(node *corev1.Node) corev1.NodeCondition {
 	return corev1.NodeCondition{}
 }
 
-// CertificatesExpire returns the first expiry among the control plane nodes that answer, or nil if none does.
-func (s *State) CertificatesExpire(ctx context.Context) *metav1.Time {
+// Expiries is when the certificates of each control plane node expire, by the UID of its Machine.
+type Expiries map[types.UID]time.Time
+
+// CertificatesExpire leaves out the nodes that do not answer.
+func (s *State) CertificatesExpire(ctx context.Context) Expiries {
 	const patience = 10 * time.Second
-	var first *metav1.Time
+	expiries := Expiries{}
 	for _, n := range s.Where((*Node).IsControlPlane) {
 		asking, cancel := context.WithTimeout(ctx, patience)
-		expiry, err := certificates.Expiry(asking, netip.AddrPortFrom(n.Address(), render.APIPort))
-		cancel()
-		if err == nil && (first == nil || expiry.Before(first.Time)) {
-			first = &metav1.Time{Time: expiry}
+		if expiry, err := certificates.Expiry(asking, netip.AddrPortFrom(n.Address(), render.APIPort)); err == nil {
+			expiries[n.Owner.UID] = expiry
 		}
+		cancel()
 	}
-	return first
+	return expiries
+}
+
+// First returns nil if there is none.
+func (e Expiries) First() *metav1.Time {
+	if len(e) == 0 {
+		return nil
+	}
+	return &metav1.Time{Time: slices.MinFunc(slices.Collect(maps.Values(e)), time.Time.Compare)}
 }

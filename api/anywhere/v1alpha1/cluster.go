@@ -1,6 +1,7 @@
 package v1alpha1
 
 import (
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 )
@@ -78,6 +79,8 @@ type ClusterStatus struct {
 	CertificatesExpire *metav1.Time `json:"certificatesExpire,omitempty"`
 	// NodeLabels are those that each group's nodes have been given.
 	NodeLabels map[string]map[string]string `json:"nodeLabels,omitempty"`
+	// Nodes has what each node has been given, by the name of its Machine.
+	Nodes map[string]NodeRecord `json:"nodes,omitempty"`
 	// InstalledAttachments is the version of the Secrets from which the add-ons were last applied.
 	InstalledAttachments string `json:"installedAttachments,omitempty"`
 
@@ -86,6 +89,26 @@ type ClusterStatus struct {
 	Consent Consent `json:"consent,omitzero,omitempty"`
 	// Permits are the only machines that the provider may erase for this cluster.
 	Permits []Permit `json:"permits,omitempty"`
+}
+
+// NodeRecord is what a node has of the things that change in place.
+type NodeRecord struct {
+	// Settings is a digest of the cluster file's. It is empty if the node is known to differ.
+	Settings          string   `json:"settings,omitempty"`
+	KubernetesVersion string   `json:"kubernetesVersion,omitempty"`
+	NameServers       []string `json:"nameServers,omitempty"`
+	// Taints are those that the last change gave it.
+	Taints []corev1.Taint `json:"taints,omitempty"`
+	// Change is under way, or has failed.
+	Change *NodeChange `json:"change,omitempty"`
+}
+
+// NodeChange is one attempt to change a node in place.
+type NodeChange struct {
+	ID string `json:"id"`
+	// To is a digest of the record that the node is to have.
+	To      string `json:"to"`
+	Failure string `json:"failure,omitempty"`
 }
 
 // ClusterList is a list of Cluster objects.

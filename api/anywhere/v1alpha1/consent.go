@@ -30,6 +30,14 @@ type Consent struct {
 	SeenApprovals []string `json:"seenApprovals,omitempty"`
 	// PastApprovals are the names that have ever counted.
 	PastApprovals []string `json:"pastApprovals,omitempty"`
+	// Takeover is set until a cluster that this store did not make is Ready in it.
+	Takeover *Takeover `json:"takeover,omitempty"`
+}
+
+// Takeover has a cluster made with the keys in the Secret NAME.keys, as it is recovered or restored.
+type Takeover struct {
+	// Data is the path of the archive that its control plane node is installed with. It is empty if that node runs on.
+	Data string `json:"data,omitempty"`
 }
 
 // Target is a machine with what is on its disks. The next install makes it another, and so uses up any consent for it.
@@ -46,12 +54,18 @@ type Grant struct {
 	// Erase lets it be installed too, and Reimage even over an install that this store does not know.
 	Erase   bool `json:"erase,omitempty"`
 	Reimage bool `json:"reimage,omitempty"`
+	// AdoptInto is for a machine that is a node already, and is left as it is. It names its group, or is AnyWorkers.
+	AdoptInto string `json:"adoptInto,omitempty"`
 }
 
-// Permit lets the provider install a machine.
+// AnyWorkers stands for whichever worker group selects a machine.
+const AnyWorkers = "*"
+
+// Permit lets the provider install a machine, or adopt it.
 type Permit struct {
 	Target `json:",inline"`
 	// Group names the KubeadmControlPlane or MachineDeployment that may take it.
 	Group   string `json:"group"`
 	Reimage bool   `json:"reimage,omitempty"`
+	Adopt   bool   `json:"adopt,omitempty"`
 }

@@ -167,7 +167,9 @@ func (s *Stack) startControllers(ctx context.Context, store backend) error {
 	s.cached, s.mgrClient = mgr.GetCache(), mgr.GetClient()
 	indexed, err := s.followHardware(ctx, mgr.GetCache())
 	err = errors.Join(err,
-		cluster.Setup(ctx, mgr, cluster.Options{Sources: s.sources(), Events: s.Tracker, AfterDeletion: store.scrub}),
+		cluster.Setup(ctx, mgr, cluster.Options{
+			Sources: s.sources(), Events: s.Tracker, RenewsCertificates: s.options.IsService, AfterDeletion: store.scrub,
+		}),
 		phase.Setup(mgr, s.Tracker),
 		provider.Setup(mgr, new(net.Dialer).DialContext, s.Tracker),
 		bmc.Setup(mgr, s.Tracker, s.secrets()),

@@ -17,8 +17,10 @@ import (
 	"sigs.k8s.io/cluster-api/util/certs"
 )
 
+// ControlPlaneScript renews the certificates of the node on which it runs.
+//
 //go:embed control-plane.sh
-var controlPlaneScript string
+var ControlPlaneScript string
 
 // kubeletScript gives the kubelet a certificate, which it goes on to rotate by itself.
 // Pods run on while it restarts.
@@ -47,7 +49,7 @@ type Node struct {
 }
 
 // RenewControlPlane needs no API server, so it also mends a node whose certificates have expired.
-func (n Node) RenewControlPlane(ctx context.Context) error { return n.run(ctx, controlPlaneScript) }
+func (n Node) RenewControlPlane(ctx context.Context) error { return n.run(ctx, ControlPlaneScript) }
 
 // RenewKubelet is for a kubelet that could not rotate its certificate in time.
 func (n Node) RenewKubelet(ctx context.Context, ca certs.KeyPair) error {

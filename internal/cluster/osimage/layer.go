@@ -19,7 +19,7 @@ const layerFlag = "--kubernetes-layer"
 func (i Image) layerArch() arch.Arch { return cmp.Or(i.Arch, i.request.Arch) }
 
 func (i Image) layerCommand() string {
-	return fmt.Sprintf("`ingot image build --layer-only --arch %s -o layer.tar.zst`", i.layerArch())
+	return fmt.Sprintf("`ingot image build --layer-only --arch %s --kubernetes-version %s -o layer.tar.zst`", i.layerArch(), i.request.Cluster.KubernetesVersion)
 }
 
 func readLayer(path string) (ready Ready, err error) {
@@ -29,14 +29,30 @@ func readLayer(path string) (ready Ready, err error) {
 	return ready, err
 }
 
-func (i *Image) checkLayer(path string) finding.List {
-	given, err := readLayer(path)
-	if err != nil {
-		return finding.List{finding.Place{Field: layerFlag, Value: path}.Error(err.Error(), "give a file from "+i.layerCommand())}
+// checkLayers passes over those of other versions, which are for another upgrade. One that was for the last may be gone.
+func (i *Image) checkLayers() (findings finding.List) {
+	for _, path := range i.request.Layers {
+		given, err := readLayer(path)
+		if err != nil {
+			findings.Add(finding.Place{Field: layerFlag, Value: path}.Error(err.Error(), "give a file from "+i.layerCommand()))
+		} else if _, mismatch := i.matchVersion("the layer", given.Manifest.KubernetesVersion); len(mismatch) > 0 {
+			i.otherVersions.Add(mismatch...)
+		} else {
+			i.layers = append(i.layers, given)
+		}
 	}
-	i.layers = append(i.layers, given)
-	_, mismatch := i.matchVersion("the layer", given.Manifest.KubernetesVersion)
-	return mismatch
+	if i.request.IsRunning {
+		return findings.AsWarnings()
+	}
+	return findings
+}
+
+// checkSomeLayerFits is for a new cluster, whose user would not want a layer built in place of the one that was given.
+func (i Image) checkSomeLayerFits() finding.List {
+	if i.request.IsRunning || len(i.layers) > 0 {
+		return nil
+	}
+	return i.otherVersions
 }
 
 // givenLayer returns the user's layer for the image: the last that fits, as with any flag.
@@ -68,7 +84,7 @@ func (i Image) withLayer(ctx context.Context, family string, say Say) (ready Rea
 			return Ready{}, err
 		}
 	}
-	ready.Source, ready.Manifest.OSFamily = i.Source, family
+	ready.Source, ready.Manifest.OSFamily, ready.ReplacesKubernetes = i.Source, family, i.ReplacesKubernetes
 	say("Kubernetes %s will be laid on the image", ready.Manifest.KubernetesVersion)
 	return ready, nil
 }
@@ -79,8 +95,8 @@ func (i Image) buildLayer(ctx context.Context, say Say) (Ready, error) {
 		Progress: func(step string) { say("Kubernetes layer: %s", step) },
 	})
 	if err != nil {
-		return Ready{}, fmt.Errorf("the image holds no Kubernetes, and building a layer for it failed: %w\nAnother machine can build it with %s; pass that file as %s",
-			err, i.layerCommand(), layerFlag)
+		return Ready{}, fmt.Errorf("building the layer of Kubernetes %s failed: %w\nAnother machine can build it with %s; pass that file as %s",
+			i.request.Cluster.KubernetesVersion, err, i.layerCommand(), layerFlag)
 	}
 	ready, err := readLayer(path)
 	if err != nil {

@@ -41,6 +41,8 @@ type Request struct {
 	CacheDir string
 	// Opener, if set, admits oci:// images.
 	Opener image.Opener
+	// IsRunning is set for a cluster that may have been upgraded since its image was built.
+	IsRunning bool
 	// Elsewhere, if set, is the host of an `ingot serve` that cannot read this host's files.
 	Elsewhere string
 }
@@ -51,9 +53,11 @@ type Ready struct {
 	Source string
 	// Layer is the absolute path of the archive to lay on the image, or empty if
 	// the image has its own Kubernetes.
-	Layer        string
-	Manifest     layer.Manifest
-	Bottlerocket bool
+	Layer string
+	// ReplacesKubernetes says that the image has its own too, which is older.
+	ReplacesKubernetes bool
+	Manifest           layer.Manifest
+	Bottlerocket       bool
 }
 
 // Image is what the first bytes of an image tell.
@@ -66,8 +70,9 @@ type Image struct {
 	request Request
 	// version is the Request's, as kubeadm wants it.
 	version string
-	// layers are the Request's.
-	layers []Ready
+	// layers are those of the Request's that have the cluster's version, and otherVersions the findings about the rest.
+	layers        []Ready
+	otherVersions finding.List
 	// cloud is set if the image is the one that Ingot fetches.
 	cloud *cloudImage
 }
@@ -93,11 +98,13 @@ func Check(ctx context.Context, request Request) (Image, finding.List) {
 	if fetched {
 		i.Arch, i.cloud = request.Arch, new(ubuntuLTS(request.Arch))
 		_, misfit := i.givenLayer()
-		findings.Add(misfit...)
+		findings.Add(slices.Concat(misfit, i.checkSomeLayerFits())...)
 		return i, append(findings, i.checkCloudImage()...)
 	}
-	findings.Add(i.checkHead(ctx)...)
-	if i.Known() && len(request.Layers) > 0 {
+	if findings.Add(i.checkHead(ctx)...); !i.Known() {
+		findings.Add(i.checkSomeLayerFits()...)
+	}
+	if i.Known() && len(i.layers) > 0 && !request.IsRunning {
 		findings.Add(group.At.OSImageURL.Warning("the image has its own Kubernetes, so "+layerFlag+" is not used for it", ""))
 	}
 	return i, append(findings, i.checkFamily(i.Manifest.OSFamily)...)
@@ -107,10 +114,10 @@ func (i *Image) checkFlags() (findings finding.List) {
 	if text := i.request.KubernetesVersion; text != "" {
 		i.version, findings = i.matchVersion("the image", text)
 	}
-	for _, path := range i.request.Layers {
-		findings.Add(i.checkLayer(path)...)
+	if i.isOutgrown(i.version) {
+		i.version, i.ReplacesKubernetes = "", true
 	}
-	return findings
+	return append(findings, i.checkLayers()...)
 }
 
 func (i *Image) checkHead(ctx context.Context) (findings finding.List) {
@@ -124,6 +131,8 @@ func (i *Image) checkHead(ctx context.Context) (findings finding.List) {
 	}
 	i.Arch = archOfStart(ctx, i.request.Opener, i.Source, head)
 	switch i.Manifest, err = layer.ReadManifest(head); {
+	case err == nil && i.isOutgrown(i.Manifest.KubernetesVersion):
+		i.Manifest, i.ReplacesKubernetes = layer.Manifest{OSFamily: i.Manifest.OSFamily}, true
 	case err == nil:
 		_, findings = i.matchVersion("the image", i.Manifest.KubernetesVersion)
 	case !errors.Is(err, layer.ErrNoManifest):

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"strings"
 
 	"github.com/ingot/ingot/internal/image"
 	"github.com/ingot/ingot/internal/image/layer"
@@ -34,6 +35,8 @@ func (i Image) Prepare(ctx context.Context, cache *image.Cache, say Say, progres
 		return i.Ready, nil
 	case i.cloud != nil:
 		return i.withLayer(ctx, clusterfile.Ubuntu, say)
+	case i.ReplacesKubernetes:
+		return i.withLayer(ctx, i.Manifest.OSFamily, say)
 	}
 	i.Arch = cmp.Or(i.Arch, ArchOf(ctx, cache, packed))
 	root := packedRoot{cache, packed}
@@ -51,6 +54,10 @@ func (i Image) Prepare(ctx context.Context, cache *image.Cache, say Say, progres
 		return Ready{}, i.fault(err.Error(), "use a cloud image, or one from `ingot image build`")
 	}
 	if !hasKubernetes {
+		return i.withLayer(ctx, family, say)
+	}
+	if text, _ := root.read(versionFile); i.isOutgrown(strings.TrimSpace(string(text))) {
+		i.ReplacesKubernetes = true
 		return i.withLayer(ctx, family, say)
 	}
 	return i.withOwnKubernetes(root, family, say)

@@ -21,7 +21,7 @@ func (i Image) matchVersion(holder, text string) (string, finding.List) {
 	}
 	minor := fmt.Sprintf("%d.%d", parsed.Major(), parsed.Minor())
 	whole := fmt.Sprintf("v%s.%d", minor, parsed.Patch())
-	if cluster.KubernetesVersion != "" && minor != cluster.KubernetesVersion {
+	if cluster.KubernetesVersion != "" && minor != cluster.KubernetesVersion && (holder == "the layer" || !i.isOutgrown(whole)) {
 		return whole, finding.List{cluster.At.KubernetesVersion.Error(holder+" holds Kubernetes "+whole,
 			fmt.Sprintf("write %q, or use one from `ingot image build --kubernetes-version %s`", minor, cluster.KubernetesVersion))}
 	}

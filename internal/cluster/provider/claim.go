@@ -34,12 +34,19 @@ func (p *provider) claim(ctx context.Context, given consent, machine *infrav1.Ti
 		return nil, obstacle, err
 	}
 	// This comes before the claim, since a machine that is released is switched off.
-	if use, err := p.findUse(ctx, given, machine, hardware); use != nil || err != nil {
-		return nil, ptr.Deref(use, progress{}), err
+	permit, _ := given.permit(hardware)
+	if !permit.Adopt {
+		if use, err := p.findUse(ctx, given, machine, hardware); use != nil || err != nil {
+			return nil, ptr.Deref(use, progress{}), err
+		}
 	}
 	err = conflict.Change(ctx, p.client, hardware, func() {
 		hardware.Labels = labels.Merge(hardware.Labels, ownerLabels(machine))
 		delete(hardware.Annotations, tinkv1.ProvisionedAnnotation)
+		if permit.Adopt {
+			// In one write with the claim, so that there is no moment at which it would be installed.
+			metav1.SetMetaDataAnnotation(&hardware.ObjectMeta, tinkv1.ProvisionedAnnotation, "true")
+		}
 		controllerutil.AddFinalizer(hardware, finalizer)
 	})
 	if err != nil {

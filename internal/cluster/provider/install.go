@@ -124,7 +124,7 @@ func (p *provider) markInstalled(ctx context.Context, o order) error {
 
 func (p *provider) orderInstall(ctx context.Context, o order) (progress, error) {
 	permit, isGiven := o.permit(o.hardware)
-	if !isGiven {
+	if !isGiven || permit.Adopt {
 		return o.await(o.hardware), nil
 	}
 	text, err := p.templateText(ctx, o)

@@ -21,6 +21,7 @@ import (
 
 	infrav1 "github.com/ingot/ingot/api/infrastructure/v1beta1"
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
+	"github.com/ingot/ingot/internal/cluster/nodeshell"
 )
 
 //go:embed remove-credentials.sh
@@ -72,11 +73,11 @@ func (w worker) removeCredentials(ctx context.Context) error {
 	if err != nil || started {
 		return cmp.Or(err, errPodRuns)
 	}
-	image, err := w.trustedImage(ctx)
+	pod, err = nodeshell.Pod(ctx, w.cluster, node, w.podName(), removalScript, node.Status.NodeInfo.BootID)
 	if err != nil {
 		return err
 	}
-	_, err = pods.Create(ctx, w.removalPod(node, image), metav1.CreateOptions{})
+	_, err = pods.Create(ctx, pod, metav1.CreateOptions{})
 	return cmp.Or(client.IgnoreAlreadyExists(err), errPodRuns)
 }
 
@@ -98,60 +99,6 @@ func (w worker) readyNode(ctx context.Context) (*corev1.Node, error) {
 		return nil, errors.New("its node is not Ready")
 	}
 	return node, nil
-}
-
-// trustedImage returns an image that the node has, and that the cluster's administrator has let
-// into its network. A drain leaves such pods there: kube-proxy's, or the pod network's.
-func (w worker) trustedImage(ctx context.Context) (string, error) {
-	running := metav1.ListOptions{FieldSelector: "status.phase=Running,spec.nodeName=" + w.nodeName()}
-	pods, err := w.cluster.CoreV1().Pods(metav1.NamespaceSystem).List(ctx, running)
-	if err != nil {
-		return "", err
-	}
-	for _, pod := range pods.Items {
-		if pod.Spec.HostNetwork {
-			return pod.Spec.Containers[0].Image, nil
-		}
-	}
-	return "", errors.New("it runs no pod of kube-system whose image could be used to remove them")
-}
-
-// removalPod runs none of its image's programs, since that may have no shell. The
-// host's folders cover the image's, and the host's nsenter leads to the host's shell.
-func (w worker) removalPod(node *corev1.Node, image string) *corev1.Pod {
-	container := corev1.Container{
-		Name:            "remove-credentials",
-		Image:           image,
-		ImagePullPolicy: corev1.PullNever,
-		Command:         []string{"/usr/bin/nsenter", "--target=1", "--mount"},
-		Args:            []string{"/bin/sh", "-c", removalScript, "sh", node.Status.NodeInfo.BootID},
-		SecurityContext: &corev1.SecurityContext{Privileged: new(true), RunAsUser: new(int64(0))},
-	}
-	folders := []string{"usr", "lib"}
-	if node.Status.NodeInfo.Architecture == "amd64" {
-		folders = append(folders, "lib64")
-	}
-	var volumes []corev1.Volume
-	for _, name := range folders {
-		source := corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: "/" + name}}
-		volumes = append(volumes, corev1.Volume{Name: name, VolumeSource: source})
-		mount := corev1.VolumeMount{Name: name, MountPath: "/" + name, ReadOnly: true}
-		container.VolumeMounts = append(container.VolumeMounts, mount)
-	}
-	return &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{Name: w.podName()},
-		Spec: corev1.PodSpec{
-			NodeName:                     node.Name,
-			Containers:                   []corev1.Container{container},
-			Volumes:                      volumes,
-			HostPID:                      true,
-			HostNetwork:                  true,
-			RestartPolicy:                corev1.RestartPolicyNever,
-			PriorityClassName:            "system-node-critical",
-			Tolerations:                  []corev1.Toleration{{Operator: corev1.TolerationOpExists}},
-			AutomountServiceAccountToken: new(false),
-		},
-	}
 }
 
 func (w worker) deletePod(ctx context.Context) error {

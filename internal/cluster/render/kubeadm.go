@@ -94,6 +94,9 @@ func (g Group) addControlPlane(spec *bootstrapv1.KubeadmConfigSpec, file *cluste
 	own := bootstrapv1.APIEndpoint{AdvertiseAddress: provider.AddressPlaceholder}
 	spec.InitConfiguration.LocalAPIEndpoint, spec.JoinConfiguration.ControlPlane = own, &bootstrapv1.JoinControlPlane{LocalAPIEndpoint: own}
 	spec.InitConfiguration.NodeRegistration = g.registration(file)
+	if g.Data != "" {
+		spec.InitConfiguration.NodeRegistration.IgnorePreflightErrors = []string{"DirAvailable--var-lib-etcd"}
+	}
 	// Cluster API insists that the two agree.
 	spec.InitConfiguration.Timeouts = spec.JoinConfiguration.Timeouts
 

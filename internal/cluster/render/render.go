@@ -35,6 +35,8 @@ type Group struct {
 	IsControlPlane bool
 	Image          osimage.Ready
 	Origin         infrav1.Origin
+	// Data is the path of the archive with which a control plane node is restored, if it is.
+	Data string
 }
 
 // Objects are those of one group.
@@ -43,6 +45,9 @@ type Objects struct {
 	// Templates say how its nodes are installed. All have the name TemplateName.
 	Templates    []client.Object
 	TemplateName string
+	// Machine and Config are what they say.
+	Machine infrav1.TinkerbellMachineSpec
+	Config  bootstrapv1.KubeadmConfigSpec
 	// Owner is the KubeadmControlPlane or the MachineDeployment.
 	Owner client.Object
 }
@@ -103,7 +108,7 @@ func (g Group) Objects(file *clusterfile.Cluster) (Objects, error) {
 	}
 	// Cluster API replaces a group's machines when the names of its templates change.
 	name := g.OwnerName(file.Name) + "-" + Digest([]string{jsonOf(machine), jsonOf(config)})
-	objects := Objects{Secrets: secrets, TemplateName: name}
+	objects := Objects{Secrets: secrets, TemplateName: name, Machine: machine.Template.Spec, Config: config}
 	objects.Templates = []client.Object{&infrav1.TinkerbellMachineTemplate{ObjectMeta: metaOf(file, name), Spec: machine}}
 	machineRef := reference(infrav1.GroupVersion.Group, "TinkerbellMachineTemplate", name)
 	version := cmp.Or(g.Image.Manifest.Preloaded.Version, g.Image.Manifest.KubernetesVersion)
@@ -141,7 +146,9 @@ func (g Group) Shape(workers *clusterv1.MachineDeployment) {
 }
 
 func (g Group) installTemplate(file *clusterfile.Cluster) string {
-	options := installtemplate.Options{ImageURL: g.Image.Source, Layer: g.Image.Layer, Bottlerocket: g.Image.Bottlerocket}
+	options := installtemplate.Options{
+		ImageURL: g.Image.Source, Layer: g.Image.Layer, ReplacesKubernetes: g.Image.ReplacesKubernetes, Bottlerocket: g.Image.Bottlerocket, Data: g.Data,
+	}
 	if g.IsControlPlane {
 		options.ExtraAddress = secondAddress(file)
 	}

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/ingot/ingot/internal/base/redact"
@@ -13,16 +14,26 @@ import (
 // The names of the settings that others ask about.
 const (
 	ImageSetting        = "osImageURL"
+	VersionSetting      = "kubernetesVersion"
+	TaintsSetting       = "taints"
 	CNISetting          = "cniConfig"
 	LocalStorageSetting = "addOns.localStorage"
 )
 
-// Settings returns a digest of each thing in the cluster file that reaches a node only
-// when it is installed, under the name by which the user knows it. It is taken from
+// ChangesInPlace tells whether a running node can be given a setting. The others reach it only when it is installed.
+func ChangesInPlace(setting string) bool {
+	return slices.Contains([]string{
+		VersionSetting, TaintsSetting, "proxyConfiguration", "registryMirrorConfiguration", "clusterNetwork.dns", "kubeletConfiguration",
+		"users", "hostOSConfiguration", "files", "certSans", "apiServerExtraArgs", "auditPolicyContent",
+	}, setting)
+}
+
+// Settings returns a digest of each thing in the cluster file that
+// reaches a node, under the name by which the user knows it. It is taken from
 // the file and not from what Ingot makes of it, so that a newer Ingot finds no change.
 func Settings(file *clusterfile.Cluster, g clusterfile.NodeGroup, controlPlane bool) map[string]string {
 	s := map[string]string{}
-	note(s, "kubernetesVersion", file.KubernetesVersion)
+	note(s, VersionSetting, file.KubernetesVersion)
 	note(s, "clusterNetwork.pods", file.PodCIDR)
 	note(s, "clusterNetwork.services", file.ServiceCIDR)
 	note(s, "clusterNetwork.nodes", file.NodeCIDRMaskSize)
@@ -38,7 +49,7 @@ func Settings(file *clusterfile.Cluster, g clusterfile.NodeGroup, controlPlane b
 	note(s, ImageSetting, g.OSImageURL)
 	note(s, "templateRef", g.TemplateText(nil))
 	note(s, "hardwareSelector", g.Affinity)
-	note(s, "taints", g.Taints)
+	note(s, TaintsSetting, g.Taints)
 	note(s, "kubeletConfiguration", g.Kubelet)
 	note(s, "users", g.Users)
 	note(s, "hostOSConfiguration", g.HostOS)

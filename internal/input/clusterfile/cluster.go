@@ -88,7 +88,7 @@ type NodeGroup struct {
 	Taints []corev1.Taint
 	// Kubelet is a JSON object with the KubeletConfiguration fields that the file sets, or nil.
 	Kubelet json.RawMessage
-	// Rollout is zero for the control plane.
+	// Of Rollout, the control plane has only InPlace.
 	Rollout Rollout
 	// Affinity comes from hardwareSelector or hardwareAffinity.
 	Affinity *infrav1.HardwareAffinity

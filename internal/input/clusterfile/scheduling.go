@@ -16,6 +16,8 @@ const maxTaints = 50
 // Rollout says how many of a worker group's machines are replaced at once.
 type Rollout struct {
 	MaxSurge, MaxUnavailable int
+	// InPlace says that the nodes keep their OS when the image changes.
+	InPlace bool
 }
 
 var taintEffects = []string{string(corev1.TaintEffectNoSchedule), string(corev1.TaintEffectPreferNoSchedule), string(corev1.TaintEffectNoExecute)}
@@ -80,21 +82,19 @@ func (c *Cluster) checkTaints(r *reader, workers node) {
 func (n node) rollout() Rollout {
 	fields := n.object(nil, "type", "rollingUpdate")
 	block := fields.get("rollingUpdate")
-	switch kind := fields.get("type"); kind.text() {
-	case "", "RollingUpdate":
-	case "InPlace":
-		kind.report(kind.place().Warning("Ingot does not act on this, so a worker that changes is replaced", "write type: RollingUpdate"))
-	default:
-		kind.fail("is not a way to upgrade", "write type: RollingUpdate")
+	kind := fields.get("type")
+	inPlace := kind.text() == "InPlace"
+	if !inPlace && kind.text() != "" && kind.text() != "RollingUpdate" {
+		kind.fail("is not a way to upgrade", "write InPlace or RollingUpdate")
 	}
 	limits := block.object(nil, "maxSurge", "maxUnavailable")
 	if len(limits.fields) == 0 {
-		return Rollout{MaxSurge: 1}
+		return Rollout{MaxSurge: 1, InPlace: inPlace}
 	}
 	surge, surgeOK := limits.get("maxSurge").number(0, 0, maxCount)
 	unavailable, unavailableOK := limits.get("maxUnavailable").number(0, 0, maxCount)
 	if surgeOK && unavailableOK && surge+unavailable == 0 {
 		block.fail("has maxSurge and maxUnavailable both at 0, so no worker could ever be replaced", "write maxSurge: 1 if there is a spare machine, or else maxUnavailable: 1")
 	}
-	return Rollout{surge, unavailable}
+	return Rollout{surge, unavailable, inPlace}
 }

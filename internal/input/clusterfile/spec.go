@@ -118,8 +118,9 @@ func (n node) hostAddress(text, fix string) netip.Addr {
 func (c *Cluster) readControlPlane(n node, shared image) {
 	const endpointFix = "give the cluster an IPv4 address of its own: on the same subnet as the machine's ip_address, and used by nothing else"
 	fields := n.object(unusedInControlPlane, "count", "endpoint", "machineGroupRef", "labels", "certSans", "taints",
-		"kubeletConfiguration", "skipLoadBalancerDeployment", "apiServerExtraArgs", "auditPolicyContent")
+		"kubeletConfiguration", "skipLoadBalancerDeployment", "apiServerExtraArgs", "auditPolicyContent", "upgradeRolloutStrategy")
 	c.ControlPlane.NodeGroup = fields.group(ControlPlaneName, shared)
+	c.ControlPlane.Rollout.InPlace = fields.get("upgradeRolloutStrategy").rollout().InPlace
 	count := fields.get("count")
 	if nodes, ok := count.number(1, 1, maxCount); ok && nodes%2 == 0 {
 		count.fail("is even, and control plane nodes decide by majority", "use 1, 3 or 5")

@@ -46,7 +46,6 @@ var (
 		{"licenseToken", "the token is not used", nil},
 	}
 	unusedInControlPlane = []unusedField{
-		{"upgradeRolloutStrategy", "the setting is ignored", nil},
 		{"machineHealthCheck", noRemediation, nil},
 		{"skipAdmissionForSystemResources", "admission webhooks see system resources too", nil},
 	}

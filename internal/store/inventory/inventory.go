@@ -99,7 +99,7 @@ func identify(object *tinkv1.Hardware) string {
 }
 
 // Import makes the stored Hardware follow hardware.csv. Hardware that a cluster
-// has claimed stays as it is but for its BMC, and Hardware that came from
+// has claimed stays as it is but for its BMC and name servers, and Hardware that came from
 // elsewhere stays wholly.
 //
 // When Import returns, the Index knows every row. Storing the new ones
@@ -133,12 +133,14 @@ func (r Rows) Import(ctx context.Context) (storeNew func() error, err error) {
 		if err := r.Store.Get(ctx, client.ObjectKeyFromObject(cached), object); err != nil {
 			return nil, err
 		}
-		if phase.IsClaimed(object) {
+		switch {
+		case phase.IsClaimed(object) && (row == nil || needsInstall(row, object)):
 			continue
-		}
-		if row == nil {
+		case row == nil:
 			err = r.Store.Delete(ctx, object)
-		} else {
+		case phase.IsClaimed(object):
+			err = r.follow(ctx, object, row)
+		default:
 			object.Labels = row.Labels
 			err = r.follow(ctx, object, row)
 		}
@@ -280,7 +282,16 @@ func MachineOf(object *tinkv1.Hardware) (machine hardware.Machine, usable bool) 
 	}, err == nil && nic.Address.IsValid()
 }
 
-// HasChanged tells whether stored Hardware came from a row that is not as the file has it now.
+// HasChanged tells whether stored Hardware came from a row that is not as the file has it now, in more than its name servers.
 func HasChanged(row hardware.Machine, stored *tinkv1.Hardware) bool {
-	return isFromRow(stored) && stored.Spec.RowDigest != RowObject(row).Spec.RowDigest
+	return isFromRow(stored) && needsInstall(RowObject(row), stored)
+}
+
+// needsInstall tells whether a row differs from its Hardware in what a node cannot be given in place.
+func needsInstall(row, stored *tinkv1.Hardware) bool {
+	former := row.DeepCopy()
+	if former.Spec.RowDigest = ""; firstMAC(stored) != "" {
+		former.Spec.Interfaces[0].DHCP.NameServers = stored.Spec.Interfaces[0].DHCP.NameServers
+	}
+	return digestOf(former) != stored.Spec.RowDigest
 }

@@ -1,0 +1,95 @@
+package backup
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"io"
+	"net/netip"
+	"time"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.etcd.io/etcd/etcdutl/v3/snapshot"
+	"go.uber.org/zap"
+	"google.golang.org/grpc"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/cluster-api/controlplane/kubeadm/pkg/proxy"
+	"sigs.k8s.io/cluster-api/util/certs"
+	"sigs.k8s.io/cluster-api/util/secret"
+)
+
+const (
+	etcdClientPort = 2379
+	etcdPeerPort   = 2380
+	// revisionBump takes the restored etcd past all that the workers have seen since the backup, so that they drop their caches.
+	revisionBump = 1_000_000_000
+)
+
+// saveEtcd reaches the member on a node through the API server.
+func saveEtcd(ctx context.Context, w io.Writer, config *rest.Config, keys Keys, node string) error {
+	login, err := etcdLogin(keys)
+	if err != nil {
+		return err
+	}
+	dialer, err := proxy.NewDialer(proxy.Proxy{Kind: "pods", Namespace: metav1.NamespaceSystem, KubeConfig: rest.CopyConfig(config), Port: etcdClientPort})
+	if err != nil {
+		return err
+	}
+	etcd, err := clientv3.New(clientv3.Config{
+		Endpoints: []string{"etcd-" + node}, TLS: login, Logger: zap.NewNop(), Context: ctx,
+		DialOptions: []grpc.DialOption{grpc.WithContextDialer(dialer.DialContextWithAddr)},
+	})
+	if err != nil {
+		return err
+	}
+	defer etcd.Close()
+	// A snapshot would wait for a connection for ever.
+	asking, cancel := context.WithTimeout(ctx, 2*time.Minute)
+	defer cancel()
+	if _, err := etcd.MemberList(asking); err != nil {
+		return err
+	}
+	stream, err := etcd.Snapshot(ctx)
+	if err != nil {
+		return err
+	}
+	defer stream.Close()
+	_, err = io.Copy(w, stream)
+	return err
+}
+
+func etcdLogin(keys Keys) (*tls.Config, error) {
+	public, private := keys.pair(secret.EtcdCA)
+	ca, caErr := certs.DecodeCertPEM(public)
+	caKey, caKeyErr := certs.DecodePrivateKeyPEM(private)
+	key, keyErr := certs.NewPrivateKey()
+	if err := errors.Join(caErr, caKeyErr, keyErr); err != nil {
+		return nil, err
+	}
+	identity := certs.Config{CommonName: "ingot", Usages: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}}
+	certificate, err := identity.NewSignedCert(key, ca, caKey)
+	if err != nil {
+		return nil, err
+	}
+	roots := x509.NewCertPool()
+	roots.AddCert(ca)
+	own := tls.Certificate{Certificate: [][]byte{certificate.Raw}, PrivateKey: key}
+	return &tls.Config{RootCAs: roots, ServerName: "localhost", Certificates: []tls.Certificate{own}}, nil
+}
+
+// restoreEtcd makes dir the data of a cluster whose only member is the node, as kubeadm names it. It checks the snapshot's own digest.
+func restoreEtcd(snapshotPath, dir, node string, address netip.Addr) error {
+	peer := "https://" + netip.AddrPortFrom(address, etcdPeerPort).String()
+	err := snapshot.NewV3(zap.NewNop()).Restore(snapshot.RestoreConfig{
+		SnapshotPath: snapshotPath, OutputDataDir: dir,
+		Name: node, PeerURLs: []string{peer}, InitialCluster: node + "=" + peer, InitialClusterToken: "etcd-cluster",
+		RevisionBump: revisionBump, MarkCompacted: true,
+	})
+	if err != nil {
+		return fmt.Errorf("restoring etcd's snapshot: %w", err)
+	}
+	return nil
+}

@@ -1,0 +1,116 @@
+package backup
+
+import (
+	"bytes"
+	"compress/gzip"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
+	"github.com/ingot/ingot/internal/input/clusterfile"
+)
+
+const (
+	// FormatVersion is that of a backup, and of the Record that a cluster holds.
+	FormatVersion = 1
+	// recordSecret is in the cluster's kube-system, and has the Record under recordKey.
+	recordSecret = "ingot-cluster"
+	recordKey    = "record.json.gz"
+	// maxKeptAttachments keeps that Secret within Kubernetes' limit.
+	maxKeptAttachments = 600 << 10
+	maxRecordBytes     = 1 << 30
+)
+
+// Record is what it takes to make a cluster's state again, but for its keys. It has no BMC's login.
+type Record struct {
+	FormatVersion int    `json:"formatVersion"`
+	Name          string `json:"name"`
+	// Documents and Attachments are its stored file.
+	Documents   []clusterfile.Document `json:"documents"`
+	Attachments []byte                 `json:"attachments,omitempty"`
+	Nodes       []Node                 `json:"nodes"`
+}
+
+// Node is one of the cluster's machines.
+type Node struct {
+	Group    string          `json:"group"`
+	Hardware tinkv1.Hardware `json:"hardware"`
+}
+
+// NodeOf leaves out the user data, which has keys, and all that holds only in one store.
+func NodeOf(group string, stored *tinkv1.Hardware) Node {
+	kept := tinkv1.Hardware{ObjectMeta: metav1.ObjectMeta{Name: stored.Name, Labels: maps.Clone(stored.Labels)}}
+	delete(kept.Labels, tinkv1.OwnerNameLabel)
+	delete(kept.Labels, tinkv1.OwnerNamespaceLabel)
+	kept.Spec.Interfaces, kept.Spec.Disks = stored.Spec.Interfaces, stored.Spec.Disks
+	kept.Status.Installs, kept.Status.SSHHostKeys = stored.Status.Installs, stored.Status.SSHHostKeys
+	return Node{group, kept}
+}
+
+// decode reads the format's version first, since another format may give the other fields other types.
+func decode[T any](content io.Reader, into *T) error {
+	text, err := io.ReadAll(io.LimitReader(content, maxRecordBytes))
+	if err != nil {
+		return err
+	}
+	var format struct{ FormatVersion int }
+	if err := json.Unmarshal(text, &format); err != nil {
+		return err
+	}
+	if format.FormatVersion != FormatVersion {
+		return &FormatError{format.FormatVersion}
+	}
+	return utiljson.Unmarshal(text, into)
+}
+
+// FormatError is about what a newer Ingot has written.
+type FormatError struct{ Version int }
+
+func (e *FormatError) Error() string {
+	return fmt.Sprintf("it has format %d, and this Ingot reads format %d: use a newer Ingot", e.Version, FormatVersion)
+}
+
+// Keep stores the Record in its own cluster. Attachments that do not fit are left out.
+func (r Record) Keep(ctx context.Context, cluster typedcorev1.SecretsGetter) error {
+	if len(r.Attachments) > maxKeptAttachments {
+		r.Attachments = nil
+	}
+	var packed bytes.Buffer
+	compressor := gzip.NewWriter(&packed)
+	if err := errors.Join(json.NewEncoder(compressor).Encode(r), compressor.Close()); err != nil {
+		return err
+	}
+	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: recordSecret}, Data: map[string][]byte{recordKey: packed.Bytes()}}
+	_, err := cluster.Secrets(metav1.NamespaceSystem).Update(ctx, secret, metav1.UpdateOptions{})
+	if apierrors.IsNotFound(err) {
+		_, err = cluster.Secrets(metav1.NamespaceSystem).Create(ctx, secret, metav1.CreateOptions{})
+	}
+	return err
+}
+
+// KeptRecord returns the zero value for a cluster that holds none.
+func KeptRecord(ctx context.Context, cluster typedcorev1.SecretsGetter) (r Record, err error) {
+	secret, err := cluster.Secrets(metav1.NamespaceSystem).Get(ctx, recordSecret, metav1.GetOptions{})
+	if err != nil {
+		return r, client.IgnoreNotFound(err)
+	}
+	content, err := gzip.NewReader(bytes.NewReader(secret.Data[recordKey]))
+	if err == nil {
+		err = decode(content, &r)
+	}
+	if err != nil {
+		return r, fmt.Errorf("the cluster's Secret kube-system/%s: %w", recordSecret, err)
+	}
+	return r, nil
+}

@@ -1,0 +1,55 @@
+package nodesettings
+
+import (
+	"encoding/base64"
+	"fmt"
+	"net/netip"
+	"regexp"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
+
+	"github.com/ingot/ingot/internal/cluster/provider"
+)
+
+// File is one as a node has it after its first boot.
+type File struct {
+	Path, Permissions string
+	Content           []byte
+}
+
+var noProxyLine = regexp.MustCompile(`(?m)^(NO_PROXY|no_proxy)='`)
+
+// FilesOf returns the files that a configuration gives the node of that name and address. secrets are those that Apply returned.
+func FilesOf(spec bootstrapv1.KubeadmConfigSpec, secrets []*corev1.Secret, name string, address netip.Addr) (files []File, err error) {
+	placeholders := strings.NewReplacer(provider.NamePlaceholder, name, provider.AddressPlaceholder, address.String())
+	for _, file := range spec.Files {
+		content := []byte(placeholders.Replace(file.Content))
+		for _, secret := range secrets {
+			if from := file.ContentFrom.Secret; from.Name == secret.Name {
+				content = secret.Data[from.Key]
+			}
+		}
+		if file.Encoding == bootstrapv1.Base64 {
+			if content, err = base64.StdEncoding.AppendDecode(nil, content); err != nil {
+				return nil, fmt.Errorf("the file %s: %w", file.Path, err)
+			}
+		}
+		if file.Path == proxyVariables {
+			// This is what exceptThisNode does.
+			content = noProxyLine.ReplaceAll(content, fmt.Appendf(nil, "${0}%s,%s,", address, name))
+		}
+		files = append(files, File{Unquote(file.Path), file.Permissions, content})
+	}
+	return files, nil
+}
+
+// Unquote returns a path, name or key of a configuration as the user wrote it.
+func Unquote(text string) string {
+	if plain, err := strconv.Unquote(text); err == nil {
+		return plain
+	}
+	return text
+}

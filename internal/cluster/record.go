@@ -1,0 +1,89 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	anywherev1 "github.com/ingot/ingot/api/anywhere/v1alpha1"
+	"github.com/ingot/ingot/internal/cluster/backup"
+	"github.com/ingot/ingot/internal/cluster/render"
+)
+
+// Record returns what another store would need to take the cluster over.
+func (s *State) Record() backup.Record {
+	record := backup.Record{FormatVersion: backup.FormatVersion, Name: s.Name, Documents: s.Documents, Attachments: s.attachments}
+	for _, g := range s.groups() {
+		for _, n := range filter(g.nodes, (*Node).Joined) {
+			record.Nodes = append(record.Nodes, backup.NodeOf(g.name, &n.Hardware))
+		}
+	}
+	return record
+}
+
+// BackupSource returns the cluster as it is to be saved, with no volumes.
+func (s *State) BackupSource(ctx context.Context, store client.Reader) (backup.Source, error) {
+	if s.LacksFile() {
+		return backup.Source{}, errors.New(lacksFile)
+	}
+	keys, err := backup.StoredKeys(ctx, store, Key(s.Name))
+	head := backup.Head{Record: s.Record(), Created: time.Now(), KubernetesVersion: s.KubernetesVersion(), Keys: keys}
+	return backup.Source{Head: head, Cluster: s.Workload.Shell}, err
+}
+
+// keepRecord has the cluster hold a copy of what the store knows of it, so that a lost store loses nothing.
+func (r *round) keepRecord(ctx context.Context) error {
+	record := r.Record()
+	digest := render.Digest(record)
+	if r.plan == nil || r.Workload == nil || digest == r.keptRecord {
+		return nil
+	}
+	if err := record.Keep(ctx, r.Workload.core); err != nil {
+		return err
+	}
+	r.keptRecord = digest
+	return nil
+}
+
+// KeysSecret returns the Secret in which a command hands the controller the keys of a cluster that is taken over.
+func KeysSecret(cluster string, keys backup.Keys) *corev1.Secret {
+	return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: anywherev1.SystemNamespace, Name: cluster + ".keys"}, Data: keys}
+}
+
+// addKeys keeps Cluster API from making new ones.
+func (r *round) addKeys(ctx context.Context) error {
+	given := KeysSecret(r.Name, nil)
+	if err := r.live.Get(ctx, client.ObjectKeyFromObject(given), given); err != nil {
+		return err
+	}
+	for _, secret := range backup.Keys(given.Data).Secrets(Key(r.Name)) {
+		if err := r.add(ctx, secret); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// TakeOver is for a command that brings a cluster into this store. It comes after Ask. The
+// cluster gets these nodes as they are, each into the group that is named, and no other machine unasked.
+func (p *Plan) TakeOver(takeover anywherev1.Takeover, groupsOfNodes map[string]string, erased []string) {
+	p.consent.Takeover, p.consent.Withdrawn = &takeover, true
+	for name, group := range groupsOfNodes {
+		target, _ := p.targetOf(p.machineNamed(name))
+		p.consent.Grants = append(p.consent.Grants, anywherev1.Grant{Target: target, AdoptInto: group})
+	}
+	for _, name := range erased {
+		target, _ := p.targetOf(p.machineNamed(name))
+		p.consent.Grants = withGrant(p.consent.Grants, anywherev1.Grant{Target: target, Erase: true})
+	}
+	p.groups[0].Data = takeover.Data
+}
+
+// Consent returns what a yes to the whole plan stores.
+func (p *Plan) Consent() anywherev1.Consent {
+	return anywherev1.Consent{Grants: p.Grants(), Requested: true, Withdrawn: p.consent.Withdrawn, Takeover: p.consent.Takeover}
+}
