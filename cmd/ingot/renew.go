@@ -9,10 +9,6 @@ import (
 	"github.com/ingot/ingot/internal/app"
 )
 
-const hostKeyQuestion = `Ingot has not learnt the SSH host key of %s. Whoever answers at its address has the key
-  %s
-Check that this command lists it, on the machine's console: ssh-keyscan localhost | ssh-keygen -lf -
-`
 
 func newRenewCommand() *cobra.Command {
 	var (
@@ -34,10 +30,6 @@ It works once they have expired, too. The control plane restarts, and other pods
 			if renewal.Location, err = locate(renewal.Name, store.given()); err != nil {
 				return err
 			}
-			renewal.Confirm = func(node, fingerprint string) bool {
-				fmt.Fprintf(cmd.ErrOrStderr(), hostKeyQuestion, node, fingerprint)
-				return typedAnswer(cmd, "yes") == "yes"
-			}
 			if err := withProgress(cmd, time.Now(), "", 0, renewal.Run); err != nil {
 				return err
 			}
@@ -47,9 +39,6 @@ It works once they have expired, too. The control plane restarts, and other pods
 	}
 	name.addTo(cmd)
 	store.addTo(cmd)
-	cmd.Flags().StringVar(&renewal.SSHUser, "ssh-user", "", "the `LOGIN` on the nodes (default: the cluster file's first user)")
-	cmd.Flags().StringVar(&renewal.SSHKey, "ssh-key", "", "that user's private key `FILE` (default: the one that Ingot made, or ssh's own)")
-	cmd.Flags().StringToStringVar(&renewal.Fingerprints, "ssh-host-key", nil,
-		"trust the SSH host key with this fingerprint, as `NODE=SHA256:…` (default: the key that the node reported)")
+	addLoginFlags(cmd, &renewal.Login)
 	return newGroup("renew", "Renew a cluster's certificates", cmd)
 }

@@ -23,13 +23,12 @@ func newUpgradeClusterCommand(planOnly bool) *cobra.Command {
 	)
 	cmd := &cobra.Command{
 		Use:   "cluster -f cluster.yaml [--hardware-csv hardware.csv]",
-		Short: "Add, remove and replace workers, as the cluster file now says",
-		Long: `Add, remove and replace workers, as the cluster file now says.
-
-hardware.csv needs only the rows that are new. Workers whose image or settings have
-changed are drained, erased and installed again. It asks before it removes or erases
-a node. "ingot upgrade plan cluster" shows the plan alone. If the command is cut short,
-run it again, and it resumes.`,
+		Short: "Change the nodes' settings, version and number, as the cluster file now says",
+		Long: `Change the nodes' settings, version and number, as the cluster file now says.
+Settings and the version of Kubernetes change in place. hardware.csv needs only the rows
+that are new or changed. Workers whose image has changed are drained, erased and installed
+again. It asks before it removes or erases a node. "ingot upgrade plan cluster" shows the
+plan alone. If the command is cut short, run it again, and it resumes.`,
 		Args: flags.reimage.noArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			timeout, timeoutErr := patience.timeout()

@@ -88,18 +88,25 @@ func (s *session) refresh(ctx context.Context, object client.Object, write func(
 	})
 }
 
-func (s *session) storeRows(ctx context.Context, p *Plan) error {
-	rows := inventory.Rows{Machines: p.Machines, KeepOthers: p.keepsOtherRows, Store: s.store, Cached: s.store, Secrets: s.store}
-	storeNew, err := rows.Import(ctx)
+func (s *session) rowsOf(p *Plan) inventory.Rows {
+	return inventory.Rows{Machines: p.Machines, KeepOthers: p.keepsOtherRows, Store: s.store, Cached: s.store, Secrets: s.store}
+}
+
+func (s *session) importRows(ctx context.Context, p *Plan) error {
+	storeNew, err := s.rowsOf(p).Import(ctx)
 	if err != nil {
 		return err
 	}
-	if err := storeNew(); err != nil {
+	return storeNew()
+}
+
+func (s *session) storeRows(ctx context.Context, p *Plan) error {
+	if err := s.importRows(ctx, p); err != nil {
 		return err
 	}
 	for _, n := range p.seen.Nodes {
 		if row := p.changedRow(n); row != nil && p.isErased(n) {
-			if err := rows.Replace(ctx, *row); err != nil {
+			if err := s.rowsOf(p).Replace(ctx, *row); err != nil {
 				return fmt.Errorf("correcting the row of %s: %w", row.Hostname, err)
 			}
 		}
@@ -209,13 +216,16 @@ func (s *session) storeDocument(ctx context.Context, wanted *unstructured.Unstru
 	})
 }
 
+func (s *session) storeSecret(ctx context.Context, secret *corev1.Secret) error {
+	if err := s.store.Create(ctx, secret); !apierrors.IsAlreadyExists(err) {
+		return err
+	}
+	return s.store.Update(ctx, secret)
+}
+
 func (s *session) storeAttachments(ctx context.Context, name string, secrets []*corev1.Secret) error {
 	for _, secret := range secrets {
-		err := s.store.Create(ctx, secret)
-		if apierrors.IsAlreadyExists(err) {
-			err = s.store.Update(ctx, secret)
-		}
-		if err != nil {
+		if err := s.storeSecret(ctx, secret); err != nil {
 			return err
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	anywherev1 "github.com/ingot/ingot/api/anywhere/v1alpha1"
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
@@ -105,4 +106,19 @@ func findHardware(ctx context.Context, at state.Location, name string) (_ *tinkv
 		return &named[0], nil
 	}
 	return nil, fmt.Errorf("%s has a Hardware %s in %s and in %s: rename one", at.Describe(), name, named[0].Namespace, named[1].Namespace)
+}
+
+// readStarted is for a command that works on a running cluster, and stores nothing for a controller.
+func readStarted(ctx context.Context, store client.Reader, at state.Location, name string) (*cluster.State, error) {
+	s, err := cluster.ReadState(ctx, store, nil, name)
+	switch {
+	case err != nil:
+		return nil, err
+	case !s.Exists() || !s.Initialized():
+		return nil, fmt.Errorf("%s holds no cluster %s that has started", at.Describe(), name)
+	case s.IsForeign() && at.Remote():
+		return nil, refuseForeign(s, at)
+	}
+	bypassProxy(s.Endpoint())
+	return s, nil
 }

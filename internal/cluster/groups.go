@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"context"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -120,4 +121,16 @@ func (s *State) HasItsShape() bool {
 		total += group.count
 	}
 	return s.Exists() && len(s.Nodes) == total
+}
+
+// UsersOf returns a node's logins: those of its group, which may have changed in place, unless it is outdated.
+func (s *State) UsersOf(ctx context.Context, store client.Reader, n *Node) ([]bootstrapv1.User, error) {
+	for _, g := range s.groups() {
+		if slices.Contains(g.nodes, n) && !g.isOutdated(n) && len(g.config.Users) > 0 {
+			return g.config.Users, nil
+		}
+	}
+	var config bootstrapv1.KubeadmConfig
+	err := store.Get(ctx, Key(n.Owner.Spec.Bootstrap.ConfigRef.Name), &config)
+	return config.Spec.Users, err
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -63,13 +62,7 @@ func failed(failure, message string) standing {
 }
 
 func failedBy(failure string, findings finding.List) standing {
-	var lines []string
-	for _, f := range findings {
-		if f.Severity == finding.Error {
-			lines = append(lines, f.String())
-		}
-	}
-	return failed(failure, strings.Join(lines, "\n"))
+	return failed(failure, findings.ErrorText())
 }
 
 func (r *round) run(ctx context.Context, cached *anywherev1.Cluster) error {

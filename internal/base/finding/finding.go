@@ -5,6 +5,7 @@ package finding
 import (
 	"fmt"
 	"slices"
+	"strings"
 )
 
 // Severity says whether a finding stops the command.
@@ -106,4 +107,15 @@ func (l List) Count(severity Severity) int {
 		}
 	}
 	return n
+}
+
+// ErrorText returns the errors alone, each from a new line.
+func (l List) ErrorText() string {
+	var lines []string
+	for _, f := range l {
+		if f.Severity == Error {
+			lines = append(lines, f.String())
+		}
+	}
+	return strings.Join(lines, "\n")
 }

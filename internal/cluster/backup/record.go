@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"maps"
 
 	corev1 "k8s.io/api/core/v1"
@@ -17,7 +18,9 @@ import (
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	anywherev1 "github.com/ingot/ingot/api/anywhere/v1alpha1"
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
+	"github.com/ingot/ingot/internal/base/finding"
 	"github.com/ingot/ingot/internal/input/clusterfile"
 )
 
@@ -113,4 +116,39 @@ func KeptRecord(ctx context.Context, cluster typedcorev1.SecretsGetter) (r Recor
 		return r, fmt.Errorf("the cluster's Secret kube-system/%s: %w", recordSecret, err)
 	}
 	return r, nil
+}
+
+// GroupOf returns the worker group that a machine may be adopted into.
+func (r Record) GroupOf(machine string) string {
+	for _, n := range r.Nodes {
+		if n.Hardware.Name == machine {
+			return n.Group
+		}
+	}
+	return anywherev1.AnyWorkers
+}
+
+func (r Record) attachments() (*clusterfile.Attachments, error) {
+	attachments := &clusterfile.Attachments{}
+	return attachments, attachments.Unpack(r.Attachments)
+}
+
+// File reads the cluster file, as `validate` would.
+func (r Record) File() (*clusterfile.Cluster, finding.List) {
+	attachments, err := r.attachments()
+	if err != nil {
+		return nil, finding.List{finding.Place{}.Error("the cluster's copy of its files cannot be read: "+err.Error(), "pass the cluster file with -f")}
+	}
+	// Whoever has changed the cluster's copy must not have this user's files read.
+	attachments.CheckPath = func(string) error { return fs.ErrPermission }
+	return clusterfile.ReadStored(r.Documents, attachments)
+}
+
+// FileText returns the cluster file for the user to go on with, with its secrets and without its comments.
+func (r Record) FileText() ([]byte, error) {
+	attachments, err := r.attachments()
+	if err != nil {
+		return nil, err
+	}
+	return clusterfile.Text(r.Documents, attachments)
 }

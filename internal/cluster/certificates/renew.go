@@ -8,10 +8,12 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
+	"io"
 	"net/netip"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"sigs.k8s.io/cluster-api/util/certs"
@@ -67,13 +69,23 @@ func (n Node) RenewKubelet(ctx context.Context, ca certs.KeyPair) error {
 	return n.run(ctx, fmt.Sprintf(kubeletScript, append(certs.EncodeCertPEM(cert), certs.EncodePrivateKeyPEM(key)...)))
 }
 
-func (n Node) run(ctx context.Context, script string) error {
+// Shell runs the user's own command, or with none gives a shell.
+func (n Node) Shell(ctx context.Context, command []string, in io.Reader, out, errOut io.Writer) error {
+	_, err := n.withSSH(ctx, n.loginArgs(), command, func(ssh *exec.Cmd) { ssh.Stdin, ssh.Stdout, ssh.Stderr = in, out, errOut })
+	return err
+}
+
+func (n Node) loginArgs() []string {
 	args := []string{"-o", "StrictHostKeyChecking=yes", "-o", "PasswordAuthentication=no", "-o", "KbdInteractiveAuthentication=no"}
 	if n.Key != "" {
 		args = append(args, "-i", n.Key)
 	}
+	return args
+}
+
+func (n Node) run(ctx context.Context, script string) error {
 	// In braces the shell reads all of the script first, and no command in it takes the rest for its input.
-	output, _, err := n.ssh(ctx, args, "sudo -n sh -s", "{\n"+script+"}\n")
+	output, _, err := n.ssh(ctx, n.loginArgs(), "sudo -n sh -s", "{\n"+script+"}\n")
 	const sshFailed = 255
 	exit, _ := errors.AsType[*exec.ExitError](err)
 	switch {
@@ -89,18 +101,26 @@ func (n Node) run(ctx context.Context, script string) error {
 		n.Name, n.User, n.Address, output)
 }
 
-var errNoSSH = errors.New("certificates are renewed over SSH, and this host has no ssh: install openssh-client")
+var errNoSSH = errors.New("this host has no ssh: install openssh-client")
 
-// ssh runs a command with HostKeys as all that ssh knows, and also returns what it knows afterwards.
 func (n Node) ssh(ctx context.Context, args []string, command, input string) (output, knownHosts []byte, err error) {
+	var printed bytes.Buffer
+	knownHosts, err = n.withSSH(ctx, args, []string{command}, func(ssh *exec.Cmd) {
+		ssh.Stdin, ssh.Stdout, ssh.Stderr = strings.NewReader(input), &printed, &printed
+	})
+	return bytes.TrimSpace(printed.Bytes()), knownHosts, err
+}
+
+// withSSH runs a command with HostKeys as all that ssh knows, and returns what it knows afterwards.
+func (n Node) withSSH(ctx context.Context, args, command []string, connect func(*exec.Cmd)) (knownHosts []byte, err error) {
 	dir, err := os.MkdirTemp("", "ingot-ssh")
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	defer os.RemoveAll(dir)
 	file := filepath.Join(dir, "known_hosts")
 	if err := os.WriteFile(file, []byte(n.knownHosts()), 0o600); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	for _, option := range []string{
 		"ConnectTimeout=30", "ServerAliveInterval=30", "HostKeyAlias=" + n.Install, fmt.Sprintf("UserKnownHostsFile=%q", file),
@@ -109,11 +129,11 @@ func (n Node) ssh(ctx context.Context, args []string, command, input string) (ou
 	} {
 		args = append(args, "-o", option)
 	}
-	cmd := exec.CommandContext(ctx, "ssh", append(args, "-l", n.User, n.Address.String(), command)...)
-	cmd.Stdin = strings.NewReader(input)
-	if output, err = cmd.CombinedOutput(); errors.Is(err, exec.ErrNotFound) {
-		return nil, nil, errNoSSH
+	cmd := exec.CommandContext(ctx, "ssh", slices.Concat(args, []string{"-l", n.User, "--", n.Address.String()}, command)...)
+	connect(cmd)
+	if err = cmd.Run(); errors.Is(err, exec.ErrNotFound) {
+		return nil, errNoSSH
 	}
 	knownHosts, readErr := os.ReadFile(file)
-	return bytes.TrimSpace(output), knownHosts, cmp.Or(err, readErr)
+	return knownHosts, cmp.Or(err, readErr)
 }

@@ -1,6 +1,7 @@
 package clusterfile
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -211,8 +212,7 @@ func ReadStored(documents []Document, attachments *Attachments) (*Cluster, findi
 	attachments.isStored = true
 	r := &reader{stored: documents, attachments: attachments}
 	for i, d := range documents {
-		object := Values{"apiVersion": apiVersion, "kind": d.Kind, "metadata": Values{"name": d.Name}, "spec": d.Spec}
-		if err := r.add(nodeOf(object, i+1)); err != nil {
+		if err := r.add(d.node(i + 1)); err != nil {
 			return nil, finding.List{r.at(i+1).Error(err.Error(), "")}
 		}
 	}
@@ -258,4 +258,39 @@ func (r *reader) reveal(y *yaml.Node) {
 		y.Tag, y.Style = "", 0
 	}
 	y.Value = string(value)
+}
+
+// Text returns stored documents as a cluster file. It leaves out the choices that were for one store or one run.
+func Text(documents []Document, attachments *Attachments) ([]byte, error) {
+	var text bytes.Buffer
+	encoder := yaml.NewEncoder(&text)
+	encoder.SetIndent(2)
+	r := &reader{stored: documents, attachments: attachments}
+	var prepare func(*yaml.Node)
+	prepare = func(y *yaml.Node) {
+		r.reveal(y)
+		// The encoder quotes what needs it.
+		y.Style = 0
+		for _, child := range y.Content {
+			prepare(child)
+		}
+	}
+	for i, d := range documents {
+		if choices := d.Choices(); d.Kind == kindCluster {
+			d.Spec, choices.Machines, choices.RemoveNodes = maps.Clone(d.Spec), nil, nil
+			if err := d.SetChoices(choices); err != nil {
+				return nil, err
+			}
+		}
+		object := d.node(i + 1)
+		prepare(object)
+		if err := encoder.Encode(object); err != nil {
+			return nil, err
+		}
+	}
+	return text.Bytes(), nil
+}
+
+func (d Document) node(line int) *yaml.Node {
+	return nodeOf(Values{"apiVersion": apiVersion, "kind": d.Kind, "metadata": Values{"name": d.Name}, "spec": d.Spec}, line)
 }

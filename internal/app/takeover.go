@@ -1,0 +1,228 @@
+package app
+
+import (
+	"bytes"
+	"context"
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	anywherev1 "github.com/ingot/ingot/api/anywhere/v1alpha1"
+	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
+	"github.com/ingot/ingot/hardware"
+	"github.com/ingot/ingot/internal/app/stack"
+	"github.com/ingot/ingot/internal/app/ui"
+	"github.com/ingot/ingot/internal/base/finding"
+	"github.com/ingot/ingot/internal/base/privatefile"
+	"github.com/ingot/ingot/internal/cluster"
+	"github.com/ingot/ingot/internal/cluster/backup"
+	"github.com/ingot/ingot/internal/cluster/provider"
+	"github.com/ingot/ingot/internal/input/clusterfile"
+	"github.com/ingot/ingot/internal/store/inventory"
+)
+
+// Takeover brings a cluster into a state folder that did not make it, as `recover` and `restore` do.
+// It is of use only if no finding is an error.
+type Takeover struct {
+	*Plan
+	record backup.Record
+	keys   backup.Keys
+	// adopted has the group of each machine that runs on as it is.
+	adopted map[string]string
+	// restored is nil unless the control plane node is installed from a backup.
+	restored *restoration
+}
+
+func (t *Takeover) locate(ctx context.Context, request Request) (err error) {
+	name := t.record.Name
+	if !clusterfile.ValidName(name) {
+		return fmt.Errorf("%.60q is not a cluster's name", name)
+	}
+	t.Plan = &Plan{Request: request, keepsOtherRows: true}
+	t.Location = Locate(request.Location, name)
+	t.seen, err = look(ctx, t.Location, name)
+	return err
+}
+
+// isUnderWay tells whether an earlier run has begun this, and was cut short.
+func (t *Takeover) isUnderWay() bool { return t.seen.Object.Status.Consent.Takeover != nil }
+
+// plan reads the user's two files, or else those that the record has, and changes nothing but to write those out.
+func (t *Takeover) plan(ctx context.Context) (findings finding.List) {
+	if err := t.writeFiles(); err != nil {
+		return finding.List{finding.Place{}.Error(err.Error(), "")}
+	}
+	if t.ClusterFile != "" {
+		t.Cluster, findings = clusterfile.ReadFile(t.ClusterFile)
+	} else {
+		t.Cluster, findings = t.record.File()
+	}
+	if t.Cluster == nil || findings.HasErrors() {
+		return findings
+	}
+	if t.Cluster.Name != t.record.Name {
+		return finding.List{t.Cluster.At.Name.Error("is not the cluster "+t.record.Name, "give that cluster's file")}
+	}
+	t.Cluster.Choices.Machines, t.Cluster.Choices.RemoveNodes = nil, nil
+	if findings = t.load(findings, nil, false); findings.HasErrors() {
+		return findings
+	}
+	var erased []string
+	var takeover anywherev1.Takeover
+	if t.restored != nil {
+		erased, takeover.Data = []string{t.restored.node}, t.restored.dataPath
+	}
+	reimaged, more := t.reimaged()
+	t.order.Ask(reimaged)
+	t.order.TakeOver(takeover, t.adopted, erased)
+	findings = slices.Concat(findings, more, t.order.Inspect(ctx, t.Host.Sources()), t.fetchAddOns(ctx))
+	if findings.HasErrors() {
+		return findings
+	}
+	return slices.Concat(findings, t.order.Decide(ctx), t.checkChoice(erased))
+}
+
+func (t *Takeover) recordedNodes() (machines []hardware.Machine) {
+	for _, n := range t.record.Nodes {
+		if machine, isUsable := inventory.MachineOf(&n.Hardware); isUsable {
+			machines = append(machines, machine)
+		}
+	}
+	return machines
+}
+
+// checkChoice makes sure that the file's groups take exactly the machines that the cluster has.
+func (t *Takeover) checkChoice(erased []string) finding.List {
+	wanted := sets.KeySet(t.adopted).Insert(erased...)
+	taken := sets.New(t.order.Erased()...)
+	for _, n := range t.seen.Where((*cluster.Node).Installed) {
+		taken.Insert(n.Hardware.Name)
+	}
+	if wanted.Equal(taken) {
+		return nil
+	}
+	problem := fmt.Sprintf("the cluster's nodes are %s, and these files would take %s", strings.Join(sets.List(wanted), ", "), strings.Join(sets.List(taken), ", "))
+	return finding.List{finding.Place{}.Error(problem, "give the rows, counts and selectors that the cluster has now, and change them afterwards")}
+}
+
+// writeFiles gives the user the two files back, in the cluster's folder, unless they were given or are there.
+func (t *Takeover) writeFiles() error {
+	name := t.record.Name
+	if t.ClusterFile == "" && len(t.record.Documents) == 0 || t.HardwareFile == "" && len(t.record.Nodes) == 0 {
+		return errors.New("the cluster holds no copy of its files, since an older Ingot made it: pass them with -f and --hardware-csv")
+	}
+	if err := makeFolder(t.Location, name); err != nil {
+		return err
+	}
+	text, err := t.record.FileText()
+	if err != nil {
+		return err
+	}
+	if t.ClusterFile == "" {
+		err = writeNew(filepath.Join(name, "cluster.yaml"), text)
+	}
+	if t.HardwareFile == "" {
+		t.HardwareFile = filepath.Join(name, "hardware.csv")
+		err = errors.Join(err, writeNew(t.HardwareFile, rowsText(t.recordedNodes())))
+	}
+	return err
+}
+
+func writeNew(path string, content []byte) error {
+	if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	defer giveToSudoUser(path)
+	return privatefile.Write(path, content)
+}
+
+func rowsText(machines []hardware.Machine) []byte {
+	rows := [][]string{{"hostname", "mac", "ip_address", "netmask", "gateway", "nameservers", "labels", "disk", "vlan_id", "arch"}}
+	for _, m := range machines {
+		var nameServers, labels []string
+		for _, address := range m.Nameservers {
+			nameServers = append(nameServers, address.String())
+		}
+		for _, key := range slices.Sorted(maps.Keys(m.Labels)) {
+			labels = append(labels, key+"="+m.Labels[key])
+		}
+		gateway, _ := m.Gateway.MarshalText() // It is empty for none, and never fails.
+		vlan := ""
+		if m.VLAN != 0 {
+			vlan = fmt.Sprint(m.VLAN)
+		}
+		rows = append(rows, []string{
+			m.Hostname, m.MAC.String(), m.Address.Addr().String(), strconv.Itoa(m.Address.Bits()), string(gateway),
+			strings.Join(nameServers, "|"), strings.Join(labels, "|"), m.Disk, vlan, m.Arch,
+		})
+	}
+	var text bytes.Buffer
+	_ = csv.NewWriter(&text).WriteAll(rows) // A Buffer cannot fail.
+	return text.Bytes()
+}
+
+// Run returns once the cluster is Ready in this store. If it is cut short, the same command resumes.
+func (t *Takeover) Run(ctx context.Context, timeout time.Duration, progress *ui.Progress) error {
+	if t.restored != nil {
+		if err := t.prepareRestoration(progress); err != nil {
+			return err
+		}
+	}
+	return t.connect(ctx, t.job(), progress, func(ctx context.Context, s *session) error {
+		if err := t.seed(ctx, s); err != nil {
+			return err
+		}
+		// The consent has to name the machines as the store now knows them.
+		var err error
+		if t.seen.State, err = cluster.ReadState(ctx, s.store, s.store, t.record.Name); err != nil {
+			return err
+		}
+		if findings := t.plan(ctx); findings.HasErrors() {
+			return errors.New(findings.ErrorText())
+		}
+		wanted := goal{condition: anywherev1.Ready, missing: "no cluster", timeout: timeout, servesMachines: t.restored != nil}
+		if t.restored == nil {
+			// A node that is down is no reason to go without a state.
+			wanted.condition = anywherev1.Reconciled
+		}
+		if err := s.carryOut(ctx, t.Plan, wanted); err != nil {
+			return err
+		}
+		if t.restored != nil {
+			err = os.Remove(t.restored.dataPath)
+		}
+		return errors.Join(err, s.store.Delete(ctx, cluster.KeysSecret(t.record.Name, nil)))
+	})
+}
+
+// seed stores the keys, the rows, and what the record knows of the disks of those that are still the same machines.
+func (t *Takeover) seed(ctx context.Context, s *session) error {
+	keys := cluster.KeysSecret(t.record.Name, t.keys)
+	if err := errors.Join(s.storeSecret(ctx, keys), s.importRows(ctx, t.Plan)); err != nil {
+		return err
+	}
+	for _, n := range t.record.Nodes {
+		stored := &tinkv1.Hardware{}
+		stored.Namespace, stored.Name = stack.Namespace, n.Hardware.Name
+		err := s.changeStatus(ctx, stored, func(fresh *tinkv1.Hardware) {
+			if len(fresh.Status.Installs) == 0 && provider.TargetOf(fresh).MAC == provider.TargetOf(&n.Hardware).MAC {
+				fresh.Status.Installs, fresh.Status.SSHHostKeys = n.Hardware.Status.Installs, n.Hardware.Status.SSHHostKeys
+			}
+		})
+		if client.IgnoreNotFound(err) != nil {
+			return err
+		}
+	}
+	return nil
+}
