@@ -1,6 +1,7 @@
 package hardware
 
 import (
+	"cmp"
 	"fmt"
 	"net/netip"
 
@@ -12,6 +13,7 @@ type ledger struct {
 	hostnames, macs             map[string]int
 	addresses, gateways, bmcIPs map[netip.Addr]int
 	bmcs                        map[bmcEndpoint]int
+	systems                     map[bmcSystem]int
 	subnets                     map[netip.Prefix]int
 	subnetsInOrder              []netip.Prefix
 }
@@ -21,10 +23,17 @@ type bmcEndpoint struct {
 	port int
 }
 
+// bmcSystem has no name if the row takes the whole BMC.
+type bmcSystem struct {
+	bmcEndpoint
+	name string
+}
+
 func newLedger(rows int) *ledger {
 	return &ledger{
 		hostnames: make(map[string]int, rows), macs: make(map[string]int, rows), addresses: make(map[netip.Addr]int, rows),
 		gateways: map[netip.Addr]int{}, bmcIPs: map[netip.Addr]int{}, bmcs: map[bmcEndpoint]int{}, subnets: map[netip.Prefix]int{},
+		systems: map[bmcSystem]int{},
 	}
 }
 
@@ -37,6 +46,17 @@ func claim[K comparable](lines map[K]int, key K, line int) int {
 		lines[key] = line
 	}
 	return earlier
+}
+
+// claimBMC lets rows share a BMC only if each names another of its Systems.
+func (l *ledger) claimBMC(bmc *BMC, line int) (earlier int) {
+	endpoint := bmcEndpoint{bmc.Host, bmc.Port}
+	first := claim(l.bmcs, endpoint, line)
+	same := claim(l.systems, bmcSystem{endpoint, bmc.System}, line)
+	if bmc.System == "" {
+		return first
+	}
+	return cmp.Or(same, l.systems[bmcSystem{endpoint, ""}])
 }
 
 func (l *ledger) add(r row, m Machine) {
@@ -68,8 +88,8 @@ func (l *ledger) add(r row, m Machine) {
 		r.report(finding.Warning, colAddress, r.cells.Address, fmt.Sprintf("is the BMC's address on line %d", earlier), "give the machine a free address")
 	}
 	if m.BMC != nil {
-		if earlier := claim(l.bmcs, bmcEndpoint{m.BMC.Host, m.BMC.Port}, r.line); earlier != 0 {
-			r.fail(colBMCAddress, r.cells.BMCAddress, both(earlier, "BMC"), "give each machine its own BMC's address")
+		if earlier := l.claimBMC(m.BMC, r.line); earlier != 0 {
+			r.fail(colBMCAddress, r.cells.BMCAddress, both(earlier, "BMC"), "give each machine its own BMC's address, or its own System's URL")
 		}
 		bmcIP, _ := netip.ParseAddr(m.BMC.Host) // A name gives the zero Addr.
 		claim(l.bmcIPs, bmcIP, r.line)

@@ -60,7 +60,9 @@ type BMC struct {
 	// Host is an IP address or a DNS name.
 	Host string
 	// Port is 0 for the protocol's usual port.
-	Port     int
+	Port int
+	// System is the last part of the URL of a Redfish System. It is empty if the BMC is to have only one machine.
+	System   string
 	Username string
 	Password Password
 	// File is the path of the file that gives the login.

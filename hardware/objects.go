@@ -101,10 +101,10 @@ func (m Machine) BMCObjects() (*bmcv1.Machine, *corev1.Secret) {
 		connection.Host = "http://" + bracketed(m.BMC.Host)
 		fallthrough
 	default:
-		if m.BMC.Port != 0 {
-			connection.ProviderOptions.Redfish = &bmcv1.RedfishOptions{Port: m.BMC.Port}
+		if m.BMC.Port != 0 || m.BMC.System != "" {
+			connection.ProviderOptions.Redfish = &bmcv1.RedfishOptions{Port: m.BMC.Port, SystemName: m.BMC.System}
 		}
-		if m.BMC.Scheme == "" {
+		if m.BMC.Scheme == "" && m.BMC.System == "" {
 			// A bare port may be that of either protocol.
 			connection.Port = m.BMC.Port
 		}

@@ -153,6 +153,10 @@ func TestEachFaultGetsOneFinding(t *testing.T) {
 		{row(colBMCAddress, ""), "the row has a BMC login"},
 		{row(colBMCAddress, "192.0.2.201"), "the same BMC"},
 		{row(colBMCAddress, "192.0.2.300"), "is not the address of a BMC"},
+		{row(colBMCAddress, "https://192.0.2.201/redfish/v1/Systems/1"), "the same BMC"},
+		{row(colBMCAddress, "ipmi://bmc-2/redfish/v1/Systems/1"), "is not the address of a BMC"},
+		{row(colBMCAddress, "https://bmc-2/redfish/v1/Managers/1"), "is not the address of a BMC"},
+		{row(colBMCAddress, "https://bmc-2/redfish/v1/Systems/1/Bios"), "is not the address of a BMC"},
 		{row(colBMCAddress, "bmc-2:70000"), "is not the address of a BMC"},
 		{row(colBMCAddress, "https://root:calvin@bmc"), "error: bmc_ip: holds a login"},
 		{row(colBMCPassword, ""), "warning: bmc_ip: comes without"},
@@ -170,14 +174,39 @@ func TestEachFaultGetsOneFinding(t *testing.T) {
 
 func TestBMCAddresses(t *testing.T) {
 	for text, want := range map[string]BMC{
-		"192.0.2.9:8443":                      {Host: "192.0.2.9", Port: 8443},
-		"2001:db8::9":                         {Host: "2001:db8::9"},
-		"BMC-1.example.com":                   {Host: "bmc-1.example.com"},
-		"ipmi://bmc-1:6230":                   {Scheme: "ipmi", Host: "bmc-1", Port: 6230},
-		"https://[2001:db8::9]:1/redfish/v1/": {Scheme: "https", Host: "2001:db8::9", Port: 1},
+		"192.0.2.9:8443":                              {Host: "192.0.2.9", Port: 8443},
+		"2001:db8::9":                                 {Host: "2001:db8::9"},
+		"BMC-1.example.com":                           {Host: "bmc-1.example.com"},
+		"ipmi://bmc-1:6230":                           {Scheme: "ipmi", Host: "bmc-1", Port: 6230},
+		"https://[2001:db8::9]:1/redfish/v1/":         {Scheme: "https", Host: "2001:db8::9", Port: 1},
+		"https://bmc-1/redfish/v1/Systems":            {Scheme: "https", Host: "bmc-1"},
+		"bmc-1/redfish/v1/Systems/System.Embedded.1/": {Host: "bmc-1", System: "System.Embedded.1"},
 	} {
 		if diff := diffMachines(&want, parseBMCAddress(text)); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", text, diff)
+		}
+	}
+}
+
+func TestARowMayNameASystem(t *testing.T) {
+	machines, findings := parse("h.csv", lines(
+		"hostname,mac,ip_address,netmask,gateway,nameservers,labels,disk,bmc_ip,bmc_username,bmc_password",
+		"n1,02:00:5e:10:00:01,192.0.2.11,24,192.0.2.1,192.0.2.1,type=cp,/dev/sda,https://192.0.2.201/redfish/v1/Systems/1,admin,example"))
+	if len(findings) > 0 {
+		t.Fatal(report(findings))
+	}
+	object, _ := machines[0].BMCObjects()
+	if got := object.Spec.Connection; got.Host != "192.0.2.201" || got.ProviderOptions.Redfish.SystemName != "1" {
+		t.Errorf("got the host %s and %+v, want 192.0.2.201 and the system 1", got.Host, got.ProviderOptions.Redfish)
+	}
+}
+
+func TestRowsShareABMCOnlyByDifferentSystems(t *testing.T) {
+	const systems = "https://192.0.2.201/redfish/v1/Systems/"
+	for other, faults := range map[string]int{systems + "2": 0, systems + "1": 1, "192.0.2.201": 1} {
+		text := lines(header, with(first, colBMCAddress, systems+"1"), with(second, colBMCAddress, other))
+		if _, findings := parse("h.csv", text); len(findings) != faults {
+			t.Errorf("%s: got %q, want %d findings", other, report(findings), faults)
 		}
 	}
 }

@@ -16,12 +16,15 @@ import (
 	"github.com/ingot/ingot/internal/base/textfile"
 )
 
-const bmcFix = "give an IP address or a name, with :PORT if need be, or an http://, https:// or ipmi:// URL"
+const bmcFix = "give an IP address or a name, with :PORT if need be, " +
+	"or an http://, https:// or ipmi:// URL; one for Redfish may end in /redfish/v1/Systems/NAME"
 
 var (
 	variableName = regexp.MustCompile(`^[A-Z_][A-Z0-9_]*$`)
 	// No top-level domain is a number, so such a name is a mistyped address.
 	numericTail = regexp.MustCompile(`(^|\.)\d+$`)
+	// redfishPath is as much of the path to a System as was given. Its group is the System's name.
+	redfishPath = regexp.MustCompile(`^(?:/redfish/v1(?:/Systems(?:/([^/]+))?)?)?/?$`)
 )
 
 func (r row) bmc() *BMC {
@@ -64,11 +67,14 @@ func parseBMCAddress(text string) *BMC {
 	}
 	parsed, err := url.Parse(text)
 	if err != nil || parsed.RawQuery != "" || parsed.Fragment != "" ||
-		!slices.Contains([]string{"", "http", "https", "ipmi"}, parsed.Scheme) ||
-		!slices.Contains([]string{"", "/redfish/v1"}, strings.TrimSuffix(parsed.Path, "/")) {
+		!slices.Contains([]string{"", "http", "https", "ipmi"}, parsed.Scheme) {
 		return nil
 	}
-	bmc := &BMC{Scheme: parsed.Scheme, Host: strings.ToLower(parsed.Hostname())}
+	path := redfishPath.FindStringSubmatch(parsed.Path)
+	if path == nil || parsed.Scheme == "ipmi" && path[1] != "" {
+		return nil
+	}
+	bmc := &BMC{Scheme: parsed.Scheme, Host: strings.ToLower(parsed.Hostname()), System: path[1]}
 	if address, err := netip.ParseAddr(bmc.Host); err == nil && address.Zone() == "" {
 		bmc.Host = address.String()
 	} else if validation.IsDNS1123Subdomain(bmc.Host) != nil || numericTail.MatchString(bmc.Host) {
