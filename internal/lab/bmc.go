@@ -52,9 +52,9 @@ func (v *vm) serveBMC(host namespace) error {
 	if err != nil {
 		return fmt.Errorf("starting its BMC: %w", err)
 	}
-	v.bmc = virtual.New(v, v.Firmware != BIOS, v.BMC.Username, v.BMC.Password)
-	server := &http.Server{Handler: v.bmc, ReadHeaderTimeout: time.Minute, TLSConfig: &tls.Config{Certificates: []tls.Certificate{certificate}}}
-	go func() { _ = server.ServeTLS(listener, "", "") }()
+	v.bmc = virtual.New(v, v.Firmware != BIOS, v.BMC.Username, v.BMC.Password, v.BMC.Traits...)
+	server := &http.Server{Handler: v.bmc, ReadHeaderTimeout: time.Minute}
+	go func() { _ = server.Serve(tls.NewListener(listener, v.bmc.TLSConfig(certificate))) }()
 	return nil
 }
 
@@ -65,7 +65,7 @@ func (f folder) bmcCertificate(m Machine) (tls.Certificate, error) {
 	if kept, err := tls.LoadX509KeyPair(path, path); err == nil {
 		return kept, nil
 	}
-	text, err := virtual.NewCertificate()
+	text, err := virtual.NewCertificate(m.BMC.Traits...)
 	if err != nil {
 		return tls.Certificate{}, err
 	}

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/ingot/ingot/internal/base/arch"
+	"github.com/ingot/ingot/internal/lab/virtual"
 )
 
 // Firmware is what a machine starts with, and how that boots from the network.
@@ -103,6 +104,8 @@ type BMC struct {
 	// Address is in Subnet, wherever the machine is.
 	Address            netip.Addr
 	Username, Password string
+	// Traits make it behave as some vendors' BMCs do.
+	Traits []virtual.Trait
 }
 
 // Disk describes one of a machine's disks.

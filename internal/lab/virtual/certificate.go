@@ -1,9 +1,12 @@
 package virtual
 
 import (
+	"crypto"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
+	"crypto/rsa"
+	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
 	"slices"
@@ -11,8 +14,8 @@ import (
 )
 
 // NewCertificate returns, in PEM, a certificate that nobody trusts and its key, as a BMC has from its factory.
-func NewCertificate() ([]byte, error) {
-	private, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+func NewCertificate(traits ...Trait) ([]byte, error) {
+	private, err := newKey(traits)
 	if err != nil {
 		return nil, err
 	}
@@ -30,4 +33,21 @@ func NewCertificate() ([]byte, error) {
 		pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate}),
 		pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}),
 	), nil
+}
+
+func newKey(traits []Trait) (crypto.Signer, error) {
+	if slices.Contains(traits, RSAKeyExchange) {
+		return rsa.GenerateKey(rand.Reader, 2048)
+	}
+	return ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+}
+
+// TLSConfig returns the settings with which to serve the BMC. The certificate must have been made for its traits.
+func (b *BMC) TLSConfig(certificate tls.Certificate) *tls.Config {
+	config := &tls.Config{Certificates: []tls.Certificate{certificate}}
+	if b.has(RSAKeyExchange) {
+		config.MaxVersion = tls.VersionTLS12
+		config.CipherSuites = []uint16{tls.TLS_RSA_WITH_AES_256_GCM_SHA384}
+	}
+	return config
 }

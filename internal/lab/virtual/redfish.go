@@ -15,6 +15,8 @@ const (
 	rootPath     = "/redfish/v1/"
 	systemsPath  = rootPath + "Systems"
 	systemPath   = systemsPath + "/1"
+	settingsPath = systemPath + "/Settings"
+	boardPath    = systemsPath + "/GPU_Board"
 	resetPath    = systemPath + "/Actions/ComputerSystem.Reset"
 	sessionsPath = rootPath + "SessionService/Sessions"
 	tokenHeader  = "X-Auth-Token"
@@ -38,10 +40,19 @@ type BMC struct {
 	http.Handler
 	machine            Machine
 	username, password string
+	traits             []Trait
+	// firmware is the only mode in which the machine can boot.
+	firmware string
 
 	mu       sync.Mutex
 	sessions []session
 	boot     boot
+	// revision counts the changes of boot, for its ETag.
+	revision int
+	// settingMode is set while the next boot is to be spent on setting the mode.
+	settingMode bool
+	// These count down the answers that a trait still has to give.
+	notYet, noSession, stalePower int
 }
 
 type session struct{ id, token string }
@@ -52,14 +63,24 @@ type object map[string]any
 func link(path string) object { return object{"@odata.id": path} }
 
 // New returns the BMC of a machine whose firmware is UEFI, or else a BIOS.
-func New(machine Machine, uefi bool, username, password string) *BMC {
+func New(machine Machine, uefi bool, username, password string, traits ...Trait) *BMC {
 	routes := http.NewServeMux()
 	b := &BMC{
 		Handler: http.MaxBytesHandler(routes, maxRequest), machine: machine, username: username, password: password,
-		boot: boot{Target: noTarget, Enabled: disabled, Mode: "Legacy"},
+		traits: traits, firmware: legacy, noSession: delay,
 	}
 	if uefi {
-		b.boot.Mode = "UEFI"
+		b.firmware = "UEFI"
+	}
+	b.boot = boot{Target: noTarget, Enabled: disabled, Mode: b.firmware}
+	systems := []object{link(systemPath)}
+	if b.has(GPUBoard) {
+		systems = slices.Insert(systems, 0, link(boardPath))
+		routes.HandleFunc("GET "+boardPath, b.guard(fixed(object{"@odata.id": boardPath, "Id": "GPU_Board", "PowerState": "On"})))
+	}
+	if b.has(BootInSettings) {
+		routes.HandleFunc("GET "+settingsPath, b.guard(b.describeSettings))
+		routes.HandleFunc("PATCH "+settingsPath, b.guard(b.setOverride))
 	}
 	root := fixed(object{
 		"@odata.id": rootPath, "@odata.type": "#ServiceRoot.v1_5_0.ServiceRoot", "Id": "RootService", "Name": "Virtual BMC",
@@ -72,7 +93,7 @@ func New(machine Machine, uefi bool, username, password string) *BMC {
 	routes.HandleFunc("DELETE "+sessionsPath+"/{id}", b.guard(b.logOut))
 	routes.HandleFunc("GET "+systemsPath, b.guard(fixed(object{
 		"@odata.id": systemsPath, "@odata.type": "#ComputerSystemCollection.ComputerSystemCollection", "Name": "Systems",
-		"Members@odata.count": 1, "Members": []object{link(systemPath)},
+		"Members@odata.count": len(systems), "Members": systems,
 	})))
 	routes.HandleFunc("GET "+systemPath, b.guard(b.describe))
 	routes.HandleFunc("PATCH "+systemPath, b.guard(b.setOverride))
@@ -101,6 +122,9 @@ func (b *BMC) guard(next http.HandlerFunc) http.HandlerFunc {
 func (b *BMC) logIn(w http.ResponseWriter, r *http.Request) {
 	var login struct{ UserName, Password string }
 	if !decode(w, r, &login) {
+		return
+	}
+	if b.refusesLogin(w) {
 		return
 	}
 	if !b.knows(login.UserName, login.Password) {
@@ -136,7 +160,16 @@ func fixed(body object) http.HandlerFunc {
 }
 
 func refuse(w http.ResponseWriter, status int, code, message string) {
-	answer(w, status, object{"error": object{"code": "Base.1.0." + code, "message": message}})
+	refuseAs(w, status, "Base.1.0."+code, message)
+}
+
+// refuseAs puts the reason among the details, under a general error, as vendors do.
+func refuseAs(w http.ResponseWriter, status int, id, message string) {
+	answer(w, status, object{"error": object{
+		"code":                  "Base.1.0.GeneralError",
+		"message":               "See ExtendedInfo.",
+		"@Message.ExtendedInfo": []object{{"MessageId": id, "Message": message}},
+	}})
 }
 
 func answer(w http.ResponseWriter, status int, body object) {

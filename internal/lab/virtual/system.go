@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/http"
 	"slices"
+	"strconv"
 )
 
 // Target is what a boot override names.
@@ -20,6 +21,7 @@ const (
 	disabled   = "Disabled"
 	once       = "Once"
 	continuous = "Continuous"
+	legacy     = "Legacy"
 )
 
 var targets = []Target{noTarget, Network, Disk}
@@ -36,6 +38,10 @@ func (b *BMC) TakeOverride() (target Target, ok bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	target, ok = b.boot.Target, b.boot.Enabled != disabled && b.boot.Target != noTarget
+	if b.settingMode || b.boot.Mode != b.firmware {
+		ok = false
+	}
+	b.settingMode = false
 	if b.boot.Enabled == once {
 		b.boot.Target, b.boot.Enabled = noTarget, disabled
 	}
@@ -47,44 +53,79 @@ func (b *BMC) describe(w http.ResponseWriter, _ *http.Request) {
 	if b.machine.IsOn() {
 		power = "On"
 	}
+	if b.delays(SlowPower, &b.stalePower) {
+		power = "Powering" + power
+	}
 	b.mu.Lock()
-	held := b.boot
-	b.mu.Unlock()
-	answer(w, http.StatusOK, object{
+	defer b.mu.Unlock()
+	shown := b.boot
+	if b.has(BootInSettings) {
+		shown.Target, shown.Enabled = noTarget, disabled
+	}
+	system := object{
 		"@odata.id": systemPath, "@odata.type": "#ComputerSystem.v1_5_0.ComputerSystem", "Id": "1", "Name": "System", "SystemType": "Virtual",
 		"PowerState": power,
 		"Boot": struct {
 			boot
 			Allowed []Target `json:"BootSourceOverrideTarget@Redfish.AllowableValues"`
-		}{held, targets},
+		}{shown, targets},
 		"Actions": object{"#ComputerSystem.Reset": object{
 			"target": resetPath, "ResetType@Redfish.AllowableValues": []string{"On", "ForceOff", "GracefulShutdown", "ForceRestart"},
 		}},
-	})
+	}
+	if b.has(BootInSettings) {
+		system["@Redfish.Settings"] = object{"SettingsObject": link(settingsPath)}
+	}
+	if b.has(OperatingSystemLink) {
+		system["OperatingSystem"] = link(systemPath + "/OperatingSystem")
+	}
+	w.Header().Set("ETag", b.etag(systemPath))
+	answer(w, http.StatusOK, system)
 }
+
+func (b *BMC) describeSettings(w http.ResponseWriter, _ *http.Request) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	w.Header().Set("ETag", b.etag(settingsPath))
+	answer(w, http.StatusOK, object{"@odata.id": settingsPath, "Id": "Settings", "Name": "Pending settings", "Boot": b.boot})
+}
+
+func (b *BMC) etag(path string) string { return strconv.Quote(path + "-" + strconv.Itoa(b.revision)) }
 
 func (b *BMC) setOverride(w http.ResponseWriter, r *http.Request) {
 	var change struct{ Boot boot }
-	if !decode(w, r, &change) {
+	if !decode(w, r, &change) || b.putsOff(w) {
 		return
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	wanted := boot{cmp.Or(change.Boot.Target, b.boot.Target), cmp.Or(change.Boot.Enabled, b.boot.Enabled), cmp.Or(change.Boot.Mode, b.boot.Mode)}
+	namesMode := change.Boot.Mode != ""
+	wanted := boot{cmp.Or(change.Boot.Target, b.boot.Target), cmp.Or(change.Boot.Enabled, b.boot.Enabled), b.firmware}
+	if b.has(ForgetsMode) && !namesMode {
+		wanted.Mode = legacy
+	}
 	switch {
-	case wanted.Mode != b.boot.Mode:
-		refuse(w, http.StatusBadRequest, "PropertyNotWritable", "This machine's boot mode is always "+b.boot.Mode+".")
+	case b.has(NeedsETag) && r.Header.Get("If-Match") != b.etag(r.URL.Path):
+		refuse(w, http.StatusPreconditionRequired, "PreconditionRequired", "Give this resource's ETag in If-Match.")
+	case b.has(BootInSettings) && r.URL.Path != settingsPath:
+		refuse(w, http.StatusBadRequest, "PropertyNotWritable", "Boot is read-only here.")
+	case b.has(NeedsMode) && !namesMode:
+		refuse(w, http.StatusBadRequest, "PropertyMissing", "An override needs its mode.")
+	case namesMode && change.Boot.Mode != b.firmware:
+		refuse(w, http.StatusBadRequest, "PropertyNotWritable", "This machine's boot mode is always "+b.firmware+".")
 	case !slices.Contains(targets, wanted.Target) || !slices.Contains([]string{disabled, once, continuous}, wanted.Enabled):
 		refuse(w, http.StatusBadRequest, "PropertyValueNotInList", "This machine has no such boot override.")
 	default:
 		b.boot = wanted
+		b.revision++
+		b.settingMode = b.settingMode || b.has(ModeCostsABoot) && namesMode
 		w.WriteHeader(http.StatusNoContent)
 	}
 }
 
 func (b *BMC) reset(w http.ResponseWriter, r *http.Request) {
 	var request struct{ ResetType string }
-	if !decode(w, r, &request) {
+	if !decode(w, r, &request) || b.putsOff(w) {
 		return
 	}
 	var err error
@@ -106,5 +147,6 @@ func (b *BMC) reset(w http.ResponseWriter, r *http.Request) {
 		refuse(w, http.StatusInternalServerError, "InternalError", err.Error())
 		return
 	}
+	b.notePowerChange()
 	w.WriteHeader(http.StatusNoContent)
 }
