@@ -3,29 +3,9 @@ package bmc
 import (
 	"context"
 	"fmt"
-	"time"
-
-	"k8s.io/apimachinery/pkg/util/wait"
 
 	bmcv1 "github.com/ingot/ingot/api/bmc/v1alpha1"
 )
-
-// override is what a BMC holds in place of the boot order.
-type override struct {
-	// device is empty if there is no override, and may be one that Ingot cannot set.
-	device     bmcv1.BootDevice
-	persistent bool
-}
-
-func (o override) String() string {
-	switch {
-	case o.device == "":
-		return "no boot override"
-	case o.persistent:
-		return fmt.Sprintf("%.40s for every boot", o.device)
-	}
-	return fmt.Sprintf("%.40s for the next boot", o.device)
-}
 
 // SetPower does a power action, and returns the state that the BMC then reports.
 // The action status changes nothing.
@@ -82,43 +62,6 @@ func (b BMC) changePower(ctx context.Context, s session, action bmcv1.PowerActio
 		err = b.fail(RequestIgnored, fmt.Sprintf("accepted the request to power %s, but after %s it reports the power as %s", wanted, limit, state), fix)
 	}
 	return state, err
-}
-
-// setOverride returns what the BMC then holds. An override for every boot will do
-// where one for the next was asked: an installed machine gets no boot file.
-func (b BMC) setOverride(ctx context.Context, config bmcv1.BootDeviceConfig) (held override, err error) {
-	set := func(ctx context.Context, s session, withMode bool) error {
-		if err := s.requestOverride(ctx, config, withMode); err != nil {
-			return err
-		}
-		done, err := b.readBack(ctx, b.patience.override, func() (done bool, err error) {
-			held, err = s.override(ctx)
-			return held.device == config.Device && (held.persistent || !config.Persistent), err
-		})
-		if err == nil && !done {
-			err = b.fail(RequestIgnored, fmt.Sprintf("accepted the boot override %s, but holds %s", override{config.Device, config.Persistent}, held),
-				restartFix+"; or empty the row's bmc_ cells, and choose the device in the machine's boot menu")
-		}
-		return err
-	}
-	err = b.try(ctx, func(ctx context.Context, s session) error {
-		err := set(ctx, s, true)
-		if reason := reasonOf(err); reason == RequestRefused || reason == RequestIgnored {
-			return set(ctx, s, false)
-		}
-		return err
-	})
-	return held, err
-}
-
-// readBack repeats read until it is content or limit has passed. BMCs stumble
-// while the power changes, so only the last error counts.
-func (b BMC) readBack(ctx context.Context, limit time.Duration, read func() (bool, error)) (done bool, err error) {
-	_ = wait.PollUntilContextTimeout(ctx, b.patience.poll, limit, true, func(context.Context) (bool, error) {
-		done, err = read()
-		return done || reasonOf(err).isFinal(), nil
-	})
-	return done, err
 }
 
 // do carries out a Task's action, and returns its outcome as a phrase.

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -19,27 +18,6 @@ import (
 	"github.com/ingot/ingot/hardware"
 	"github.com/ingot/ingot/internal/base/shell"
 )
-
-// patience is how long a BMC gets for each thing.
-type patience struct {
-	// connect bounds silence on the wire, and answer one whole request.
-	connect, answer time.Duration
-	// These bound the wait until a change can be read back, which is tried every poll.
-	override, power, shutdown, poll time.Duration
-	// outage is how long a Task tries a BMC that is out of reach.
-	outage time.Duration
-	// grace is how long the power action shutdown waits for the OS. It logs in to look every relogin.
-	grace, relogin time.Duration
-}
-
-var usualPatience = patience{
-	connect: 3 * time.Second, answer: 30 * time.Second,
-	override: 5 * time.Second, power: 45 * time.Second, shutdown: 4 * time.Minute, poll: time.Second,
-	outage: 30 * time.Second, grace: ShutdownGrace, relogin: 3 * time.Second,
-}
-
-// actionLimit bounds one action, over all protocols.
-const actionLimit = 10 * time.Minute
 
 // BMC is a BMC's address with its login. It holds no connection.
 type BMC struct {
@@ -59,9 +37,8 @@ type session interface {
 	power(context.Context) (bmcv1.PowerState, error)
 	// requestPower takes on, off, soft and reset.
 	requestPower(context.Context, bmcv1.PowerAction) error
-	override(context.Context) (override, error)
-	// requestOverride leaves the choice of UEFI or BIOS alone unless withMode is set.
-	requestOverride(ctx context.Context, wanted bmcv1.BootDeviceConfig, withMode bool) error
+	// setOverride returns what the BMC holds afterwards.
+	setOverride(context.Context, bmcv1.BootDeviceConfig) (override, error)
 	close(context.Context)
 }
 
@@ -147,7 +124,8 @@ func (b BMC) Host() string {
 }
 
 // try does work in one protocol after the other, until it succeeds. Of several
-// failures it returns the one that tells most.
+// failures it returns the one that tells most. Each try has a login of its own, and starts work
+// anew, which therefore finds out if a request that was put off has been carried out after all.
 func (b BMC) try(ctx context.Context, work func(context.Context, session) error) error {
 	if b.username == "" || b.password.Reveal() == "" {
 		return b.fail(NoLogin, "has no login", "fill in bmc_username and bmc_password")
@@ -156,11 +134,14 @@ func (b BMC) try(ctx context.Context, work func(context.Context, session) error)
 	defer cancel()
 	var failures []*Error
 	for i, p := range b.protocols() {
-		s, err := b.open(ctx, p, i == 0)
-		if err == nil {
-			err = work(ctx, s)
-			b.logOut(ctx, s)
-		}
+		err := b.whileBusy(ctx, func() error {
+			s, err := b.open(ctx, p, i == 0)
+			if err != nil {
+				return err
+			}
+			defer b.logOut(ctx, s)
+			return work(ctx, s)
+		})
 		var failure *Error
 		if err != nil && ctx.Err() != nil {
 			return fmt.Errorf("asking the BMC at %s: %w", b.Host(), context.Cause(ctx))
@@ -185,7 +166,7 @@ func (b BMC) try(ctx context.Context, work func(context.Context, session) error)
 
 // logOut goes on after ctx has ended, since a BMC has room for few sessions.
 func (b BMC) logOut(ctx context.Context, s session) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), b.patience.connect)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), b.patience.answer)
 	defer cancel()
 	s.close(ctx)
 }

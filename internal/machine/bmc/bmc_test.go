@@ -13,6 +13,7 @@ import (
 	bmcv1 "github.com/ingot/ingot/api/bmc/v1alpha1"
 	"github.com/ingot/ingot/hardware"
 	"github.com/ingot/ingot/internal/base/finding"
+	"github.com/ingot/ingot/internal/lab/virtual"
 )
 
 var netboot = []bmcv1.Action{
@@ -62,13 +63,15 @@ func TestPowerActions(t *testing.T) {
 }
 
 func TestOddBMCsStillNetboot(t *testing.T) {
+	const amiRoot = `{"RedfishVersion":"1","Vendor":"AMI","Links":{"Sessions":{"@odata.id":"/redfish/v1/SessionService/Sessions"}}}`
 	for name, quirk := range map[string]quirk{
 		"rejects the mode":              answers("BootSourceOverrideMode", 400, `{"error":{"code":"Base.1.0.PropertyUnknown"}}`),
 		"drops a request with the mode": answers("BootSourceOverrideMode", 204, ""),
 		"has no sessions":               answers("Sessions", 405, ""),
 	} {
 		t.Run(name, func(t *testing.T) {
-			m := newMock(t, quirk)
+			// An AMI is sent the mode first.
+			m := newMock(t, quirk, answers("GET /redfish/v1/ ", 200, amiRoot))
 			must(t, doAll(t.Context(), bmcAt(t, "https", m.port, password), netboot))
 			if got := m.history("o"); got != "on Pxe" {
 				t.Errorf("the machine went %q", got)
@@ -88,7 +91,11 @@ func TestEachFaultHasItsOwnMessage(t *testing.T) {
 		"ignores power-on":     {answers("ResetType", 204, ""), RequestIgnored, "request to power on, but after 100ms it reports the power as off"},
 		"read-only account":    {answers("PATCH", 403, `{"error":{"code":"x","message":"Too few rights."}}`), RequestRefused, "HTTP 403: Too few rights."},
 		"repeats the login":    {answers("UserName", 500, fmt.Sprintf(`{"error":{"code":"x","message":%q}}`, "got "+password)), RequestRefused, "got (hidden)"},
-		"is busy":              {answers("UserName", 503, ""), Slow, "did not answer in time"},
+		"is busy":              {answers("UserName", 503, ""), Busy, "is not ready for a request"},
+		"forbids the login":    {answers("UserName", 403, ""), LoginRefused, "refused the login"},
+		"locks the account":    {answers("UserName", 403, `{"error":{"message":"Locked. Try again later."}}`), LoginRefused, "refused the login"},
+		"refuses as an iLO":    {answers("UserName", 400, `{"error":{"@Message.ExtendedInfo":[{"MessageId":"iLO.2.14.UnauthorizedLoginAttempt"}]}}`), LoginRefused, "refused the login"},
+		"has no licence":       {answers("UserName", 403, `{"error":{"@Message.ExtendedInfo":{"MessageId":"Base.1.0.OemLicenseNotPassed"}}}`), Unsupported, "lacks a licence"},
 		"is a printer":         {answers("GET", 200, "<html>"), Unreachable, "a web server without Redfish"},
 		"never ends":           {answers("GET", 200, `{"Name":"`+strings.Repeat("x", maxAnswer)+`","RedfishVersion":"1"}`), Unreachable, "without Redfish"},
 		"has two systems":      {answers("GET /redfish/v1/Systems ", 200, `{"Members@odata.count":2,"Members":[{"@odata.id":"/redfish/v1/Systems/1"},{"@odata.id":"/redfish/v1/Systems/1?b"}]}`), Unsupported, "systemName"},
@@ -175,6 +182,13 @@ func TestIPMI(t *testing.T) {
 	must(t, doAll(t.Context(), both, netboot))
 	wantMachine("1 pxe")
 
+	// Nor is a missing licence the end.
+	must(t, os.WriteFile(filepath.Join(dir, "boot"), []byte("none\n"), 0o600))
+	unlicensed := bmcAt(t, "https", newMockWith(t, []virtual.Trait{virtual.NoLicence}).port, password)
+	unlicensed.connection.Port = port
+	must(t, doAll(t.Context(), unlicensed, netboot))
+	wantMachine("1 pxe")
+
 	// A login that Redfish refuses is not tried by IPMI, where it would work.
 	both.connection.ProviderOptions.Redfish.Port = newMock(t, answers("UserName", 401, "")).port
 	_, err = both.SetPower(t.Context(), bmcv1.PowerHardOff)
@@ -212,7 +226,7 @@ func TestCheck(t *testing.T) {
 	for i, want := range []string{
 		"h.csv:4: error: bmc_password: the BMC of typo at 127.0.0.1 refused the login",
 		`h.csv:5: error: bmc_ip "127.0.0.1": the BMC of gone cannot be reached`,
-		`h.csv:6: warning: bmc_ip "127.0.0.1": the BMC of busy is there, but`,
+		`h.csv:6: warning: bmc_ip "127.0.0.1": the BMC of busy is not ready`,
 	} {
 		if got := findings[i].String(); !strings.HasPrefix(got, want) || findings[i].Fix == "" {
 			t.Errorf("got %s, want %s", got, want)

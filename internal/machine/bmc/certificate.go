@@ -50,7 +50,7 @@ func (b BMC) shownCertificate(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", b.unanswered(way, &url.Error{Err: err})
 	}
-	connection := tls.Client(plain, &tls.Config{ServerName: b.Host(), InsecureSkipVerify: true})
+	connection := tls.Client(plain, &tls.Config{ServerName: b.Host(), InsecureSkipVerify: true, CipherSuites: cipherSuites()})
 	defer connection.Close()
 	if err := connection.HandshakeContext(ctx); err != nil {
 		return "", b.unanswered(way, &url.Error{Err: err})
@@ -129,12 +129,14 @@ func (b BMC) checkPin(shown string) error {
 
 // tlsConfig checks every connection, since each request has its own.
 func (b BMC) tlsConfig() *tls.Config {
-	if !b.connection.InsecureTLS {
-		return &tls.Config{}
+	config := &tls.Config{CipherSuites: cipherSuites()}
+	if b.connection.InsecureTLS {
+		config.InsecureSkipVerify = true
+		config.VerifyConnection = func(state tls.ConnectionState) error {
+			return b.checkPin(fingerprintOf(state.PeerCertificates[0].Raw))
+		}
 	}
-	return &tls.Config{InsecureSkipVerify: true, VerifyConnection: func(state tls.ConnectionState) error {
-		return b.checkPin(fingerprintOf(state.PeerCertificates[0].Raw))
-	}}
+	return config
 }
 
 // certificateFault returns the failure in err that is the certificate's, or nil.

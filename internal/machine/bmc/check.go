@@ -64,7 +64,7 @@ func check(ctx context.Context, machine hardware.Machine) error {
 		return err
 	}
 	b.patience.answer = min(b.patience.answer, checkAnswer)
-	_, err = b.SetPower(ctx, bmcv1.PowerStatus)
+	_, err = b.once().SetPower(ctx, bmcv1.PowerStatus)
 	return err
 }
 
@@ -75,7 +75,7 @@ func (e *Error) finding(csvPath string, machine hardware.Machine) finding.Findin
 		at.Field, at.Value, subject = "bmc_password", "", subject+" at "+e.Host
 	case CertificateChanged:
 		return at.Error(subject+" "+e.Problem, e.Fix)
-	case Slow:
+	case Slow, Busy:
 		return at.Warning(subject+" "+e.Problem, e.Fix)
 	}
 	return at.Error(subject+" "+e.Problem, e.Fix+"; to use the power button instead, empty the row's bmc_ cells")

@@ -15,6 +15,7 @@ type Reason string
 const (
 	Unreachable    Reason = "Unreachable"
 	Slow           Reason = "Slow"
+	Busy           Reason = "Busy"
 	NoLogin        Reason = "NoLogin"
 	LoginRefused   Reason = "LoginRefused"
 	RequestRefused Reason = "RequestRefused"
@@ -71,6 +72,11 @@ func (b BMC) unreachable(way, cause string) error {
 
 func (b BMC) slow(way string) error {
 	return b.fail(Slow, "is there, but did not answer in time by "+way, "try again in a minute, or "+restartFix)
+}
+
+func (b BMC) busy(way, words string) error {
+	return b.fail(Busy, fmt.Sprintf("is not ready for a request by %s (%s)", way, b.quote(words)),
+		"try again in a minute, close its other sessions, or "+restartFix)
 }
 
 func (b BMC) loginRefused(way string) error {

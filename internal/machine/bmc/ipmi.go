@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -32,6 +33,9 @@ var ipmiControls = map[bmcv1.PowerAction]chassis.ChassisControl{
 	bmcv1.PowerSoftOff: chassis.ChassisControlSoftShutdown,
 	bmcv1.PowerReset:   chassis.ChassisControlHardReset,
 }
+
+// ipmiNotYet are the answers that put a request off. The last is "not supported in the present state".
+var ipmiNotYet = []types.CompletionCode{types.CodeNodeBusy, types.CodeCannotProvideResponseBMCInitialize, types.CodeNotSupported}
 
 type ipmiSession struct {
 	bmc    BMC
@@ -117,8 +121,19 @@ func (s *ipmiSession) override(ctx context.Context) (override, error) {
 	return held, nil
 }
 
-func (s *ipmiSession) requestOverride(ctx context.Context, wanted bmcv1.BootDeviceConfig, withMode bool) error {
-	return s.explain(s.client.SetBootDevice(ctx, ipmiDevices[wanted.Device], types.BIOSBootType(withMode && wanted.EFIBoot), wanted.Persistent))
+// setOverride always names the mode. IPMI cannot leave it alone: without the EFI bit, the boot is a legacy one.
+func (s *ipmiSession) setOverride(ctx context.Context, config bmcv1.BootDeviceConfig) (override, error) {
+	// A BMC drops the override if the machine has not started within 60 seconds. One that
+	// cannot be told otherwise still gets the override, since the start usually follows at once.
+	keep := &types.BootOptionParam_BMCBootFlagValidBitClear{DontClearOnCommandReceivedTimeout: true}
+	if err := s.explain(s.client.SetSystemBootOptionsParamFor(ctx, keep)); err != nil && reasonOf(err) != RequestRefused {
+		return override{}, err
+	}
+	err := s.client.SetBootDevice(ctx, ipmiDevices[config.Device], types.BIOSBootType(config.EFIBoot), config.Persistent)
+	if err != nil {
+		return override{}, s.explain(err)
+	}
+	return s.bmc.confirmOverride(ctx, config, func() (override, error) { return s.override(ctx) })
 }
 
 func (s *ipmiSession) close(ctx context.Context) { _ = s.client.Close(ctx) }
@@ -127,8 +142,12 @@ func (s *ipmiSession) explain(err error) error {
 	if err == nil {
 		return nil
 	}
-	if answer, ok := errors.AsType[*types.ResponseError](err); ok {
-		return s.bmc.requestRefused(s.way, answer.Error())
+	answer, answered := errors.AsType[*types.ResponseError](err)
+	switch {
+	case !answered:
+		return s.bmc.slow(s.way)
+	case slices.Contains(ipmiNotYet, answer.CompletionCode()):
+		return s.bmc.busy(s.way, answer.Error())
 	}
-	return s.bmc.slow(s.way)
+	return s.bmc.requestRefused(s.way, answer.Error())
 }

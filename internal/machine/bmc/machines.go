@@ -97,7 +97,7 @@ func (p *poller) Reconcile(ctx context.Context, request reconcile.Request) (reco
 		err = p.pace.Wait(ctx)
 	}
 	if err == nil {
-		power, err = b.SetPower(ctx, bmcv1.PowerStatus)
+		power, err = b.once().SetPower(ctx, bmcv1.PowerStatus)
 	}
 	contact := bmcv1.Condition{Type: bmcv1.Contactable, Status: metav1.ConditionTrue}
 	if reason := reasonOf(err); reason != "" {

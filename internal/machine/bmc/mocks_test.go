@@ -32,9 +32,12 @@ const (
 	wrongPassword = "not-this-0ne"
 )
 
+// shippedPatience is for the tests that have a clock of their own.
+var shippedPatience = usualPatience
+
 func TestMain(m *testing.M) {
 	usualPatience.override, usualPatience.power, usualPatience.poll = 100*time.Millisecond, 100*time.Millisecond, 20*time.Millisecond
-	usualPatience.outage = 2 * time.Second
+	usualPatience.outage, usualPatience.busy = 2*time.Second, 200*time.Millisecond
 	usualPatience.grace, usualPatience.relogin = 3*time.Second, 50*time.Millisecond
 	os.Exit(m.Run())
 }
@@ -49,7 +52,8 @@ func must(t *testing.T, err error) {
 // mock is a machine with a Redfish BMC on loopback.
 type mock struct {
 	*virtual.BMC
-	port int
+	port   int
+	traits []virtual.Trait
 	// deaf is set if the OS ignores the power button.
 	deaf        atomic.Bool
 	certificate atomic.Pointer[tls.Certificate]
@@ -63,9 +67,11 @@ type mock struct {
 // quirk may answer a request in the BMC's place.
 type quirk func(w http.ResponseWriter, r *http.Request, body string) (answered bool)
 
-func newMock(t *testing.T, quirks ...quirk) *mock {
-	m := &mock{}
-	m.BMC = virtual.New(m, true, "admin", password)
+func newMock(t *testing.T, quirks ...quirk) *mock { return newMockWith(t, nil, quirks...) }
+
+func newMockWith(t *testing.T, traits []virtual.Trait, quirks ...quirk) *mock {
+	m := &mock{traits: traits}
+	m.BMC = virtual.New(m, true, "admin", password, traits...)
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		r.Body = io.NopCloser(bytes.NewReader(body))
@@ -79,7 +85,7 @@ func newMock(t *testing.T, quirks ...quirk) *mock {
 	server.Config.ErrorLog = log.New(io.Discard, "", 0)
 	m.renewCertificate(t)
 	server.TLS = &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) {
-		return &tls.Config{Certificates: []tls.Certificate{*m.certificate.Load()}}, nil
+		return m.TLSConfig(*m.certificate.Load()), nil
 	}}
 	server.StartTLS()
 	t.Cleanup(server.Close)
@@ -89,7 +95,7 @@ func newMock(t *testing.T, quirks ...quirk) *mock {
 
 // renewCertificate returns the new one's fingerprint.
 func (m *mock) renewCertificate(t *testing.T) string {
-	text, err := virtual.NewCertificate()
+	text, err := virtual.NewCertificate(m.traits...)
 	must(t, err)
 	certificate, err := tls.X509KeyPair(text, text)
 	must(t, err)

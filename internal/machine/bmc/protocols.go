@@ -66,6 +66,7 @@ func (b BMC) redfishPort() (scheme string, port int, isUsual bool) {
 //
 // An unusual port may lead to one of several BMCs behind one address. The other
 // protocol's usual port could then be another machine's, and is not tried unasked.
+// Nor is IPMI if a System is named, since it cannot tell one System of a BMC from another.
 func (b BMC) protocols() (tried []protocol) {
 	order := b.options().PreferredOrder
 	place := func(names ...string) int {
@@ -74,10 +75,11 @@ func (b BMC) protocols() (tried []protocol) {
 	redfishPlace, ipmiPlace := place(redfishNames...), place("ipmitool", "ipmi")
 	_, _, redfishIsUsual := b.redfishPort()
 	ipmiIsUsual := b.ipmiPort() == usualIPMIPort
-	if ipmiPlace >= 0 || !ipmiIsUsual || redfishIsUsual {
+	namesSystem := b.options().Redfish.SystemName != ""
+	if ipmiPlace >= 0 || !ipmiIsUsual || redfishIsUsual && !namesSystem {
 		tried = append(tried, byIPMI)
 	}
-	if redfishPlace >= 0 || !redfishIsUsual || ipmiIsUsual {
+	if redfishPlace >= 0 || !redfishIsUsual || ipmiIsUsual || namesSystem {
 		tried = append(tried, byRedfish)
 	}
 	// As in Tinkerbell, IPMI comes first if neither is named.

@@ -48,7 +48,7 @@ func (b BMC) AskToShutDown(ctx context.Context, limit time.Duration, waiting fun
 	waiting()
 	// BMCs stumble while the power changes, so only the last error counts.
 	_ = wait.PollUntilContextTimeout(ctx, b.patience.relogin, limit, true, func(context.Context) (bool, error) {
-		state, err = b.SetPower(ctx, bmcv1.PowerStatus)
+		state, err = b.once().SetPower(ctx, bmcv1.PowerStatus)
 		return state == bmcv1.Off || reasonOf(err).isFinal(), nil
 	})
 	switch {
@@ -68,11 +68,11 @@ func (b BMC) shutDown(ctx context.Context, progress *bmcv1.Progress) (outcome st
 	since, why := progress.StartTime.Time, "its BMC would not ask the OS to shut down"
 	if asked := progress.Conditions.Get(bmcv1.ShutdownRequested); asked.Status == metav1.ConditionTrue {
 		since, why = asked.LastUpdateTime.Time, fmt.Sprintf("its OS did not shut down in %s", b.patience.grace)
-		state, err = b.SetPower(ctx, bmcv1.PowerStatus)
-	} else if state, err = b.pressButton(ctx); err == nil && state != bmcv1.Off {
+		state, err = b.once().SetPower(ctx, bmcv1.PowerStatus)
+	} else if state, err = b.once().pressButton(ctx); err == nil && state != bmcv1.Off {
 		progress.Conditions.Set(bmcv1.Condition{Type: bmcv1.ShutdownRequested, Status: metav1.ConditionTrue})
 		return "", errWaiting
-	} else if reasonOf(err) != RequestRefused && err != nil {
+	} else if reason := reasonOf(err); err != nil && reason != RequestRefused && reason != Busy {
 		return "", err
 	}
 	switch reason := reasonOf(err); {

@@ -1,6 +1,7 @@
 package bmc
 
 import (
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -19,7 +20,23 @@ func (b BMC) httpClient(endpoint *url.URL) *http.Client {
 		DialContext:       (&net.Dialer{Timeout: b.patience.connect}).DialContext,
 		TLSClientConfig:   b.tlsConfig(),
 		DisableKeepAlives: true,
+		// A web server that compresses an answer changes its ETag, which the BMC then does not know.
+		DisableCompression: true,
 	}}}
+}
+
+// cipherSuites adds to Go's own the AES suites that older BMCs are limited to, above all those
+// with RSA key exchange. A BMC that has a better one still takes that.
+func cipherSuites() (ids []uint16) {
+	for _, suite := range tls.CipherSuites() {
+		ids = append(ids, suite.ID)
+	}
+	for _, suite := range tls.InsecureCipherSuites() {
+		if strings.Contains(suite.Name, "_AES_") {
+			ids = append(ids, suite.ID)
+		}
+	}
+	return ids
 }
 
 // confined keeps a BMC's links and redirects from leading its login elsewhere.
