@@ -2,6 +2,7 @@ package timeline
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"unicode"
 
@@ -42,6 +43,13 @@ func Detail(event Event) string {
 }
 
 func byteCount(n int64) string { return humanize.IBytes(uint64(max(n, 0))) }
+
+// escapes matches ECMA-48's control sequences, which colours are among, its commands such as links, and its short escapes.
+var escapes = regexp.MustCompile(`\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\a\x1b\n]*(?:\a|\x1b\\)|[ -/]*[0-~])`)
+
+// WithoutEscapes takes out whole what a program wrote for a terminal. It must come before
+// control characters are taken out, which would leave the rest of each sequence as text.
+func WithoutEscapes(text string) string { return escapes.ReplaceAllString(text, "") }
 
 // Printable keeps what a machine sent from steering the terminal. Line breaks stay.
 func Printable(text string) string {

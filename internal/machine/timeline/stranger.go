@@ -3,11 +3,32 @@ package timeline
 import (
 	"fmt"
 	"net"
+	"slices"
 )
 
 // maxSlips is how many digits may differ between a MAC and a mistyped copy.
 // Two covers a swapped pair, and the other ports of the same card.
 const maxSlips = 2
+
+// Suspects are the rows whose MAC may be mistyped, since nothing has been heard from it.
+type Suspects []Row
+
+// Without returns the rows that are still suspect after event. It leaves s as it is.
+func (s Suspects) Without(event Event) Suspects {
+	isAboutIt := func(row Row) bool { return slices.Equal(row.MAC, event.MAC) }
+	if !event.provesItsMAC() || !slices.ContainsFunc(s, isAboutIt) {
+		return s
+	}
+	return slices.DeleteFunc(slices.Clone(s), isAboutIt)
+}
+
+// provesItsMAC is false of what Ingot also says of a machine that stays silent.
+func (e Event) provesItsMAC() bool {
+	if e.Machine == "" || e.Stage == "" || e.Stage == Power {
+		return false
+	}
+	return e.Kind == Reached || e.Kind == Offered
+}
 
 // DescribeStranger rewrites the news that an unlisted MAC wants to netboot, and names the row that may
 // be that MAC mistyped. It returns any other event as it is.

@@ -33,10 +33,10 @@ type Row struct {
 // Tracker is the Recorder that all services share. It drops repeats, explains
 // stalls, and passes the result on.
 type Tracker struct {
-	rows  []Row
 	queue chan Event
 
-	mu sync.Mutex
+	mu       sync.Mutex
+	suspects Suspects
 	// journeys is keyed by MachineID.
 	journeys map[string]*journey
 	passedOn map[repeat]time.Time
@@ -53,7 +53,7 @@ type repeat struct {
 // NewTracker returns a Tracker that compares unlisted MACs with rows.
 func NewTracker(rows []Row) *Tracker {
 	return &Tracker{
-		rows: rows, queue: make(chan Event, queueLength),
+		suspects: rows, queue: make(chan Event, queueLength),
 		journeys: map[string]*journey{}, passedOn: map[repeat]time.Time{},
 	}
 }
@@ -109,9 +109,11 @@ func (t *Tracker) Forget(machine string) {
 // Record takes an event. It never blocks. A machine that begins to netboot unasked
 // is held to each stage's patience until its agent has called.
 func (t *Tracker) Record(event Event) {
-	event = DescribeStranger(stamped(event), t.rows)
+	event = stamped(event)
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	t.suspects = t.suspects.Without(event)
+	event = DescribeStranger(event, t.suspects)
 	j := t.journeys[event.MachineID()]
 	underWay := j != nil && j.waiting() != nil
 	switch {

@@ -156,6 +156,16 @@ func TestAnUnlistedMACIsComparedWithTheRows(t *testing.T) {
 	}
 }
 
+func TestARowThatWasHeardIsNotBlamed(t *testing.T) {
+	inBubble(t, func(t *testing.T, w *watch) {
+		stranger := Event{MAC: net.HardwareAddr{2, 0, 0x5e, 0x10, 0, 0x0b}, Stage: DHCP, Kind: Warning}
+		w.play(at(Power, Reached), stranger, at(DHCP, Offered), stranger)
+		if got := w.of(Warning); len(got) != 2 || got[0].Advice == nil || got[1].Advice != nil {
+			t.Errorf("got %+v, want advice only before the row's machine has asked", got)
+		}
+	})
+}
+
 // A process that follows the journal knows of the loader's start only by this.
 func TestIPXEsRequestIsNoRepeatOfTheFirmwares(t *testing.T) {
 	inBubble(t, func(t *testing.T, w *watch) {
