@@ -13,7 +13,9 @@ import (
 // Layout is the columns and the separator of one hardware.csv, for writing a row that fits it.
 type Layout struct {
 	// Header is the file's own.
-	Header    string
+	Header string
+	// Unwritten is set if no file has this header, so that a row is of use only together with it.
+	Unwritten bool
 	separator rune
 	columns   []string
 }
@@ -28,11 +30,11 @@ func ReadLayout(path string) Layout {
 	separator, line := findHeader(text)
 	if line == 0 {
 		columns := append(slices.Clone(requiredColumns), colArch)
-		return Layout{strings.Join(columns, ","), ',', columns}
+		return Layout{Header: strings.Join(columns, ","), Unwritten: true, separator: ',', columns: columns}
 	}
 	t := &table{path: path}
 	t.read(text)
-	return Layout{strings.Split(text, "\n")[line-1], separator, t.columns}
+	return Layout{Header: strings.Split(text, "\n")[line-1], separator: separator, columns: t.columns}
 }
 
 // Draft returns a row with m's name, MAC, architecture and network, and the columns

@@ -96,6 +96,7 @@ func (b *Board) Record(event timeline.Event) {
 func (b *Board) note(event timeline.Event) *machine {
 	m := b.change(event.MachineID())
 	m.note(event)
+	b.strangers.noteHeard(event, b.revision)
 	m.trimLog(min(machineLogBytes, allLogBytes/len(b.machines)))
 	return m
 }
@@ -125,7 +126,7 @@ func (b *Board) end(outcome error) {
 	case errors.Is(outcome, context.Canceled):
 		b.ending = &ending{How: "stopped"}
 	default:
-		b.ending = &ending{How: "failed", Why: timeline.Printable(outcome.Error())}
+		b.ending = &ending{How: "failed", Why: plain(outcome.Error())}
 	}
 	close(b.ended)
 }

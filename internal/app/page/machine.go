@@ -145,9 +145,10 @@ func (m *machine) summarize() summary {
 }
 
 func entryOf(event timeline.Event) entry {
+	event.Detail = timeline.WithoutEscapes(event.Detail)
 	e := entry{At: event.At.UnixMilli(), Stage: event.Stage, Kind: event.Kind, Text: timeline.Detail(event)}
 	for _, advice := range event.Advice {
-		e.Advice = append(e.Advice, timeline.Printable(advice))
+		e.Advice = append(e.Advice, plain(advice))
 	}
 	return e
 }
@@ -155,9 +156,11 @@ func entryOf(event timeline.Event) entry {
 func (e entry) size() int { return entryBytes + len(e.Text) + len(strings.Join(e.Advice, "")) }
 
 func brief(text string) string {
-	line, _, _ := strings.Cut(text, "\n")
-	return timeline.Printable(fmt.Sprintf("%.*s", briefRunes, line))
+	line, _, _ := strings.Cut(plain(text), "\n")
+	return fmt.Sprintf("%.*s", briefRunes, line)
 }
+
+func plain(text string) string { return timeline.Printable(timeline.WithoutEscapes(text)) }
 
 // last returns up to n items from the end.
 func last[S ~[]E, E any](items S, n int) S { return items[max(0, len(items)-n):] }

@@ -20,6 +20,7 @@ import (
 	"github.com/ingot/ingot/internal/app/preflight/holders"
 	"github.com/ingot/ingot/internal/base/connlimit"
 	"github.com/ingot/ingot/internal/machine/journal"
+	"github.com/ingot/ingot/internal/machine/timeline"
 )
 
 // farewellTime is how long open pages get to hear how the run has ended.
@@ -59,6 +60,8 @@ func Open(options Options) (*Page, error) {
 		board.List(machine.Hardware())
 		// A row knows nothing of the store, so the phase waits for the stored Hardware.
 		board.machines[machine.Hostname].Phase = ""
+		row := timeline.Row{Name: machine.Hostname, MAC: machine.MAC, Line: machine.Line}
+		board.strangers.suspects = append(board.strangers.suspects, row)
 	}
 	board.recall(options.History)
 	p := &Page{

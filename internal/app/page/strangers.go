@@ -21,6 +21,10 @@ type strangers struct {
 	revision uint64
 	// heard has the last event of each, in the order in which they first asked.
 	heard []timeline.Event
+	// overflowed is set once one of them has had to make room.
+	overflowed bool
+	// suspects are compared anew for each update, since a row that was blamed may be heard from later.
+	suspects timeline.Suspects
 	// network is what all listed machines have in common: nil before the first, and empty if they differ.
 	network *hardware.Machine
 }
@@ -33,9 +37,16 @@ func (s *strangers) note(event timeline.Event, revision uint64) {
 	if i := s.find(event.MAC); i >= 0 {
 		s.heard[i] = event
 	} else {
+		s.overflowed = s.overflowed || len(s.heard) == maxStrangers
 		s.heard = append(last(s.heard, maxStrangers-1), event)
 	}
 	s.revision = revision
+}
+
+func (s *strangers) noteHeard(event timeline.Event, revision uint64) {
+	if left := s.suspects.Without(event); len(left) < len(s.suspects) {
+		s.suspects, s.revision = left, revision
+	}
 }
 
 func (s *strangers) noteListed(nic nic.NIC, revision uint64) {
@@ -53,11 +64,12 @@ func (s *strangers) noteListed(nic nic.NIC, revision uint64) {
 }
 
 func (s *strangers) drafts() *strangerList {
-	list := &strangerList{Header: s.layout.Header, Rows: []stranger{}}
+	list := &strangerList{Header: s.layout.Header, NoFile: s.layout.Unwritten, More: s.overflowed, Rows: []stranger{}}
 	for _, event := range s.heard {
 		draft := *cmp.Or(s.network, &hardware.Machine{})
 		draft.Hostname, draft.MAC, draft.Arch = fmt.Sprintf("node-%x", []byte(last(event.MAC, 3))), event.MAC, event.Arch.Kernel()
-		row := stranger{entry: entryOf(event), MAC: event.MAC.String(), Arch: event.Arch.Name()}
+		described := timeline.DescribeStranger(event, s.suspects)
+		row := stranger{entry: entryOf(described), MAC: event.MAC.String(), Arch: event.Arch.Name()}
 		row.Row, list.Blanks = s.layout.Draft(draft)
 		list.Rows = append(list.Rows, row)
 	}

@@ -78,6 +78,10 @@ type strangerList struct {
 	Header string     `json:"header"`
 	Blanks []string   `json:"blanks"`
 	Rows   []stranger `json:"rows"`
+	// NoFile means that the rows are to start a file, and so need the header.
+	NoFile bool `json:"noFile,omitempty"`
+	// More means that others have asked, whose rows are gone.
+	More bool `json:"more,omitempty"`
 }
 
 type stranger struct {

@@ -2,6 +2,7 @@
 
 import { $, element, setText, sync } from './dom.js';
 import { run } from './run.js';
+import { isNamed, matches, wordsOf } from './search.js';
 import { awaited, count, length, newsOf, placeOf, stages, troubles } from './words.js';
 
 // maxRows keeps the document quick. The counts and the search cover all machines.
@@ -11,7 +12,17 @@ const collator = new Intl.Collator('en', { numeric: true });
 
 const list = $('#machines');
 const search = $('#search');
-let filter = 'all';
+// The search and the filter outlast a reload. The path tells this run from an earlier one on the same port.
+const kept = JSON.parse(sessionStorage.getItem(location.pathname)) ?? { text: '', filter: 'all' };
+let filter = kept.filter;
+search.value = kept.text;
+
+function narrowDown(text, stage) {
+  if (search.value !== text) search.value = text;
+  filter = stage;
+  sessionStorage.setItem(location.pathname, JSON.stringify({ text, filter }));
+  showFleet();
+}
 
 export const linkTo = (name) => `#/${encodeURIComponent(name)}`;
 export const inTrouble = (machine) => troubles.includes(machine.state);
@@ -22,26 +33,21 @@ const passes = (machine, wanted) => wanted === 'all' || (wanted === 'trouble' ? 
 export function showFleet() {
   const all = [...run.machines.values()];
   showCounts(all);
-  const words = search.value.toLowerCase().split(/\s+/).filter(Boolean);
+  const words = wordsOf(search.value);
   const found = all.filter((machine) => passes(machine, filter) && matches(machine, words));
-  found.sort((a, b) => rank(a) - rank(b) || collator.compare(a.name, b.name));
+  const named = new Set(found.filter((machine) => isNamed(machine, words)));
+  found.sort((a, b) => named.has(b) - named.has(a) || rank(a) - rank(b) || collator.compare(a.name, b.name));
 
-  const focused = document.activeElement;
+  const focused = list.contains(document.activeElement) ? document.activeElement : null;
   // Taking out the few rows that change their rank spares moving all that they pass.
   for (const row of [...list.children]) {
     if (row.machine && run.machines.has(row.key) && rank(row.machine) !== rank(run.machines.get(row.key))) row.remove();
   }
   const tabStop = found.slice(0, maxRows).find(({ name }) => name === run.watched) ?? found[0];
   sync(list, found.slice(0, maxRows), { key: ({ name }) => name, create: newRow, update: (row, machine) => fillRow(row, machine, machine === tabStop) });
-  if (!focused.isConnected) rowOf(focused.key)?.focus({ preventScroll: true });
+  // A row loses the focus even if it is only moved.
+  if (focused && focused !== document.activeElement) focusRow(focused.key, { preventScroll: true });
   setText($('#shortfall'), shortfall(all.length, found.length));
-}
-
-function matches(machine, words) {
-  if (words.length === 0) return true;
-  const { name, phase, hostname, mac = '', address, state, news } = machine;
-  const text = [name, phase, hostname, mac, mac.replaceAll(':', '-'), mac.replaceAll(':', ''), address, state, news].join(' ').toLowerCase();
-  return words.every((word) => text.includes(word));
 }
 
 function shortfall(all, found) {
@@ -55,10 +61,7 @@ function showCounts(all) {
     create(name) {
       const button = element('button', name, element('b'), element('span', '', name));
       if (name in awaited) button.title = `Waiting for ${awaited[name]}`;
-      button.onclick = () => {
-        filter = filter === name ? 'all' : name;
-        showFleet();
-      };
+      button.onclick = () => narrowDown(search.value, filter === name ? 'all' : name);
       return button;
     },
     update(button, name) {
@@ -104,6 +107,9 @@ function fillRow(row, machine, isTabStop) {
 
 export const rowOf = (name) => [...list.children].find((row) => row.key === name);
 
+// focusRow makes do with another row if that one is not listed.
+export const focusRow = (name, options) => (rowOf(name) ?? list.firstElementChild ?? search).focus(options);
+
 function choose(row) {
   if (!row) return;
   row.focus();
@@ -113,7 +119,18 @@ function choose(row) {
 
 export const isNarrow = () => getComputedStyle($('main')).display === 'block';
 
-search.oninput = showFleet;
+// back undoes what the user sees: a narrow window shows a chosen machine in place of the search.
+function back() {
+  const hidesList = run.watched && isNarrow();
+  if (hidesList || (!search.value && filter === 'all')) {
+    location.hash = linkTo('');
+    return;
+  }
+  narrowDown('', 'all');
+  if (list.contains(document.activeElement)) document.activeElement.scrollIntoView({ block: 'nearest' });
+}
+
+search.oninput = () => narrowDown(search.value, filter);
 
 document.onkeydown = (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey) return;
@@ -121,11 +138,8 @@ document.onkeydown = (event) => {
   const row = list.contains(target) ? target : null;
   if (key === '/' && target !== search) {
     search.select();
-  } else if (key === 'Escape' && (search.value || filter !== 'all')) {
-    [search.value, filter] = ['', 'all'];
-    showFleet();
   } else if (key === 'Escape') {
-    location.hash = linkTo('');
+    back();
   } else if (target === search && (key === 'ArrowDown' || key === 'Enter')) {
     choose(list.firstElementChild);
   } else if (target === document.body && (key === 'ArrowDown' || key === 'ArrowUp') && !isNarrow()) {

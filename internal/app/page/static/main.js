@@ -2,7 +2,7 @@
 
 import { showDetail } from './detail.js';
 import { $, setProse, setText } from './dom.js';
-import { inTrouble, isNarrow, linkTo, rowOf, showFleet } from './fleet.js';
+import { focusRow, inTrouble, isNarrow, linkTo, rowOf, showFleet } from './fleet.js';
 import { changes, run, watch } from './run.js';
 import { showStrangers } from './strangers.js';
 import { clock, newsOf } from './words.js';
@@ -49,7 +49,10 @@ function followLink() {
   // Unlike decodeURIComponent, this takes a link that has been cut short.
   watch(new URLSearchParams(`name=${location.hash.slice(2)}`).get('name'));
   show();
-  if (last && !run.watched && isNarrow()) rowOf(last)?.focus();
+  // The focus must not stay behind in what has just been hidden or replaced.
+  const stays = $('#fleet').contains(document.activeElement) || $('#stages').contains(document.activeElement);
+  if (last && !run.watched && !stays) focusRow(last);
+  if (!last && run.watched && isNarrow()) $('#back').focus({ preventScroll: true });
 }
 
 function arrive() {

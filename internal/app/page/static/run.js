@@ -1,8 +1,12 @@
 // What is known of the run, kept up to date from Ingot.
 
+import { takeTurns } from './turns.js';
+
 const retryPause = 2000;
 // Ingot sends something every few seconds, even when nothing happens.
 const silenceLimit = 20_000;
+// keptDetails is for how many machines the page keeps what it was sent, to show without a connection.
+const keptDetails = 100;
 
 export const run = {
   // connection is connecting, live, lost, or how the run has ended: finished, stopped or failed.
@@ -25,13 +29,13 @@ export const changes = new EventTarget();
 let source, timer, heardHere;
 let heardAt = 0;
 let revision = 0;
+let hasTurn = false;
 
 export function watch(name) {
   run.watched = name;
   if (run.ended) return;
-  for (const known of run.details.keys()) if (known !== name) run.details.delete(known);
   // The pause is for a key that is held down.
-  connectIn(source ? 80 : 0);
+  if (hasTurn) connectIn(source ? 80 : 0);
 }
 
 function disconnect() {
@@ -45,7 +49,6 @@ function connectIn(pause) {
 }
 
 function connect() {
-  tabs.postMessage('connecting');
   source = new EventSource(`updates?${new URLSearchParams({ machine: run.watched, since: revision })}`);
   source.onerror = lose;
   source.onmessage = ({ data }) => apply(JSON.parse(data));
@@ -73,15 +76,32 @@ function apply(update) {
     const first = details.logged - (details.log?.length ?? 0);
     const older = run.details.get(details.name)?.log.filter(({ number }) => number >= details.dropped && number < first) ?? [];
     const newer = details.log?.map((entry, i) => ({ ...entry, number: first + i })) ?? [];
-    run.details.set(details.name, { ...details, log: older.concat(newer) });
+    const summary = run.machines.get(details.name);
+    // A Map keeps the order of first insertion, and the oldest are to go first.
+    run.details.delete(details.name);
+    run.details.set(details.name, { ...details, log: older.concat(newer), summary, at: update.now });
   }
-  if (run.ended) disconnect();
+  for (const name of [...run.details.keys()].slice(0, -keptDetails)) run.details.delete(name);
+  if (run.ended) {
+    disconnect();
+    const { now, watched, ...known } = run;
+    tabs.postMessage({ known, at: heardAt });
+  }
   changes.dispatchEvent(new Event('change'));
 }
 
-// A browser opens only six connections to one server, so a hidden tab gives way to a newer one.
+// A tab that waited for its turn learns of the end from one that heard it, since Ingot is gone by then.
 const tabs = new BroadcastChannel(location.pathname);
-tabs.onmessage = () => document.hidden && disconnect();
-document.addEventListener('visibilitychange', () => {
-  if (!document.hidden && !run.ended) connectIn(0);
+tabs.onmessage = ({ data: { known, at } }) => {
+  if (run.ended) return;
+  disconnect();
+  heardAt = at;
+  Object.assign(run, known, { details: new Map([...run.details, ...known.details]) });
+  changes.dispatchEvent(new Event('change'));
+};
+
+takeTurns((mayConnect) => {
+  hasTurn = mayConnect;
+  if (hasTurn && !run.ended) connectIn(0);
+  else disconnect();
 });
