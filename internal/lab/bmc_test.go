@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/ingot/ingot/internal/lab/virtual"
 )
 
 func TestABMCKeepsItsCertificateAndTheLabVouchesForIt(t *testing.T) {
@@ -39,6 +41,20 @@ func TestABMCKeepsItsCertificateAndTheLabVouchesForIt(t *testing.T) {
 	must(t, Down(dir))
 	if _, err := os.Stat(dir); err == nil {
 		t.Errorf("%s is left", dir)
+	}
+}
+
+func TestABMCHasTheTraitsOfItsSpec(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "lab")
+	t.Cleanup(func() { _ = Down(dir) })
+	old := &BMC{Traits: []virtual.Trait{virtual.RSAKeyExchange}}
+	l, err := Start(t.Context(), dir, self(t), Spec{Tethered: true, Machines: []Machine{{Name: "a", Firmware: BIOS, BMC: old}}})
+	must(t, err)
+	defer l.Close()
+	// Go offers no RSA key exchange unless it is told to.
+	text, err := l.Command(t.Context(), self(t), "fingerprint", l.Spec().Machines[0].BMC.endpoint().String()).CombinedOutput()
+	if err == nil || !strings.Contains(string(text), "handshake failure") {
+		t.Errorf("got %v and %q, want no cipher suite in common", err, text)
 	}
 }
 
