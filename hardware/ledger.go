@@ -89,7 +89,8 @@ func (l *ledger) add(r row, m Machine) {
 	}
 	if m.BMC != nil {
 		if earlier := l.claimBMC(m.BMC, r.line); earlier != 0 {
-			r.fail(colBMCAddress, r.cells.BMCAddress, both(earlier, "BMC"), "give each machine its own BMC's address, or its own System's URL")
+			r.fail(colBMCAddress, r.cells.BMCAddress, both(earlier, "BMC"),
+				"give each machine its own BMC's address, or its own System's URL")
 		}
 		bmcIP, _ := netip.ParseAddr(m.BMC.Host) // A name gives the zero Addr.
 		claim(l.bmcIPs, bmcIP, r.line)

@@ -76,7 +76,8 @@ func New(machine Machine, uefi bool, username, password string, traits ...Trait)
 	systems := []object{link(systemPath)}
 	if b.has(GPUBoard) {
 		systems = slices.Insert(systems, 0, link(boardPath))
-		routes.HandleFunc("GET "+boardPath, b.guard(fixed(object{"@odata.id": boardPath, "Id": "GPU_Board", "PowerState": "On"})))
+		board := object{"@odata.id": boardPath, "Id": "GPU_Board", "PowerState": "On"}
+		routes.HandleFunc("GET "+boardPath, b.guard(fixed(board)))
 	}
 	if b.has(BootInSettings) {
 		routes.HandleFunc("GET "+settingsPath, b.guard(b.describeSettings))

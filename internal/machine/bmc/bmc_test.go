@@ -94,11 +94,17 @@ func TestEachFaultHasItsOwnMessage(t *testing.T) {
 		"is busy":              {answers("UserName", 503, ""), Busy, "is not ready for a request"},
 		"forbids the login":    {answers("UserName", 403, ""), LoginRefused, "refused the login"},
 		"locks the account":    {answers("UserName", 403, `{"error":{"message":"Locked. Try again later."}}`), LoginRefused, "refused the login"},
-		"refuses as an iLO":    {answers("UserName", 400, `{"error":{"@Message.ExtendedInfo":[{"MessageId":"iLO.2.14.UnauthorizedLoginAttempt"}]}}`), LoginRefused, "refused the login"},
-		"has no licence":       {answers("UserName", 403, `{"error":{"@Message.ExtendedInfo":{"MessageId":"Base.1.0.OemLicenseNotPassed"}}}`), Unsupported, "lacks a licence"},
-		"is a printer":         {answers("GET", 200, "<html>"), Unreachable, "a web server without Redfish"},
-		"never ends":           {answers("GET", 200, `{"Name":"`+strings.Repeat("x", maxAnswer)+`","RedfishVersion":"1"}`), Unreachable, "without Redfish"},
-		"has two systems":      {answers("GET /redfish/v1/Systems ", 200, `{"Members@odata.count":2,"Members":[{"@odata.id":"/redfish/v1/Systems/1"},{"@odata.id":"/redfish/v1/Systems/1?b"}]}`), Unsupported, "systemName"},
+		"refuses as an iLO": {
+			answers("UserName", 400, `{"error":{"@Message.ExtendedInfo":[{"MessageId":"iLO.2.14.UnauthorizedLoginAttempt"}]}}`),
+			LoginRefused, "refused the login",
+		},
+		"has no licence": {
+			answers("UserName", 403, `{"error":{"@Message.ExtendedInfo":{"MessageId":"Base.1.0.OemLicenseNotPassed"}}}`),
+			Unsupported, "lacks a licence",
+		},
+		"is a printer":    {answers("GET", 200, "<html>"), Unreachable, "a web server without Redfish"},
+		"never ends":      {answers("GET", 200, `{"Name":"`+strings.Repeat("x", maxAnswer)+`","RedfishVersion":"1"}`), Unreachable, "without Redfish"},
+		"has two systems": {answers("GET /redfish/v1/Systems ", 200, `{"Members@odata.count":2,"Members":[{"@odata.id":"/redfish/v1/Systems/1"},{"@odata.id":"/redfish/v1/Systems/1?b"}]}`), Unsupported, "systemName"},
 		"redirects the login": {func(w http.ResponseWriter, r *http.Request, _ string) bool {
 			if r.Method == http.MethodPost {
 				http.Redirect(w, r, fmt.Sprintf("https://127.0.0.1:%d%s", elsewhere.port, r.URL.Path), http.StatusTemporaryRedirect)

@@ -35,7 +35,9 @@ var ipmiControls = map[bmcv1.PowerAction]chassis.ChassisControl{
 }
 
 // ipmiNotYet are the answers that put a request off. The last is "not supported in the present state".
-var ipmiNotYet = []types.CompletionCode{types.CodeNodeBusy, types.CodeCannotProvideResponseBMCInitialize, types.CodeNotSupported}
+var ipmiNotYet = []types.CompletionCode{
+	types.CodeNodeBusy, types.CodeCannotProvideResponseBMCInitialize, types.CodeNotSupported,
+}
 
 type ipmiSession struct {
 	bmc    BMC

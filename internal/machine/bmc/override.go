@@ -41,7 +41,9 @@ func (b BMC) setOverride(ctx context.Context, config bmcv1.BootDeviceConfig) (he
 }
 
 // confirmOverride waits until read returns what config asks for.
-func (b BMC) confirmOverride(ctx context.Context, config bmcv1.BootDeviceConfig, read func() (override, error)) (held override, err error) {
+func (b BMC) confirmOverride(
+	ctx context.Context, config bmcv1.BootDeviceConfig, read func() (override, error),
+) (held override, err error) {
 	done, err := b.readBack(ctx, b.patience.override, func() (done bool, err error) {
 		held, err = read()
 		return err == nil && held.satisfies(config), err

@@ -99,7 +99,8 @@ func (s *redfishSession) confirmBoot(ctx context.Context, path string, config bm
 	mode := bootOf(config).Mode
 	if err == nil && s.system.Boot.Mode == mode && cmp.Or(now.Boot.Mode, mode) != mode {
 		err = s.bmc.fail(RequestIgnored,
-			fmt.Sprintf("accepted the boot override, but changed its mode from %s to %s", mode, s.bmc.quote(now.Boot.Mode)), overrideFix)
+			fmt.Sprintf("accepted the boot override, but changed its mode from %s to %s", mode, s.bmc.quote(now.Boot.Mode)),
+			overrideFix)
 	}
 	return held, err
 }

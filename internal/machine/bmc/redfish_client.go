@@ -130,7 +130,9 @@ func (c *redfishClient) patch(ctx context.Context, path string, change any, etag
 }
 
 // send returns a *refusal for an answer that is no success.
-func (c *redfishClient) send(ctx context.Context, method, path string, content any, ifMatch string) (http.Header, []byte, error) {
+func (c *redfishClient) send(
+	ctx context.Context, method, path string, content any, ifMatch string,
+) (http.Header, []byte, error) {
 	request, err := c.newRequest(ctx, method, path, content)
 	if err != nil {
 		return nil, nil, err

@@ -25,8 +25,8 @@ var notYetIDs = []string{
 
 var (
 	// notYetWords are for the vendors who say so under an ID as vague as GeneralError.
-	notYetWords = regexp.MustCompile(
-		`(?i)\b(busy|not (yet )?ready|in progress|in transition|temporarily|(try again|retry) (later|in|after)|(power|current|system) state)\b`)
+	notYetWords = regexp.MustCompile(`(?i)\b(busy|not (yet )?ready|in progress|in transition|temporarily|` +
+		`maximum number of (user )?sessions|(try again|retry) (later|in|after)|(power|current|system) state)\b`)
 	licenceWords = regexp.MustCompile(`(?i)licen[cs]e`)
 )
 

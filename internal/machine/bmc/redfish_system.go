@@ -106,6 +106,7 @@ func (c *redfishClient) noOneSystem(members []link, wanted string) error {
 	}
 	return c.bmc.fail(Unsupported,
 		fmt.Sprintf("has the systems [%s], and %s", c.bmc.quote(strings.Join(names, ", ")), problem),
-		fmt.Sprintf("write the machine's in bmc_ip, as %s://%s%sSystems/NAME, or in providerOptions.redfish.systemName of the Machine",
+		fmt.Sprintf("write the machine's in bmc_ip, as %s://%s%sSystems/NAME, "+
+			"or in providerOptions.redfish.systemName of the Machine",
 			c.endpoint.Scheme, authority(&c.endpoint), redfishRoot))
 }

@@ -81,6 +81,7 @@ func TestEachWayToSayNotYetIsWaitedOut(t *testing.T) {
 		"an iLO in its POST":     answers("PATCH", 400, details("iLO.2.18.UnableToModifyDuringSystemPOST", "")),
 		"in words alone":         answers("PATCH", 400, details("Base.1.0.GeneralError", "A power operation is in progress.")),
 		"RAC0218 under 400":      answers("UserName", 400, details("IDRAC.1.6.RAC0218", "")),
+		"no session, in words":   answers("UserName", 400, details("", "The maximum number of user sessions is reached.")),
 		"no session under 403":   answers("UserName", 403, details("Base.1.0.SessionLimitExceeded", "")),
 		"a BMC that is starting": answers("GET /redfish/v1/ ", 503, "<html>"),
 	} {

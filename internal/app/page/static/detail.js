@@ -40,7 +40,9 @@ function hint(name, machine, details) {
   if (!machine) return 'No machine of this run has that name.';
   if (!machine.since) return 'Nothing has been heard from it. Its timeline starts when it is told to boot, or asks to.';
   if (!details && run.connection !== 'live') return `Ingot no longer answers this page. \`ingot logs ${name}\` shows the timeline.`;
-  if (details?.summary !== machine && run.connection !== 'live') return `The timeline and the log are as they stood at ${clock(details.at)}.`;
+  if (details?.summary !== machine && run.connection !== 'live') {
+    return `The timeline and the log are as they stood at ${clock(details.at)}.`;
+  }
   if (machine.state !== 'busy') return '';
   // The news of this stage may be what the user has to do.
   return machine.stage === 'power' ? `Waiting for the machine to start: ${machine.news}.` : `Waiting for ${awaited[placeOf(machine)]}.`;

@@ -38,7 +38,8 @@ export function showStrangers() {
 function help({ blanks, noFile }) {
   const columns = and.format(blanks.map((column) => `\`${column}\``));
   if (!noFile) return `To list one, add its row to hardware.csv, fill in ${columns}, and run the command again.`;
-  return `To list one, save its row with the header as hardware.csv, fill in ${columns}, and run the command again with \`--hardware-csv\`.`;
+  return `To list one, save its row with the header as hardware.csv, fill in ${columns}, ` +
+    'and run the command again with `--hardware-csv`.';
 }
 
 async function copy(button, rows, shown) {
