@@ -47,7 +47,7 @@ func TestThePageFollowsARunAndItsResumption(t *testing.T) {
 	// The loader's patience runs out meanwhile.
 	s.run("ip", "link", "set", lab.Interface, "address", "02:00:5e:10:00:07")
 	_ = s.udhcpc(asFirmware()...).Run() // It gets no answer.
-	b.see("#drafts li", "02:00:5e:10:00:07", "differs by one digit from "+nodeMAC, "is mistyped")
+	b.see("#drafts li", "02:00:5e:10:00:07")
 	b.click("#drafts button")
 	b.see("#drafts button", "Copied")
 	b.find("")

@@ -17,6 +17,7 @@ import (
 
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
 	"github.com/ingot/ingot/internal/base/redact"
+	"github.com/ingot/ingot/internal/machine/timeline"
 	"github.com/ingot/ingot/workflows/internal/protocol"
 )
 
@@ -143,7 +144,7 @@ func (s session) presentable(text string) string {
 	if text == "" {
 		return ""
 	}
-	text = redact.Values(text, redact.Mark, minEchoedValue, slices.Collect(maps.Values(s.hidden))...)
+	text = redact.Values(timeline.WithoutEscapes(text), redact.Mark, minEchoedValue, slices.Collect(maps.Values(s.hidden))...)
 	text = strings.Map(func(r rune) rune {
 		if unicode.IsControl(r) && r != '\n' && r != '\t' {
 			return -1

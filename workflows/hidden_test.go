@@ -55,7 +55,7 @@ func TestAWholeCommandInOneWordIsHiddenToo(t *testing.T) {
 func TestOutputLosesItsSecretsAndControlCharacters(t *testing.T) {
 	s := session{hidden: hiddenValues{"1 environment DB_PASSWORD": "marker-1"}}
 	got := s.presentable("\x1b[2J\tmarker-1\a\r\n" + strings.Repeat("0f", 32) + "\r\n")
-	if want := "[2J\t(hidden)\n(hidden)\n"; got != want {
+	if want := "\t(hidden)\n(hidden)\n"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }

@@ -60,7 +60,7 @@ type clusterJob = func(context.Context, time.Duration, *ui.Progress) error
 // withPage adds the live page to a job on plan's cluster.
 func withPage(cmd *cobra.Command, plan *app.Plan, job clusterJob) clusterJob {
 	return func(ctx context.Context, timeout time.Duration, progress *ui.Progress) (err error) {
-		_, end, err := openPage(cmd, progress, plan.Location, page.Options{
+		board, end, err := openPage(cmd, progress, plan.Location, page.Options{
 			Title:       cmd.Parent().Name() + " cluster " + plan.Cluster.Name,
 			HardwareCSV: plan.HardwareFile, Machines: plan.Machines,
 		})
@@ -68,6 +68,7 @@ func withPage(cmd *cobra.Command, plan *app.Plan, job clusterJob) clusterJob {
 			return err
 		}
 		defer end(&err)
+		plan.Roster = board
 		return job(ctx, timeout, progress)
 	}
 }

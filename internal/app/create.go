@@ -159,6 +159,6 @@ func (p *Plan) job() job {
 	return job{
 		subject:  p.Cluster.Name,
 		machines: machines,
-		server:   stack.Options{Network: p.Network.Network, HookImagesURL: p.Cluster.HookImagesURL, Machines: p.Machines},
+		server:   stack.Options{Network: p.Network.Network, HookImagesURL: p.Cluster.HookImagesURL, Machines: p.Machines, Roster: p.Roster},
 	}
 }

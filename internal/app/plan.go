@@ -8,6 +8,7 @@ import (
 
 	"github.com/ingot/ingot/hardware"
 	"github.com/ingot/ingot/internal/app/preflight"
+	"github.com/ingot/ingot/internal/app/stack"
 	"github.com/ingot/ingot/internal/base/finding"
 	"github.com/ingot/ingot/internal/cluster"
 	"github.com/ingot/ingot/internal/cluster/addons"
@@ -34,6 +35,8 @@ type Plan struct {
 	// Machines are the rows of hardware.csv.
 	Machines []hardware.Machine
 	Network  preflight.Plan
+	// Roster, if set, is told of all Hardware by a server that the command runs itself.
+	Roster stack.Roster
 
 	seen  snapshot
 	files *input.Inputs

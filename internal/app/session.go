@@ -34,6 +34,8 @@ type session struct {
 	store    client.Client
 	progress *ui.Progress
 	courses  *courses
+	// suspects are the rows that may have a mistyped MAC.
+	suspects timeline.Suspects
 	// own is nil if another process is the server.
 	own *stack.Stack
 }
@@ -74,8 +76,8 @@ func (s Site) attach(ctx context.Context, current *session, rows []hardware.Mach
 	served, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	go func() { stop(s.AwaitServerEnd(served, store)) }()
-	listed := stack.TimelineRows(rows)
-	if err := s.Follow(served, func(entry journal.Entry) { current.relay(entry.Event(), listed) }); err != nil {
+	current.suspects = stack.TimelineRows(rows)
+	if err := s.Follow(served, func(entry journal.Entry) { current.relay(entry.Event()) }); err != nil {
 		return err
 	}
 	if err = work(served); err != nil && served.Err() != nil {
@@ -86,11 +88,12 @@ func (s Site) attach(ctx context.Context, current *session, rows []hardware.Mach
 }
 
 // relay shows what the server has seen, but not of other commands' machines.
-func (s *session) relay(event timeline.Event, rows []timeline.Row) {
+func (s *session) relay(event timeline.Event) {
+	s.suspects = s.suspects.Without(event)
 	switch {
 	case event.Machine == "" && event.MAC != nil:
 		// Only this process has the rows, of which one may be this MAC mistyped.
-		event = timeline.DescribeStranger(event, rows)
+		event = timeline.DescribeStranger(event, s.suspects)
 	case event.Machine != "" && !s.courses.follows(event.Machine):
 		return
 	}

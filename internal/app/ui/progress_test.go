@@ -28,7 +28,7 @@ func TestAPipeGetsPlainLines(t *testing.T) {
 	want := `[00:01] edge-01  power    power on
 [01:02] edge-01  action   write: 2.0 MiB of 100 MiB
 [01:12] edge-01  action   write: 12 MiB of 100 MiB, 1m28s left
-[01:30] edge-01  action   stalled: a [2J
+[01:30] edge-01  action   stalled: a
         b
         1. first
         2. second

@@ -58,5 +58,5 @@ func Printable(text string) string {
 			return ' '
 		}
 		return r
-	}, text)
+	}, WithoutEscapes(text))
 }

@@ -96,7 +96,7 @@ func (t *task) perform(ctx context.Context) error {
 		err = t.writeSeed(ctx)
 	case protocol.ActionWipe:
 		err = t.wipe()
-	case protocol.ActionCommit:
+	case protocol.ActionCommit, protocol.ActionLayer:
 	case protocol.ActionReboot:
 		t.exit = reboot
 	case protocol.ActionPowerOff:

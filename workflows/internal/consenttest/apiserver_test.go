@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -33,7 +34,7 @@ import (
 
 // apiServer puts Kubernetes' HTTP API in front of controller-runtime's fake client.
 type apiServer struct {
-	objects client.WithWatch
+	*cluster
 	address netip.Addr
 }
 
@@ -66,6 +67,8 @@ func (a *apiServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		answer(w, discover(r.URL.Path), nil)
 	case info.Subresource == "portforward":
 		a.forwardPort(w, r)
+	case info.Subresource == "exec":
+		a.exec(w, r, info.Name)
 	case i < 0 || info.Subresource != "":
 		answer(w, nil, apierrors.NewNotFound(schema.GroupResource{Group: info.APIGroup, Resource: info.Resource}, info.Name))
 	default:
@@ -194,6 +197,13 @@ func (c *call) store(ctx context.Context, body []byte) (*unstructured.Unstructur
 		return object, c.objects.Update(ctx, object)
 	}
 	object.SetUID(uuid.NewUUID())
+	// A shell's pod runs at once, and any other has done its work.
+	if phase := corev1.PodSucceeded; c.Resource == "pods" {
+		if strings.HasPrefix(object.GetName(), "ingot-shell-") {
+			phase = corev1.PodRunning
+		}
+		object.Object["status"] = map[string]any{"phase": string(phase)}
+	}
 	return object, c.objects.Create(ctx, object)
 }
 

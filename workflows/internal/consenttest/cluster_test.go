@@ -30,7 +30,13 @@ type cluster struct {
 	objects client.WithWatch
 	// ca and etcdCA come from the control plane's seed.
 	ca, etcdCA tls.Certificate
+	files map[string][]byte
+
+	mu sync.Mutex
+	shells map[string]shell
 }
+
+const pkiFolder = "/etc/kubernetes/pki/"
 
 // startCluster does what `kubeadm init` does.
 func startCluster(userData string) (*cluster, error) {
@@ -38,14 +44,15 @@ func startCluster(userData string) (*cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	const pki = "/etc/kubernetes/pki/"
-	ca, caErr := tls.X509KeyPair(files[pki+"ca.crt"], files[pki+"ca.key"])
-	etcdCA, etcdErr := tls.X509KeyPair(files[pki+"etcd/ca.crt"], files[pki+"etcd/ca.key"])
+	ca, caErr := tls.X509KeyPair(files[pkiFolder+"ca.crt"], files[pkiFolder+"ca.key"])
+	etcdCA, etcdErr := tls.X509KeyPair(files[pkiFolder+"etcd/ca.crt"], files[pkiFolder+"etcd/ca.key"])
 	objects := fake.NewClientBuilder().WithObjects(
 		&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: metav1.NamespaceSystem}},
-		&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: "kubeadm-config"}},
+		&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: "kubeadm-config"}, Data: map[string]string{
+			"ClusterConfiguration": "{apiVersion: kubeadm.k8s.io/v1beta4, kind: ClusterConfiguration, kubernetesVersion: " + kubernetesVersion + "}",
+		}},
 	).Build()
-	return &cluster{objects: objects, ca: ca, etcdCA: etcdCA}, errors.Join(caErr, etcdErr)
+	return &cluster{objects: objects, ca: ca, etcdCA: etcdCA, files: files, shells: map[string]shell{}}, errors.Join(caErr, etcdErr)
 }
 
 // serve answers at the endpoint until ctx ends.
@@ -55,7 +62,7 @@ func (c *cluster) serve(ctx context.Context, m *machine, services *sync.WaitGrou
 	if err := errors.Join(apiErr, etcdErr); err != nil {
 		return err
 	}
-	apiServer := &http.Server{Handler: &apiServer{c.objects, m.site.endpoint()}, ErrorLog: log.New(io.Discard, "", 0)}
+	apiServer := &http.Server{Handler: &apiServer{c, m.site.endpoint()}, ErrorLog: log.New(io.Discard, "", 0)}
 	etcdServer := newEtcd(m.name)
 	// Both return when they are closed.
 	services.Go(func() { _ = apiServer.Serve(api) })
@@ -72,7 +79,7 @@ func (c *cluster) serve(ctx context.Context, m *machine, services *sync.WaitGrou
 func listenTLS(address netip.AddrPort, ca tls.Certificate, name string) (net.Listener, error) {
 	certificate, err := x509.CreateCertificate(rand.Reader, &x509.Certificate{
 		SerialNumber: big.NewInt(1), Subject: pkix.Name{CommonName: name}, IPAddresses: []net.IP{address.Addr().AsSlice()},
-		NotBefore: ca.Leaf.NotBefore, NotAfter: time.Now().AddDate(1, 0, 0),
+		DNSNames: []string{"localhost"}, NotBefore: ca.Leaf.NotBefore, NotAfter: time.Now().AddDate(1, 0, 0),
 	}, ca.Leaf, ca.Leaf.PublicKey, ca.PrivateKey)
 	if err != nil {
 		return nil, err
@@ -116,7 +123,9 @@ func (c *cluster) register(ctx context.Context, m *machine, os *system) (err err
 			err = cmp.Or(err, client.IgnoreAlreadyExists(c.objects.Create(ctx, staticPod(component, m.name))))
 		}
 	}
-	return cmp.Or(err, client.IgnoreAlreadyExists(c.objects.Create(ctx, node)))
+	proxy := staticPod("kube-proxy", m.name)
+	proxy.Labels, proxy.Spec.HostNetwork, proxy.Spec.Containers = nil, true, []corev1.Container{{Image: "kube-proxy"}}
+	return cmp.Or(err, client.IgnoreAlreadyExists(c.objects.Create(ctx, proxy)), client.IgnoreAlreadyExists(c.objects.Create(ctx, node)))
 }
 
 func staticPod(component, node string) *corev1.Pod {

@@ -2,6 +2,7 @@ package consenttest
 
 import (
 	"context"
+	"crypto/sha256"
 	"io"
 	"net"
 	"net/http"
@@ -14,7 +15,7 @@ import (
 	"k8s.io/streaming/pkg/httpstream/spdy"
 )
 
-// etcd is one healthy member. It answers the three questions that KubeadmControlPlane asks.
+// etcd is one healthy member. It answers the three questions that KubeadmControlPlane asks, and gives a snapshot.
 type etcd struct {
 	etcdserverpb.UnimplementedClusterServer
 	etcdserverpb.UnimplementedMaintenanceServer
@@ -40,6 +41,12 @@ func (*etcd) Status(context.Context, *etcdserverpb.StatusRequest) (*etcdserverpb
 
 func (*etcd) Alarm(context.Context, *etcdserverpb.AlarmRequest) (*etcdserverpb.AlarmResponse, error) {
 	return &etcdserverpb.AlarmResponse{}, nil
+}
+
+func (*etcd) Snapshot(_ *etcdserverpb.SnapshotRequest, stream etcdserverpb.Maintenance_SnapshotServer) error {
+	content := make([]byte, 4096)
+	digest := sha256.Sum256(content)
+	return stream.Send(&etcdserverpb.SnapshotResponse{Blob: append(content, digest[:]...)})
 }
 
 // forwardPort is the way by which KubeadmControlPlane reaches etcd, and reads the API server's certificate.

@@ -56,16 +56,17 @@ metadata: {name: worker}
 spec:
   hardwareSelector: {type: worker}
   osImageURL: worker.img
-  users: [{name: %[4]s, sshAuthorizedKeys: [` + sshKey + `]}]
+  preKubeadmCommands: [echo %[4]s]
+  users: [{name: ops, sshAuthorizedKeys: [` + sshKey + `]}]
 `
 
 const sshKey = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIF4bDEgCSl5M0RL5KdURjVIIZmjJeT+N2WD+FjyJRH+A"
 
-func (s *site) writeCluster(workers int) { s.writeClusterWith(workers, "ops") }
+func (s *site) writeCluster(workers int) { s.writeClusterWith(workers, "hello") }
 
-// writeClusterWith also names the workers' user. Another name replaces them.
-func (s *site) writeClusterWith(workers int, user string) {
-	s.write("cluster.yaml", fmt.Sprintf(clusterFile, s.endpoint(), workers, s.address(machineSubnet, 101), user))
+// writeClusterWith also gives a word of the workers' first boot. Another word replaces them.
+func (s *site) writeClusterWith(workers int, word string) {
+	s.write("cluster.yaml", fmt.Sprintf(clusterFile, s.endpoint(), workers, s.address(machineSubnet, 101), word))
 }
 
 func (s *site) writeRows(machines ...*machine) {
