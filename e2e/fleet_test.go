@@ -29,15 +29,7 @@ func newFleetSite(t *testing.T, machines ...lab.Machine) site {
 	return s
 }
 
-func (s site) kubectl(args ...string) *exec.Cmd {
-	return s.command("kubectl", append([]string{"--kubeconfig", "lab/lab-eks-a-cluster.kubeconfig", "--request-timeout=60s"}, args...)...)
-}
 
-// awaitKubectl rides out an API server that an emulated CPU is starving.
-func (s site) awaitKubectl(want string, args ...string) string {
-	s.t.Helper()
-	return eventually(s.t, bootLimit, want, func() *exec.Cmd { return s.kubectl(args...) })
-}
 
 func (s site) apply(manifest string) {
 	s.t.Helper()
@@ -86,9 +78,10 @@ func TestThreeBlankMachinesBecomeOneCluster(t *testing.T) {
 	s := adopt(t, orFatal(lab.Open(t.Context(), dir))(t))
 	s.step("pods reach each other across nodes", func(s site) { s.podsReachEachOther(3) })
 	s.step("a volume outlives its pod", func(s site) { s.dataOutlivesItsPod(2) })
-	s.step("a worker whose settings change is replaced", func(s site) {
+	s.step("a worker whose first boot changes is replaced", func(s site) {
 		// The worker that the smaller count releases is the spare with which the other is replaced.
 		s.edit(labcluster.ClusterFile, "count: 2", "count: 1\n    kubeletConfiguration: {maxPods: 55}")
+		s.edit(labcluster.ClusterFile, "{type: worker}\n", "{type: worker}\n  preKubeadmCommands: [\"true\"]\n")
 		wantAll(s.t, s.upgrade(0, "--yes"), "drain and replace node-2", "erase, as needed, node-3")
 		workers := s.awaitKubectl("node-", "get", "nodes", "-l", "!node-role.kubernetes.io/control-plane", "-o", "jsonpath={.items[*].status.capacity.pods} on {.items[*].metadata.name}")
 		if !strings.HasPrefix(workers, "55 on node-") {

@@ -66,6 +66,9 @@ func TestAClustersWholeLife(t *testing.T) {
 	s.step("a volume outlives its pod", func(s site) { s.dataOutlivesItsPod(2) })
 	s.step("expired certificates are renewed", site.renewsExpiredCertificates)
 	s.step("the volume outlives the renewal", func(s site) { s.dataOutlivesItsPod(3) })
+	if !s.step("its lost state is recovered", site.isRecovered) {
+		return
+	}
 	s.step("it grows and shrinks", site.growsAndShrinks)
 	s.step("the released worker cannot join again", site.releasedWorkerStaysOut)
 	if !s.step("it is deleted when dead", site.isDeleted) {
@@ -78,7 +81,7 @@ func TestAClustersWholeLife(t *testing.T) {
 		template = strings.ReplaceAll(strings.ReplaceAll(template, "{{ .image }}", nodeImage(s.t)), "\n", "\n    ")
 		s.edit(labcluster.ClusterFile, volumePlugin, "  hardwareSelector: {type: cp}\n  templateRef: {kind: TinkerbellTemplateConfig, name: own}\n")
 		s.appendTo(labcluster.ClusterFile, "---\napiVersion: anywhere.eks.amazonaws.com/v1alpha1\nkind: TinkerbellTemplateConfig\nmetadata: {name: own}\nspec:\n  template:\n    "+template)
-		create := s.create()
+		create := s.create("--yes")
 		create.exit(0, clusterLimit)
 		wantAll(s.t, create.text(), "add cloud-init ds config")
 		wantAll(s.t, s.awaitKubectl(" Ready ", "get", "nodes"), "node-2")
@@ -105,17 +108,24 @@ func (s site) renewsExpiredCertificates() {
 	wantAll(s.t, mustRun(s.t, s.command(ingot, "status")), "in 364 days")
 }
 
-func (s site) upgrade(status int, flags ...string) string {
-	s.t.Helper()
-	upgrade := start(s.t, s.command(ingot, append([]string{"upgrade", "cluster", "-f", labcluster.ClusterFile}, flags...)...))
-	upgrade.exit(status, clusterLimit)
-	return upgrade.text()
+
+// The row is given, since only that has the BMC's login.
+func (s site) isRecovered() {
+	mustRun(s.t, s.command("sh", "-ec", "mv lab/lab-eks-a-cluster.kubeconfig admin.kubeconfig; rm -r lab"))
+	before := s.identityThrough("admin.kubeconfig")
+	start(s.t, s.command(ingot, "recover", "cluster", labcluster.Name, "--from", "admin.kubeconfig", "-z", labcluster.HardwareFile)).exit(0, clusterLimit)
+	if after := s.identityThrough("lab/lab-eks-a-cluster.kubeconfig"); after != before {
+		s.t.Errorf("the node is %s, want still %s", after, before)
+	}
+}
+
+func (s site) identityThrough(kubeconfig string) string {
+	return eventually(s.t, bootLimit, " boot ", func() *exec.Cmd {
+		return s.command("kubectl", "--kubeconfig", kubeconfig, "get", "node", node, "-o", "jsonpath={.metadata.uid} boot {.status.nodeInfo.bootID}")
+	})
 }
 
 func (s site) growsAndShrinks() {
-	s.edit(labcluster.ClusterFile, "maxPods: 77", "maxPods: 78")
-	wantAll(s.t, s.upgrade(1), "kubeletConfiguration", "the only control plane node would have to be erased")
-	s.edit(labcluster.ClusterFile, "maxPods: 78", "maxPods: 77")
 
 	s.edit(labcluster.ClusterFile, "count: 0", "count: 1 # workers")
 	wantAll(s.t, s.upgrade(0, "--hardware-csv", "more.csv"), "list the machine node-2", "md-0: grow from 0 to 1")

@@ -35,6 +35,7 @@ func TestOneRowBecomesACluster(t *testing.T) {
 	wantAll(t, mustRun(t, kubectl("get", "nodes", "-o", "wide")), node, " Ready ", " 192.0.2.11 ")
 	resolvesAService(t, kubectl, "before")
 	hasKeptSecretsOutOfItsRecords(t, s)
+	s.changesSettingsInPlace()
 
 	serve := start(t, s.command(ingot, "serve", "--state-dir", stateDir, "--interface", lab.Interface))
 	serve.await("ready, with", commandLimit)
