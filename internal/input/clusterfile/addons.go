@@ -20,7 +20,7 @@ const (
 // AddOns is what is installed into the cluster once it answers.
 type AddOns struct {
 	CNI CNI
-	// Cilium counts only if CNI says so.
+	// Cilium counts only if CNI says so, or does in what AtCreation returns.
 	Cilium Cilium
 	// LocalStorage asks for a default StorageClass on the nodes' own disks.
 	LocalStorage   bool

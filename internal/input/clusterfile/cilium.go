@@ -15,6 +15,8 @@ type Cilium struct {
 	IPv4NativeRoutingCIDR, IPv6NativeRoutingCIDR      netip.Prefix
 	// SharesCNIFolder is cniExclusive: false.
 	SharesCNIFolder bool
+	// SkipUpgrade has Cilium installed when the cluster is made, and leaves the pod network to the user from then on.
+	SkipUpgrade bool
 }
 
 var (
@@ -25,19 +27,17 @@ var (
 func (c *Cluster) readCilium(n node) {
 	fields := n.object(nil, slices.Concat(ciliumSettings, ciliumChartFields, []string{"skipUpgrade"})...)
 	if skip := fields.get("skipUpgrade"); skip.flag() {
-		c.CNI, c.At.CNI = CNINone, skip.place()
-		fields.overrule(slices.Concat(ciliumSettings, ciliumChartFields), "skipUpgrade", "delete one of them")
-		return
+		c.CNI, c.At.CNI, c.Cilium.SkipUpgrade = CNINone, skip.place(), true
 	}
 	c.Cilium.Chart = fields.chartSource("cilium")
 	if values := fields.get("helmValues").helmValues(); len(values) > 0 {
 		c.Cilium.Values = []Values{values}
-		fields.overrule(ciliumSettings, "helmValues", "say it in helmValues, and delete it here")
+		fields.reportOverruled()
 		return
 	}
 	c.Cilium.PolicyEnforcementMode = fields.get("policyEnforcementMode").choice("default", "always", "never")
 	c.Cilium.EgressMasqueradeInterfaces = fields.get("egressMasqueradeInterfaces").text()
-	c.Cilium.DirectRouting = fields.get("routingMode").choice("overlay", "direct") == "direct"
+	c.Cilium.DirectRouting = fields.get("routingMode").choice("default", "overlay", "direct") == "direct"
 	ipv4 := fields.get("ipv4NativeRoutingCIDR")
 	if c.Cilium.DirectRouting && ipv4.blank() {
 		ipv4.fail("is missing, and routingMode: direct needs it", "give the range in which your network routes pods' addresses")
@@ -48,10 +48,22 @@ func (c *Cluster) readCilium(n node) {
 	c.Cilium.SharesCNIFolder = exclusive.yaml != nil && !exclusive.flag()
 }
 
-// overrule reports the named fields, which another makes void.
-func (o object) overrule(names []string, winner, fix string) {
-	for _, name := range names {
-		field, problem := o.get(name), "is ignored, since "+winner+" is set"
+// AtCreation returns the cluster with the pod network that it starts with.
+func (c *Cluster) AtCreation() *Cluster {
+	// A choice of pod network overrides all that the file says of one.
+	if !c.Cilium.SkipUpgrade || c.Choices.CNI != "" {
+		return c
+	}
+	first := *c
+	first.CNI = CNICilium
+	return &first
+}
+
+// reportOverruled reports the settings that helmValues makes void.
+func (o object) reportOverruled() {
+	const problem, fix = "is ignored, since helmValues is set", "say it in helmValues, and delete it here"
+	for _, name := range ciliumSettings {
+		field := o.get(name)
 		switch at := field.placeShowing(""); {
 		case field.yaml == nil:
 		case name == "policyEnforcementMode" && field.yaml.Value != "default" && field.yaml.Value != "never":

@@ -80,7 +80,6 @@ func TestEachFaultGetsOneFinding(t *testing.T) {
 		{inNetwork("cniConfig: {cilium: {policyEnforcementMode: alwa}}"), "use default, always, never"},
 		{inNetwork("cniConfig: {cilium: {policyEnforcementMode: always, helmValues: {a: b}}}"), "less safe"},
 		{inNetwork("cniConfig: {cilium: {cniExclusive: false, helmValues: {a: b}}}"), "warning"},
-		{inNetwork("cniConfig: {cilium: {skipUpgrade: true, routingMode: overlay}}"), "warning"},
 		{inNetwork("cniConfig: {cilium: {routingMode: direct}}"), "ipv4NativeRoutingCIDR: is missing"},
 		{inNetwork("cniConfig: {cilium: {ipv6NativeRoutingCIDR: 10.0.0.0/8}}"), "is not a range"},
 		{inSpec("addOns: {install: [{name: a}]}"), "neither a chart nor a manifest"},

@@ -109,9 +109,11 @@ func (n node) certBundles() map[string]string {
 	for _, item := range n.items() {
 		fields := item.object(nil, "name", "data")
 		nameAt, dataAt := fields.get("name"), fields.get("data")
-		name, data := nameAt.text(), onlyCertificates(dataAt.text())
+		// EKS Anywhere's example has an underscore, which Bottlerocket refuses in a name.
+		name := strings.ReplaceAll(nameAt.text(), "_", "-")
+		data := onlyCertificates(dataAt.text())
 		if _, taken := bundles[name]; taken || !bundleName.MatchString(name) {
-			nameAt.fail("cannot name this bundle", "give each bundle a name of its own, of up to 76 letters, digits and '-'")
+			nameAt.fail("cannot name this bundle", "give each bundle a name of its own, of up to 76 letters, digits, '-' and '_'")
 		}
 		if data == "" {
 			dataAt.report(dataAt.placeShowing("").Error("must hold certificates in PEM, and no key", `write "data: |", and paste the certificates below it with their BEGIN and END lines`))

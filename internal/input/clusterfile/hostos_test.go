@@ -21,7 +21,7 @@ func TestBottlerocketSettingsAreRead(t *testing.T) {
 	server.Close()
 	ca := string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}))
 	got, findings := parse("c.yaml", withHostOS(t, `ntpConfiguration: {servers: [Time.example]},
-    certBundles: [{name: site-ca, data: `+strconv.Quote("# the site's CA\n"+ca)+`}],
+    certBundles: [{name: site_ca, data: `+strconv.Quote("# the site's CA\n"+ca)+`}],
     bottlerocketConfiguration: {
       kubernetes: {maxPods: 50, clusterDNSIPs: [10.96.0.10], cpuCFSQuota: false, eventRecordQPS: 0, kubeReserved: {cpu: 1}},
       kernel: {sysctlSettings: {vm.max_map_count: 262144}},

@@ -151,6 +151,9 @@ func (n node) ociNamespaces() (namespaces []OCINamespace) {
 		}
 		switch {
 		case registry == "":
+		case strings.Contains(registry, "*"):
+			registryAt.report(registryAt.urlPlace().Warning("is a pattern, and nodes mirror only a registry that is named in full, so the item is ignored",
+				"name the registry of one region, or delete the item"))
 		case !isHost(portSuffix.ReplaceAllString(registry, ""), true):
 			registryAt.report(registryAt.urlPlace().Error("is not the name of a registry", fix))
 		case lines[registry] != 0:

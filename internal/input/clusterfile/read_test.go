@@ -49,7 +49,8 @@ func report(findings finding.List) string {
 }
 
 func diffClusters(want, got *Cluster) string {
-	return cmp.Diff(want, got, cmpopts.EquateComparable(netip.Addr{}, netip.Prefix{}), cmpopts.IgnoreTypes(finding.Place{}))
+	return cmp.Diff(want, got, cmpopts.EquateComparable(netip.Addr{}, netip.Prefix{}),
+		cmpopts.IgnoreTypes(finding.Place{}, node{}, []node{}, &reader{}, &Attachments{}), cmpopts.IgnoreFields(Choices{}, "Folder"))
 }
 
 func TestEveryUpstreamFieldIsReadOrReportedOnce(t *testing.T) {

@@ -88,11 +88,10 @@ func (n node) rollout() Rollout {
 		kind.fail("is not a way to upgrade", "write type: RollingUpdate")
 	}
 	limits := block.object(nil, "maxSurge", "maxUnavailable")
-	if len(limits.fields) == 0 {
-		return Rollout{MaxSurge: 1}
-	}
-	surge, surgeOK := limits.get("maxSurge").number(0, 0, maxCount)
 	unavailable, unavailableOK := limits.get("maxUnavailable").number(0, 0, maxCount)
+	// A group that can do without a worker needs no spare machine.
+	usualSurge := max(0, 1-unavailable)
+	surge, surgeOK := limits.get("maxSurge").number(usualSurge, 0, maxCount)
 	if surgeOK && unavailableOK && surge+unavailable == 0 {
 		block.fail("has maxSurge and maxUnavailable both at 0, so no worker could ever be replaced", "write maxSurge: 1 if there is a spare machine, or else maxUnavailable: 1")
 	}

@@ -161,3 +161,29 @@ func TestMirrorReadsTheEnvironment(t *testing.T) {
 		t.Error(diff)
 	}
 }
+
+func TestWhatEKSAnywheresManualGivesWorksOrIsExplained(t *testing.T) {
+	withCilium := func(fields string) string {
+		return edit(t, "    pods:", "    cniConfig: {cilium: {"+fields+"}}\n    pods:")
+	}
+	withMirror := func(fields string) string {
+		return withSpec(t, "registryMirrorConfiguration: {endpoint: 192.0.2.4, "+fields+"}")
+	}
+	for _, test := range []struct{ text, warning string }{
+		{withCilium("routingMode: default"), ""},
+		{withCilium("policyEnforcementMode: default, egressMasqueradeInterfaces: eth+"), ""},
+		{withCilium("skipUpgrade: false"), ""},
+		{withMirror(`port: 443, ociNamespaces: [{registry: public.ecr.aws, namespace: ""}]`), ""},
+		{withMirror(`ociNamespaces: [{registry: 123456789012.dkr.ecr.us-west-2.amazonaws.com, namespace: curated-packages}]`), ""},
+		{withMirror(`ociNamespaces: [{registry: "123456789012.dkr.ecr.*.amazonaws.com", namespace: curated-packages}]`), "is a pattern"},
+		{withSpec(t, "proxyConfiguration: {httpProxy: '192.0.2.3:3218', httpsProxy: '192.0.2.3:3218', noProxy: [localhost, .example.com]}"), ""},
+		{withWorker(t, "upgradeRolloutStrategy: {type: RollingUpdate, rollingUpdate: {maxUnavailable: 0}}"), ""},
+		{withMachine(t, "templateRef: {}"), ""},
+		{withMachine(t, "hostOSConfig: {ntpConfiguration: {servers: [192.0.2.1]}}"), "hostOSConfiguration"},
+	} {
+		_, findings := parse("c.yaml", test.text)
+		if got := report(findings); findings.HasErrors() || (len(findings) == 0) != (test.warning == "") || !strings.Contains(got, test.warning) {
+			t.Errorf("got %s, want the warning %q", got, test.warning)
+		}
+	}
+}
