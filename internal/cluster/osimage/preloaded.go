@@ -84,6 +84,9 @@ func usePreloaded(manifest *layer.Manifest, names []string) bool {
 			byProgram[match[2]] = append(byProgram[match[2]], reference{match[1], match[3]})
 		}
 	}
+	for program, found := range byProgram {
+		byProgram[program] = withoutMovingTags(found)
+	}
 	servers := slices.DeleteFunc(byProgram["kube-apiserver"], func(r reference) bool {
 		version, _, _ := strings.Cut(r.tag, "-")
 		return version != manifest.KubernetesVersion
@@ -109,6 +112,16 @@ func usePreloaded(manifest *layer.Manifest, names []string) bool {
 		manifest.Preloaded = found
 	}
 	return true
+}
+
+// withoutMovingTags drops each tag such as v1.34.2-eks-1-34-latest that stands beside its release's own, v1.34.2-eks-1-34-7.
+func withoutMovingTags(found []reference) []reference {
+	return slices.DeleteFunc(slices.Clone(found), func(r reference) bool {
+		stem, moves := strings.CutSuffix(r.tag, "-latest")
+		return moves && slices.ContainsFunc(found, func(other reference) bool {
+			return other.tag != r.tag && strings.HasPrefix(other.tag, stem+"-")
+		})
+	})
 }
 
 // oneImage accepts one tag, under however many repositories.

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"go.etcd.io/bbolt"
@@ -53,6 +54,19 @@ func TestAVendorsControlPlaneIsFound(t *testing.T) {
 	}
 	if m := ready.Manifest; m.Preloaded != want || m.EtcdImageTag != "v3.5.21-eks-1-34-7" || m.CoreDNSImageTag != "v1.12.1-eks-1-34-7" || said != "" {
 		t.Errorf("got %+v, and it said %q", m, said)
+	}
+}
+
+func TestAMovingTagCountsOnlyAlone(t *testing.T) {
+	var moving []string
+	for _, name := range vendorImages() {
+		moving = append(moving, strings.Replace(name, "-34-7", "-34-latest", 1))
+	}
+	for suffix, names := range map[string][]string{"-eks-1-34-7": append(moving, vendorImages()...), "-eks-1-34-latest": moving} {
+		m := layer.Manifest{KubernetesVersion: "v1.34.2"}
+		if !usePreloaded(&m, names) || m.Preloaded.Version != "v1.34.2"+suffix || m.EtcdImageTag != "v3.5.21"+suffix {
+			t.Errorf("got %+v, want tags that end in %s", m, suffix)
+		}
 	}
 }
 

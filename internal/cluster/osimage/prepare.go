@@ -73,8 +73,8 @@ func (i Image) unread(ctx context.Context, cause error, say Say) (Ready, error) 
 		fmt.Sprintf("if it has kubeadm, give its version with %s; if it is a stock cloud image, run %s and pass %s layer.tar.zst", versionFlag, i.layerCommand(), layerFlag))
 }
 
-const mayNeedInternet = "Ingot did not build this image: unless it holds the control plane's container images under kubeadm's own names, " +
-	"which those built for EKS Anywhere do not, the node needs the internet to pull them"
+const mayNeedInternet = "Ingot found no whole control plane among the image's container images: " +
+	"unless it holds one under kubeadm's own names, the node needs the internet to pull it"
 
 func (i Image) withOwnKubernetes(root packedRoot, family string, say Say) (Ready, error) {
 	manifest := layer.Manifest{OSFamily: family, KubernetesVersion: i.version}
