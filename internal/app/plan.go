@@ -10,7 +10,6 @@ import (
 	"github.com/ingot/ingot/internal/app/preflight"
 	"github.com/ingot/ingot/internal/base/finding"
 	"github.com/ingot/ingot/internal/cluster"
-	"github.com/ingot/ingot/internal/cluster/addons"
 	"github.com/ingot/ingot/internal/input"
 	"github.com/ingot/ingot/internal/input/clusterfile"
 	"github.com/ingot/ingot/internal/store/inventory"
@@ -129,8 +128,7 @@ func (p *Plan) inspect(ctx context.Context) finding.List {
 
 // fetchAddOns attaches the charts and manifests to the cluster file.
 func (p *Plan) fetchAddOns(ctx context.Context) finding.List {
-	_, findings := addons.Fetch(ctx, p.Cluster, p.Host.CacheDir, p.Host.Registries)
-	return findings
+	return p.order.CheckAddOns(ctx, p.Host.Sources())
 }
 
 // changedRow returns the node's row, if its Hardware came from one that is not as the file has it now.

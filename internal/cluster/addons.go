@@ -6,14 +6,51 @@ import (
 	"fmt"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	anywherev1 "github.com/ingot/ingot/api/anywhere/v1alpha1"
+	"github.com/ingot/ingot/internal/base/finding"
 	"github.com/ingot/ingot/internal/cluster/addons"
+	"github.com/ingot/ingot/internal/cluster/nodesettings"
+	"github.com/ingot/ingot/internal/input/clusterfile"
 )
 
 // addOnErrors are those of one attempt. Without the network no node gets Ready, so its failure ends the wait for them.
 type addOnErrors struct{ network, others error }
+
+// fileForAddOns returns the cluster file with the pod network that is Ingot's to install now.
+func (p *Plan) fileForAddOns() *clusterfile.Cluster {
+	if !p.Exists() || meta.IsStatusConditionFalse(p.Object.Status.Conditions, anywherev1.CiliumInstalled) {
+		return p.File.AtCreation()
+	}
+	return p.File
+}
+
+// CheckAddOns attaches the charts and manifests to the cluster file, and looks for the images of Cilium and kube-vip.
+func (p *Plan) CheckAddOns(ctx context.Context, from Sources) finding.List {
+	file := p.fileForAddOns()
+	set, findings := addons.Fetch(ctx, file, from.CacheDir, from.Registries)
+	pulls, more := set.NetworkPulls(ctx, file)
+	if plane := file.ControlPlane; plane.Count > 1 && !plane.SkipLoadBalancer && !p.Initialized() {
+		pulls = append(pulls, addons.Pull{
+			Image: cmp.Or(file.Choices.KubeVIPImage, nodesettings.KubeVIPImage),
+			At:    plane.At.Count,
+			Fix:   "copy kube-vip's image to the mirror, or name another with --kube-vip-image",
+		})
+	}
+	return slices.Concat(findings, more, addons.CheckPulls(ctx, file, from.Registries, p.Inputs.ArchFor(file.ControlPlane.NodeGroup), pulls))
+}
+
+// noteFirstNetwork stores, before a cluster is made, whether it is to get a Cilium that nothing installs later.
+func (r *round) noteFirstNetwork(ctx context.Context, p *Plan) error {
+	meta.RemoveStatusCondition(&r.status.Conditions, anywherev1.CiliumInstalled)
+	if p.File.AtCreation().CNI == p.File.CNI {
+		return nil
+	}
+	r.setCondition(anywherev1.CiliumInstalled, false, anywherev1.ReasonInProgress, "")
+	return r.save(ctx)
+}
 
 // wantsAddOns tells whether the add-ons have yet to be applied since the Cluster changed, or a command asked.
 func (r *round) wantsAddOns() bool {
@@ -39,6 +76,9 @@ func (r *round) keepAddOns(seen *observation) {
 		}
 		return result, result != addOnErrors{}
 	})
+	if isDone && result.network == nil && meta.IsStatusConditionFalse(r.status.Conditions, anywherev1.CiliumInstalled) {
+		r.setCondition(anywherev1.CiliumInstalled, true, "Installed", "")
+	}
 	switch err := cmp.Or(result.network, result.others); {
 	case !isDone:
 		seen.waitFor("the add-ons")

@@ -70,6 +70,9 @@ func (r *round) create(ctx context.Context, p *Plan) (standing, error) {
 	}
 	r.status.CertificatesExpire = nil
 	meta.RemoveStatusCondition(&r.status.Conditions, anywherev1.AddOnsInstalled)
+	if err := r.noteFirstNetwork(ctx, p); err != nil {
+		return standing{}, err
+	}
 	// The Cluster is last, so that its presence in the store stands for the whole.
 	return inProgress("ordering the first machine"), r.add(ctx, cluster)
 }

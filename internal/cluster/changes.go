@@ -12,6 +12,7 @@ import (
 	"github.com/ingot/ingot/internal/base/finding"
 	"github.com/ingot/ingot/internal/cluster/render"
 	"github.com/ingot/ingot/internal/input"
+	"github.com/ingot/ingot/internal/input/clusterfile"
 )
 
 // checkControlPlane reports the changes to the control plane, of which only those to its labels can be made.
@@ -53,6 +54,10 @@ func (g *group) changedSettings() (names []string) {
 	}
 	wanted, stored := g.Origin.Settings, g.stored.template.Spec.Origin.Settings
 	for _, name := range sets.List(sets.KeySet(wanted).Union(sets.KeySet(stored))) {
+		// Only the built-in network is on the nodes' disks, so the user may take Cilium over at any time.
+		if name == render.CNISetting && stored[name] == render.Digest(clusterfile.CNICilium) && wanted[name] == render.Digest(clusterfile.CNINone) {
+			continue
+		}
 		if name == render.ImageSetting && g.image.isOther || name != render.ImageSetting && wanted[name] != stored[name] {
 			names = append(names, name)
 		}

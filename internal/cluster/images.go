@@ -122,7 +122,7 @@ func (p *Plan) checkImage(ctx context.Context, from Sources, g *group) finding.L
 		check = osimage.Unseen
 	}
 	checked, findings := check(ctx, osimage.Request{
-		Cluster:           p.File,
+		Cluster:           p.fileForAddOns(),
 		Group:             g.NodeGroup,
 		KubernetesVersion: p.File.Choices.ImageKubernetesVersion,
 		Layers:            p.File.Choices.KubernetesLayers,
@@ -131,6 +131,9 @@ func (p *Plan) checkImage(ctx context.Context, from Sources, g *group) finding.L
 		Opener:            from.Registries.Opener(registry.Access{Arch: g.image.machineArch}),
 		Elsewhere:         from.Elsewhere,
 	})
+	if !findings.HasErrors() {
+		findings.Add(checked.CheckKernel(ctx, from.Images)...)
+	}
 	g.image.checked, g.image.ready = &checked, checked.Ready
 	return findings
 }

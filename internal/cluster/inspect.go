@@ -89,7 +89,7 @@ func (s *State) Check(file *clusterfile.Cluster) (*input.Inputs, finding.List) {
 // inspect starts again whenever the file, an image or the need for one changes.
 func (r *round) inspect(p *Plan) (inspection, bool) {
 	wantsAddOns := r.wantsAddOns()
-	key := fmt.Sprint(r.Version(), r.attempt(), wantsAddOns)
+	key := fmt.Sprint(r.Version(), r.attempt(), wantsAddOns, p.fileForAddOns().CNI)
 	for _, g := range p.groups {
 		stored := g.stored.template
 		key += fmt.Sprintln(stored.UID, stored.Generation, fileVersion(g.OSImageURL), p.needsImage(g), p.Inputs.ArchFor(g.NodeGroup))
@@ -99,7 +99,7 @@ func (r *round) inspect(p *Plan) (inspection, bool) {
 		learnt.findings = own.Inspect(ctx, sources)
 		if wantsAddOns {
 			var findings finding.List
-			learnt.addOns, findings = addons.Fetch(ctx, own.File, sources.CacheDir, sources.Registries)
+			learnt.addOns, findings = addons.Fetch(ctx, own.fileForAddOns(), sources.CacheDir, sources.Registries)
 			learnt.findings.Add(findings...)
 		}
 		if learnt.findings.HasErrors() {
@@ -138,6 +138,7 @@ func (r *round) pack(p *Plan) error {
 // detached returns a copy whose images a task may work on while the round goes on.
 func (p *Plan) detached() *Plan {
 	own, state := *p, *p.State
+	state.Object = *p.Object.DeepCopy()
 	own.State, own.groups = &state, nil
 	own.consent = *p.consent.DeepCopy()
 	for _, g := range p.groups {

@@ -27,6 +27,8 @@ const (
 	WorkersReady            = "WorkersReady"
 	DefaultCNIConfigured    = "DefaultCNIConfigured"
 	AddOnsInstalled         = "AddOnsInstalled"
+	// CiliumInstalled is only on a cluster that was made with skipUpgrade. Once it is true, Cilium is left alone.
+	CiliumInstalled = "CiliumInstalled"
 	// Reconciled tells whether the spec has been carried out. It stays true while an old node is down.
 	Reconciled = "Reconciled"
 )

@@ -100,7 +100,7 @@ func localPath(source string) string {
 
 // AttachLocal attaches the charts and manifests that are on this host to the cluster, and fetches no other.
 func AttachLocal(ctx context.Context, cluster *clusterfile.Cluster) finding.List {
-	local := *cluster
+	local := *cluster.AtCreation()
 	local.Install = slices.DeleteFunc(slices.Clone(cluster.Install), func(wanted clusterfile.AddOn) bool {
 		return localPath(cmp.Or(wanted.Manifest, wanted.Source)) == ""
 	})

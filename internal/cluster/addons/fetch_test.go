@@ -15,11 +15,15 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/google/go-containerregistry/pkg/name"
 	ociserver "github.com/google/go-containerregistry/pkg/registry"
+	"github.com/google/go-containerregistry/pkg/v1/empty"
+	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
 	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
 	helmregistry "helm.sh/helm/v4/pkg/registry"
 
+	"github.com/ingot/ingot/internal/base/arch"
 	"github.com/ingot/ingot/internal/base/finding"
 	"github.com/ingot/ingot/internal/image/registry"
 	"github.com/ingot/ingot/internal/input/clusterfile"
@@ -203,7 +207,8 @@ func (s *site) secureMirror() string {
 
 func TestAMirrorWithItsOwnCATakesTheLoginOfTheFlag(t *testing.T) {
 	s := newSite(t)
-	spec := []string{install(fromRegistry), "registryMirrorConfiguration: {" + s.secureMirror() + "}"}
+	onlyMirrored := strings.Replace(fromRegistry, "HOST", "127.0.0.1:1", 1)
+	spec := []string{install(onlyMirrored), "registryMirrorConfiguration: {" + s.secureMirror() + "}"}
 	if _, findings := s.fetch(spec...); !strings.Contains(fmt.Sprint(findings), "pass --registry-auth") {
 		t.Fatalf("with no login: got %v", findings)
 	}
@@ -233,6 +238,38 @@ func TestCiliumsValues(t *testing.T) {
 			if !strings.Contains(string(got), want) || len(set.Network) != 1 {
 				t.Errorf("%s gave %v with %s, want %s", fields, set.Network, got, want)
 			}
+		}
+	}
+}
+
+func TestAChartThatTheMirrorLacksComesFromItsRegistry(t *testing.T) {
+	s := newSite(t)
+	bare := httptest.NewServer(ociserver.New(ociserver.Logger(log.New(io.Discard, "", 0))))
+	defer bare.Close()
+	mirror := "registryMirrorConfiguration: {endpoint: '" + bare.URL + "'}"
+	s.mustFetch("clusterNetwork: {cniConfig: {cilium: {chart: 'oci://HOST/charts/greeter', version: 1.2.3}}}", mirror)
+}
+
+func TestTheImagesOfThePodNetworkAreResolved(t *testing.T) {
+	s := newSite(t)
+	host := s.server.Listener.Addr().String()
+	present, err := name.ParseReference(host + "/cilium/agent:v1")
+	must(t, err)
+	must(t, remote.Write(present, empty.Image))
+	for _, test := range []struct{ image, spec, want string }{
+		{host + "/cilium/agent:v1", "", "[]"},
+		{host + "/cilium/agent:v2", "", "error: spec.clusterNetwork.cniConfig.cilium: the nodes could not pull the image " + host + "/cilium/agent:v2"},
+		{"127.0.0.1:1/cilium/agent:v1", "", "warning"},
+		{"127.0.0.1:1/cilium/agent:v1", "registryMirrorConfiguration: {endpoint: 'http://HOST'}", "[]"},
+		{"127.0.0.1:1/cilium/agent:v2", "registryMirrorConfiguration: {endpoint: 'http://HOST'}", "error"},
+		{"localhost/agent:v1", "", "[]"},
+	} {
+		set := s.mustFetch("clusterNetwork: {cniConfig: {cilium: {chart: greeter, helmValues: {podImage: '"+test.image+"'}}}}", test.spec)
+		cluster, _ := clusterfile.ReadFile(s.dir + "/cluster.yaml")
+		pulls, findings := set.NetworkPulls(t.Context(), cluster)
+		findings.Add(CheckPulls(t.Context(), cluster, s.registries, arch.AMD64, pulls)...)
+		if got := fmt.Sprint(findings); len(pulls) != 1 || !strings.Contains(got, test.want) {
+			t.Errorf("%+v: got %v and %s", test, pulls, got)
 		}
 	}
 }

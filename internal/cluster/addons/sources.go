@@ -23,6 +23,7 @@ import (
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
 	helmregistry "helm.sh/helm/v4/pkg/registry"
 
+	"github.com/ingot/ingot/internal/base/arch"
 	"github.com/ingot/ingot/internal/base/redact"
 	"github.com/ingot/ingot/internal/image/registry"
 	"github.com/ingot/ingot/internal/input/clusterfile"
@@ -98,14 +99,9 @@ func (s sources) load(ctx context.Context, wanted clusterfile.Chart) (*chartv2.C
 }
 
 func (s sources) pull(ctx context.Context, reference string) ([]byte, error) {
-	reference, access := s.route(reference)
 	ctx, cancel := context.WithTimeout(ctx, downloadLimit)
 	defer cancel()
-	silence := time.AfterFunc(answerLimit, cancel)
-	artifact, err := s.registries.Image(ctx, reference, "amd64", access)
-	if !silence.Stop() {
-		return nil, fmt.Errorf("%s did not come within %s", reference, answerLimit)
-	}
+	artifact, err := s.resolve(ctx, reference, arch.AMD64)
 	if err != nil {
 		return nil, err
 	}
@@ -129,16 +125,36 @@ func (s sources) pull(ctx context.Context, reference string) ([]byte, error) {
 	return readAll(stream)
 }
 
-// route sends to the cluster file's mirror what the nodes would ask of it.
-func (s sources) route(reference string) (string, registry.Access) {
+// resolve asks as a node's containerd does: the cluster file's mirror first, and then the registry itself.
+// A mirror that was filled for EKS Anywhere has only Amazon's images.
+func (s sources) resolve(ctx context.Context, reference string, machine arch.Arch) (v1.Image, error) {
 	host, rest, _ := strings.Cut(reference, "/")
 	m, replacement := s.mirror, s.mirror.Replacement(host)
 	if m == nil || replacement == host && host != m.Address() {
-		return reference, registry.Access{}
+		return s.ask(ctx, reference, machine, registry.Access{})
 	}
-	return replacement + "/" + rest, registry.Access{
+	found, mirrorErr := s.ask(ctx, replacement+"/"+rest, machine, registry.Access{
 		Username: m.Username, Password: m.Password, SkipVerify: m.InsecureSkipVerify, PlainHTTP: m.PlainHTTP, CACert: m.CACert,
+	})
+	if mirrorErr == nil || host == m.Address() {
+		return found, mirrorErr
 	}
+	found, err := s.ask(ctx, reference, machine, registry.Access{})
+	if err != nil {
+		return nil, fmt.Errorf("%w; and without the mirror, %w", mirrorErr, err)
+	}
+	return found, nil
+}
+
+// ask gives up on a silent registry. The layers of the image can be read for as long as ctx lasts.
+func (s sources) ask(ctx context.Context, reference string, machine arch.Arch, access registry.Access) (v1.Image, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	silence := time.AfterFunc(answerLimit, cancel)
+	found, err := s.registries.Image(ctx, reference, machine.String(), access)
+	if !silence.Stop() {
+		return nil, fmt.Errorf("%s did not come within %s", reference, answerLimit)
+	}
+	return found, err
 }
 
 // downloadListed gets a chart that a repository's index lists.

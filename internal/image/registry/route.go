@@ -125,6 +125,9 @@ func (r *route) RoundTrip(request *http.Request) (*http.Response, error) {
 	return r.toHost.RoundTrip(request)
 }
 
+// ErrNotFound says that a registry has answered, and lacks the image.
+var ErrNotFound = errors.New("not found")
+
 // explain names the flag that mends a failure. It repeats nothing of a
 // registry's answer, which could echo the credentials.
 func (r *route) explain(err error) error {
@@ -146,9 +149,9 @@ func (r *route) explain(err error) error {
 	case denied:
 		return fmt.Errorf("%s refused the login: check the user and password, from --registry-auth or the action, and that they may pull %s", who, r.ref.Context().RepositoryStr())
 	case status == http.StatusNotFound && r.mirrored:
-		return fmt.Errorf("%s is not found: copy the image to the mirror, or check the path in --registry-mirror", r.ref)
+		return fmt.Errorf("%s is %w: copy the image to the mirror, or check the path in --registry-mirror", r.ref, ErrNotFound)
 	case status == http.StatusNotFound:
-		return fmt.Errorf("it is not found on %s: check the name and the tag, or name a registry that has it with --registry-mirror %s=URL", who, r.host())
+		return fmt.Errorf("it is %w on %s: check the name and the tag, or name a registry that has it with --registry-mirror %s=URL", ErrNotFound, who, r.host())
 	case status == http.StatusBadRequest && r.scheme == "http":
 		return fmt.Errorf("%s refuses plain HTTP: write https:// in --registry-mirror", who)
 	case status != 0:

@@ -31,6 +31,14 @@ func Missing(root fs.FS, needs []Need) ([]Need, error) {
 	return needs, nil
 }
 
+// KernelVersions returns those of the kernels whose modules are in root.
+func KernelVersions(root fs.FS) (versions []string) {
+	for _, k := range kernelsOf(root) {
+		versions = append(versions, path.Base(k.dir))
+	}
+	return versions
+}
+
 func kernelsOf(root fs.FS) (kernels []kernel) {
 	// The patterns are well formed, which leaves Glob no error.
 	indexes, _ := fs.Glob(root, "usr/lib/modules/*/modules.dep")
