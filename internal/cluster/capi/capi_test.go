@@ -23,6 +23,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
+	anywherev1 "github.com/ingot/ingot/api/anywhere/v1alpha1"
 	bmcv1 "github.com/ingot/ingot/api/bmc/v1alpha1"
 	infrav1 "github.com/ingot/ingot/api/infrastructure/v1beta1"
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
@@ -47,7 +48,7 @@ func start(t *testing.T) client.Client {
 	ours, oursErr := deploy.CRDs()
 	upstream, upstreamErr := deploy.ClusterAPICRDs()
 	scheme := runtime.NewScheme()
-	must(t, errors.Join(oursErr, upstreamErr,
+	must(t, errors.Join(oursErr, upstreamErr, anywherev1.AddToScheme(scheme),
 		corev1.AddToScheme(scheme), bmcv1.AddToScheme(scheme), tinkv1.AddToScheme(scheme), infrav1.AddToScheme(scheme), capi.AddToScheme(scheme)))
 	hooks := apiserver.NewWebhooks(upstream...)
 	store, err := apiserver.Start(t.Context(), apiserver.Options{Dir: t.TempDir(), CRDs: slices.Concat(ours, upstream), Admission: hooks, Log: zap.NewNop()})
@@ -125,6 +126,27 @@ func TestClusterFromCreationToDeletion(t *testing.T) {
 			t.Errorf("the user data lacks %q", want)
 		}
 	}
+
+	t.Log("a vendor's kubelet holds no worker back")
+	const vendorVersion = "v1.34.1-eks-0a1b2c3"
+	first := machines.Items[0].DeepCopy()
+	first.Status.NodeInfo = &corev1.NodeSystemInfo{KubeletVersion: vendorVersion}
+	must(t, c.Status().Patch(ctx, first, client.MergeFrom(&machines.Items[0])))
+	apiservertest.Eventually(t, func() error {
+		must(t, c.Get(ctx, client.ObjectKeyFromObject(controlPlane), controlPlane))
+		if got := controlPlane.Status.Versions; len(got) != 1 || got[0].Version != vendorVersion {
+			return fmt.Errorf("the control plane has the versions %v, want %s", got, vendorVersion)
+		}
+		return nil
+	})
+	workers := &clusterv1.MachineDeployment{ObjectMeta: metav1.ObjectMeta{Namespace: named.Namespace, Name: "workers"}}
+	workers.Spec.ClusterName = named.Name
+	workers.Spec.Template.Spec = clusterv1.MachineSpec{
+		ClusterName: named.Name, Version: controlPlane.Spec.Version, Bootstrap: clusterv1.Bootstrap{DataSecretName: &bootstrap.Name},
+		InfrastructureRef: controlPlane.Spec.MachineTemplate.Spec.InfrastructureRef,
+	}
+	must(t, c.Create(ctx, workers))
+	awaitCount(t, c, &machines, 2)
 
 	must(t, c.Delete(ctx, cluster))
 	for _, list := range []client.ObjectList{

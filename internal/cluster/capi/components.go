@@ -50,7 +50,7 @@ func core() component {
 					Client: cached, APIReader: live, ClusterCache: w.workloads, RemoteConditionsGracePeriod: conditionsGrace,
 				}).SetupWithManager(ctx, w, options),
 				(&machineset.Reconciler{
-					Client: cached, APIReader: live, ClusterCache: w.workloads, PreflightChecks: sets.New(clusterv1.MachineSetPreflightCheckAll),
+					Client: cached, APIReader: live, ClusterCache: w.workloads, PreflightChecks: sets.New(versionChecks...),
 				}).SetupWithManager(ctx, w, options),
 				(&machinedeployment.Reconciler{Client: cached, APIReader: live}).SetupWithManager(ctx, w, options),
 				(&machinehealthcheck.Reconciler{Client: cached, ClusterCache: w.workloads}).SetupWithManager(ctx, w, options),
@@ -100,4 +100,12 @@ func controlPlane() component {
 			)
 		},
 	}
+}
+
+// versionChecks are all of Cluster API's checks before it adds a worker, but for ControlPlaneIsStable. That takes a
+// kubelet with a vendor's suffix, such as v1.34.1-eks-0a1b2c3, for an upgrade that never ends.
+var versionChecks = []clusterv1.MachineSetPreflightCheck{
+	clusterv1.MachineSetPreflightCheckKubeadmVersionSkew,
+	clusterv1.MachineSetPreflightCheckKubernetesVersionSkew,
+	clusterv1.MachineSetPreflightCheckControlPlaneVersionSkew,
 }
