@@ -87,3 +87,16 @@ func TestItAnswersToEKSAnywheresName(t *testing.T) {
 	create.await(saysPowerOn, commandLimit)
 	wantAll(t, create.text(), "note: --bundles-override is ignored")
 }
+
+func TestDoctorFindsATemplatesDeadImage(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, lab.Spec{Machines: []lab.Machine{{}}}, smallImage(t))
+	mustRun(t, s.command("ip", "address", "add", "198.18.0.1/16", "dev", lab.Interface))
+	files, err := filepath.Abs("../cmd/ingot/testdata/cases/templates")
+	if err != nil {
+		t.Fatal(err)
+	}
+	doctor := start(t, s.command(ingot, "doctor", "-f", files+"/dead-image-url.yaml", "-z", files+"/hardware.csv"))
+	doctor.exit(1, commandLimit)
+	wantAll(t, doctor.text(), "dead-image-url.yaml:42: error", "http://198.18.0.2:8080/os.raw.gz")
+}

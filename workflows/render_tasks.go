@@ -123,7 +123,7 @@ func (v *review) addActions(taskPlace string, task *tinkv1.Task, actions []recip
 		}
 		// The next netboot would start the task again, and so on for ever.
 		if i < len(actions)-1 && orderOf(task, &action).Leaves() {
-			v.faultf("%s reboots: make it the task's last", place)
+			v.faultf("%s reboots: make it the task's last, or action %q never runs", place, actions[i+1].Name)
 		}
 		task.Actions = append(task.Actions, action)
 	}

@@ -102,3 +102,21 @@ func TestBadCasesNameTheirFaults(t *testing.T) {
 		}
 	}
 }
+
+func TestTemplateCasesNameTheirFaults(t *testing.T) {
+	t.Chdir("testdata/cases/templates")
+	for file, want := range map[string][]string{
+		"other-disk.yaml":         {"other-disk.yaml:22:", "/dev/sda", "/dev/nvme0n1"},
+		"image-to-partition.yaml": {"image-to-partition.yaml:43:", "/dev/nvme0n1p2 is a partition", "fix: use /dev/nvme0n1\n"},
+		"misspelt-data.yaml":      {"misspelt-data.yaml:43:", "did you mean Disks?"},
+		"step-after-reboot.yaml":  {"step-after-reboot.yaml:46:", `"motd"`},
+		// Only doctor looks at the network.
+		"dead-image-url.yaml": nil,
+	} {
+		status, _, stderr := ingot(t, "validate", "-f", file, "-z", "hardware.csv")
+		missing := slices.ContainsFunc(want, func(part string) bool { return !strings.Contains(stderr, part) })
+		if faults := min(len(want), 1); status != faults || strings.Count(stderr, "error: ") != faults || missing {
+			t.Errorf("%s: got status %d and\n%swant %q", file, status, stderr, want)
+		}
+	}
+}

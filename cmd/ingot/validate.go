@@ -9,6 +9,7 @@ import (
 	"github.com/ingot/ingot/internal/base/finding"
 	"github.com/ingot/ingot/internal/input"
 	"github.com/ingot/ingot/internal/input/clusterfile"
+	"github.com/ingot/ingot/workflows"
 )
 
 func newValidateCommand() *cobra.Command {
@@ -26,7 +27,7 @@ func newValidateCommand() *cobra.Command {
 			case clusterPath == "" && csvPath == "":
 				return usagef("nothing to check: give -f cluster.yaml, --hardware-csv hardware.csv, or both")
 			}
-			loaded, findings := input.Load(clusterPath, csvPath, input.Options{Flags: clusterfile.Choices{CNI: cni}})
+			loaded, findings := input.Load(clusterPath, csvPath, input.Options{Flags: clusterfile.Choices{CNI: cni}, Preview: workflows.Preview})
 			if output.json {
 				err = findings.WriteJSON(cmd.OutOrStdout())
 			} else if err = findings.WriteText(cmd.ErrOrStderr()); err == nil && !findings.HasErrors() {

@@ -14,6 +14,7 @@ import (
 	"github.com/ingot/ingot/internal/input/clusterfile"
 	"github.com/ingot/ingot/internal/store/inventory"
 	"github.com/ingot/ingot/internal/store/state"
+	"github.com/ingot/ingot/workflows"
 )
 
 // Request is the command line of `create cluster`, `upgrade cluster` or `doctor`.
@@ -72,6 +73,7 @@ func (p *Plan) load(findings finding.List, known []hardware.Machine, managed boo
 	options := input.Options{
 		Flags: p.Choices, Earlier: p.seen.Choices(), Known: known,
 		Creating: p.ClusterFile != "", Managed: managed || p.Remote(),
+		Preview: workflows.Preview, HardwareNamed: p.seen.HardwareNamed,
 	}
 	// In a cluster's own folder the file lists all machines, and may rename them. In a
 	// store that is not served, rows may replace free Hardware, which kubectl could not delete.
@@ -129,6 +131,19 @@ func (p *Plan) inspect(ctx context.Context) finding.List {
 // fetchAddOns attaches the charts and manifests to the cluster file.
 func (p *Plan) fetchAddOns(ctx context.Context) finding.List {
 	return p.order.CheckAddOns(ctx, p.Host.Sources())
+}
+
+// checkTemplateURLs follows the check of the network, which finds the address that Ingot is to serve at.
+func (p *Plan) checkTemplateURLs(ctx context.Context) finding.List {
+	own := p.Network.Network.Address
+	if !own.IsValid() && !p.Served() {
+		return nil
+	}
+	findings := preflight.TemplateURLs(ctx, p.files, own)
+	if !p.reachesMachines() {
+		return findings.AsWarnings()
+	}
+	return findings
 }
 
 // changedRow returns the node's row, if its Hardware came from one that is not as the file has it now.

@@ -110,7 +110,7 @@ func TestWhenAClusterHasItsShape(t *testing.T) {
 }
 
 func TestWhoHoldsTheEndpoint(t *testing.T) {
-	const ownTemplate = "{type: cp}, templateOverride: 'tasks: [{name: a, worker: w, actions: [{name: a, image: reboot}]}]',"
+	const ownTemplate = "{type: cp}, templateOverride: 'tasks: [{name: a, worker: \"{{.device_1}}\", actions: [{name: a, image: reboot}]}]',"
 	holders := map[string]string{"NIC": `EXTRA_ADDRESS: \"192.0.2.180\"`, "kube-vip": "kube-vip.yaml", "lo": "192.0.2.180/32 dev lo"}
 	for want, changes := range map[string][]string{
 		"NIC":      nil,

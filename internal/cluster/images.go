@@ -85,12 +85,16 @@ func (p *Plan) Inspect(ctx context.Context, from Sources) (findings finding.List
 			findings.Add(p.checkImage(ctx, from, g)...)
 			checked = append(checked, g)
 		}
+		if p.needsImage(g) {
+			findings.Add(p.checkSources(ctx, from, g)...)
+		}
 		g.setImage(g.image)
 		// The checks of the files could not know.
 		if g.image.checked != nil && g.image.checked.Bottlerocket && g.OSFamily != clusterfile.Bottlerocket {
 			findings.Add(p.Inputs.CheckBottlerocket(g.NodeGroup)...)
 		}
 	}
+	findings = findings.WithoutRepeats()
 	if slices.ContainsFunc(checked, func(g *group) bool { return g.image.checked.Bottlerocket }) {
 		findings.Add(p.File.Choices.Bottlerocket.Check()...)
 	}
@@ -116,12 +120,8 @@ func (s Sources) checkPaths(sources []string) error {
 	return nil
 }
 
-func (p *Plan) checkImage(ctx context.Context, from Sources, g *group) finding.List {
-	check := osimage.Check
-	if g.hasOnlyItsTemplate() {
-		check = osimage.Unseen
-	}
-	checked, findings := check(ctx, osimage.Request{
+func (p *Plan) imageRequest(from Sources, g *group) osimage.Request {
+	return osimage.Request{
 		Cluster:           p.fileForAddOns(),
 		Group:             g.NodeGroup,
 		KubernetesVersion: p.File.Choices.ImageKubernetesVersion,
@@ -130,7 +130,18 @@ func (p *Plan) checkImage(ctx context.Context, from Sources, g *group) finding.L
 		CacheDir:          from.CacheDir,
 		Opener:            from.Registries.Opener(registry.Access{Arch: g.image.machineArch}),
 		Elsewhere:         from.Elsewhere,
-	})
+	}
+}
+
+func (p *Plan) checkImage(ctx context.Context, from Sources, g *group) finding.List {
+	check, request := osimage.Check, p.imageRequest(from, g)
+	if g.hasOnlyItsTemplate() {
+		check = osimage.Unseen
+	}
+	if named, found := p.templateImage(g, from); found {
+		request = from.withImage(request, named)
+	}
+	checked, findings := check(ctx, request)
 	if !findings.HasErrors() {
 		findings.Add(checked.CheckKernel(ctx, from.Images)...)
 	}
@@ -140,7 +151,8 @@ func (p *Plan) checkImage(ctx context.Context, from Sources, g *group) finding.L
 
 func (g *group) sharesImage(other *group) bool {
 	return g.OSImageURL == other.OSImageURL && g.OSFamily == other.OSFamily &&
-		g.image.machineArch == other.image.machineArch && g.hasOnlyItsTemplate() == other.hasOnlyItsTemplate()
+		g.image.machineArch == other.image.machineArch && g.hasOnlyItsTemplate() == other.hasOnlyItsTemplate() &&
+		(!g.hasOnlyItsTemplate() || g.Steps == other.Steps)
 }
 
 // prepareImages fetches and packs the images that are wanted, and builds the layers that they need.

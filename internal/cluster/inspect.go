@@ -11,6 +11,7 @@ import (
 	"github.com/ingot/ingot/internal/cluster/osimage"
 	"github.com/ingot/ingot/internal/input"
 	"github.com/ingot/ingot/internal/input/clusterfile"
+	"github.com/ingot/ingot/workflows"
 )
 
 // inspection is all that can be known of a plan's images and add-ons before a machine is touched.
@@ -74,7 +75,9 @@ func (r *round) checkAgain(ctx context.Context, file *clusterfile.Cluster) (*inp
 // Check holds the stored file to the stored machines, as `validate` holds it to hardware.csv.
 func (s *State) Check(file *clusterfile.Cluster) (*input.Inputs, finding.List) {
 	known := s.Given()
-	files, findings := input.Check(file, nil, "", input.Options{Creating: true, Managed: true, Known: known})
+	files, findings := input.Check(file, nil, "", input.Options{
+		Creating: true, Managed: true, Known: known, Preview: workflows.Preview, HardwareNamed: s.HardwareNamed,
+	})
 	if len(known) == 0 {
 		findings.Add(file.ControlPlane.At.Affinity.Error("matches no machine, since the namespace "+anywherev1.SystemNamespace+" has no free Hardware for this cluster",
 			"apply what `ingot generate hardware` prints, or give `ingot serve` your --hardware-csv"))

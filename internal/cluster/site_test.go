@@ -13,6 +13,7 @@ import (
 	infrav1 "github.com/ingot/ingot/api/infrastructure/v1beta1"
 	"github.com/ingot/ingot/internal/input"
 	"github.com/ingot/ingot/internal/input/clusterfile"
+	"github.com/ingot/ingot/workflows"
 )
 
 // The file has one control plane node and two workers. The rows are three machines of each type.
@@ -37,7 +38,7 @@ func planFor(t *testing.T, s *State, flags clusterfile.Choices, changes ...strin
 	change := strings.NewReplacer(changes...).Replace
 	must(t, os.WriteFile("c.yaml", []byte(change(clusterText)), 0o600), os.WriteFile("h.csv", []byte(change(rowsText)), 0o600))
 	file, findings := clusterfile.ReadFile("c.yaml")
-	files, findings := input.Check(file, findings, "h.csv", input.Options{Flags: flags})
+	files, findings := input.Check(file, findings, "h.csv", input.Options{Flags: flags, Preview: workflows.Preview})
 	if findings.HasErrors() {
 		t.Fatal(findings)
 	}

@@ -7,9 +7,11 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
 	"github.com/ingot/ingot/hardware"
 	"github.com/ingot/ingot/internal/base/finding"
 	"github.com/ingot/ingot/internal/input/clusterfile"
+	"github.com/ingot/ingot/internal/installer/installtemplate"
 )
 
 // Options is what the command line adds to the files.
@@ -24,6 +26,10 @@ type Options struct {
 	Known []hardware.Machine
 	// Stored are the machines with which the rows must agree.
 	Stored []Stored
+	// Preview is the engine's. Without it, templates are only read.
+	Preview func(template string, hardware *tinkv1.Hardware) installtemplate.Preview
+	// HardwareNamed returns the object of a Known machine. It may be nil.
+	HardwareNamed func(name string) *tinkv1.Hardware
 }
 
 // Inputs is what could be read of both files.
@@ -32,6 +38,8 @@ type Inputs struct {
 	Cluster *clusterfile.Cluster
 	// Machines are the rows with a usable MAC and address, and then the known machines, which have no Line.
 	Machines []hardware.Machine
+	// Addresses are those that the groups' own templates name, for the machines that would be taken.
+	Addresses []TemplateAddress
 
 	csvPath string
 	// pools has the machines that each of Cluster.Groups() may use.
@@ -83,7 +91,7 @@ func Check(file *clusterfile.Cluster, findings finding.List, csvPath string, opt
 			c.checkCounts()
 		}
 		c.checkAddresses()
-		c.checkDisks()
+		c.checkTemplates()
 		c.checkSupport()
 	}
 	// Groups that share a machine config would repeat its findings.

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -115,18 +114,6 @@ func (s *step) logLateFailure(err error) {
 	if err != nil {
 		s.log.Error(s.action.Name+" has failed after its success was reported", zap.Error(err))
 	}
-}
-
-// flag reads a variable that is true or false, and false when unset.
-func (s *step) flag(name string) (bool, error) {
-	if s.env[name] == "" {
-		return false, nil
-	}
-	value, err := strconv.ParseBool(s.env[name])
-	if err != nil {
-		return false, fmt.Errorf("%s is %q: write true or false", name, s.env[name])
-	}
-	return value, nil
 }
 
 func (s *step) count(done, total int64) {

@@ -2,7 +2,6 @@ package agent
 
 import (
 	"context"
-	"errors"
 
 	"github.com/ingot/ingot/internal/image/supply"
 	"github.com/ingot/ingot/internal/installer/untar"
@@ -25,13 +24,6 @@ func (s *step) unpack(ctx context.Context, ask func(context.Context) (supply.Fil
 }
 
 func (s *step) archiveToDisk(ctx context.Context) error {
-	unchecked, err := s.flag("INSECURE_NO_TARFILE_CHECKSUM_VERIFICATION")
-	if !unchecked {
-		err = errors.Join(err, s.require("TARFILE_CHECKSUM"))
-	}
-	if err := errors.Join(s.require("ARCHIVE_URL", "DEST_DISK", "FS_TYPE", "DEST_PATH"), err); err != nil {
-		return err
-	}
 	return s.changeFilesystem(ctx, "DEST_DISK", isInEtc(s.env["DEST_PATH"]), func(root string) error {
 		_, err := s.unpack(ctx, s.client.Archive, root, s.env["DEST_PATH"])
 		return err

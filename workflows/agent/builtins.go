@@ -1,22 +1,21 @@
 package agent
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"strconv"
-	"time"
 
 	"github.com/ingot/ingot/workflows/internal/protocol"
 )
 
 func (s *step) perform(ctx context.Context) error {
-	_, pullErr := s.flag("PULL_IMAGE")
-	wait, waitErr := s.wait()
-	if err := errors.Join(pullErr, waitErr); err != nil {
-		return err
+	var faults []error
+	for _, fault := range s.action.Check() {
+		faults = append(faults, fault)
 	}
+	if len(faults) > 0 {
+		return errors.Join(faults...)
+	}
+	wait := s.action.Wait()
 	if s.action.Builtin() == "" {
 		return s.runContainer(ctx, wait)
 	}
@@ -43,33 +42,10 @@ func (s *step) perform(ctx context.Context) error {
 	}[s.action.Builtin()](ctx)
 }
 
-// wait returns how long a waitdaemon holds back its IMAGE.
-func (s *step) wait() (time.Duration, error) {
-	if !s.action.Waits() {
-		return 0, nil
-	}
-	seconds, err := strconv.ParseUint(cmp.Or(s.env["WAIT_SECONDS"], "10"), 10, 31)
-	if err != nil {
-		err = fmt.Errorf("WAIT_SECONDS is %q: write a whole number", s.env["WAIT_SECONDS"])
-	}
-	return time.Duration(seconds) * time.Second, errors.Join(err, s.require("IMAGE"))
-}
-
 func (s *step) leaveBy(way func() error) error {
 	if err := s.written.requireTable(); err != nil {
 		return err
 	}
 	s.leave = way
 	return nil
-}
-
-// require reports each of the variables that is not set.
-func (s *step) require(names ...string) error {
-	var faults []error
-	for _, name := range names {
-		if s.env[name] == "" {
-			faults = append(faults, fmt.Errorf("%s is not set: add it to the action's environment", name))
-		}
-	}
-	return errors.Join(faults...)
 }

@@ -15,17 +15,8 @@ import (
 
 const resolvConf = "/etc/resolv.conf"
 
-var errNoChroot = errors.New(`CHROOT is not set, and HookOS has no shell or other program of its own: ` +
-	`set CHROOT: "y" to run those of the disk, or name an image that has them in place of cexec`)
-
 func (s *step) execInChroot(ctx context.Context) error {
-	lend, err := s.flag("UPDATE_RESOLV_CONF")
-	if s.env["CHROOT"] == "" {
-		err = errors.Join(err, errNoChroot)
-	}
-	if err := errors.Join(s.require("BLOCK_DEVICE", "FS_TYPE", "CMD_LINE"), err); err != nil {
-		return err
-	}
+	lend := s.action.Flag("UPDATE_RESOLV_CONF")
 	// The command gets /dev, and so any disk.
 	if err := s.mayChangeAnyDisk(ctx); err != nil {
 		return err

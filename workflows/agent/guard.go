@@ -34,9 +34,9 @@ func (r *refusal) Error() string {
 // mayChange returns nil unless the whole disk at path holds an install or a node that has
 // to be left alone. Every action that changes a disk asks first.
 func (s *step) mayChange(path string) error {
-	reimage, err := s.flag("REIMAGE")
-	if err != nil || s.hasWritten(path) || slices.Contains(s.freeDisks, path) {
-		return err
+	reimage := s.action.Flag("REIMAGE")
+	if s.hasWritten(path) || slices.Contains(s.freeDisks, path) {
+		return nil
 	}
 	occupant, doubt := disk.Examine(path)
 	isKnown := func(install string) bool { return install != s.action.Install && occupant.Install.Is(install) }

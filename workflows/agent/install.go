@@ -55,16 +55,11 @@ func (a *actions) close() {
 }
 
 func (s *step) writeImage(ctx context.Context) error {
-	target, targetErr := disk.ParseTarget(s.env["DEST_DISK"])
-	_, reimageErr := s.flag("REIMAGE")
-	deferTable, deferErr := s.flag("DEFER_PARTITION_TABLE")
-	verify, verifyErr := s.flag("VERIFY")
-	if targetErr != nil {
-		targetErr = fmt.Errorf("DEST_DISK: %w", targetErr)
+	target, err := disk.ParseTarget(s.env["DEST_DISK"])
+	if err != nil {
+		return fmt.Errorf("DEST_DISK: %w", err)
 	}
-	if err := errors.Join(targetErr, reimageErr, deferErr, verifyErr); err != nil {
-		return err
-	}
+	deferTable, verify := s.action.Flag("DEFER_PARTITION_TABLE"), s.action.Flag("VERIFY")
 	if err := s.host.SettleDevices(ctx); err != nil {
 		return err
 	}

@@ -32,9 +32,6 @@ func (s *step) kexec(ctx context.Context) (err error) {
 	if !ok {
 		return errors.New("this host cannot kexec: use the reboot action")
 	}
-	if err := s.require("BLOCK_DEVICE", "FS_TYPE"); err != nil {
-		return err
-	}
 	device, err := s.findDevice(ctx, "BLOCK_DEVICE")
 	if err != nil {
 		return err

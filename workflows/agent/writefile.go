@@ -3,12 +3,10 @@ package agent
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
-	"strconv"
 	"strings"
 
 	securejoin "github.com/cyphar/filepath-securejoin"
@@ -18,21 +16,12 @@ import (
 	"github.com/ingot/ingot/workflows/internal/protocol"
 )
 
-// fileOrder is where a writefile writes, and for whom.
-type fileOrder struct {
-	path                    string
-	uid, gid, mode, dirMode uint32
-	// source is the variable that decides the contents.
-	source string
-}
+type fileOrder protocol.FileOrder
 
 func (s *step) writeFile(ctx context.Context) error {
-	order, err := s.fileOrder()
-	if err != nil {
-		return err
-	}
-	return s.changeFilesystem(ctx, "DEST_DISK", isInEtc(order.path), func(root string) error {
-		contents, err := s.contents(ctx, order.source, root)
+	order := fileOrder(s.action.FileOrder())
+	return s.changeFilesystem(ctx, "DEST_DISK", isInEtc(order.Path), func(root string) error {
+		contents, err := s.contents(ctx, order.Source, root)
 		if err != nil {
 			return err
 		}
@@ -41,38 +30,6 @@ func (s *step) writeFile(ctx context.Context) error {
 }
 
 func isInEtc(name string) bool { return strings.HasPrefix(path.Join("/", name)+"/", "/etc/") }
-
-func (s *step) fileOrder() (fileOrder, error) {
-	faults := []error{s.require("DEST_DISK", "FS_TYPE", "DEST_PATH", "UID", "GID", "MODE", "DIRMODE")}
-	number := func(name string, base, bits int, example string) uint32 {
-		value, err := strconv.ParseUint(s.env[name], base, bits)
-		if err != nil && s.env[name] != "" {
-			faults = append(faults, fmt.Errorf("%s is %q: write a number such as %s", name, s.env[name], example))
-		}
-		return uint32(value)
-	}
-	order := fileOrder{
-		path: s.env["DEST_PATH"], uid: number("UID", 10, 32, "0"), gid: number("GID", 10, 32, "0"),
-		mode: number("MODE", 8, 12, "0644"), dirMode: number("DIRMODE", 8, 12, "0755"),
-	}
-	if order.path != "" && (!path.IsAbs(order.path) || strings.HasSuffix(order.path, "/")) {
-		faults = append(faults, fmt.Errorf("DEST_PATH is %q: write the absolute path of a file", order.path))
-	}
-	for _, source := range []string{"CONTENTS", "BOOTCONFIG_CONTENTS", "HEGEL_URLS", "STATIC_NETPLAN", "STATIC_BOTTLEROCKET"} {
-		set := s.env[source] != ""
-		if strings.HasPrefix(source, "STATIC_") {
-			var err error
-			set, err = s.flag(source)
-			faults = append(faults, err)
-		}
-		if set && order.source != "" {
-			faults = append(faults, fmt.Errorf("%s and %s are both set, and each would fill the file: keep one", order.source, source))
-		} else if set {
-			order.source = source
-		}
-	}
-	return order, errors.Join(faults...)
-}
 
 func (s *step) contents(ctx context.Context, source, root string) ([]byte, error) {
 	switch source {
@@ -108,7 +65,7 @@ func (s *step) bottlerocketNetwork(ctx context.Context, root string) ([]byte, er
 
 // write leaves a file that exists its mode, as Tinkerbell's writefile does.
 func (o fileOrder) write(root string, contents []byte) error {
-	place, err := securejoin.SecureJoin(root, o.path)
+	place, err := securejoin.SecureJoin(root, o.Path)
 	if err != nil {
 		return err
 	}
@@ -117,12 +74,12 @@ func (o fileOrder) write(root string, contents []byte) error {
 	}
 	var existing unix.Stat_t
 	if unix.Stat(place, &existing) == nil {
-		o.mode = existing.Mode &^ unix.S_IFMT
+		o.Mode = existing.Mode &^ unix.S_IFMT
 	}
 	if err := os.WriteFile(place, contents, 0o600); err != nil {
 		return err
 	}
-	return o.own(place, o.mode)
+	return o.own(place, o.Mode)
 }
 
 func (o fileOrder) makeFolder(dir string) error {
@@ -132,9 +89,9 @@ func (o fileOrder) makeFolder(dir string) error {
 	if err := errors.Join(o.makeFolder(filepath.Dir(dir)), os.Mkdir(dir, 0o700)); err != nil {
 		return err
 	}
-	return o.own(dir, o.dirMode)
+	return o.own(dir, o.DirMode)
 }
 
 func (o fileOrder) own(place string, mode uint32) error {
-	return errors.Join(os.Chown(place, int(o.uid), int(o.gid)), os.NewSyscallError("chmod", unix.Chmod(place, mode)))
+	return errors.Join(os.Chown(place, int(o.UID), int(o.GID)), os.NewSyscallError("chmod", unix.Chmod(place, mode)))
 }

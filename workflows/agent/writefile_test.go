@@ -46,12 +46,12 @@ func TestAFileGetsItsModeUnlessItHasOne(t *testing.T) {
 	if err := os.Symlink("/real", filepath.Join(root, "link")); err != nil {
 		t.Fatal(err)
 	}
-	order := fileOrder{path: "/link/new/file", uid: uint32(os.Getuid()), gid: uint32(os.Getgid()), mode: 0o666, dirMode: 0o1770}
+	order := fileOrder{Path: "/link/new/file", UID: uint32(os.Getuid()), GID: uint32(os.Getgid()), Mode: 0o666, DirMode: 0o1770}
 	for _, contents := range []string{"the first", "second"} {
 		if err := order.write(root, []byte(contents)); err != nil {
 			t.Fatal(err)
 		}
-		order.mode = 0o600
+		order.Mode = 0o600
 	}
 	for name, want := range map[string]string{"real": "dtrwxrwx---", "real/new": "dtrwxrwx---", "real/new/file": "-rw-rw-rw-"} {
 		if info, err := os.Stat(filepath.Join(root, name)); err != nil || info.Mode().String() != want {

@@ -107,3 +107,13 @@ func (l List) Count(severity Severity) int {
 	}
 	return n
 }
+
+// WithoutRepeats returns the first of each finding.
+func (l List) WithoutRepeats() List {
+	seen := map[Finding]bool{}
+	return slices.DeleteFunc(slices.Clone(l), func(f Finding) bool {
+		isRepeat := seen[f]
+		seen[f] = true
+		return isRepeat
+	})
+}

@@ -82,7 +82,7 @@ func (g *NodeGroup) readTemplateOverride(n node) {
 	case !isGoTemplate(text):
 		n.failUnseen(badAction, badActionFix)
 	default:
-		g.Template, g.Steps, g.At.Template = "templateOverride", &Steps{Text: text}, n.placeShowing("")
+		g.Template, g.Steps, g.At.Template = "templateOverride", &Steps{Text: text, at: n, templated: []node{n}}, n.placeShowing("")
 	}
 }
 

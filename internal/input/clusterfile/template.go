@@ -24,6 +24,10 @@ type Steps struct {
 	Tasks             []Task
 	// Text is a templateOverride, which stands in place of the other fields.
 	Text string
+
+	// at is the template in the file, and templated are its values with {{ in them.
+	at        node
+	templated []node
 }
 
 // Task is the part of Steps that one machine runs.
@@ -69,6 +73,7 @@ func readSteps(spec node) *Steps {
 	if spec.findings[before:].HasErrors() {
 		return nil
 	}
+	steps.at, steps.templated = at, r.templated
 	return steps
 }
 

@@ -9,17 +9,14 @@ import (
 	"strings"
 
 	"github.com/ingot/ingot/internal/base/yamltext"
+	"github.com/ingot/ingot/internal/installer/installtemplate"
 )
 
 // amazonRegistry is where the actions of EKS Anywhere's templates come from.
 const amazonRegistry = "public.ecr.aws"
 
-var (
-	// goAction steps over comments and literals, in which }} ends nothing.
-	goAction = regexp.MustCompile(`(?s)\{\{(?:/\*.*?\*/|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|` + "`[^`]*`" + `|.)*?\}\}`)
-	// needsEscapes matches what only double quotes can hold: odd characters, and what the js function prints.
-	needsEscapes = regexp.MustCompile(`[^\pL\pM\pN\pP\pS\p{Zs}\t\n]|\|\s*js\s*-?\}\}`)
-)
+// needsEscapes matches what only double quotes can hold: odd characters, and what the js function prints.
+var needsEscapes = regexp.MustCompile(`[^\pL\pM\pN\pP\pS\p{Zs}\t\n]|\|\s*js\s*-?\}\}`)
 
 // TemplateText returns the group's own template as the text of a Tinkerbell Template,
 // or "" if it has none. The mirror, which may be nil, takes the place of public.ecr.aws.
@@ -28,11 +25,6 @@ func (g NodeGroup) TemplateText(mirror *RegistryMirror) string {
 		return ""
 	}
 	return strings.ReplaceAll(cmp.Or(g.Steps.Text, g.Steps.text()), amazonRegistry, mirror.Replacement(amazonRegistry))
-}
-
-// TemplateWithout returns the group's own template with a word in place of each {{ }} action, so that it can be read as YAML.
-func (g NodeGroup) TemplateWithout(word string) string {
-	return goAction.ReplaceAllLiteralString(g.TemplateText(nil), word)
 }
 
 // text is laid out as EKS Anywhere does it, on which a template's nindent or its
@@ -127,7 +119,7 @@ func scalar(indent, value string) string {
 func aroundActions(value string, escape func(string) string) string {
 	var text strings.Builder
 	end := 0
-	for _, span := range goAction.FindAllStringIndex(value, -1) {
+	for _, span := range installtemplate.Expression.FindAllStringIndex(value, -1) {
 		text.WriteString(escape(value[end:span[0]]) + value[span[0]:span[1]])
 		end = span[1]
 	}

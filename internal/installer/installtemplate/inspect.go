@@ -19,8 +19,10 @@ var erasers = []string{"image2disk", "oci2disk", "qemuimg2disk", "wipe-disk"}
 func ErasedDisks(tasks []tinkv1.Task) (disks []string) {
 	for _, task := range tasks {
 		for _, action := range task.Actions {
-			image, _, _ := strings.Cut(action.Image, "@")
-			image, _, _ = strings.Cut(path.Base(image), ":")
+			image := shortName(action.Image)
+			if image == "waitdaemon" {
+				image = shortName(cmp.Or(action.Environment["IMAGE"], task.Environment["IMAGE"]))
+			}
 			disk := strings.TrimSpace(cmp.Or(action.Environment["DEST_DISK"], task.Environment["DEST_DISK"]))
 			if slices.Contains(erasers, image) && disk != "" && !slices.Contains(disks, disk) {
 				disks = append(disks, disk)
@@ -28,6 +30,13 @@ func ErasedDisks(tasks []tinkv1.Task) (disks []string) {
 		}
 	}
 	return disks
+}
+
+// shortName returns the last element of an image's name, without tag or digest.
+func shortName(image string) string {
+	image, _, _ = strings.Cut(image, "@")
+	image, _, _ = strings.Cut(path.Base(image), ":")
+	return image
 }
 
 var imageLine = regexp.MustCompile(`(?m)^ +IMG_URL: (".*")$`)
