@@ -87,8 +87,9 @@ func (p *preview) tryExpressions(r rendering) string {
 			return expression
 		})
 	}
-	if r.execute(without(func(string) bool { return true })) != nil {
+	if err := r.execute(without(func(string) bool { return true })); err != nil {
 		// The fault is in a condition, a loop or a variable, which cannot be left out.
+		p.Faults = append(p.Faults, expressionFault("", err))
 		return r.text
 	}
 	failed := map[string]bool{}
@@ -120,12 +121,13 @@ func expressionFault(expression string, err error) installtemplate.Fault {
 	names := []string{"device_1", "Hardware", "hardware"}
 	switch {
 	case field != "":
-		names = fieldNames(reflect.TypeFor[hardwareData]())
+		fault.Problem = "cannot be rendered: there is no field " + field + " there"
+		names = memberNames(reflect.TypeFor[hardwareData]())
 	case function != "":
 		names = bounded.FunctionNames()
 	}
 	name := cmp.Or(field, key, function)
-	// A name that exists elsewhere is no help, and one such as Disk is still near to Disks.
+	// The same name in another place is no help.
 	names = slices.DeleteFunc(names, func(other string) bool { return other == name })
 	if meant, isNear := finding.Nearest(name, names); isNear {
 		fault.Fix = "did you mean " + meant + "?"
@@ -133,8 +135,8 @@ func expressionFault(expression string, err error) installtemplate.Fault {
 	return fault
 }
 
-// fieldNames returns those of a type and of all that it holds.
-func fieldNames(t reflect.Type) (names []string) {
+// memberNames returns those of a type and of all that it holds.
+func memberNames(t reflect.Type) (names []string) {
 	for t.Kind() == reflect.Pointer || t.Kind() == reflect.Slice {
 		t = t.Elem()
 	}
@@ -143,7 +145,7 @@ func fieldNames(t reflect.Type) (names []string) {
 	}
 	for field := range t.Fields() {
 		if field.IsExported() {
-			names = append(append(names, field.Name), fieldNames(field.Type)...)
+			names = append(append(names, field.Name), memberNames(field.Type)...)
 		}
 	}
 	return names
@@ -153,7 +155,7 @@ func fieldNames(t reflect.Type) (names []string) {
 func (p *preview) addEngineFaults(tasks []tinkv1.Task, err error) {
 	joined, isList := err.(interface{ Unwrap() []error })
 	if err != nil && !isList && len(p.Faults) == 0 {
-		p.Faults = append(p.Faults, expressionFault("", err))
+		p.Faults = append(p.Faults, installtemplate.Fault{Problem: err.Error(), DependsOnMachine: true})
 	}
 	if !isList {
 		return

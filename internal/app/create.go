@@ -41,7 +41,7 @@ func Check(ctx context.Context, request Request) (*Plan, finding.List) {
 	checks.Go(func() { imageFindings = p.inspect(ctx) })
 	checks.Go(func() { addOnFindings = p.fetchAddOns(ctx) })
 	p.Network, siteFindings = p.check(ctx, network, p.HardwareFile)
-	siteFindings.Add(p.checkTemplateURLs(ctx)...)
+	siteFindings.Add(p.checkMachinesURLs(ctx)...)
 	checks.Wait()
 	if p.seen.HasStarted() && p.order.ChangesNodes() && !findings.HasErrors() {
 		imageFindings, addOnFindings = p.keepStoredFile(ctx), nil

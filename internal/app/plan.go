@@ -133,13 +133,16 @@ func (p *Plan) fetchAddOns(ctx context.Context) finding.List {
 	return p.order.CheckAddOns(ctx, p.Host.Sources())
 }
 
-// checkTemplateURLs follows the check of the network, which finds the address that Ingot is to serve at.
-func (p *Plan) checkTemplateURLs(ctx context.Context) finding.List {
+// checkMachinesURLs is for those that the machines call. It follows the check of the network, which finds the address that Ingot is to serve at.
+func (p *Plan) checkMachinesURLs(ctx context.Context) finding.List {
 	own := p.Network.Network.Address
 	if !own.IsValid() && !p.Served() {
 		return nil
 	}
 	findings := preflight.TemplateURLs(ctx, p.files, own)
+	if !p.Served() {
+		findings.Add(preflight.HookImages(ctx, p.Cluster, p.files.ArchFor(p.Cluster.ControlPlane.NodeGroup))...)
+	}
 	if !p.reachesMachines() {
 		return findings.AsWarnings()
 	}

@@ -87,7 +87,7 @@ func (u *Upgrade) Check(ctx context.Context) (findings finding.List) {
 	}
 	if u.order.Boots() {
 		u.Network, findings = u.check(ctx, u.network(u.files.Usable()), u.HardwareFile)
-		findings.Add(u.checkTemplateURLs(ctx)...)
+		findings.Add(u.checkMachinesURLs(ctx)...)
 	}
 	return append(u.fetchAddOns(ctx), findings...)
 }

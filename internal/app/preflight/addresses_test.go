@@ -8,7 +8,9 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
+	"testing/fstest"
 
+	"github.com/ingot/ingot/internal/base/arch"
 	"github.com/ingot/ingot/internal/input"
 	"github.com/ingot/ingot/internal/input/clusterfile"
 	"github.com/ingot/ingot/internal/installer/installtemplate"
@@ -58,5 +60,19 @@ func TestTheURLsThatMachinesWouldCall(t *testing.T) {
 			files.Addresses = append(files.Addresses, input.TemplateAddress{Address: installtemplate.Address{Use: test.use, Target: url}})
 		}
 		expect(t, TemplateURLs(t.Context(), files, own), test.want...)
+	}
+}
+
+func TestAFolderOfAnotherHookOSIsNoticed(t *testing.T) {
+	files := fstest.MapFS{"ours/vmlinuz-x86_64": {}, "ours/licences-x86_64.txt": {}, "theirs/vmlinuz-x86_64": {}}
+	server := httptest.NewServer(http.FileServerFS(files))
+	defer server.Close()
+	for folder, want := range map[string][]string{
+		"":                      nil,
+		server.URL + "/ours":    nil,
+		server.URL + "/theirs":  {"warning … EKS Anywhere's does not work"},
+		"http://127.0.0.1:1/os": {"warning … nothing answers"},
+	} {
+		expect(t, HookImages(t.Context(), &clusterfile.Cluster{HookImagesURL: folder}, arch.AMD64), want...)
 	}
 }

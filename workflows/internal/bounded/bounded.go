@@ -10,7 +10,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"maps"
 	"runtime"
 	"slices"
 	"text/template"
@@ -71,9 +70,6 @@ func Execute(text string, data any) ([]byte, error) {
 	}
 	return rendered.text.Bytes(), err
 }
-
-// FunctionNames returns those that a template may call, besides Go's own.
-func FunctionNames() []string { return slices.Sorted(maps.Keys(new(budget).functions())) }
 
 func (b *budget) toll() template.FuncMap {
 	return template.FuncMap{"toll": func(cost int) (string, error) { return "", b.spend(cost) }}
