@@ -76,7 +76,7 @@ func (p *preview) actionFault(action plannedAction, variable, problem, fix strin
 // checkOrder finds an action that lacks the one before or after it on which it depends.
 func (p *preview) checkOrder(earlier []plannedAction, action plannedAction, later []plannedAction) {
 	switch action.Builtin() {
-	case protocol.ActionSeed, protocol.ActionBottlerocketSeed, protocol.ActionLayer, protocol.ActionCommit:
+	case protocol.ActionSeed, protocol.ActionBottlerocketSeed, protocol.ActionLayer, protocol.ActionData, protocol.ActionCommit:
 		if !slices.ContainsFunc(earlier, plannedAction.WritesImage) {
 			p.actionFault(action, "", "no image has been written before it", "put an "+protocol.ActionImage+" action first")
 		}
@@ -127,7 +127,7 @@ func (p *preview) addFetched(action plannedAction) {
 		address.Use, address.Variable = installtemplate.DiskImage, "IMG_URL"
 		address.Target = "oci://" + strings.TrimPrefix(env["IMG_URL"], "oci://")
 		address.Username, address.Password, address.SkipVerify = env["REGISTRY_USERNAME"], env["REGISTRY_PASSWORD"], action.Flag("SKIP_VERIFY")
-	case protocol.ActionArchive, protocol.ActionLayer:
+	case protocol.ActionArchive, protocol.ActionLayer, protocol.ActionData:
 		address.Use, address.Variable, address.Target = installtemplate.Archive, "ARCHIVE_URL", env["ARCHIVE_URL"]
 		address.Checksum = strings.ToLower(env["TARFILE_CHECKSUM"])
 	default:
@@ -136,7 +136,7 @@ func (p *preview) addFetched(action plannedAction) {
 	switch {
 	case action.Builtin() == "" && address.Target != "", env[address.Variable] != "":
 		p.Addresses = append(p.Addresses, address)
-	case action.WritesImage(), action.Builtin() == protocol.ActionLayer:
+	case action.WritesImage(), action.Builtin() == protocol.ActionLayer, action.Builtin() == protocol.ActionData:
 		// The agent is not told these, so its own check leaves them out.
 		p.actionFault(action, address.Variable, address.Variable+" is not set", "add it to the action's environment")
 	}

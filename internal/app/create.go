@@ -38,8 +38,10 @@ func Check(ctx context.Context, request Request) (*Plan, finding.List) {
 
 	var checks sync.WaitGroup
 	var imageFindings, addOnFindings, siteFindings finding.List
-	checks.Go(func() { imageFindings = p.inspect(ctx) })
-	checks.Go(func() { addOnFindings = p.fetchAddOns(ctx) })
+	checks.Go(func() {
+		imageFindings = p.inspect(ctx)
+		addOnFindings = p.fetchAddOns(ctx)
+	})
 	p.Network, siteFindings = p.check(ctx, network, p.HardwareFile)
 	siteFindings.Add(p.checkMachinesURLs(ctx)...)
 	checks.Wait()

@@ -21,7 +21,9 @@ type addOnErrors struct{ network, others error }
 
 // fileForAddOns returns the cluster file with the pod network that is Ingot's to install now.
 func (p *Plan) fileForAddOns() *clusterfile.Cluster {
-	if !p.Exists() || meta.IsStatusConditionFalse(p.Object.Status.Conditions, anywherev1.CiliumInstalled) {
+	// A cluster that is recovered or restored has its network already.
+	isMade := !p.Exists() && p.consent.Takeover == nil
+	if isMade || meta.IsStatusConditionFalse(p.Object.Status.Conditions, anywherev1.CiliumInstalled) {
 		return p.File.AtCreation()
 	}
 	return p.File
@@ -45,7 +47,7 @@ func (p *Plan) CheckAddOns(ctx context.Context, from Sources) finding.List {
 // noteFirstNetwork stores, before a cluster is made, whether it is to get a Cilium that nothing installs later.
 func (r *round) noteFirstNetwork(ctx context.Context, p *Plan) error {
 	meta.RemoveStatusCondition(&r.status.Conditions, anywherev1.CiliumInstalled)
-	if p.File.AtCreation().CNI == p.File.CNI {
+	if p.File.AtCreation().CNI == p.File.CNI || p.consent.Takeover != nil {
 		return nil
 	}
 	r.setCondition(anywherev1.CiliumInstalled, false, anywherev1.ReasonInProgress, "")

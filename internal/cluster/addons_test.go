@@ -25,6 +25,7 @@ func TestSkipUpgradeInstallsCiliumOnlyAtCreation(t *testing.T) {
 		s.Object.Status.Conditions = []metav1.Condition{{Type: anywherev1.CiliumInstalled, Status: status}}
 		return s
 	}
+	recovered := &State{Name: "edge"}
 	for name, test := range map[string]struct {
 		state      *State
 		flag, want clusterfile.CNI
@@ -32,11 +33,15 @@ func TestSkipUpgradeInstallsCiliumOnlyAtCreation(t *testing.T) {
 		"a new cluster":             {&State{Name: "edge"}, "", clusterfile.CNICilium},
 		"with --cni none":           {&State{Name: "edge"}, clusterfile.CNINone, clusterfile.CNINone},
 		"before the install":        {installed(metav1.ConditionFalse), "", clusterfile.CNICilium},
+		"one that is recovered":     {recovered, "", clusterfile.CNINone},
 		"after it":                  {installed(metav1.ConditionTrue), "", clusterfile.CNINone},
 		"one that was made without": {running(t, skipping...), "", clusterfile.CNINone},
 		"one that is taken over":    {running(t, withCilium("")...), "", clusterfile.CNINone},
 	} {
 		p := planFor(t, test.state, clusterfile.Choices{CNI: test.flag}, skipping...)
+		if test.state == recovered {
+			p.TakeOver(anywherev1.Takeover{}, nil, nil)
+		}
 		if got := p.fileForAddOns().CNI; got != test.want || p.Exists() && p.ChangesNodes() {
 			t.Errorf("%s: got %s and the steps %q, want %s and none", name, got, p.Steps(), test.want)
 		}

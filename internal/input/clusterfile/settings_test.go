@@ -68,7 +68,7 @@ func TestEachFaultInNodeSettingsGetsOneFinding(t *testing.T) {
 		{withWorker(t, "taints: [&a {key: a, effect: PreferNoSchedule}, *a]"), "repeats the key and effect"},
 		{withWorker(t, "upgradeRolloutStrategy: {rollingUpdate: {maxSurge: 0}}"), "both at 0"},
 		{withWorker(t, "upgradeRolloutStrategy: {rollingUpdate: {maxSurge: -1}}"), "from 0 to"},
-		{withWorker(t, "upgradeRolloutStrategy: {type: InPlace}"), "warning"},
+		{withWorker(t, "upgradeRolloutStrategy: {type: Recreate}"), "InPlace or RollingUpdate"},
 		{withControlPlane(t, "skipLoadBalancerDeployment: maybe"), "neither true nor false"},
 
 		{kubelet("maxPod: 5"), ":18: error: spec.controlPlaneConfiguration.kubeletConfiguration.maxPod: is not a field\n    fix: did you mean maxPods?"},
@@ -134,7 +134,7 @@ func TestNodeSettingsAsPeopleWriteThem(t *testing.T) {
 		{files.ControlPlane.Files, []File{{"/a", []byte{0, 255}, "0755", ""}, {"/b", []byte("0600"), "0600", ""}}},
 		{mustParse(t, plain).ControlPlane.Taints == nil, true},
 		{mustParse(t, withControlPlane(t, "taints: []")).ControlPlane.Taints == nil, false},
-		{mustParse(t, withWorker(t, "upgradeRolloutStrategy: {rollingUpdate: {maxUnavailable: 2}}")).Workers[0].Rollout, Rollout{0, 2}},
+		{mustParse(t, withWorker(t, "upgradeRolloutStrategy: {rollingUpdate: {maxUnavailable: 2}}")).Workers[0].Rollout, Rollout{MaxUnavailable: 2}},
 		{mustParse(t, edit(t, "    pods:", "    cniConfig: {cilium: {skipUpgrade: true}}\n    pods:")).CNI, CNINone},
 		{mustParse(t, edit(t, "http://192.0.2.5/node.gz", image)).ControlPlane.OSImageURL, image},
 		{mustParse(t, withSpec(t, "registryMirrorConfiguration: {endpoint: 'HTTP://Mirror/'}")).RegistryMirror, &RegistryMirror{Host: "mirror", Port: 80, PlainHTTP: true}},

@@ -49,6 +49,8 @@ func (a Action) Check() []VariableError {
 		v.wholeDisk("DEST_DISK")
 		v.flag("DEFER_PARTITION_TABLE")
 		v.flag("VERIFY")
+	case ActionLayer:
+		v.flag(ReplaceKubernetes)
 	case ActionWipe:
 		v.wholeDisk("DEST_DISK")
 	case ActionArchive:

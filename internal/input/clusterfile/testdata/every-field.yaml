@@ -36,7 +36,7 @@ spec:
     certSans: [API.example.com, 192.0.2.9]
     taints: [{key: only, value: control, effect: NoSchedule}]
     skipLoadBalancerDeployment: true
-    upgradeRolloutStrategy: {type: RollingUpdate, rollingUpdate: {maxSurge: 1}} # warning
+    upgradeRolloutStrategy: {type: RollingUpdate, rollingUpdate: {maxSurge: 1}}
     kubeletConfiguration: {kind: KubeletConfiguration, maxPods: 50}
     apiServerExtraArgs: {oidc-client-id: SECRET}
     auditPolicyContent: "apiVersion: audit.k8s.io/v1\nkind: Policy\nrules: [{level: None}]"
