@@ -11,11 +11,11 @@ import (
 	"github.com/ingot/ingot/internal/app/stack"
 	"github.com/ingot/ingot/internal/base/finding"
 	"github.com/ingot/ingot/internal/cluster"
-	"github.com/ingot/ingot/internal/cluster/addons"
 	"github.com/ingot/ingot/internal/input"
 	"github.com/ingot/ingot/internal/input/clusterfile"
 	"github.com/ingot/ingot/internal/store/inventory"
 	"github.com/ingot/ingot/internal/store/state"
+	"github.com/ingot/ingot/workflows"
 )
 
 // Request is the command line of `create cluster`, `upgrade cluster` or `doctor`.
@@ -76,6 +76,7 @@ func (p *Plan) load(findings finding.List, known []hardware.Machine, managed boo
 	options := input.Options{
 		Flags: p.Choices, Earlier: p.seen.Choices(), Known: known,
 		Creating: p.ClusterFile != "", Managed: managed || p.Remote(),
+		Preview: workflows.Preview, HardwareNamed: p.seen.HardwareNamed,
 	}
 	// In a cluster's own folder the file lists all machines, and may rename them. In a
 	// store that is not served, rows may replace free Hardware, which kubectl could not delete.
@@ -132,7 +133,22 @@ func (p *Plan) inspect(ctx context.Context) finding.List {
 
 // fetchAddOns attaches the charts and manifests to the cluster file.
 func (p *Plan) fetchAddOns(ctx context.Context) finding.List {
-	_, findings := addons.Fetch(ctx, p.Cluster, p.Host.CacheDir, p.Host.Registries)
+	return p.order.CheckAddOns(ctx, p.Host.Sources())
+}
+
+// checkMachinesURLs is for those that the machines call. It follows the check of the network, which finds the address that Ingot is to serve at.
+func (p *Plan) checkMachinesURLs(ctx context.Context) finding.List {
+	own := p.Network.Network.Address
+	if !own.IsValid() && !p.Served() {
+		return nil
+	}
+	findings := preflight.TemplateURLs(ctx, p.files, own)
+	if !p.Served() {
+		findings.Add(preflight.HookImages(ctx, p.Cluster, p.files.ArchFor(p.Cluster.ControlPlane.NodeGroup))...)
+	}
+	if !p.reachesMachines() {
+		return findings.AsWarnings()
+	}
 	return findings
 }
 

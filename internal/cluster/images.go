@@ -90,12 +90,16 @@ func (p *Plan) Inspect(ctx context.Context, from Sources) (findings finding.List
 			findings.Add(p.checkImage(ctx, from, g)...)
 			checked = append(checked, g)
 		}
+		if p.needsImage(g) {
+			findings.Add(p.checkSources(ctx, from, g)...)
+		}
 		g.setImage(g.image)
 		// The checks of the files could not know.
 		if g.image.checked != nil && g.image.checked.Bottlerocket && g.OSFamily != clusterfile.Bottlerocket {
 			findings.Add(p.Inputs.CheckBottlerocket(g.NodeGroup)...)
 		}
 	}
+	findings = findings.WithoutRepeats()
 	if slices.ContainsFunc(checked, func(g *group) bool { return g.image.checked.Bottlerocket }) {
 		findings.Add(p.File.Choices.Bottlerocket.Check()...)
 	}
@@ -121,19 +125,9 @@ func (s Sources) checkPaths(sources []string) error {
 	return nil
 }
 
-func (p *Plan) checkImage(ctx context.Context, from Sources, g *group) finding.List {
-	check := osimage.Check
-	if g.hasOnlyItsTemplate() {
-		check = osimage.Unseen
-	}
-	checked, findings := check(ctx, p.imageRequest(from, g))
-	g.image.checked, g.image.ready = &checked, checked.Ready
-	return findings
-}
-
 func (p *Plan) imageRequest(from Sources, g *group) osimage.Request {
 	return osimage.Request{
-		Cluster:           p.File,
+		Cluster:           p.fileForAddOns(),
 		Group:             g.NodeGroup,
 		KubernetesVersion: p.File.Choices.ImageKubernetesVersion,
 		Layers:            p.File.Choices.KubernetesLayers,
@@ -143,6 +137,22 @@ func (p *Plan) imageRequest(from Sources, g *group) osimage.Request {
 		Elsewhere:         from.Elsewhere,
 		IsRunning:         p.HasStarted() || p.consent.Takeover != nil,
 	}
+}
+
+func (p *Plan) checkImage(ctx context.Context, from Sources, g *group) finding.List {
+	check, request := osimage.Check, p.imageRequest(from, g)
+	if g.hasOnlyItsTemplate() {
+		check = osimage.Unseen
+	}
+	if named, found := p.templateImage(g, from); found {
+		request = from.withImage(request, named)
+	}
+	checked, findings := check(ctx, request)
+	if !findings.HasErrors() {
+		findings.Add(checked.CheckKernel(ctx, from.Images)...)
+	}
+	g.image.checked, g.image.ready = &checked, checked.Ready
+	return findings
 }
 
 // findUpgrade also holds the file to a node that is ahead of its group, as after an upgrade that stopped halfway.
@@ -178,7 +188,8 @@ func (p *Plan) prepareLayers(ctx context.Context, events timeline.Recorder) (err
 
 func (g *group) sharesImage(other *group) bool {
 	return g.OSImageURL == other.OSImageURL && g.OSFamily == other.OSFamily &&
-		g.image.machineArch == other.image.machineArch && g.hasOnlyItsTemplate() == other.hasOnlyItsTemplate()
+		g.image.machineArch == other.image.machineArch && g.hasOnlyItsTemplate() == other.hasOnlyItsTemplate() &&
+		(!g.hasOnlyItsTemplate() || g.Steps == other.Steps)
 }
 
 // prepareImages fetches and packs the images that are wanted, and builds the layers that they need.

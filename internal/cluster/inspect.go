@@ -11,6 +11,7 @@ import (
 	"github.com/ingot/ingot/internal/cluster/osimage"
 	"github.com/ingot/ingot/internal/input"
 	"github.com/ingot/ingot/internal/input/clusterfile"
+	"github.com/ingot/ingot/workflows"
 )
 
 // inspection is all that can be known of a plan's images and add-ons before a machine is touched.
@@ -73,7 +74,9 @@ func (r *round) checkAgain(ctx context.Context, file *clusterfile.Cluster) (*inp
 // Check holds the stored file to the stored machines, as `validate` holds it to hardware.csv.
 func (s *State) Check(file *clusterfile.Cluster) (*input.Inputs, finding.List) {
 	known := s.Given()
-	files, findings := input.Check(file, nil, "", input.Options{Creating: true, Managed: true, Known: known})
+	files, findings := input.Check(file, nil, "", input.Options{
+		Creating: true, Managed: true, Known: known, Preview: workflows.Preview, HardwareNamed: s.HardwareNamed,
+	})
 	if len(known) == 0 {
 		findings.Add(file.ControlPlane.At.Affinity.Error("matches no machine, since the namespace "+anywherev1.SystemNamespace+" has no free Hardware for this cluster",
 			"apply what `ingot generate hardware` prints, or give `ingot serve` your --hardware-csv"))
@@ -88,7 +91,7 @@ func (s *State) Check(file *clusterfile.Cluster) (*input.Inputs, finding.List) {
 // inspect starts again whenever the file, an image or the need for one changes.
 func (r *round) inspect(p *Plan) (inspection, bool) {
 	wantsAddOns := r.wantsAddOns()
-	key := fmt.Sprint(r.Version(), r.attempt(), wantsAddOns)
+	key := fmt.Sprint(r.Version(), r.attempt(), wantsAddOns, p.fileForAddOns().CNI)
 	for _, g := range p.groups {
 		stored := g.stored.template
 		key += fmt.Sprintln(stored.UID, stored.Generation, g.stored.version, fileVersion(g.OSImageURL), p.needsImage(g), p.Inputs.ArchFor(g.NodeGroup))
@@ -98,7 +101,7 @@ func (r *round) inspect(p *Plan) (inspection, bool) {
 		learnt.findings = own.Inspect(ctx, sources)
 		if wantsAddOns {
 			var findings finding.List
-			learnt.addOns, findings = addons.Fetch(ctx, own.File, sources.CacheDir, sources.Registries)
+			learnt.addOns, findings = addons.Fetch(ctx, own.fileForAddOns(), sources.CacheDir, sources.Registries)
 			learnt.findings.Add(findings...)
 		}
 		if learnt.findings.HasErrors() {
@@ -141,6 +144,7 @@ func (r *round) pack(p *Plan) error {
 // detached returns a copy whose images a task may work on while the round goes on.
 func (p *Plan) detached() *Plan {
 	own, state := *p, *p.State
+	state.Object = *p.Object.DeepCopy()
 	own.State, own.groups = &state, nil
 	own.consent = *p.consent.DeepCopy()
 	for _, g := range p.groups {

@@ -34,11 +34,9 @@ func (s *step) layering(ctx context.Context) layering {
 	}
 }
 
-func (s *step) layKubernetes(ctx context.Context) (err error) {
+func (s *step) layKubernetes(ctx context.Context) error {
 	l := s.layering(ctx)
-	if l.replaces, err = s.flag(protocol.ReplaceKubernetes); err != nil {
-		return err
-	}
+	l.replaces = s.action.Flag(protocol.ReplaceKubernetes)
 	return l.run()
 }
 

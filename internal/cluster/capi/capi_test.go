@@ -127,6 +127,27 @@ func TestClusterFromCreationToDeletion(t *testing.T) {
 		}
 	}
 
+	t.Log("a vendor's kubelet holds no worker back")
+	const vendorVersion = "v1.34.1-eks-0a1b2c3"
+	first := machines.Items[0].DeepCopy()
+	first.Status.NodeInfo = &corev1.NodeSystemInfo{KubeletVersion: vendorVersion}
+	must(t, c.Status().Patch(ctx, first, client.MergeFrom(&machines.Items[0])))
+	apiservertest.Eventually(t, func() error {
+		must(t, c.Get(ctx, client.ObjectKeyFromObject(controlPlane), controlPlane))
+		if got := controlPlane.Status.Versions; len(got) != 1 || got[0].Version != vendorVersion {
+			return fmt.Errorf("the control plane has the versions %v, want %s", got, vendorVersion)
+		}
+		return nil
+	})
+	workers := &clusterv1.MachineDeployment{ObjectMeta: metav1.ObjectMeta{Namespace: named.Namespace, Name: "workers"}}
+	workers.Spec.ClusterName = named.Name
+	workers.Spec.Template.Spec = clusterv1.MachineSpec{
+		ClusterName: named.Name, Version: controlPlane.Spec.Version, Bootstrap: clusterv1.Bootstrap{DataSecretName: &bootstrap.Name},
+		InfrastructureRef: controlPlane.Spec.MachineTemplate.Spec.InfrastructureRef,
+	}
+	must(t, c.Create(ctx, workers))
+	awaitCount(t, c, &machines, 2)
+
 	must(t, c.Delete(ctx, cluster))
 	for _, list := range []client.ObjectList{
 		&clusterv1.ClusterList{}, &corev1.SecretList{}, &bootstrapv1.KubeadmConfigList{}, &tinkv1.WorkflowList{}, &tinkv1.TemplateList{},

@@ -50,7 +50,7 @@ func report(findings finding.List) string {
 
 func diffClusters(want, got *Cluster) string {
 	return cmp.Diff(want, got, cmpopts.EquateComparable(netip.Addr{}, netip.Prefix{}), cmpopts.IgnoreTypes(finding.Place{}, &Attachments{}),
-		cmpopts.IgnoreUnexported(Cluster{}))
+		cmpopts.IgnoreUnexported(Cluster{}, Steps{}))
 }
 
 func TestEveryUpstreamFieldIsReadOrReportedOnce(t *testing.T) {
