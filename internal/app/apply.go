@@ -147,7 +147,7 @@ func (p *Plan) ensureSSHKey(say func(string, ...any)) (err error) {
 	path := filepath.Join(p.Cluster.Name, nodesettings.SSHKeyFile)
 	if _, err := os.Stat(path); err != nil && p.Cluster.Choices.SSHKey != "" {
 		// The key was made on another host, and the nodes have it.
-		return nil //nolint:nilerr // Its absence here is no fault.
+		return nil
 	}
 	if p.Cluster.Choices.SSHKey, err = nodesettings.EnsureSSHKey(path); err != nil {
 		return err

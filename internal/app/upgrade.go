@@ -65,6 +65,10 @@ func (u *Upgrade) checkRemovals() (findings finding.List) {
 // askCluster compares the plan with the running cluster.
 func (u *Upgrade) askCluster(ctx context.Context) (findings finding.List) {
 	nodes, err := u.order.LiveNodes(ctx)
+	// A node that is being changed takes the API down for a while. To go on with that asks nothing of the answer.
+	if err != nil && u.seen.IsChangingInPlace() && len(u.order.Grants()) == 0 {
+		return nil
+	}
 	if err != nil {
 		u.unanswered = fmt.Errorf("the cluster does not answer, so nothing was changed: %w", err)
 		findings.Add(finding.Place{}.Warning("the cluster cannot be asked for its nodes and their volumes: "+err.Error(), ""))

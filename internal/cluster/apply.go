@@ -127,7 +127,7 @@ func (r *round) add(ctx context.Context, object client.Object) error {
 
 func (r *round) change(ctx context.Context, p *Plan) (standing, error) {
 	// A control plane that is being changed is down for a moment, and is followed all the same.
-	if p.ChangesNodes() && p.Initialized() && !slices.ContainsFunc(p.Nodes, r.isChanging) {
+	if p.ChangesNodes() && p.Initialized() && !p.IsChangingInPlace() {
 		if _, err := p.LiveNodes(ctx); err != nil {
 			return inProgress("the cluster does not answer, so nothing is changed: " + err.Error()), nil //nolint:nilerr // It is asked again.
 		}

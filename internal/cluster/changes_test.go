@@ -14,6 +14,7 @@ import (
 
 func TestWhatAnUpgradeDoes(t *testing.T) {
 	const replaces = "md-0: install with a new %s from now on; md-0: drain and replace w-1, w-2 in turn; what is on their disks, local volumes too, is lost; md-0: erase, as needed, w-3"
+	const inPlace = "md-0: change %s in place, on w-1, w-2 in turn; only what uses them restarts"
 	for name, test := range map[string]struct {
 		changes, remove []string
 		plan, refusal   string
@@ -33,15 +34,24 @@ func TestWhatAnUpgradeDoes(t *testing.T) {
 		},
 		"labels":            {changes: []string{"count: 2", "count: 2, labels: {a: b}"}, plan: "md-0: change the nodes' labels"},
 		"workers' image":    {changes: []string{"/w.img", "/w2.img"}, plan: fmt.Sprintf(replaces, "osImageURL")},
-		"workers' file":     {changes: []string{"hello", "goodbye"}, plan: fmt.Sprintf(replaces, "files")},
-		"a switch goes off": {changes: []string{"count: 2", "count: 2, kubeletConfiguration: {serializeImagePulls: false}"}, plan: fmt.Sprintf(replaces, "kubeletConfiguration")},
+		"workers' file":     {changes: []string{"hello", "goodbye"}, plan: fmt.Sprintf(inPlace, "files")},
+		"a switch goes off": {changes: []string{"count: 2", "count: 2, kubeletConfiguration: {serializeImagePulls: false}"}, plan: fmt.Sprintf(inPlace, "kubeletConfiguration")},
 		"no spare":          {changes: []string{"/w.img", "/w2.img", "count: 2", "count: 3"}, refusal: "no spare machine"},
 		"another group": {
 			changes: []string{"md-0, count: 2", "md-1, count: 1"},
 			plan:    "md-1: add the group, with 1 node; md-0: remove the group; md-0: drain and release w-2, w-1; md-1: erase, as needed, w-1",
 		},
 		"the control plane's image": {changes: []string{"/cp.img", "/cp2.img"}, refusal: "osImageURL: has changed since the cluster was made: the only control plane node would have to be erased"},
-		"the version":               {changes: []string{`"1.34"`, `"1.35"`}, refusal: "kubernetesVersion: has changed"},
+		"the version": {
+			changes: []string{`"1.34"`, `"1.35"`},
+			plan: "control-plane: take a backup, and upgrade cp-1 from v1.34.3 to 1.35 in place; the API is down for a moment, and pods run on; " +
+				"md-0: then drain and upgrade w-1, w-2 in turn, from v1.34.3 to 1.35, in place; they keep their volumes",
+		},
+		"a file and a command": {changes: []string{"hello}]", "goodbye}], preKubeadmCommands: [id]"}, plan: fmt.Sprintf(replaces, "files, preKubeadmCommands")},
+		"an image for later": {
+			changes: []string{"/cp.img", "/cp2.img", "count: 1", "count: 1, upgradeRolloutStrategy: {type: InPlace}"},
+			plan:    "control-plane: use the new osImageURL for later installs; the nodes keep their OS",
+		},
 		"the pods' range":           {changes: []string{"10.244.", "10.245."}, refusal: "clusterNetwork.pods: has changed"},
 		"three for one":             {changes: []string{"count: 1", "count: 3"}, refusal: "holds the endpoint's address for good"},
 	} {

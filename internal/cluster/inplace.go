@@ -5,9 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"net/netip"
+	"os"
 	"slices"
 	"time"
 
@@ -180,8 +180,9 @@ func (r *round) changeOf(ctx context.Context, p *Plan, g *group, n *Node) (inpla
 		}
 	}
 	source, err := r.BackupSource(ctx, r.live)
-	change.Backup = func(ctx context.Context, w io.Writer) error { return source.Write(ctx, w) }
-	return change, err
+	source.TempDir = r.Sources.CacheDir
+	change.Backup = source.Write
+	return change, errors.Join(err, os.MkdirAll(source.TempDir, 0o755))
 }
 
 // taintsOf returns those with which a configuration has a node register.
@@ -225,3 +226,12 @@ func textsOf(addresses []netip.Addr) (texts []string) {
 	}
 	return texts
 }
+
+// isChanging goes by the status as it was last stored.
+func (s *State) isChanging(n *Node) bool {
+	change := s.Object.Status.Nodes[n.Owner.Name].Change
+	return change != nil && change.Failure == ""
+}
+
+// IsChangingInPlace tells whether a node has a change under way.
+func (s *State) IsChangingInPlace() bool { return slices.ContainsFunc(s.Nodes, s.isChanging) }

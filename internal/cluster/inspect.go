@@ -52,7 +52,7 @@ func (r *round) makePlan(ctx context.Context) (*Plan, standing, error) {
 	}
 	r.addOns = learnt.addOns
 	if err := r.pack(p); err != nil {
-		return nil, r.halt(failed(clusterInvalid, err.Error())), nil //nolint:nilerr // It is the user's to mend.
+		return nil, r.halt(failed(clusterInvalid, err.Error())), nil
 	}
 	return p, standing{}, nil
 }

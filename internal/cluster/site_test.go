@@ -45,7 +45,12 @@ func planFor(t *testing.T, s *State, flags clusterfile.Choices, changes ...strin
 	p, _ := NewPlan(s, files)
 	p.Ask(nil)
 	for _, g := range p.groups {
-		g.setImage(groupImage{isOther: !g.isNew() && !g.hasImageName()})
+		g.image = groupImage{isOther: !g.isNew() && !g.hasImageName()}
+		g.image.ready.Manifest.KubernetesVersion = "v1.34.3"
+		if findings := p.findUpgrade(Sources{}, g); findings.HasErrors() {
+			t.Fatal(findings)
+		}
+		g.setImage(g.image)
 	}
 	return p
 }

@@ -193,7 +193,3 @@ func (s *State) firstOrdered() *Node {
 	return s.Nodes[0]
 }
 
-func (r *round) isChanging(n *Node) bool {
-	change := r.status.Nodes[n.Owner.Name].Change
-	return change != nil && change.Failure == ""
-}
