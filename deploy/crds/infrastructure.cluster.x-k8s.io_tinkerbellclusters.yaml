@@ -62,6 +62,21 @@ spec:
                     format: int32
                     type: integer
                 type: object
+              imageLookupBaseRegistry:
+                description: ImageLookupBaseRegistry is ghcr.io/tinkerbell/cluster-api-provider-tinkerbell
+                  if left out.
+                type: string
+              imageLookupFormat:
+                description: ImageLookupFormat is {{.BaseRegistry}}/{{.OSDistro}}-{{.OSVersion}}:{{.KubernetesVersion}}.gz
+                  if left out.
+                type: string
+              imageLookupOSDistro:
+                description: ImageLookupOSDistro is ubuntu if left out.
+                type: string
+              imageLookupOSVersion:
+                description: ImageLookupOSVersion is 20.04 for Ubuntu if left out.
+                  The image's name has it without its dots.
+                type: string
               templateOverride:
                 description: TemplateOverride is the text of the Template for machines
                   that have none of their own.

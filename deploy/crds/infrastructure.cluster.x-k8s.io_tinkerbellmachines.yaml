@@ -56,15 +56,175 @@ spec:
             properties:
               bootOptions:
                 description: BootOptions says how a machine with a BMC is brought
-                  into HookOS.
+                  into HookOS. They go into its Workflow.
                 properties:
                   bootMode:
                     description: |-
-                      BootMode netboot has the BMC restart the machine from the network. With
-                      none, the machine is switched on by hand.
+                      BootMode netboot has the BMC restart the machine from the network, and customboot has it do
+                      what custombootConfig lists. With none, the machine is switched on by hand.
                     enum:
                     - none
                     - netboot
+                    - customboot
+                    - isoboot
+                    - iso
+                    type: string
+                  custombootConfig:
+                    description: CustombootConfig lists what the BMC does under customboot.
+                    properties:
+                      postActions:
+                        description: PostActions follow them, if they all succeeded.
+                        items:
+                          description: Action holds exactly one thing to do.
+                          maxProperties: 1
+                          minProperties: 1
+                          properties:
+                            bootDevice:
+                              description: BootDeviceConfig overrides the boot order,
+                                for the next boot or for good.
+                              properties:
+                                device:
+                                  description: BootDevice is what firmware boots.
+                                  enum:
+                                  - pxe
+                                  - disk
+                                  - bios
+                                  - cdrom
+                                  - safe
+                                  type: string
+                                efiBoot:
+                                  type: boolean
+                                persistent:
+                                  type: boolean
+                              required:
+                              - device
+                              type: object
+                            oneTimeBootDeviceAction:
+                              description: OneTimeBootDeviceAction is the older form
+                                of bootDevice.
+                              properties:
+                                device:
+                                  description: Devices is a list of which only the
+                                    first entry counts.
+                                  items:
+                                    description: BootDevice is what firmware boots.
+                                    enum:
+                                    - pxe
+                                    - disk
+                                    - bios
+                                    - cdrom
+                                    - safe
+                                    type: string
+                                  minItems: 1
+                                  type: array
+                                efiBoot:
+                                  type: boolean
+                              required:
+                              - device
+                              type: object
+                            powerAction:
+                              description: PowerAction is a change of a machine's
+                                power.
+                              enum:
+                              - "on"
+                              - "off"
+                              - soft
+                              - status
+                              - cycle
+                              - reset
+                              - shutdown
+                              type: string
+                            virtualMediaAction:
+                              description: VirtualMediaAction is stored so that it
+                                can be refused with a reason.
+                              properties:
+                                kind:
+                                  type: string
+                                mediaURL:
+                                  type: string
+                              required:
+                              - kind
+                              type: object
+                          type: object
+                        type: array
+                      preparingActions:
+                        description: PreparingActions come before the Template's actions.
+                        items:
+                          description: Action holds exactly one thing to do.
+                          maxProperties: 1
+                          minProperties: 1
+                          properties:
+                            bootDevice:
+                              description: BootDeviceConfig overrides the boot order,
+                                for the next boot or for good.
+                              properties:
+                                device:
+                                  description: BootDevice is what firmware boots.
+                                  enum:
+                                  - pxe
+                                  - disk
+                                  - bios
+                                  - cdrom
+                                  - safe
+                                  type: string
+                                efiBoot:
+                                  type: boolean
+                                persistent:
+                                  type: boolean
+                              required:
+                              - device
+                              type: object
+                            oneTimeBootDeviceAction:
+                              description: OneTimeBootDeviceAction is the older form
+                                of bootDevice.
+                              properties:
+                                device:
+                                  description: Devices is a list of which only the
+                                    first entry counts.
+                                  items:
+                                    description: BootDevice is what firmware boots.
+                                    enum:
+                                    - pxe
+                                    - disk
+                                    - bios
+                                    - cdrom
+                                    - safe
+                                    type: string
+                                  minItems: 1
+                                  type: array
+                                efiBoot:
+                                  type: boolean
+                              required:
+                              - device
+                              type: object
+                            powerAction:
+                              description: PowerAction is a change of a machine's
+                                power.
+                              enum:
+                              - "on"
+                              - "off"
+                              - soft
+                              - status
+                              - cycle
+                              - reset
+                              - shutdown
+                              type: string
+                            virtualMediaAction:
+                              description: VirtualMediaAction is stored so that it
+                                can be refused with a reason.
+                              properties:
+                                kind:
+                                  type: string
+                                mediaURL:
+                                  type: string
+                              required:
+                              - kind
+                              type: object
+                          type: object
+                        type: array
+                    type: object
+                  isoURL:
+                    description: ISOURL belongs to isoboot, which Ingot does not do.
                     type: string
                 type: object
               hardwareAffinity:
@@ -203,6 +363,21 @@ spec:
                 type: object
               hardwareName:
                 description: HardwareName is the Hardware that the provider chose.
+                type: string
+              imageLookupBaseRegistry:
+                description: ImageLookupBaseRegistry is ghcr.io/tinkerbell/cluster-api-provider-tinkerbell
+                  if left out.
+                type: string
+              imageLookupFormat:
+                description: ImageLookupFormat is {{.BaseRegistry}}/{{.OSDistro}}-{{.OSVersion}}:{{.KubernetesVersion}}.gz
+                  if left out.
+                type: string
+              imageLookupOSDistro:
+                description: ImageLookupOSDistro is ubuntu if left out.
+                type: string
+              imageLookupOSVersion:
+                description: ImageLookupOSVersion is 20.04 for Ubuntu if left out.
+                  The image's name has it without its dots.
                 type: string
               providerID:
                 description: ProviderID is tinkerbell://<namespace>/<hardware name>.

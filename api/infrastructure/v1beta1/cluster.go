@@ -22,6 +22,7 @@ type TinkerbellCluster struct {
 // TinkerbellClusterSpec describes a cluster's infrastructure.
 type TinkerbellClusterSpec struct {
 	ControlPlaneEndpoint APIEndpoint `json:"controlPlaneEndpoint,omitzero,omitempty"`
+	ImageLookup          `json:",inline"`
 	// TemplateOverride is the text of the Template for machines that have none of their own.
 	TemplateOverride string `json:"templateOverride,omitempty"`
 	// TemplateOverrideRef names such a Template, in the cluster's namespace.

@@ -3,6 +3,8 @@ package v1beta1
 import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
 )
 
 // TinkerbellMachine claims one Hardware and installs it.
@@ -24,6 +26,7 @@ type TinkerbellMachine struct {
 
 // TinkerbellMachineSpec says which Hardware will do, and how to install it.
 type TinkerbellMachineSpec struct {
+	ImageLookup `json:",inline"`
 	// TemplateOverride is the text of the Template that installs the machine.
 	TemplateOverride string            `json:"templateOverride,omitempty"`
 	HardwareAffinity *HardwareAffinity `json:"hardwareAffinity,omitempty"`
@@ -35,16 +38,34 @@ type TinkerbellMachineSpec struct {
 	ProviderID string `json:"providerID,omitempty"`
 }
 
-// BootOptions says how a machine with a BMC is brought into HookOS.
-type BootOptions struct {
-	// BootMode netboot has the BMC restart the machine from the network. With
-	// none, the machine is switched on by hand.
-	// +kubebuilder:validation:Enum=none;netboot
-	BootMode string `json:"bootMode,omitempty"`
+// ImageLookup names the image of a machine that has no template. A machine's fields win over its cluster's.
+type ImageLookup struct {
+	// ImageLookupFormat is {{.BaseRegistry}}/{{.OSDistro}}-{{.OSVersion}}:{{.KubernetesVersion}}.gz if left out.
+	ImageLookupFormat string `json:"imageLookupFormat,omitempty"`
+	// ImageLookupBaseRegistry is ghcr.io/tinkerbell/cluster-api-provider-tinkerbell if left out.
+	ImageLookupBaseRegistry string `json:"imageLookupBaseRegistry,omitempty"`
+	// ImageLookupOSDistro is ubuntu if left out.
+	ImageLookupOSDistro string `json:"imageLookupOSDistro,omitempty"`
+	// ImageLookupOSVersion is 20.04 for Ubuntu if left out. The image's name has it without its dots.
+	ImageLookupOSVersion string `json:"imageLookupOSVersion,omitempty"`
 }
 
-// BootModeNetboot is the BootMode that uses the BMC.
-const BootModeNetboot = "netboot"
+// BootOptions says how a machine with a BMC is brought into HookOS. They go into its Workflow.
+type BootOptions struct {
+	// BootMode netboot has the BMC restart the machine from the network, and customboot has it do
+	// what custombootConfig lists. With none, the machine is switched on by hand.
+	// +kubebuilder:validation:Enum=none;netboot;customboot;isoboot;iso
+	BootMode string `json:"bootMode,omitempty"`
+	// ISOURL belongs to isoboot, which Ingot does not do.
+	ISOURL           string                  `json:"isoURL,omitempty"`
+	CustombootConfig tinkv1.CustombootConfig `json:"custombootConfig,omitzero,omitempty"`
+}
+
+// The boot modes that a caller chooses between. The others have the names of a Workflow's.
+const (
+	BootModeNone    = "none"
+	BootModeNetboot = "netboot"
+)
 
 // HardwareAffinity chooses among Hardware by its labels.
 type HardwareAffinity struct {

@@ -17,6 +17,14 @@ type BootOptions struct {
 	CustombootConfig CustombootConfig `json:"custombootConfig,omitzero,omitempty"`
 }
 
+// StartsByBMC tells whether a BMC acts on the machine before the Workflow's actions.
+func (o BootOptions) StartsByBMC() bool {
+	if o.BootMode == BootModeCustomboot {
+		return len(o.CustombootConfig.PreparingActions) > 0
+	}
+	return o.BootMode == BootModeNetboot
+}
+
 // CustombootConfig lists what the BMC does under customboot.
 type CustombootConfig struct {
 	// PreparingActions come before the Template's actions.

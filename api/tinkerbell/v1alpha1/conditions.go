@@ -20,14 +20,15 @@ const (
 	BootJobFailed        = "BootJobFailed"
 )
 
-// Waiting is the condition of a Workflow that must leave a machine alone for now. Its message says why.
+// Waiting is the condition of a Workflow that cannot go on for now. Its message says why. A Workflow that must leave
+// a machine alone has no state meanwhile.
 const Waiting = "Waiting"
 
 // Imported is the condition of a Workflow that arrived from another store as finished, and is not run again.
 const Imported = "Imported"
 
-// FieldsIgnored is the condition that lists what a Workflow, its Template or its
-// Hardware sets and Ingot does not act on.
+// FieldsIgnored is the condition that lists what a Workflow or its Template
+// sets and Ingot does not act on.
 const FieldsIgnored = "FieldsIgnored"
 
 // WorkflowCondition is one observation about a Workflow.

@@ -27,6 +27,12 @@ const (
 	UserDataAlways     = "always"
 )
 
+// HardwareError is the state of Hardware that has to be corrected.
+const HardwareError = "Error"
+
+// HardwareValid is the condition whose message lists a Hardware's faults. It is true if they are all only warnings.
+const HardwareValid = "Valid"
+
 // Hardware is one physical machine.
 //
 // +kubebuilder:object:root=true
@@ -35,7 +41,7 @@ const (
 // +kubebuilder:metadata:labels="clusterctl.cluster.x-k8s.io="
 // +kubebuilder:metadata:labels="clusterctl.cluster.x-k8s.io/move="
 // +kubebuilder:printcolumn:name="Phase",type=string,JSONPath=".status.phase"
-// +kubebuilder:printcolumn:name="State",type=string,JSONPath=".status.state",priority=1
+// +kubebuilder:printcolumn:name="State",type=string,JSONPath=".status.state"
 // +kubebuilder:printcolumn:name="MAC",type=string,JSONPath=".spec.interfaces[0].dhcp.mac"
 // +kubebuilder:printcolumn:name="Address",type=string,JSONPath=".spec.interfaces[0].dhcp.ip.address"
 // +kubebuilder:printcolumn:name="Owner",type=string,JSONPath=".metadata.labels.v1alpha1\\.tinkerbell\\.org/ownerName"
@@ -83,8 +89,13 @@ type Reference struct {
 type HardwareStatus struct {
 	// Phase has a default, so that listing a machine takes one write.
 	// +kubebuilder:default=Available
-	Phase Phase  `json:"phase,omitempty"`
+	Phase Phase `json:"phase,omitempty"`
+	// State is Error while the condition Valid is false.
 	State string `json:"state,omitempty"`
+	// Conditions has Valid if the checks have found anything, so that sound Hardware takes no second write.
+	// +listType=map
+	// +listMapKey=type
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
 	// Attributes is an inventory that another program took. It is kept as it came.
 	Attributes *runtime.RawExtension `json:"attributes,omitempty"`
 	// Installs are what this store has had written to the machine's disks, and has not seen erased since.

@@ -52,7 +52,7 @@ func describeStart(hardware *tinkv1.Hardware, workflow *tinkv1.Workflow, mac net
 			"If not, power on " + machine + " now, and have it boot from the network"
 	}
 	start := "power on " + machine + " now, or restart it, and have it boot from the network"
-	if startsByBMC(workflow) && workflow.Spec.HardwareRef == hardware.Name {
+	if workflow.Spec.BootOptions.StartsByBMC() && workflow.Spec.HardwareRef == hardware.Name {
 		start = "its BMC starts " + machine + " from the network"
 	}
 	disks := installtemplate.ErasedDisks(tasks)
@@ -63,14 +63,6 @@ func describeStart(hardware *tinkv1.Hardware, workflow *tinkv1.Workflow, mac net
 }
 
 func hasEnrolled(task tinkv1.Task) bool { return task.TokenDigest != "" }
-
-func startsByBMC(workflow *tinkv1.Workflow) bool {
-	options := workflow.Spec.BootOptions
-	if options.BootMode == tinkv1.BootModeCustomboot {
-		return len(options.CustombootConfig.PreparingActions) > 0
-	}
-	return options.BootMode == tinkv1.BootModeNetboot
-}
 
 // DescribeDisks names one or more disks after "the" or "its".
 func DescribeDisks(names []string) string {
@@ -95,7 +87,7 @@ func farewell(hardware *tinkv1.Hardware, workflow *tinkv1.Workflow) []timeline.E
 	name := "the workflow " + workflow.Name
 	hold, missing := workflow.Status.Condition(tinkv1.Waiting), workflow.Status.Condition(tinkv1.DiskMissing)
 	switch {
-	case hold != nil:
+	case hold != nil && workflow.Status.State == "":
 		// The end of the attempt also ends its warnings, which may include the engine's about this hold.
 		warning := EventOf(hardware, timeline.Power, timeline.Warning, hold.Message)
 		return append(say(timeline.Action, timeline.Idle, name+" is held"), warning)
