@@ -24,7 +24,7 @@ LAB ?= lab
 # These test the built program from outside, so the race detector would watch only the tests themselves.
 PROGRAM_TESTS = ./workflows/internal/consenttest ./workflows/internal/crashtest
 UNIT_PACKAGES = $(filter-out $(shell go list ./e2e $(PROGRAM_TESTS)),$(shell go list ./...))
-GENERATED = api deploy/crds deploy/standalone/crds
+GENERATED = api deploy/crds deploy/standalone/crds deploy/v1beta1
 
 .PHONY: FORCE help build dist image deploy undeploy clusterctl demo test unit e2e bench lint generate clean dist-deps demo-deps test-deps e2e-deps lint-deps
 

@@ -16,12 +16,14 @@ import (
 //go:generate go tool controller-gen object paths=../api/...
 //go:generate go tool controller-gen crd paths=../api/... output:crd:dir=crds
 
-// Of Cluster API, only v1beta2 is served, so no conversion webhook is needed. Descriptions are
-// left out, and so are the kinds that none of the built-in controllers acts on: both cost memory.
+// Cluster API's descriptions are left out, and so are the kinds that none of the built-in controllers
+// acts on: both cost memory. Its v1beta1 is kept apart, since only the embedded store can convert it.
 //go:generate go tool controller-gen crd:maxDescLen=0 paths=sigs.k8s.io/cluster-api/api/core/v1beta2 paths=sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2 paths=sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2 output:crd:dir=standalone/crds
 //go:generate rm standalone/crds/cluster.x-k8s.io_clusterclasses.yaml standalone/crds/cluster.x-k8s.io_machinepools.yaml standalone/crds/controlplane.cluster.x-k8s.io_kubeadmcontrolplanetemplates.yaml
+//go:generate go tool controller-gen crd:maxDescLen=0 paths=sigs.k8s.io/cluster-api/api/core/v1beta1 paths=sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta1 paths=sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta1 output:crd:dir=v1beta1
+//go:generate rm v1beta1/cluster.x-k8s.io_clusterclasses.yaml v1beta1/cluster.x-k8s.io_machinepools.yaml v1beta1/controlplane.cluster.x-k8s.io_kubeadmcontrolplanetemplates.yaml
 
-//go:embed crds/*.yaml standalone/crds/*.yaml
+//go:embed crds/*.yaml standalone/crds/*.yaml v1beta1/*.yaml
 var manifests embed.FS
 
 // CRDs returns the definitions of the kinds that Ingot's controllers act on.
@@ -37,6 +39,28 @@ func ClusterAPICRDs() ([]*apiextensionsv1.CustomResourceDefinition, error) {
 		metav1.SetMetaDataLabel(&crd.ObjectMeta, clusterv1.GroupVersion.String(), clusterv1.GroupVersion.Version)
 	}
 	return crds, err
+}
+
+// ClusterAPICRDsWithV1Beta1 is ClusterAPICRDs with the older version too, in which most published templates are written.
+func ClusterAPICRDsWithV1Beta1() ([]*apiextensionsv1.CustomResourceDefinition, error) {
+	crds, err := ClusterAPICRDs()
+	if err != nil {
+		return nil, err
+	}
+	older, err := readCRDs("v1beta1/*.yaml")
+	if err != nil {
+		return nil, err
+	}
+	versions := map[string]apiextensionsv1.CustomResourceDefinitionVersion{}
+	for _, crd := range older {
+		versions[crd.Name] = crd.Spec.Versions[0]
+	}
+	for _, crd := range crds {
+		version := versions[crd.Name]
+		version.Storage = false
+		crd.Spec.Versions = append(crd.Spec.Versions, version)
+	}
+	return crds, nil
 }
 
 func readCRDs(pattern string) ([]*apiextensionsv1.CustomResourceDefinition, error) {

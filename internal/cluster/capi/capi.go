@@ -85,7 +85,7 @@ type wiring struct {
 func Start(ctx context.Context, store *rest.Config, hooks webhook.Server, log *zap.Logger) (*errgroup.Group, error) {
 	scheme := runtime.NewScheme()
 	kinds := runtime.NewSchemeBuilder(clientgoscheme.AddToScheme, apiextensionsv1.AddToScheme, AddToScheme,
-		// Nothing serves these, but the webhooks do not start without them.
+		// The webhooks do not start without these, though it is the store that converts them.
 		oldclusterv1.AddToScheme, oldbootstrapv1.AddToScheme, oldcontrolplanev1.AddToScheme)
 	if err := errors.Join(setFeatures(), kinds.AddToScheme(scheme)); err != nil {
 		return nil, err

@@ -42,15 +42,17 @@ func must(t *testing.T, err error) {
 	}
 }
 
-// start runs the store, Cluster API and the provider until the test ends.
-func start(t *testing.T) client.Client {
+func start(t *testing.T) client.Client { return startIn(t, t.TempDir()) }
+
+// startIn runs the store in dir, Cluster API and the provider until the test ends.
+func startIn(t *testing.T, dir string) client.Client {
 	ours, oursErr := deploy.CRDs()
-	upstream, upstreamErr := deploy.ClusterAPICRDs()
+	upstream, upstreamErr := deploy.ClusterAPICRDsWithV1Beta1()
 	scheme := runtime.NewScheme()
 	must(t, errors.Join(oursErr, upstreamErr,
 		corev1.AddToScheme(scheme), bmcv1.AddToScheme(scheme), tinkv1.AddToScheme(scheme), infrav1.AddToScheme(scheme), capi.AddToScheme(scheme)))
 	hooks := apiserver.NewWebhooks(upstream...)
-	store, err := apiserver.Start(t.Context(), apiserver.Options{Dir: t.TempDir(), CRDs: slices.Concat(ours, upstream), Admission: hooks, Log: zap.NewNop()})
+	store, err := apiserver.Start(t.Context(), apiserver.Options{Dir: dir, CRDs: slices.Concat(ours, upstream), Admission: hooks, Log: zap.NewNop()})
 	must(t, err)
 	t.Cleanup(func() { must(t, store.Close()) })
 

@@ -30,6 +30,10 @@ func newAPI(loopback *rest.Config, store *etcd, webhooks *Webhooks) (*extensions
 	if err != nil {
 		return nil, err
 	}
+	converter, err := newConverter()
+	if err != nil {
+		return nil, err
+	}
 	plugins := []admission.Interface{
 		newNamespaceGuard(builtins.namespaces()), newPromptEstablishment(), newUntracked(), owners, newImports(owners),
 	}
@@ -58,6 +62,7 @@ func newAPI(loopback *rest.Config, store *etcd, webhooks *Webhooks) (*extensions
 			CRDRESTOptionsGetter: etcdStorage{store, unstructured.UnstructuredJSONScheme},
 			MasterCount:          1,
 			ServiceResolver:      webhook.NewDefaultServiceResolver(),
+			AuthResolverWrapper:  converter.intercept,
 		},
 	}).Complete().New(genericapiserver.NewEmptyDelegate())
 	if err != nil {

@@ -81,7 +81,7 @@ func (b *builtins) add(kind builtinKind, store *etcd) error {
 		}))
 }
 
-func (b *builtins) namespaces() rest.Getter {
+func (b *builtins) namespaces() builtinStore {
 	return b.stores[corev1.GroupName]["namespaces"].(builtinStore)
 }
 

@@ -118,10 +118,12 @@ func TestCollector(t *testing.T) {
 			object.SetNamespace("team")
 			return object
 		}
-		if err := c.Create(t.Context(), inTeam(widget("early"))); !apierrors.IsNotFound(err) {
-			t.Errorf("creating in a missing namespace: got %v, want NotFound", err)
+		must(t, c.Create(t.Context(), inTeam(widget("trial")), client.DryRunAll))
+		event := &corev1.Event{ObjectMeta: metav1.ObjectMeta{Name: "late"}}
+		if err := c.Create(t.Context(), inTeam(event)); !apierrors.IsNotFound(err) {
+			t.Errorf("an Event in a namespace that only a dry run has used: got %v, want NotFound", err)
 		}
-		team, outside := create(t, c, namespace("team")), create(t, c, widget("outside"))
+		team, outside := namespace("team"), create(t, c, widget("outside"))
 		plain, slow := create(t, c, inTeam(widget("plain"))), create(t, c, inTeam(held(secret("slow"))))
 		must(t, c.Delete(t.Context(), team))
 		awaitGone(t, c, plain)

@@ -45,13 +45,15 @@ func (i imports) Admit(ctx context.Context, a admission.Attributes, _ admission.
 		bmcv1.GroupVersion.WithKind("Job").String(),
 		bmcv1.GroupVersion.WithKind("Task").String(),
 	}
-	switch kind := a.GetKind(); {
-	case kind == clusterv1.GroupVersion.WithKind("Cluster") && isPaused(a.GetOldObject()) && !isPaused(custom):
+	// A Cluster may come in either of Cluster API's versions.
+	isCluster := a.GetKind().GroupKind() == clusterv1.GroupVersion.WithKind("Cluster").GroupKind()
+	switch {
+	case isCluster && isPaused(a.GetOldObject()) && !isPaused(custom):
 		return i.owners.awaitOwners(ctx, custom)
 	case a.GetOperation() != admission.Create:
-	case slices.Contains(orders, kind.String()):
+	case slices.Contains(orders, a.GetKind().String()):
 		return keepFinished(custom, hadForeignOwner)
-	case kind == clusterv1.GroupVersion.WithKind("Cluster"):
+	case isCluster:
 		return pauseCopiedCluster(ctx, custom)
 	}
 	return nil

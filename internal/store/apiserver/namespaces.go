@@ -7,12 +7,14 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apiserver/pkg/admission"
 	"k8s.io/apiserver/pkg/endpoints/request"
 	"k8s.io/apiserver/pkg/registry/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
 // contentsFinalizer holds a deleted namespace until the collector has emptied it.
@@ -54,13 +56,14 @@ func setPhase(object runtime.Object) {
 	}
 }
 
-// namespaceGuard keeps new objects to namespaces that exist and will stay.
+// namespaceGuard keeps new objects to namespaces that will stay. It makes a namespace on first use,
+// since people's manifests name the one that Tinkerbell's chart would have made.
 type namespaceGuard struct {
 	*admission.Handler
-	namespaces rest.Getter
+	namespaces builtinStore
 }
 
-func newNamespaceGuard(namespaces rest.Getter) namespaceGuard {
+func newNamespaceGuard(namespaces builtinStore) namespaceGuard {
 	return namespaceGuard{admission.NewHandler(admission.Create, admission.Delete), namespaces}
 }
 
@@ -75,7 +78,12 @@ func (g namespaceGuard) Validate(ctx context.Context, a admission.Attributes, _ 
 	if a.GetOperation() != admission.Create || a.GetNamespace() == "" {
 		return nil
 	}
-	namespace, err := g.namespaces.Get(request.WithNamespace(ctx, metav1.NamespaceNone), a.GetNamespace(), &metav1.GetOptions{})
+	ctx = request.WithNamespace(ctx, metav1.NamespaceNone)
+	namespace, err := g.namespaces.Get(ctx, a.GetNamespace(), &metav1.GetOptions{})
+	// A late Event must not bring a deleted namespace back.
+	if apierrors.IsNotFound(err) && a.GetResource().GroupResource() != corev1.Resource("events") {
+		return g.create(ctx, a.GetNamespace(), a.IsDryRun())
+	}
 	if err != nil {
 		return err
 	}
@@ -83,4 +91,14 @@ func (g namespaceGuard) Validate(ctx context.Context, a admission.Attributes, _ 
 		return admission.NewForbidden(a, fmt.Errorf("the namespace %s is being deleted", a.GetNamespace()))
 	}
 	return nil
+}
+
+func (g namespaceGuard) create(ctx context.Context, name string, isDryRun bool) error {
+	options := &metav1.CreateOptions{}
+	if isDryRun {
+		options.DryRun = []string{metav1.DryRunAll}
+	}
+	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}
+	_, err := g.namespaces.Create(ctx, namespace, rest.ValidateAllObjectFunc, options)
+	return client.IgnoreAlreadyExists(err)
 }

@@ -115,6 +115,7 @@ func finishEstablishing(ctx context.Context, client crdclient.CustomResourceDefi
 }
 
 func define(ctx context.Context, client crdclient.CustomResourceDefinitionInterface, crd, existing *apiextensionsv1.CustomResourceDefinition) error {
+	useConverter(crd)
 	content, err := json.Marshal(crd)
 	if err != nil {
 		return err

@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
+	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -28,7 +29,8 @@ import (
 // Webhooks is both controller-runtime's webhook.Server and an admission plugin:
 // what managers register with it, the API server calls directly.
 type Webhooks struct {
-	kinds map[schema.GroupResource]string
+	// kinds has the stored version of each kind, which is the only one that its webhooks know.
+	kinds map[schema.GroupResource]schema.GroupVersionKind
 
 	mu       sync.RWMutex
 	handlers map[string]ctrladmission.Handler
@@ -38,9 +40,11 @@ type Webhooks struct {
 // NewWebhooks returns the webhooks for the kinds of crds. Until Open, writes to
 // those kinds are refused, since they would miss their defaults and checks.
 func NewWebhooks(crds ...*apiextensionsv1.CustomResourceDefinition) *Webhooks {
-	w := &Webhooks{kinds: map[schema.GroupResource]string{}, handlers: map[string]ctrladmission.Handler{}}
+	w := &Webhooks{kinds: map[schema.GroupResource]schema.GroupVersionKind{}, handlers: map[string]ctrladmission.Handler{}}
 	for _, crd := range crds {
-		w.kinds[schema.GroupResource{Group: crd.Spec.Group, Resource: crd.Spec.Names.Plural}] = crd.Spec.Names.Kind
+		version, _ := apihelpers.GetCRDStorageVersion(crd) // The server refuses a CRD that has none.
+		stored := schema.GroupVersion{Group: crd.Spec.Group, Version: version}
+		w.kinds[stored.WithResource(crd.Spec.Names.Plural).GroupResource()] = stored.WithKind(crd.Spec.Names.Kind)
 	}
 	return w
 }
@@ -53,7 +57,7 @@ func (w *Webhooks) Open() {
 }
 
 // Register takes an admission webhook at the path that controller-runtime
-// derives from its kind. Conversion webhooks are dropped.
+// derives from its kind. Conversion webhooks are dropped, since the server has its own converter.
 func (w *Webhooks) Register(path string, hook http.Handler) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -86,57 +90,72 @@ func (w *Webhooks) Admit(ctx context.Context, a admission.Attributes, interfaces
 	if !ok {
 		return nil
 	}
-	patch, err := w.call(ctx, "mutate", a)
+	shown, patch, err := w.call(ctx, "mutate", a, interfaces)
 	if err != nil || len(patch) == 0 {
 		return err
 	}
-	if err := applyPatch(object, patch); err != nil {
+	patched := shown.(*unstructured.Unstructured)
+	if err := applyPatch(patched, patch); err != nil {
 		return apierrors.NewInternalError(fmt.Errorf("applying defaults: %w", err))
+	}
+	if err := interfaces.GetObjectConvertor().Convert(patched, object, nil); err != nil {
+		return apierrors.NewInternalError(fmt.Errorf("converting defaults: %w", err))
 	}
 	interfaces.GetObjectDefaulter().Default(object)
 	return nil
 }
 
 // Validate asks the object's validating webhook.
-func (w *Webhooks) Validate(ctx context.Context, a admission.Attributes, _ admission.ObjectInterfaces) error {
-	_, err := w.call(ctx, "validate", a)
+func (w *Webhooks) Validate(ctx context.Context, a admission.Attributes, interfaces admission.ObjectInterfaces) error {
+	_, _, err := w.call(ctx, "validate", a, interfaces)
 	return err
 }
 
-func (w *Webhooks) call(ctx context.Context, verb string, a admission.Attributes) (patch []byte, err error) {
-	resource := a.GetResource()
-	kind, ours := w.kinds[resource.GroupResource()]
+// call returns the object as the webhook was shown it, and the webhook's patch for that.
+func (w *Webhooks) call(ctx context.Context, verb string, a admission.Attributes, interfaces admission.ObjectInterfaces,
+) (shown runtime.Object, patch []byte, err error) {
+	kind, ours := w.kinds[a.GetResource().GroupResource()]
 	if !ours {
-		return nil, nil
+		return nil, nil, nil
 	}
 	// A subresource has a path of its own, such as /validate-scale-….
 	if a.GetSubresource() != "" {
 		verb += "-" + a.GetSubresource()
 	}
-	name := strings.Join([]string{verb, strings.ReplaceAll(resource.Group, ".", "-"), resource.Version, strings.ToLower(kind)}, "-")
+	name := strings.Join([]string{verb, strings.ReplaceAll(kind.Group, ".", "-"), kind.Version, strings.ToLower(kind.Kind)}, "-")
 	w.mu.RLock()
 	handler, open := w.handlers["/"+name], w.open
 	w.mu.RUnlock()
 	if !open && a.GetSubresource() != "status" {
-		return nil, apierrors.NewServiceUnavailable("the webhooks for " + kind + " are still starting; try again in a moment")
+		return nil, nil, apierrors.NewServiceUnavailable("the webhooks for " + kind.Kind + " are still starting; try again in a moment")
 	}
 	if handler == nil {
-		return nil, nil
+		return nil, nil, nil
 	}
 
-	review := request.CreateV1AdmissionReview(uuid.NewUUID(), &admission.VersionedAttributes{Attributes: a},
-		&generic.WebhookInvocation{Resource: resource, Subresource: a.GetSubresource(), Kind: a.GetKind()}).Request
-	if err := errors.Join(encode(&review.Object, a.GetObject()), encode(&review.OldObject, a.GetOldObject())); err != nil {
-		return nil, apierrors.NewInternalError(err)
+	invocation := &generic.WebhookInvocation{
+		Resource: kind.GroupVersion().WithResource(a.GetResource().Resource), Subresource: a.GetSubresource(), Kind: kind,
+	}
+	if a.GetSubresource() == "scale" {
+		invocation.Kind = a.GetKind()
+	}
+	versioned, err := admission.NewVersionedAttributes(a, invocation.Kind, interfaces)
+	if err != nil {
+		return nil, nil, apierrors.NewInternalError(err)
+	}
+	review := request.CreateV1AdmissionReview(uuid.NewUUID(), versioned, invocation).Request
+	err = errors.Join(encode(&review.Object, versioned.VersionedObject), encode(&review.OldObject, versioned.VersionedOldObject))
+	if err != nil {
+		return nil, nil, apierrors.NewInternalError(err)
 	}
 	response := handler.Handle(ctx, ctrladmission.Request{AdmissionRequest: *review})
 	for _, text := range response.Warnings {
 		warning.AddWarning(ctx, "", text)
 	}
 	if !response.Allowed {
-		return nil, webhookerrors.ToStatusErr(name, response.Result)
+		return nil, nil, webhookerrors.ToStatusErr(name, response.Result)
 	}
-	return response.Patch, nil
+	return versioned.VersionedObject, response.Patch, nil
 }
 
 func encode(into *runtime.RawExtension, object runtime.Object) (err error) {

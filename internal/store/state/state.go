@@ -104,7 +104,7 @@ func awaitTurn(ctx context.Context, dir string) (*flock.Flock, error) {
 
 func start(ctx context.Context, options apiserver.Options) (server *apiserver.Server, release func() error, err error) {
 	ours, oursErr := deploy.CRDs()
-	upstream, upstreamErr := deploy.ClusterAPICRDs()
+	upstream, upstreamErr := deploy.ClusterAPICRDsWithV1Beta1()
 	if err := errors.Join(oursErr, upstreamErr); err != nil {
 		return nil, nil, err
 	}
