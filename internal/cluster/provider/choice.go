@@ -1,7 +1,9 @@
 package provider
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -15,11 +17,23 @@ import (
 	"github.com/ingot/ingot/internal/store/migration"
 )
 
-// MayClaim tells whether the machine is free, and can be installed. A machine that allows
-// no Workflow is not claimed, since its release would switch it off.
-func MayClaim(hardware *tinkv1.Hardware) bool {
-	nic := bootNIC(hardware)
-	return !phase.IsClaimed(hardware) && hardware.DeletionTimestamp.IsZero() && nic != nil && hardware.AllowsWorkflow(nic.MAC)
+// MayClaim tells whether the machine is free, and can be installed.
+func MayClaim(hardware *tinkv1.Hardware) bool { return isFree(hardware) && whyUnfit(hardware) == "" }
+
+func isFree(hardware *tinkv1.Hardware) bool {
+	return !phase.IsClaimed(hardware) && hardware.DeletionTimestamp.IsZero()
+}
+
+// whyUnfit is empty for a machine that can be installed. One that allows no Workflow
+// is not claimed, since its release would switch it off.
+func whyUnfit(hardware *tinkv1.Hardware) string {
+	switch nic := bootNIC(hardware); {
+	case nic == nil:
+		return "needs a MAC and an address on its first interface"
+	case !hardware.AllowsWorkflow(nic.MAC):
+		return "has allowWorkflow: false"
+	}
+	return ""
 }
 
 // choose returns the best free Hardware that the machine may erase. With none, it returns what is in the way.
@@ -39,19 +53,33 @@ func (p *provider) choose(ctx context.Context, given consent, machine *infrav1.T
 	var free []hardware.Machine
 	byName := map[string]*tinkv1.Hardware{}
 	for i := range all.Items {
-		if object := &all.Items[i]; MayClaim(object) {
+		if object := &all.Items[i]; isFree(object) {
 			free = append(free, hardware.Machine{Hostname: object.Name, Labels: object.Labels})
 			byName[object.Name] = object
 		}
 	}
 	ranked := input.Candidates(input.Install{Group: clusterfile.NodeGroup{Affinity: &affinity}}, free)
-	if len(ranked) == 0 {
-		return nil, progress{ReasonNoHardware, "no free Hardware in this namespace matches spec.hardwareAffinity"}, nil
-	}
-	for _, candidate := range ranked {
-		if _, isGiven := given.permit(byName[candidate.Hostname]); isGiven {
-			return byName[candidate.Hostname].DeepCopy(), progress{}, nil
+	var unapproved *tinkv1.Hardware
+	missing := "no free Hardware in this namespace matches spec.hardwareAffinity"
+	for i, candidate := range ranked {
+		object := byName[candidate.Hostname]
+		why := whyUnfit(object)
+		// A Cluster's controller has checked its machines itself, and more recently than their status may show.
+		if object.Status.State == tinkv1.HardwareError && !IsManaged(given.cluster) {
+			why = "has faults, which its status lists"
+		}
+		_, isGiven := given.permit(object)
+		switch {
+		case why == "" && isGiven:
+			return object.DeepCopy(), progress{}, nil
+		case why == "":
+			unapproved = cmp.Or(unapproved, object)
+		case i == 0:
+			missing = fmt.Sprintf("no free Hardware that matches spec.hardwareAffinity can be installed: %s %s", object.Name, why)
 		}
 	}
-	return nil, given.await(byName[ranked[0].Hostname]), nil
+	if unapproved != nil {
+		return nil, given.await(unapproved), nil
+	}
+	return nil, progress{ReasonNoHardware, missing}, nil
 }

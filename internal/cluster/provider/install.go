@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/netip"
 	"strings"
@@ -32,9 +33,6 @@ const (
 	NamePlaceholder       = "{{ ds.meta_data.local_hostname }}"
 	AddressPlaceholder    = "{{ ds.meta_data.local_ipv4 }}"
 )
-
-// templateAnnotation on a Hardware names a Template that installs that machine.
-const templateAnnotation = "hardware.tinkerbell.org/capt-template-override"
 
 // machineLabel on a Template or Workflow names the machine that it was made for.
 const machineLabel = "capt.tinkerbell.org/machine-name"
@@ -67,11 +65,20 @@ func (p *provider) install(ctx context.Context, o order) (progress, error) {
 	case o.isOutdated(workflow):
 		// The next pass makes another. One that has got further meanwhile stays, or its machine could be installed twice.
 		err := p.client.Delete(ctx, workflow, client.Preconditions{ResourceVersion: &workflow.ResourceVersion})
-		return progress{reason: "Installing"}, client.IgnoreNotFound(err)
+		return installing(workflow), client.IgnoreNotFound(err)
 	case HasFailed(workflow):
 		return progress{ReasonInstallFailed, FailureOf(workflow)}, nil
 	}
-	return progress{reason: "Installing"}, nil
+	return installing(workflow), nil
+}
+
+// installing passes on what the Workflow waits for, since users of Cluster API look at the machine.
+func installing(workflow *tinkv1.Workflow) progress {
+	message := fmt.Sprintf("the Workflow %s installs Hardware %s", workflow.Name, workflow.Spec.HardwareRef)
+	if waiting := workflow.Status.Condition(tinkv1.Waiting); waiting != nil {
+		message += ", and waits: " + waiting.Message
+	}
+	return progress{"Installing", message}
 }
 
 // digest stands for the parts of the Hardware and the machine from which a Workflow is made.
@@ -128,11 +135,11 @@ func (p *provider) orderInstall(ctx context.Context, o order) (progress, error) 
 		return o.await(o.hardware), nil
 	}
 	text, err := p.templateText(ctx, o)
+	if errors.Is(err, errNoTemplate) {
+		return progress{ReasonNoTemplate, err.Error()}, nil
+	}
 	if err != nil {
 		return progress{}, fmt.Errorf("finding the template of %s: %w", o.machine.Name, err)
-	}
-	if text == "" {
-		return progress{ReasonNoTemplate, "set spec.templateOverride, here or on the TinkerbellCluster, to the template that installs the machine"}, nil
 	}
 	earlier := &tinkv1.Template{}
 	if err := p.live.Get(ctx, client.ObjectKeyFromObject(o.machine), earlier); client.IgnoreNotFound(err) != nil {
@@ -173,48 +180,34 @@ func (p *provider) orderInstall(ctx context.Context, o order) (progress, error) 
 	if err != nil {
 		return progress{}, err
 	}
-	return progress{reason: "Installing"}, client.IgnoreAlreadyExists(p.client.Create(ctx, workflow))
+	return installing(workflow), client.IgnoreAlreadyExists(p.client.Create(ctx, workflow))
 }
 
 // WorkflowSpec returns what runs a Template on Hardware that a machine has claimed.
 func WorkflowSpec(template string, hardware *tinkv1.Hardware, boot infrav1.BootOptions) tinkv1.WorkflowSpec {
-	spec := tinkv1.WorkflowSpec{
+	return tinkv1.WorkflowSpec{
 		TemplateRef: template, HardwareRef: hardware.Name,
 		HardwareMap: map[string]string{"device_1": ptr.Deref(bootNIC(hardware), tinkv1.DHCP{}).MAC},
-		BootOptions: tinkv1.BootOptions{ToggleAllowNetboot: true},
+		BootOptions: workflowBootOptions(hardware, boot),
 	}
-	if UsesBMC(hardware, boot) {
-		spec.BootOptions.BootMode = tinkv1.BootModeNetboot
-	}
-	return spec
 }
 
-// UsesBMC tells whether the machine is switched on and off for the user.
+// workflowBootOptions passes a machine's options on only if it has a BMC, as Tinkerbell's provider does.
+func workflowBootOptions(hardware *tinkv1.Hardware, boot infrav1.BootOptions) tinkv1.BootOptions {
+	options := tinkv1.BootOptions{ToggleAllowNetboot: true}
+	if hardware.Spec.BMCRef == nil {
+		return options
+	}
+	options.ISOURL, options.CustombootConfig = boot.ISOURL, boot.CustombootConfig
+	if boot.BootMode != infrav1.BootModeNone {
+		options.BootMode = tinkv1.BootMode(boot.BootMode)
+	}
+	return options
+}
+
+// UsesBMC tells whether the machine is started for the user, and so would lose its power if it were running.
 func UsesBMC(hardware *tinkv1.Hardware, boot infrav1.BootOptions) bool {
-	return hardware.Spec.BMCRef != nil && boot.BootMode == infrav1.BootModeNetboot
-}
-
-// templateText looks where Tinkerbell's provider does, and in its order.
-func (p *provider) templateText(ctx context.Context, o order) (string, error) {
-	if text := o.machine.Spec.TemplateOverride; text != "" {
-		return text, nil
-	}
-	key := client.ObjectKey{Namespace: o.machine.Namespace, Name: o.hardware.Annotations[templateAnnotation]}
-	if key.Name == "" {
-		infra := &infrav1.TinkerbellCluster{}
-		err := p.live.Get(ctx, client.ObjectKey{Namespace: key.Namespace, Name: o.cluster.Spec.InfrastructureRef.Name}, infra)
-		ref := infra.Spec.TemplateOverrideRef
-		if err != nil || ref == nil || infra.Spec.TemplateOverride != "" {
-			return infra.Spec.TemplateOverride, client.IgnoreNotFound(err)
-		}
-		if cmp.Or(ref.Namespace, key.Namespace) != key.Namespace {
-			return "", fmt.Errorf("templateOverrideRef names the namespace %s: put the Template into %s", ref.Namespace, key.Namespace)
-		}
-		key.Name = ref.Name
-	}
-	template := &tinkv1.Template{}
-	err := p.live.Get(ctx, key, template)
-	return ptr.Deref(template.Spec.Data, ""), err
+	return workflowBootOptions(hardware, boot).StartsByBMC()
 }
 
 // placeholders leaves alone those whose values could be more than text in YAML.

@@ -28,7 +28,7 @@ const (
 	answerPatience = time.Second
 	// clusterPatience bounds one call to a cluster.
 	clusterPatience = 10 * time.Second
-	// inUseRetry is how often a machine that is in use is looked at again, since no event tells of its end.
+	// inUseRetry is how often a machine is looked at again that is in use or lacks its template, since no event tells of the end of that.
 	inUseRetry = 5 * time.Second
 )
 

@@ -3,6 +3,7 @@ package provider
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -67,7 +68,7 @@ func (p *provider) reconcileMachine(ctx context.Context, request reconcile.Reque
 			return reconcile.Result{}, err
 		}
 		standing.applyTo(&status.InfrastructureStatus, machine.Generation)
-		if standing.reason == ReasonInUse || standing.reason == reasonUnanswered {
+		if slices.Contains([]string{ReasonInUse, ReasonNoTemplate, reasonUnanswered}, standing.reason) {
 			result.RequeueAfter = inUseRetry
 		}
 	}
@@ -91,10 +92,12 @@ func (p *provider) provision(ctx context.Context, cluster *clusterv1.Cluster, ow
 		return progress{reason: clusterv1.DeletingReason}, nil
 	}
 	if !ptr.Deref(cluster.Status.Initialization.InfrastructureProvisioned, false) {
-		return progress{reason: clusterv1.WaitingForClusterInfrastructureReadyReason}, nil
+		message := fmt.Sprintf("the TinkerbellCluster of the Cluster %s is not ready: see its status", owner.Spec.ClusterName)
+		return progress{clusterv1.WaitingForClusterInfrastructureReadyReason, message}, nil
 	}
 	if owner.Spec.Bootstrap.DataSecretName == nil {
-		return progress{reason: clusterv1.WaitingForBootstrapDataReason}, nil
+		message := fmt.Sprintf("the Machine %s has no bootstrap data yet. A worker gets that once the control plane has started", owner.Name)
+		return progress{clusterv1.WaitingForBootstrapDataReason, message}, nil
 	}
 	if err := conflict.Change(ctx, p.client, machine, func() { controllerutil.AddFinalizer(machine, finalizer) }); err != nil {
 		return progress{}, err

@@ -100,17 +100,20 @@ func wasInstalled(machine *infrav1.TinkerbellMachine, hardware *tinkv1.Hardware)
 // powerOff takes a Job that failed for over too: a dead BMC must not hold up a
 // deletion, and the Job has put its reason on the machine's timeline.
 func (p *provider) powerOff(ctx context.Context, machine *infrav1.TinkerbellMachine, hardware *tinkv1.Hardware, inHookOS bool) (over bool, err error) {
-	// Such a machine was claimed, but has never been Ingot's to switch.
-	forbidden := slices.ContainsFunc(hardware.Spec.Interfaces, func(nic tinkv1.Interface) bool {
-		return nic.Netboot != nil && !ptr.Deref(nic.Netboot.AllowWorkflow, true)
-	})
-	if !UsesBMC(hardware, machine.Spec.BootOptions) || forbidden && !inHookOS && !wasInstalled(machine, hardware) {
+	if hardware.Spec.BMCRef == nil {
 		return true, nil
 	}
 	job := &bmcv1.Job{ObjectMeta: ownedBy(machine)}
 	job.Name += "-poweroff"
 	if err := p.live.Get(ctx, client.ObjectKeyFromObject(job), job); !apierrors.IsNotFound(err) {
 		return job.Status.Finished(), err
+	}
+	forbidden := slices.ContainsFunc(hardware.Spec.Interfaces, func(nic tinkv1.Interface) bool {
+		return nic.Netboot != nil && !ptr.Deref(nic.Netboot.AllowWorkflow, true)
+	})
+	// Such a machine was claimed, but runs nothing of its owner's, and has never been Ingot's to switch.
+	if !inHookOS && !wasInstalled(machine, hardware) && (forbidden || !UsesBMC(hardware, machine.Spec.BootOptions)) {
+		return true, nil
 	}
 	// An OS that this store has not seen installed is somebody's own, or a node that an old copy knows nothing of.
 	if !wasInstalled(machine, hardware) {
