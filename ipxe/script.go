@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/netip"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 	"text/template"
@@ -23,6 +24,9 @@ var scriptFiles embed.FS
 var scripts = template.Must(template.New("").Funcs(template.FuncMap{
 	"netmask": func(p netip.Prefix) string { return net.IP(net.CIDRMask(p.Bits(), 32)).String() },
 }).ParseFS(scriptFiles, "scripts/*.ipxe"))
+
+// setting matches the use of one of iPXE's settings, such as ${mac} or ${net0/mac:hexhyp}.
+var setting = regexp.MustCompile(`\$\{[\w./:-]+\}`)
 
 // Linux is a kernel to start.
 type Linux struct {
@@ -74,7 +78,8 @@ func (l Linux) Script() ([]byte, error) {
 
 // ChainScript returns a script that hands over to the script or program at target.
 func ChainScript(target string) ([]byte, error) {
-	if err := CheckURL(target); err != nil {
+	// iPXE splits a line into words before it expands them, so a setting's value can only be a part of the URL.
+	if err := CheckURL(setting.ReplaceAllString(target, "0")); err != nil {
 		return nil, err
 	}
 	return render("chain.ipxe", target)

@@ -50,7 +50,6 @@ func NewEngine(ctx context.Context, mgr manager.Manager, options Options) (*Engi
 		indexer.IndexField(ctx, &tinkv1.Hardware{}, hardwareByMAC, macsOf),
 		indexer.IndexField(ctx, &tinkv1.Hardware{}, hardwareByAgentID, agentIDOf),
 		indexer.IndexField(ctx, &infrav1.TinkerbellMachine{}, machineByHardware, claimedHardwareOf),
-		engine.reconciler.warnOfIgnoredHardware(ctx, mgr.GetCache()),
 	)
 	if err != nil {
 		return nil, err

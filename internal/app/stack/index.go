@@ -8,7 +8,6 @@ import (
 
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
 	"github.com/ingot/ingot/internal/machine/phase"
-	"github.com/ingot/ingot/internal/machine/timeline"
 	"github.com/ingot/ingot/internal/netboot/boots"
 	"github.com/ingot/ingot/internal/store/inventory"
 )
@@ -48,9 +47,7 @@ func (s *Stack) putInIndex(object *tinkv1.Hardware) {
 	if s.options.Roster != nil {
 		s.options.Roster.List(object)
 	}
-	if err := s.index.Put(object, phase.MayNetboot(object, s.options.IsService)); err != nil {
-		s.Tracker.Record(phase.EventOf(object, timeline.DHCP, timeline.Warning, err.Error()))
-	}
+	s.index.Put(object, phase.MayNetboot(object, s.options.IsService))
 }
 
 // Import makes the stored Hardware follow hardware.csv. When it returns, the boot services know every

@@ -29,6 +29,7 @@ import (
 	"github.com/ingot/ingot/internal/machine/phase"
 	"github.com/ingot/ingot/internal/machine/timeline"
 	"github.com/ingot/ingot/internal/netboot/boots"
+	"github.com/ingot/ingot/internal/netboot/hardwarecheck"
 	"github.com/ingot/ingot/internal/store/management"
 	"github.com/ingot/ingot/internal/store/state"
 	"github.com/ingot/ingot/workflows"
@@ -169,6 +170,7 @@ func (s *Stack) startControllers(ctx context.Context, store backend) error {
 	err = errors.Join(err,
 		cluster.Setup(ctx, mgr, cluster.Options{Sources: s.sources(), Events: s.Tracker, AfterDeletion: store.scrub}),
 		phase.Setup(mgr, s.Tracker),
+		hardwarecheck.Setup(mgr, s.options.Network.Mode, s.Tracker),
 		provider.Setup(mgr, new(net.Dialer).DialContext, s.Tracker),
 		bmc.Setup(mgr, s.Tracker, s.secrets()),
 	)

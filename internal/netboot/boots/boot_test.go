@@ -54,6 +54,17 @@ func TestEveryAdvertisedFileIsServed(t *testing.T) {
 	}
 }
 
+func TestMachineWithoutAnAddressBootsBesideAnotherServer(t *testing.T) {
+	s := newSite(t, Proxy, func(n *port) { n.DHCP.IP = nil }).connect("192.0.2.99/24").serve()
+	wire := s.machine.BroadcastDHCP("eth0")
+	checkHolds(t, fetch(s.machine, bootURL(wire.Ask(uefi.discovers()))), "stock snponly.efi")
+	script := fetch(s.machine, bootURL(wire.Ask(fullIPXE.discovers())))
+	if checkHolds(t, script, hookOSURL+"vmlinuz-x86_64"); strings.Contains(script, "ifclose") {
+		t.Errorf("iPXE is to keep the other server's address, but the script is:\n%s", script)
+	}
+	checkHolds(t, fetch(s.machine, hookOSURL+"nonce"), "stock nonce")
+}
+
 func TestTimelineOfABoot(t *testing.T) {
 	s := newSite(t, Reservation).connect("192.0.2.7/24").serve()
 	wire := s.machine.BroadcastDHCP("eth0")

@@ -88,8 +88,8 @@ func (s *Services) scriptOf(m *machine, a arch.Arch, from netip.Addr) ([]byte, e
 		return []byte(m.ipxe.Contents), nil
 	case m.ipxe.Contents != "":
 		return []byte("#!ipxe\n" + m.ipxe.Contents), nil
-	case !m.nic.Address.IsValid():
-		return nil, fmt.Errorf("HookOS needs an address: set dhcp.ip in Hardware %s", m.owner)
+	case !m.nic.Address.IsValid() && !s.isAt(m, from):
+		return nil, fmt.Errorf("behind a router, a machine is known only by its address: set dhcp.ip in Hardware %s", m.owner)
 	}
 	ours := "http://" + s.files.Address.String() + hookOSPath + ipxe.LoaderPath(m.nic.MAC, "")
 	base := cmp.Or(m.osie.BaseURL, s.hookImagesURL, ours)
@@ -111,6 +111,9 @@ func (s *Services) scriptOf(m *machine, a arch.Arch, from netip.Addr) ([]byte, e
 // on another VLAN, or when it could not get its nonce from the address that
 // another DHCP server gave it.
 func (s *Services) moveFor(m *machine, from netip.Addr) *ipxe.Network {
+	if !m.nic.Address.IsValid() {
+		return nil
+	}
 	network := &ipxe.Network{Address: m.nic.Address, Gateway: m.nic.Gateway}
 	if !m.nic.Address.Contains(from) {
 		network.VLAN = m.nic.VLAN

@@ -19,6 +19,8 @@ type port = tinkv1.Interface
 
 func unchanged(*port) {}
 
+func loader(name string) func(*port) { return func(n *port) { n.Netboot.IPXE.Binary = name } }
+
 func TestScripts(t *testing.T) {
 	for _, test := range []struct {
 		name, hookImages, from string
@@ -30,6 +32,10 @@ func TestScripts(t *testing.T) {
 			want: []string{hookOSURL + "vmlinuz-x86_64 initrd=initrd1 initrd=initrd0 console=tty0 console=ttyS0,115200 quiet vlan_id=0 "}},
 		{name: "ipxe.url", change: func(n *port) { n.Netboot.IPXE.URL = "http://192.0.2.9/menu" }, unwanted: "kernel",
 			want: []string{"chain --autofree http://192.0.2.9/menu "}},
+		{name: "settings in ipxe.url", change: func(n *port) { n.Netboot.IPXE.URL = "http://${next-server}/b?mac=${net0/mac:hexhyp}" },
+			want: []string{"chain --autofree http://${next-server}/b?mac=${net0/mac:hexhyp} "}, unwanted: "Cannot"},
+		{name: "a bad kernel parameter", change: func(n *port) { n.Netboot.OSIE.KernelParams = []string{"a", "b\nshell", "c"} },
+			want: []string{" vlan_id=0 a c "}, unwanted: "shell"},
 		{name: "ipxe.contents", change: func(n *port) { n.Netboot.IPXE.Contents = "shell" }, want: []string{"#!ipxe\nshell"}, unwanted: "kernel"},
 		{name: "whole ipxe.contents", change: func(n *port) { n.Netboot.IPXE.Contents = "#!ipxe\nshell" }, want: []string{"#!ipxe\nshell"}, unwanted: "\n#!ipxe"},
 		{name: "hookImagesURLPath", hookImages: "http://192.0.2.9/hook/", change: unchanged, unwanted: hookOSURL + "vmlinuz",
@@ -52,7 +58,7 @@ func TestScripts(t *testing.T) {
 		{name: "on the native VLAN", from: "198.51.100.9", change: func(n *port) { n.DHCP.VLANID = "120" },
 			want: []string{"vcreate --tag 120 ", "/ip 192.0.2.7\n", "/gateway 192.0.2.254\n", "vlan_id=120"}, unwanted: "Cannot"},
 		{name: "another server's lease behind a router", from: "192.0.2.99", change: unchanged, want: []string{"/ip 192.0.2.7\n"}, unwanted: "vcreate"},
-		{name: "no address", change: func(n *port) { n.DHCP.IP = nil }, want: []string{"set dhcp.ip in Hardware ns/node7"}, unwanted: "kernel"},
+		{name: "no address, behind a router", change: func(n *port) { n.DHCP.IP = nil }, want: []string{"set dhcp.ip in Hardware ns/node7"}, unwanted: "kernel"},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			s := newSite(t, Reservation, test.change)
@@ -80,6 +86,16 @@ func TestAnswersAndWarnings(t *testing.T) {
 		{name: "32-bit UEFI", change: unchanged, kind: dhcp.PXE, arch: 6, warning: "no loader for its firmware (32-bit x86 UEFI)"},
 		{name: "wrong architecture", change: listedAs("x86_64"), kind: dhcp.PXE, arch: 11, file: macPath + "/ipxe-arm64.efi", warning: "listed as x86_64"},
 		{name: "missing ipxe.binary", change: func(n *port) { n.Netboot.IPXE.Binary = "../own.efi" }, kind: dhcp.PXE, warning: "no loader"},
+		{name: "Tinkerbell's loader for x86", change: loader("snp-x86_64.efi"), kind: dhcp.PXE, arch: 7, file: macPath + "/snponly.efi"},
+		{name: "Tinkerbell's loader for Arm", change: loader("snp-arm64.efi"), kind: dhcp.PXE, arch: 11, file: macPath + "/ipxe-arm64.efi"},
+		{name: "a time server's name", change: func(n *port) { n.DHCP.TimeServers = []string{"ntp.example.com"} }, kind: dhcp.IPXE, file: scriptURL},
+		{name: "unknown arch", change: listedAs("mips"), kind: dhcp.IPXE, file: scriptURL},
+		{name: "bad VLAN", change: func(n *port) { n.DHCP.VLANID = "4095" }, kind: dhcp.IPXE, warning: `no boot file: dhcp.vlan_id "4095"`},
+		{name: "half a boot file", change: func(n *port) { n.DHCP.BootFileName = "f" }, kind: dhcp.PXE, warning: "set both or neither"},
+		{name: "long boot file", change: func(n *port) { n.DHCP.TFTPServerName, n.DHCP.BootFileName = "s", strings.Repeat("f", 128) },
+			kind: dhcp.PXE, warning: "up to 127 bytes"},
+		{name: "bad ipxe.url", change: func(n *port) { n.Netboot.IPXE.URL = "http://192.0.2.9/${a} && shell" }, kind: dhcp.IPXE, warning: "ipxe.url"},
+		{name: "bad baseURL", change: func(n *port) { n.Netboot.OSIE.BaseURL = "/srv/hook" }, kind: dhcp.IPXE, warning: "osie.baseURL"},
 		{name: "own boot file", change: func(n *port) { n.DHCP.TFTPServerName, n.DHCP.BootFileName = "192.0.2.9", "f" }, kind: dhcp.PXE, arch: 27, file: "f"},
 		{name: "wrong relay", change: unchanged, kind: dhcp.OS, link: "198.51.100.1", warning: "its relay is at 198.51.100.1, outside its subnet 192.0.2.0/24"},
 	} {
@@ -112,31 +128,23 @@ func TestDisableDHCPMeansSilence(t *testing.T) {
 	}
 }
 
-func TestFaultyHardwareIsNamedAndLeftOut(t *testing.T) {
+func TestMachineWithoutALeaseIsToldWhyAndIsNotCalledUnlisted(t *testing.T) {
 	for want, change := range map[string]func(*port){
-		`vlan_id: "4095"`:           func(n *port) { n.DHCP.VLANID = "4095" },
-		`vlan_id: "abc"`:            func(n *port) { n.DHCP.VLANID = "abc" },
-		`dhcp.arch: "mips"`:         func(n *port) { n.DHCP.Arch = "mips" },
-		"set both or neither":       func(n *port) { n.DHCP.BootFileName = "f" },
-		"up to 127 bytes":           func(n *port) { n.DHCP.TFTPServerName, n.DHCP.BootFileName = "s", strings.Repeat("f", 128) },
-		"netboot.ipxe.url":          func(n *port) { n.Netboot.IPXE.URL = "http://192.0.2.9/ && shell" },
-		"netboot.osie.baseURL":      func(n *port) { n.Netboot.OSIE.BaseURL = "/srv/hook" },
-		"netboot.osie.kernelParams": func(n *port) { n.Netboot.OSIE.KernelParams = []string{"a\nshell"} },
+		"dhcp.ip.address is not set": func(n *port) { n.DHCP.IP = nil },
+		`dhcp.ip.netmask "24"`:       func(n *port) { n.DHCP.IP.Netmask = "24" },
 	} {
-		index := newSite(t, Reservation).Index
-		err := index.Put(node(change), true)
-		if err == nil || index.decide(listedMAC) != nil {
-			t.Fatalf("%s: got %v, want an error and no entry", want, err)
-		}
-		checkHolds(t, err.Error(), "Hardware ns/node7, interfaces[0]", want)
+		s := newSite(t, Reservation, change)
+		s.unbound().observeDHCP(dhcp.Event{Outcome: dhcp.Ignored, Client: dhcp.Client{MAC: listedMAC, Kind: dhcp.PXE}})
+		checkHolds(t, strings.Join(s.news(), "\n"), "node7 dhcp warning: it gets no lease: "+want)
 	}
 }
 
 func TestContestedMACDoesNotNetboot(t *testing.T) {
 	index, twin := newSite(t, Reservation).Index, node()
 	twin.Name = "twin"
-	if err := index.Put(twin, true); err == nil || index.decide(listedMAC).mayNetboot {
-		t.Errorf("got %v, want an error and no netboot", err)
+	index.Put(twin, true)
+	if m := index.decide(listedMAC); m.mayNetboot || !strings.Contains(m.fault, "ns/twin") {
+		t.Errorf("got %+v, want a fault that names twin, and no netboot", m)
 	}
 	index.Remove("ns", "node7")
 	if m := index.decide(listedMAC); m == nil || !m.mayNetboot || m.owner.name != "twin" {

@@ -1,7 +1,6 @@
 package boots
 
 import (
-	"errors"
 	"fmt"
 	"net"
 	"net/netip"
@@ -48,30 +47,23 @@ func NewIndex() *Index {
 }
 
 // Put replaces the NICs of hardware. Each may netboot if mayNetboot and its own
-// allowPXE are both true. The error lists the NICs that were left out for a
-// fault, and the MACs that another object has too; neither kind netboots.
-func (x *Index) Put(hardware *tinkv1.Hardware, mayNetboot bool) error {
+// allowPXE are both true. One with a fault is listed too, and gets what is left of its lease.
+func (x *Index) Put(hardware *tinkv1.Hardware, mayNetboot bool) {
 	key := objectKey{hardware.Namespace, hardware.Name}
-	var faults []error
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	x.remove(key)
-	for i, spec := range hardware.Spec.Interfaces {
+	for _, spec := range hardware.Spec.Interfaces {
 		if spec.DHCP == nil {
 			continue
 		}
-		m, err := parseMachine(key, spec, mayNetboot)
-		if err == nil {
-			err = x.add(m)
-		}
-		if err != nil {
-			faults = append(faults, fmt.Errorf("Hardware %s, interfaces[%d]: %w", key, i, err)) //nolint:staticcheck // the kind's name
+		if m, _ := parseMachine(key, spec, mayNetboot); m.nic.MAC != nil {
+			x.add(m)
 		}
 	}
-	return errors.Join(faults...)
 }
 
-func (x *Index) add(m *machine) error {
+func (x *Index) add(m *machine) {
 	mac := string(m.nic.MAC)
 	x.byObject[m.owner] = append(x.byObject[m.owner], m)
 	x.byMAC[mac] = append(x.byMAC[mac], m)
@@ -82,10 +74,6 @@ func (x *Index) add(m *machine) error {
 		x.seenArchs[a] = true
 		x.newArchs <- a
 	}
-	if first := x.byMAC[mac][0]; first != m {
-		return fmt.Errorf("dhcp.mac: %s is also in Hardware %s, and does not netboot until one of the two is changed", m.nic.MAC, first.owner)
-	}
-	return nil
 }
 
 // Remove forgets an object's NICs.
@@ -122,6 +110,7 @@ func (x *Index) decide(mac net.HardwareAddr) *machine {
 		// There is no telling whose install was meant.
 		contested := *listed[0]
 		contested.mayNetboot = false
+		contested.fault = fmt.Sprintf("dhcp.mac is also in Hardware %s: correct one of the two", listed[1].owner)
 		return &contested
 	}
 }

@@ -2,16 +2,17 @@ package boots
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"math"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
 	"github.com/ingot/ingot/dhcp"
 	"github.com/ingot/ingot/internal/base/arch"
+	"github.com/ingot/ingot/internal/base/finding"
 	"github.com/ingot/ingot/internal/base/nic"
 	"github.com/ingot/ingot/internal/netboot/reservation"
 	"github.com/ingot/ingot/ipxe"
@@ -30,26 +31,50 @@ type machine struct {
 	// mayNetboot is the boot decision.
 	mayNetboot  bool
 	ignoresDHCP bool
+	// fault is what keeps it from netbooting until its Hardware is corrected.
+	fault string
 	// bootServer and bootFile take the place of iPXE altogether.
 	bootServer, bootFile string
 	ipxe                 tinkv1.IPXE
 	osie                 tinkv1.OSIE
 }
 
-func parseMachine(owner objectKey, spec tinkv1.Interface, mayNetboot bool) (*machine, error) {
-	nic, err := reservation.Parse(spec.DHCP)
+// parseMachine returns all that is usable of a NIC that has a dhcp block. With an error among its
+// findings it does not netboot, since it would boot something else or get another network than was meant.
+func parseMachine(owner objectKey, spec tinkv1.Interface, mayNetboot bool) (*machine, finding.List) {
+	nic, findings := reservation.Read(spec.DHCP)
 	netboot := valueOf(spec.Netboot)
 	m := &machine{
 		owner: owner, nic: nic, lease: leaseOf(nic, spec.DHCP),
-		mayNetboot:  mayNetboot && valueOf(netboot.AllowPXE),
 		ignoresDHCP: spec.DisableDHCP,
 		bootServer:  spec.DHCP.TFTPServerName, bootFile: spec.DHCP.BootFileName,
 		ipxe: valueOf(netboot.IPXE), osie: valueOf(netboot.OSIE.DeepCopy()),
 	}
 	if spec.DHCP.Arch != "" && m.listedArch.Set(spec.DHCP.Arch) != nil {
-		err = errors.Join(err, fmt.Errorf("dhcp.arch: %q is not x86_64 or aarch64", spec.DHCP.Arch))
+		place := finding.Place{Field: "dhcp.arch", Value: spec.DHCP.Arch}
+		findings.Add(place.Warning("is not an architecture that Ingot knows, so the firmware's word counts", "write x86_64 or aarch64"))
 	}
-	return m, errors.Join(err, m.checkOverrides())
+	findings.Add(m.checkOverrides()...)
+	findings.Add(m.dropBadKernelParams()...)
+	if i := slices.IndexFunc(findings, func(f finding.Finding) bool { return f.Severity == finding.Error }); i >= 0 {
+		m.fault = reservation.Describe(findings[i])
+	}
+	m.mayNetboot = mayNetboot && valueOf(netboot.AllowPXE) && m.fault == ""
+	return m, findings
+}
+
+// CheckInterface returns the network of a NIC that has a dhcp block, and what keeps it from being served as that says.
+func CheckInterface(spec tinkv1.Interface, mode Mode) (nic.NIC, finding.List) {
+	m, findings := parseMachine(objectKey{}, spec, false)
+	if mode == Reservation && !spec.DisableDHCP && valueOf(spec.DHCP.IP).Address == "" {
+		findings.Add(noAddress())
+	}
+	return m.nic, findings
+}
+
+func noAddress() finding.Finding {
+	return finding.Place{Field: "dhcp.ip.address"}.Error("is not set, so Ingot has no lease to give",
+		"set it, or run with --dhcp-mode proxy beside another DHCP server")
 }
 
 func valueOf[T any](pointer *T) (value T) {
@@ -71,30 +96,43 @@ func leaseOf(nic nic.NIC, spec *tinkv1.DHCP) dhcp.Lease {
 	return lease
 }
 
-// checkOverrides finds, before the machine is powered on, what could not go in its script.
-func (m *machine) checkOverrides() error {
-	var faults []error
-	check := func(field string, err error) {
-		if err != nil {
-			faults = append(faults, fmt.Errorf("%s: %w", field, err))
-		}
-	}
+// checkOverrides finds, before the machine is powered on, what could not go in its script. It quotes no URL, which may hold a password.
+func (m *machine) checkOverrides() (findings finding.List) {
+	const problem = "keeps the machine from netbooting"
+	pair := finding.Place{Field: "dhcp.tftp_server_name with boot_file_name"}
 	if (m.bootServer == "") != (m.bootFile == "") {
-		check("dhcp.tftp_server_name and boot_file_name", errors.New("set both or neither"))
+		findings.Add(pair.Error(problem, "set both or neither"))
 	}
 	if len(m.bootFile) > maxBootFile || len(m.bootServer) > maxBootFile {
-		check("dhcp.tftp_server_name and boot_file_name", fmt.Errorf("each may have up to %d bytes", maxBootFile))
+		findings.Add(pair.Error(problem, fmt.Sprintf("each may have up to %d bytes", maxBootFile)))
 	}
 	if m.ipxe.URL != "" {
-		check("netboot.ipxe.url", ipxe.CheckURL(m.ipxe.URL))
+		if _, err := ipxe.ChainScript(m.ipxe.URL); err != nil {
+			findings.Add(finding.Place{Field: "netboot.ipxe.url"}.Error(problem, err.Error()))
+		}
 	}
 	if m.osie.BaseURL != "" {
-		check("netboot.osie.baseURL", ipxe.CheckURL(m.osie.BaseURL))
+		if err := ipxe.CheckURL(m.osie.BaseURL); err != nil {
+			findings.Add(finding.Place{Field: "netboot.osie.baseURL"}.Error(problem, err.Error()))
+		}
 	}
-	for _, param := range m.osie.KernelParams {
-		check("netboot.osie.kernelParams", ipxe.CheckText(param))
+	return findings
+}
+
+// dropBadKernelParams quotes none of them, since people pass logins there.
+func (m *machine) dropBadKernelParams() (findings finding.List) {
+	var kept []string
+	for i, param := range m.osie.KernelParams {
+		if ipxe.CheckText(param) == nil {
+			kept = append(kept, param)
+			continue
+		}
+		place := finding.Place{Field: fmt.Sprintf("netboot.osie.kernelParams[%d]", i)}
+		findings.Add(place.Warning("would be more than text to iPXE, and is left out",
+			"use printable ASCII on one line, without ${, ||, &&, a lone ; or a leading #"))
 	}
-	return errors.Join(faults...)
+	m.osie.KernelParams = kept
+	return findings
 }
 
 // startsAgent tells whether a netboot ends in HookOS, from here or from a mirror, and not in a program of the user's.

@@ -1,6 +1,7 @@
 package boots
 
 import (
+	"cmp"
 	"fmt"
 	"path"
 	"strings"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/ingot/ingot/dhcp"
 	"github.com/ingot/ingot/internal/machine/timeline"
+	"github.com/ingot/ingot/internal/netboot/reservation"
 	"github.com/ingot/ingot/ipxe"
 )
 
@@ -38,10 +40,17 @@ func (s *Services) answer(client dhcp.Client) (dhcp.Answer, bool) {
 }
 
 func loaderNames(m *machine, client dhcp.Client) []string {
-	if m.ipxe.Binary != "" {
-		return []string{m.ipxe.Binary}
+	// Tinkerbell has names of its own for two of the stock loaders.
+	switch name := m.ipxe.Binary; name {
+	case "":
+		return ipxe.FirmwareOf(client.Arch).LoaderNames(client.IsIPXE())
+	case "snp-x86_64.efi", "snp.efi":
+		return []string{name, "snponly.efi"}
+	case "snp-arm64.efi":
+		return []string{name, "ipxe-arm64.efi"}
+	default:
+		return []string{name}
 	}
-	return ipxe.FirmwareOf(client.Arch).LoaderNames(client.IsIPXE())
 }
 
 // loaderFor returns "" if there is no loader for the client's firmware.
@@ -82,8 +91,11 @@ func (s *Services) observeDHCP(event dhcp.Event) {
 	case event.Outcome == dhcp.Declined:
 		s.warn(m, timeline.DHCP, fmt.Sprintf("it declined %s, which another host is using", event.Address),
 			"Give the machine a free address in hardware.csv, or take that one from the other host.")
-	case event.Outcome == dhcp.Ignored && s.network.Mode == Proxy && event.Client.Kind != dhcp.OS:
+	case event.Outcome != dhcp.Ignored:
+	case s.network.Mode == Proxy:
 		s.checkFirmware(m, event)
+	case !m.nic.Address.IsValid():
+		s.warn(m, timeline.DHCP, "it gets no lease: "+cmp.Or(m.fault, reservation.Describe(noAddress())))
 	}
 }
 
@@ -119,12 +131,18 @@ func (s *Services) reportAnswer(m *machine, event dhcp.Event) {
 
 // checkFirmware warns of a machine that should netboot, but cannot.
 func (s *Services) checkFirmware(m *machine, event dhcp.Event) {
+	if m.fault != "" && event.Client.Kind != dhcp.OS {
+		s.warn(m, timeline.DHCP, "it gets no boot file: "+m.fault)
+	}
 	if !m.mayNetboot || event.Client.Kind == dhcp.OS || m.bootFile != "" {
 		return
 	}
 	firmware, names := ipxe.FirmwareOf(event.Client.Arch), loaderNames(m, event.Client)
 	_, found := s.files.Loaders.Choose(names...)
 	switch loadable := found || event.Client.Kind == dhcp.IPXE; {
+	case !loadable && m.ipxe.Binary != "":
+		s.warn(m, timeline.DHCP, fmt.Sprintf("there is no loader %.80q, which its netboot.ipxe.binary names", m.ipxe.Binary),
+			"Take that field out. Or put the file in a folder, and run again with --ipxe-dir naming it.")
 	case !loadable && len(names) == 0:
 		s.warn(m, timeline.DHCP, fmt.Sprintf("there is no loader for its architecture (code %d)", event.Client.Arch),
 			"Ingot boots x86 BIOS, x86-64 UEFI and arm64 UEFI. Choose one of those in the firmware's setup.",

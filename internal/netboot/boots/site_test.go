@@ -99,10 +99,7 @@ func newSite(t testing.TB, mode Mode, changes ...func(*tinkv1.Interface)) *site 
 }
 
 func (s *site) put(hardware *tinkv1.Hardware, mayNetboot bool) {
-	s.t.Helper()
-	if err := s.Index.Put(hardware, mayNetboot); err != nil {
-		s.t.Fatal(err)
-	}
+	s.Index.Put(hardware, mayNetboot)
 }
 
 // unbound returns services that have no sockets.
