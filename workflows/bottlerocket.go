@@ -45,6 +45,9 @@ func bottlerocketSeed(hardware *tinkv1.Hardware, mac net.HardwareAddr, extraAddr
 	if err != nil {
 		return protocol.Seed{}, err
 	}
+	if !nic.Address.IsValid() {
+		return protocol.Seed{}, fmt.Errorf("the interface %s has no dhcp.ip, which Bottlerocket's settings need", mac)
+	}
 	network, networkErr := netTOML(nic, extraAddress, parent)
 	userData, err := withNameservers([]byte(ptr.Deref(hardware.Spec.UserData, "")), nic.Nameservers)
 	if err != nil {

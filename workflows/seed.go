@@ -28,7 +28,7 @@ type metaData struct {
 	InstanceID    string     `json:"instance-id"`
 	Hostname      string     `json:"hostname"`
 	LocalHostname string     `json:"local-hostname"`
-	LocalIPv4     netip.Addr `json:"local-ipv4"`
+	LocalIPv4     netip.Addr `json:"local-ipv4,omitzero"`
 }
 
 // networkConfig is cloud-init's network configuration, version 2.
@@ -42,12 +42,15 @@ type networkDevice struct {
 	Match struct {
 		MAC string `json:"macaddress"`
 	} `json:"match,omitzero"`
-	SetName     string         `json:"set-name,omitempty"`
-	ID          int            `json:"id,omitempty"`
-	Link        string         `json:"link,omitempty"`
-	Addresses   []netip.Prefix `json:"addresses,omitempty"`
-	Routes      []route        `json:"routes,omitempty"`
-	Nameservers struct {
+	SetName string `json:"set-name,omitempty"`
+	ID      int    `json:"id,omitempty"`
+	Link    string `json:"link,omitempty"`
+	DHCP4   bool   `json:"dhcp4,omitempty"`
+	// DHCPIdentifier has the OS ask as HookOS did, so that it gets the same address.
+	DHCPIdentifier string         `json:"dhcp-identifier,omitempty"`
+	Addresses      []netip.Prefix `json:"addresses,omitempty"`
+	Routes         []route        `json:"routes,omitempty"`
+	Nameservers    struct {
 		Addresses []netip.Addr `json:"addresses"`
 	} `json:"nameservers,omitzero"`
 }
@@ -82,7 +85,7 @@ func (srv *agentServer) seed(ctx context.Context, s session, _ nothing) (protoco
 	return seed, srv.storeHostKeys(ctx, s, nil)
 }
 
-// listedNIC returns the static network and the host name that hardware gives a MAC.
+// listedNIC returns the network and the host name that hardware gives a MAC.
 func listedNIC(hardware *tinkv1.Hardware, mac net.HardwareAddr) (port nic.NIC, hostname string, err error) {
 	i := slices.IndexFunc(hardware.Spec.Interfaces, func(nic tinkv1.Interface) bool {
 		return nic.DHCP != nil && strings.EqualFold(nic.DHCP.MAC, mac.String())
@@ -93,9 +96,6 @@ func listedNIC(hardware *tinkv1.Hardware, mac net.HardwareAddr) (port nic.NIC, h
 	port, err = reservation.Parse(hardware.Spec.Interfaces[i].DHCP)
 	if err != nil {
 		return nic.NIC{}, "", err
-	}
-	if !port.Address.IsValid() {
-		return nic.NIC{}, "", fmt.Errorf("the interface %s has no dhcp.ip", mac)
 	}
 	return port, cmp.Or(hardware.Spec.Interfaces[i].DHCP.Hostname, hardware.Name), nil
 }
@@ -122,6 +122,9 @@ func noCloudSeed(hardware *tinkv1.Hardware, mac net.HardwareAddr, installID, ext
 
 func addressedDevice(port nic.NIC, extraAddress string) (networkDevice, error) {
 	addressed := networkDevice{Addresses: []netip.Prefix{port.Address}}
+	if !port.Address.IsValid() {
+		addressed = networkDevice{DHCP4: true, DHCPIdentifier: "mac"}
+	}
 	addressed.Nameservers.Addresses = port.Nameservers
 	routes := port.Routes
 	if port.Gateway.IsValid() && !slices.ContainsFunc(routes, func(r nic.Route) bool { return r.To.Bits() == 0 }) {

@@ -36,7 +36,10 @@ func TestSeed(t *testing.T) {
 			want: `ethernets: {mainif: {` + match + `, addresses: [192.0.2.10/24],
   routes: [{to: 10.0.0.0/8, via: 192.0.2.2}, {to: 0.0.0.0/0, via: 198.51.100.1, on-link: true}]}}`,
 		},
-		"no address":          {change: func(d *tinkv1.DHCP) { d.IP = nil }, refuse: "has no dhcp.ip"},
+		"no address": {
+			change: func(d *tinkv1.DHCP) { d.IP, d.NameServers, d.TimeServers = nil, nil, []string{"ntp.example.com"} },
+			want:   `ethernets: {mainif: {` + match + `, dhcp4: true, dhcp-identifier: mac}}`,
+		},
 		"a bad extra address": {extra: "api.example", refuse: "EXTRA_ADDRESS"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -57,7 +60,11 @@ func TestSeed(t *testing.T) {
 			}
 			must(t, err)
 			sameYAML(t, seed.NetworkConfig, "version: 2\n"+test.want)
-			sameYAML(t, seed.MetaData, `{instance-id: install-1, hostname: "007", local-hostname: "007", local-ipv4: 192.0.2.10}`)
+			metaData := `instance-id: install-1, hostname: "007", local-hostname: "007"`
+			if dhcp.IP != nil {
+				metaData += ", local-ipv4: 192.0.2.10"
+			}
+			sameYAML(t, seed.MetaData, "{"+metaData+"}")
 		})
 	}
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/ingot/ingot/internal/base/nic"
 )
 
-// connect waits for the NIC to appear, configures it and waits for its link. The
+// connect waits for the NIC to appear, waits for its link and configures it. The
 // other NICs stay down, so that no packet leaves by one of them.
 func connect(ctx context.Context, port nic.NIC, log *zap.Logger) error {
 	var link netlink.Link
@@ -27,11 +27,8 @@ func connect(ctx context.Context, port nic.NIC, log *zap.Logger) error {
 		return err
 	}
 	name := link.Attrs().Name
-	if err := configure(link, port); err != nil {
+	if link, err = raise(link, port.VLAN); err != nil {
 		return fmt.Errorf("configuring %s (%s): %w", name, port.MAC, err)
-	}
-	if err := os.WriteFile("/etc/resolv.conf", resolvConf(port.Nameservers), 0o644); err != nil {
-		return err
 	}
 	err = await(ctx,
 		func() bool { return attribute("/sys/class/net", name, "carrier") == "1" },
@@ -39,6 +36,12 @@ func connect(ctx context.Context, port nic.NIC, log *zap.Logger) error {
 			log.Warn(fmt.Sprintf("%s (%s) has no link yet; check its cable and its switch port", name, port.MAC))
 		})
 	if err != nil {
+		return err
+	}
+	if port, err = configure(ctx, link, port, log); err != nil {
+		return fmt.Errorf("configuring %s (%s): %w", name, port.MAC, err)
+	}
+	if err := os.WriteFile("/etc/resolv.conf", resolvConf(port.Nameservers), 0o644); err != nil {
 		return err
 	}
 	where := describeNIC("/sys", name)
@@ -64,18 +67,36 @@ func findNIC(mac net.HardwareAddr) netlink.Link {
 	return nil
 }
 
-// configure may be repeated, as it is when the agent starts again.
-func configure(link netlink.Link, port nic.NIC) error {
+// raise returns the link that is to have the address. Like configure, it may be repeated, as it is when the agent starts again.
+func raise(link netlink.Link, vlan int) (netlink.Link, error) {
 	loopback := &netlink.Device{LinkAttrs: netlink.LinkAttrs{Name: "lo"}}
 	if err := errors.Join(netlink.LinkSetUp(loopback), netlink.LinkSetUp(link)); err != nil {
-		return fmt.Errorf("bringing it up, which fails if its firmware is missing: %w", err)
+		return nil, fmt.Errorf("bringing it up, which fails if its firmware is missing: %w", err)
 	}
-	if port.VLAN != 0 {
-		var err error
-		if link, err = addVLAN(link, port.VLAN); err != nil {
-			return fmt.Errorf("adding VLAN %d: %w", port.VLAN, err)
+	if vlan == 0 {
+		return link, nil
+	}
+	link, err := addVLAN(link, vlan)
+	if err != nil {
+		return nil, fmt.Errorf("adding VLAN %d: %w", vlan, err)
+	}
+	return link, nil
+}
+
+// configure returns the network that link has now, which is a lease if port has no address.
+func configure(ctx context.Context, link netlink.Link, port nic.NIC, log *zap.Logger) (nic.NIC, error) {
+	if !port.Address.IsValid() {
+		lease, err := takeLease(ctx, link, log)
+		if err != nil {
+			return port, err
 		}
+		go keepLease(ctx, link, lease, log)
+		port = withLease(port, lease)
 	}
+	return port, setAddress(link, port)
+}
+
+func setAddress(link netlink.Link, port nic.NIC) error {
 	own := port.Address.Addr()
 	address := &netlink.Addr{
 		IPNet: &net.IPNet{IP: own.AsSlice(), Mask: net.CIDRMask(port.Address.Bits(), own.BitLen())},

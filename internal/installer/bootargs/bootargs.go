@@ -35,8 +35,8 @@ type Params struct {
 	// Server is the admin machine's TLS port for agents.
 	Server      netip.AddrPort
 	Fingerprint Fingerprint
-	// NIC is the port to use, and its MAC names the machine. It must have an
-	// address. HookOS is not told its time servers and routes.
+	// NIC is the port to use, and its MAC names the machine. With no address,
+	// HookOS asks for a lease. It is not told its time servers and routes.
 	nic.NIC
 }
 
@@ -46,7 +46,9 @@ func (p Params) Args() []string {
 		keyServer + "=" + p.Server.String(),
 		keyFingerprint + "=" + hex.EncodeToString(p.Fingerprint[:]),
 		keyMAC + "=" + p.MAC.String(),
-		keyAddress + "=" + p.Address.String(),
+	}
+	if p.Address.IsValid() {
+		args = append(args, keyAddress+"="+p.Address.String())
 	}
 	if p.Gateway.IsValid() {
 		args = append(args, keyGateway+"="+p.Gateway.WithZone("").String())
@@ -78,7 +80,7 @@ func Parse(cmdline string) (Params, error) {
 		Fingerprint: required(r, keyFingerprint, parseFingerprint),
 		NIC: nic.NIC{
 			MAC:         required(r, keyMAC, net.ParseMAC),
-			Address:     required(r, keyAddress, netip.ParsePrefix),
+			Address:     optional(r, keyAddress, netip.ParsePrefix),
 			Gateway:     optional(r, keyGateway, netip.ParseAddr),
 			Nameservers: optional(r, keyNameservers, parseAddrs),
 			VLAN:        optional(r, keyVLAN, parseVLAN),

@@ -25,6 +25,9 @@ func TestArgsParseBack(t *testing.T) {
 				VLAN:    random.IntN(2) * (1 + random.IntN(nic.MaxVLAN)),
 			},
 		}
+		if random.IntN(4) == 0 {
+			want.Address = netip.Prefix{}
+		}
 		for range random.IntN(3) {
 			want.Gateway = addr()
 			want.Nameservers = append(want.Nameservers, addr())
