@@ -53,6 +53,9 @@ func (r *reconciler) checkBootMode(workflow *tinkv1.Workflow, hardware *tinkv1.H
 		return nil
 	case mode == tinkv1.BootModeIsoboot || mode == tinkv1.BootModeISO:
 		return fmt.Errorf("bootMode is %s, and Ingot boots no ISO: use netboot", mode)
+	case mode == tinkv1.BootModeCustomboot && usesVirtualMedia(workflow.Spec.BootOptions.CustombootConfig):
+		// The Job would fail too, but only after the actions before that one had cut the machine's power.
+		return errors.New("custombootConfig has a virtualMediaAction, and Ingot mounts no virtual media: boot from the device pxe")
 	case workflow.Spec.HardwareRef == "":
 		return fmt.Errorf("bootMode %s needs a hardwareRef, to find the BMC", mode)
 	case hardware.Spec.BMCRef == nil:
@@ -61,6 +64,11 @@ func (r *reconciler) checkBootMode(workflow *tinkv1.Workflow, hardware *tinkv1.H
 		return errors.New("bootMode needs the bmc.tinkerbell.org kinds, which this store lacks: install their CRDs and start Ingot again")
 	}
 	return nil
+}
+
+func usesVirtualMedia(config tinkv1.CustombootConfig) bool {
+	actions := slices.Concat(config.PreparingActions, config.PostActions)
+	return slices.ContainsFunc(actions, func(action bmcv1.Action) bool { return action.VirtualMediaAction != nil })
 }
 
 // planJobs lists the Workflow's Jobs in its status, where endAction sees that one is still to come.

@@ -32,6 +32,19 @@ func agentOfOpen(object client.Object) []string {
 	return nil
 }
 
+// firstInLine returns the oldest of the cached Workflows that are open to a machine, or nil. It must not be changed.
+func (st *store) firstInLine(ctx context.Context, mac string) (*tinkv1.Workflow, error) {
+	var open tinkv1.WorkflowList
+	err := st.client.List(ctx, &open, client.MatchingFields{openForAgent: mac}, client.UnsafeDisableDeepCopy)
+	if err != nil || len(open.Items) == 0 {
+		return nil, err
+	}
+	oldest := slices.MinFunc(open.Items, func(a, b tinkv1.Workflow) int {
+		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
+	})
+	return &oldest, nil
+}
+
 type nothing struct{}
 
 func (srv *agentServer) enroll(ctx context.Context, in protocol.Enrollment) (protocol.Assignment, error) {
@@ -78,16 +91,13 @@ func (srv *agentServer) announce(s session) {
 
 // oldestOpenWorkflow returns the Workflow whose turn it is on the machine, or nil.
 func (srv *agentServer) oldestOpenWorkflow(ctx context.Context, mac net.HardwareAddr) (*tinkv1.Workflow, error) {
-	var open tinkv1.WorkflowList
-	if err := srv.client.List(ctx, &open, client.MatchingFields{openForAgent: mac.String()}); err != nil || len(open.Items) == 0 {
+	oldest, err := srv.firstInLine(ctx, mac.String())
+	if oldest == nil {
 		return nil, err
 	}
-	oldest := slices.MinFunc(open.Items, func(a, b tinkv1.Workflow) int {
-		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
-	})
 	// The cache may still show a Workflow that has just ended.
 	workflow := &tinkv1.Workflow{}
-	if err := srv.live.Get(ctx, client.ObjectKeyFromObject(&oldest), workflow); err != nil {
+	if err := srv.live.Get(ctx, client.ObjectKeyFromObject(oldest), workflow); err != nil {
 		return nil, client.IgnoreNotFound(err)
 	}
 	if task, _ := (session{mac: mac, workflow: workflow}).turn(); task == nil {

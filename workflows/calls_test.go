@@ -20,7 +20,7 @@ func testRenderFaultInStatus(m *machine) {
 	m.order(m.name, `{{ fail (repeat 200000 "x") }}`)
 	status := m.await(tinkv1.WorkflowStateFailed)
 	message := status.Condition(tinkv1.TemplateRenderedSuccess).Message
-	if status.TemplateRendering != "failed" || !strings.Contains(message, "template:1:3") || m.allowsPXE() {
+	if status.TemplateRendering != "failed" || !strings.Contains(message, "line 1 of the template") || m.allowsPXE() {
 		m.Errorf("got rendering %q, message %.200q, allowPXE %t", status.TemplateRendering, message, m.allowsPXE())
 	}
 }

@@ -4,8 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -34,6 +32,9 @@ func TestCompatibility(t *testing.T) {
 		"customboot":                             testCustomboot,
 		"a failed Job":                           testFailedJob,
 		"a deleted Job is not made again":        testDeletedJob,
+		"people's manifests":                     testPeoplesManifests,
+		"virtual media cuts no power":            testVirtualMedia,
+		"a Workflow says what it waits for":      testDelays,
 		"boot modes that cannot work":            testImpossibleBootModes,
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -50,14 +51,7 @@ func (m *machine) expectStory(text string) {
 
 func testManifests(m *machine) {
 	const file = "testdata/tinkerbell.yaml"
-	kubectl := func(args ...string) []byte {
-		args = append(args, "-n", "default", "--kubeconfig", filepath.Join(m.dir, "kubeconfig"), "--cache-dir", filepath.Join(m.dir, "cache"))
-		output, err := exec.CommandContext(m.ctx, "kubectl", args...).CombinedOutput()
-		if err != nil {
-			m.Fatalf("kubectl %s: %v\n%s", args, err, output)
-		}
-		return output
-	}
+	kubectl := func(args ...string) []byte { return m.kubectl("", append(args, "-n", "default")...) }
 	kubectl("apply", "--validate=strict", "-f", file)
 	m.name, m.mac = "full", []byte{2, 0, 0, 0, 0xcd, 1}
 	status := m.await(tinkv1.WorkflowStatePending)
@@ -83,7 +77,6 @@ func testManifests(m *machine) {
 		m.Errorf("got the task %+v", task)
 	}
 	m.expectStory(`action "stream image": on-failure; bootOptions.custombootConfig without bootMode customboot; bootOptions.isoURL`)
-	m.expectStory("Hardware's auto.enrollmentEnabled; isoboot; netboot.pxelinux; netboot.rpi; references")
 	agent := m.boot()
 	for _, action := range task.Actions {
 		m.finish(agent, action.ID)

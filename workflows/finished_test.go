@@ -2,8 +2,6 @@ package workflows
 
 import (
 	"fmt"
-	"os/exec"
-	"path/filepath"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -11,17 +9,6 @@ import (
 
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
 )
-
-func (m *machine) kubectl(manifest string, args ...string) {
-	m.Helper()
-	args = append(args, "-f", "-", "-n", "default", "--validate=false",
-		"--kubeconfig", filepath.Join(m.dir, "kubeconfig"), "--cache-dir", filepath.Join(m.dir, "cache"))
-	cmd := exec.CommandContext(m.ctx, "kubectl", args...)
-	cmd.Stdin = strings.NewReader(manifest)
-	if output, err := cmd.CombinedOutput(); err != nil {
-		m.Fatalf("kubectl %s: %v\n%s", args, err, output)
-	}
-}
 
 // manifest is a Workflow that would cut the machine's power.
 func (m *machine) manifest(status string) string {
@@ -49,7 +36,7 @@ func testFinishedCopies(m *machine) {
 		{"create", "RUNNING", tinkv1.WorkflowStateFailed},
 	} {
 		status := "status: {state: " + test.state + ", bootOptions: {allowNetboot: {toggledTrue: true}}}"
-		m.kubectl(m.manifest(status), strings.Fields(test.command)...)
+		m.kubectl(m.manifest(status), strings.Fields(test.command+" -f - -n default --validate=false")...)
 		if got := m.settled(m.workflow()).State; got != test.want {
 			m.Fatalf("kubectl %s of a Workflow that is %s: got %q, want %s", test.command, test.state, got, test.want)
 		}

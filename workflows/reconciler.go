@@ -89,10 +89,14 @@ func (r *reconciler) supervise(ctx context.Context, workflow *tinkv1.Workflow) (
 		return reconcile.Result{}, err
 	case found != nil:
 		return reconcile.Result{}, r.obey(ctx, workflow, found)
-	case workflow.Status.State == tinkv1.WorkflowStateRunning:
-		return r.enforceTimeouts(ctx, workflow, time.Now())
 	}
-	return reconcile.Result{}, nil
+	// A conflict comes from a newer Workflow, which brings a request of its own.
+	if err := r.noteDelay(ctx, workflow); apierrors.IsConflict(err) {
+		return reconcile.Result{}, nil
+	} else if err != nil || workflow.Status.State != tinkv1.WorkflowStateRunning {
+		return reconcile.Result{}, client.IgnoreNotFound(err)
+	}
+	return r.enforceTimeouts(ctx, workflow, time.Now())
 }
 
 // missingInput is a Template or Hardware that is not there yet. Users apply those and the Workflow in any order.

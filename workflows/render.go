@@ -2,9 +2,9 @@ package workflows
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net"
-	"regexp"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -19,12 +19,6 @@ import (
 const maxStatus = 512 << 10
 
 var errTooLarge = fmt.Errorf("the template's tasks take more than %d KiB to store", maxStatus>>10)
-
-var (
-	// faultPlace matches the start of a message from package template or yaml.
-	faultPlace     = regexp.MustCompile(`^template: template(:\d+)+|^the rendered template: yaml:( unmarshal errors:)?\s+line \d+`)
-	readsReference = regexp.MustCompile(`^template: template(:\d+)+: executing "[^"]*" at <(index )?\$?\.references\b`)
-)
 
 // hardwareData is what a template sees as .Hardware.
 type hardwareData struct {
@@ -53,12 +47,12 @@ func (r rendering) render() (tinkv1.WorkflowStatus, error) {
 	}
 	r.hardware = withoutSecrets(r.hardware)
 	if _, again := r.run(); again == nil || again.Error() != err.Error() {
-		place := faultPlace.FindString(err.Error())
-		if place == "" {
-			place = "the template's tasks"
+		const hidden = "the fault depends on the Hardware's user data, so its message is not shown; " +
+			"pass that data through quote, or through indent in a block of text"
+		if fault, hasLine := errors.AsType[*TemplateFault](err); hasLine {
+			return tinkv1.WorkflowStatus{}, &TemplateFault{fault.Line, hidden}
 		}
-		err = fmt.Errorf("%s: the fault depends on the Hardware's user data, so its message is not shown; "+
-			"pass that data through quote, or through indent in a block of text", place)
+		return tinkv1.WorkflowStatus{}, errors.New("the template's tasks: " + hidden)
 	}
 	return tinkv1.WorkflowStatus{}, err
 }
@@ -70,14 +64,11 @@ func (r rendering) run() (tinkv1.WorkflowStatus, error) {
 	}
 	rendered, err := bounded.Execute(r.text, data)
 	if err != nil {
-		if readsReference.MatchString(err.Error()) {
-			err = fmt.Errorf("%w: Ingot lets no template read a Hardware's references; put the value into the Workflow's hardwareMap", err)
-		}
-		return tinkv1.WorkflowStatus{}, err
+		return tinkv1.WorkflowStatus{}, r.explainExecution(err)
 	}
 	var parsed recipe
-	if err := bounded.UnmarshalYAML(rendered, &parsed); err != nil {
-		return tinkv1.WorkflowStatus{}, fmt.Errorf("the rendered template: %w", err)
+	if err := bounded.UnmarshalYAML(rendered.Text, &parsed); err != nil {
+		return tinkv1.WorkflowStatus{}, explainYAML(rendered, err)
 	}
 	// YAML's aliases can make much of little text.
 	if bounded.Size(parsed) > maxStatus {

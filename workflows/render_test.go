@@ -26,9 +26,9 @@ func TestRenderNamesEachFault(t *testing.T) {
 	aliases := `x: &x "{{ repeat 100000 "x" }}"` + "\n" + oneTask(`a, command: [{{ repeat 10000 "*x," }}]`)
 	for text, want := range map[string]string{
 		"":                                    "has no tasks",
-		"\n{{ if }}":                          "template:2: missing value for if",
-		"{{ .device_2 }}":                     `no entry for key "device_2"`,
-		"tasks: [":                            "the rendered template: yaml: line 1",
+		"\n{{ if }}":                          "line 2 of the template: missing value for if",
+		"{{ .device_2 }}":                     "hardwareMap has device_1, and no device_2",
+		"tasks: [":                            "line 1 of the template: tasks is not valid YAML",
 		"tasks: [{name: t, worker: node1}]":   "worker \"node1\" is not a MAC address, nor the agentID of a Hardware\ntask \"t\" has no actions",
 		oneTask("''"):                         "action 1 needs a name and an image",
 		oneTask("reboot", "image2disk"):       `action "step1" reboots: make it the task's last`,
@@ -38,7 +38,7 @@ func TestRenderNamesEachFault(t *testing.T) {
 		oneTask("waitdaemon, environment: {IMAGE: kexec}", "a"): `action "step1" reboots`,
 		strings.ReplaceAll(oneTask("a", "b"), "step2", "step1"): `action "step1": that name is used twice`,
 		"name: {{ repeat 200 `x` }}\n" + oneTask("a"):           "has 200 characters",
-		"\n\n{{ .references.lvm.spec }}":                        `template:3:14: executing "template" at <.references.lvm.spec>: map has no entry for key "lvm": Ingot lets no`,
+		"\n\n{{ .references.lvm.spec }}":                        "line 3 of the template: {{ .references.lvm.spec }}: Ingot lets no",
 		"{{ range 999999999999 }}{{ end }}":                     "loops too often",
 		`{{ repeat 300000 "#" }}`:                               "more than 256 KiB",
 		aliases:                                                 "more than 512 KiB to store",
@@ -68,13 +68,14 @@ func TestFaultsQuoteNoUserData(t *testing.T) {
 	hardware := &tinkv1.Hardware{Spec: tinkv1.HardwareSpec{UserData: new(secret), VendorData: new("MARKER")}}
 	hardware.Annotations = map[string]string{corev1.LastAppliedConfigAnnotation: secret}
 	for text, want := range map[string]string{
-		"\n{{ fail .Hardware.UserData }}":             "template:2:3: the fault depends",
-		"{{ fail (b64enc .hardware.spec.userData) }}": "template:1:3: the fault depends",
+		"\n{{ fail .Hardware.UserData }}":             "line 2 of the template: the fault depends",
+		"{{ fail (b64enc .hardware.spec.userData) }}": "line 1 of the template: the fault depends",
 		"{{ fail (toYaml .hardware.metadata) }}":      "the fault depends",
 		"{{ range .Hardware.UserData }}{{ end }}":     "the fault depends",
-		"\ntasks: {{ .Hardware.VendorData }}":         "line 2: the fault depends",
+		"\ntasks: {{ .Hardware.VendorData }}":         "line 2 of the template: tasks needs a list",
+		"\n{{ .Hardware.UserData }}]]":                "line 2 of the template: the fault depends",
 		oneTask("{{ .Hardware.VendorData }}"):         "the template's tasks: the fault depends",
-		"{{ quote .Hardware.UserData }}\n{{ .typo }}": `template:2:3: executing "template" at <.typo>`,
+		"{{ quote .Hardware.UserData }}\n{{ .typo }}": "line 2 of the template: {{ .typo }}",
 	} {
 		_, err := render(text, map[string]string{"device_1": someMAC}, hardware)
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "MARK") || strings.Contains(err.Error(), "TUFSS") {

@@ -34,6 +34,7 @@ func current(status *tinkv1.WorkflowStatus) (*tinkv1.Task, *tinkv1.Action) {
 // restartTask makes the current task begin again under a new token. What its
 // earlier actions left in the machine's memory went with the last boot.
 func restartTask(status *tinkv1.WorkflowStatus, tokenDigest string) {
+	endWaiting(status)
 	task, _ := current(status)
 	for i := range task.Actions {
 		action := &task.Actions[i]
@@ -73,6 +74,7 @@ func endAction(status *tinkv1.WorkflowStatus, outcome tinkv1.WorkflowState, mess
 		status.State = tinkv1.WorkflowStatePost
 	default:
 		status.State = outcome
+		endWaiting(status)
 	}
 }
 

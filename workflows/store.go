@@ -112,10 +112,11 @@ func (st *store) checkHardwareRef(ctx context.Context, status *tinkv1.WorkflowSt
 	if own.Name == "" || len(status.Tasks) == 0 || slices.ContainsFunc(status.Tasks, runsOnOwn) {
 		return nil
 	}
-	other := status.Tasks[0].AgentID
+	mac := status.Tasks[0].AgentID
+	other := "an unlisted machine, since no Hardware has " + mac
 	// The cache fails only while the manager stops.
-	if listed, _ := st.hardwareWithMAC(ctx, st.client, other, own); len(listed) > 0 {
-		other = fmt.Sprintf("%s (%s)", listed[0].Name, other)
+	if listed, _ := st.hardwareWithMAC(ctx, st.client, mac, own); len(listed) > 0 {
+		other = fmt.Sprintf("%s (%s)", listed[0].Name, mac)
 	}
 	return fmt.Errorf("hardwareRef is %s (%s), and no task runs on it: the first would run on %s. "+
 		"Correct the hardwareRef, or the worker's MAC in the hardwareMap, and make the Workflow again",

@@ -3,10 +3,12 @@ package workflows
 import (
 	"context"
 	"path"
+	"slices"
 
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
@@ -44,13 +46,17 @@ func concernsOf(object client.Object) []string {
 
 func (r *reconciler) addController(mgr manager.Manager) error {
 	hasWork := predicate.NewPredicateFuncs(func(object client.Object) bool { return needsController(object.(*tinkv1.Workflow)) })
-	specOrClaim := builder.WithPredicates(predicate.Or[client.Object](
-		predicate.GenerationChangedPredicate{}, predicate.LabelChangedPredicate{}, predicate.AnnotationChangedPredicate{}))
+	specOrClaim := predicate.Or[client.Object](
+		predicate.GenerationChangedPredicate{}, predicate.LabelChangedPredicate{}, predicate.AnnotationChangedPredicate{})
+	findings := predicate.Funcs{UpdateFunc: func(update event.UpdateEvent) bool {
+		return !slices.Equal(update.ObjectOld.(*tinkv1.Hardware).Status.Conditions, update.ObjectNew.(*tinkv1.Hardware).Status.Conditions)
+	}}
 	workflows := builder.ControllerManagedBy(mgr).For(&tinkv1.Workflow{}, builder.WithPredicates(hasWork)).
 		WithOptions(controller.Options{MaxConcurrentReconciles: workers}).
+		Watches(&tinkv1.Workflow{}, handler.EnqueueRequestsFromMapFunc(r.inLineWith)).
 		Watches(&tinkv1.Template{}, r.wakeByName("Template")).
-		Watches(&tinkv1.Hardware{}, handler.EnqueueRequestsFromMapFunc(r.concernedByHardware), specOrClaim).
-		Watches(&infrav1.TinkerbellMachine{}, handler.EnqueueRequestsFromMapFunc(r.concernedByMachine), specOrClaim)
+		Watches(&tinkv1.Hardware{}, handler.EnqueueRequestsFromMapFunc(r.concernedByHardware), builder.WithPredicates(predicate.Or(specOrClaim, findings))).
+		Watches(&infrav1.TinkerbellMachine{}, handler.EnqueueRequestsFromMapFunc(r.concernedByMachine), builder.WithPredicates(specOrClaim))
 	// Only bootMode needs the BMC kinds, so a manager may come without them.
 	if _, err := r.client.IsObjectNamespaced(&bmcv1.Job{}); err == nil {
 		r.hasJobs = true
@@ -63,6 +69,11 @@ func (r *reconciler) wakeByName(kind string) handler.EventHandler {
 	return handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, object client.Object) []reconcile.Request {
 		return r.concernedBy(ctx, concern(kind, object.GetNamespace(), object.GetName()))
 	})
+}
+
+// inLineWith returns the Workflows that want the same machine as an open one. It is asked of that before and after each change.
+func (r *reconciler) inLineWith(ctx context.Context, workflow client.Object) []reconcile.Request {
+	return r.concernedBy(ctx, agentOfOpen(workflow)...)
 }
 
 func (r *reconciler) concernedByHardware(ctx context.Context, hardware client.Object) []reconcile.Request {

@@ -7,7 +7,6 @@
 package bounded
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"runtime"
@@ -43,32 +42,33 @@ func (b *budget) spend(cost int) error {
 }
 
 // Execute returns what text makes of data. A missing key is an error.
-func Execute(text string, data any) ([]byte, error) {
+func Execute(text string, data any) (Output, error) {
 	if len(text) > MaxText {
-		return nil, fmt.Errorf("the template is longer than %d KiB", MaxText>>10)
+		return Output{}, fmt.Errorf("the template is longer than %d KiB", MaxText>>10)
 	}
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	b := &budget{left: allowance, clock: startClock()}
 	parsed, err := template.New("template").Option("missingkey=error").Funcs(b.functions()).Parse(text)
 	if err != nil {
-		return nil, err
+		return Output{}, err
 	}
+	rendered := newRecorder(text)
 	for _, defined := range parsed.Templates() {
+		rendered.noteTexts(defined.Root)
 		allowOlderOrder(defined.Root)
 		if err := addTolls(defined.Root, templateCost); err != nil {
-			return nil, err
+			return Output{}, err
 		}
 	}
-	var rendered output
-	err = parsed.Funcs(b.toll()).Execute(&rendered, data)
+	err = parsed.Funcs(b.toll()).Execute(rendered, data)
 	// These are no fault of the place at which they were noticed.
 	for _, limit := range []error{errSpent, errSlow} {
 		if errors.Is(err, limit) {
-			return nil, limit
+			return Output{}, limit
 		}
 	}
-	return rendered.text.Bytes(), err
+	return rendered.Output, err
 }
 
 func (b *budget) toll() template.FuncMap {
@@ -82,15 +82,7 @@ func addTolls(block *parse.ListNode, cost int) error {
 		return nil
 	}
 	for _, node := range block.Nodes {
-		var branch parse.BranchNode
-		switch node := node.(type) {
-		case *parse.IfNode:
-			branch = node.BranchNode
-		case *parse.RangeNode:
-			branch = node.BranchNode
-		case *parse.WithNode:
-			branch = node.BranchNode
-		}
+		branch := branchOf(node)
 		if err := errors.Join(addTolls(branch.List, nodeCost), addTolls(branch.ElseList, nodeCost)); err != nil {
 			return err
 		}
@@ -102,12 +94,15 @@ func addTolls(block *parse.ListNode, cost int) error {
 	return err
 }
 
-// output stops a template as soon as it has printed more than MaxText.
-type output struct{ text bytes.Buffer }
-
-func (o *output) Write(p []byte) (int, error) {
-	if o.text.Len()+len(p) > MaxText {
-		return 0, fmt.Errorf("the template renders to more than %d KiB", MaxText>>10)
+// branchOf returns an empty branch for a node that holds no blocks.
+func branchOf(node parse.Node) parse.BranchNode {
+	switch node := node.(type) {
+	case *parse.IfNode:
+		return node.BranchNode
+	case *parse.RangeNode:
+		return node.BranchNode
+	case *parse.WithNode:
+		return node.BranchNode
 	}
-	return o.text.Write(p)
+	return parse.BranchNode{}
 }

@@ -61,8 +61,8 @@ func TestOrdinaryTemplatesAreUnchanged(t *testing.T) {
 		`{{.script | replace "echo" "true" | indent 8 | len}}`:                   "148008",
 		`{{range 5000}}{{$_ := add . 1}}{{end}}done`:                             "done",
 	} {
-		if got, err := Execute(text, data); err != nil || string(got) != want {
-			t.Errorf("%s: got %q, %v, want %q", text, got, err, want)
+		if got, err := Execute(text, data); err != nil || string(got.Text) != want {
+			t.Errorf("%s: got %q, %v, want %q", text, got.Text, err, want)
 		}
 	}
 }
@@ -71,8 +71,8 @@ func FuzzExecute(f *testing.F) {
 	f.Add(`{{define "a"}}{{.}}{{end}}{{range until 3}}{{template "a" (list . "x")}}{{else}}{{end}}`)
 	f.Add(`{{block "b" .}}{{with $x := repeat 3 "a"}}{{printf "%5s" $x}}{{end}}{{end}}`)
 	f.Fuzz(func(t *testing.T, text string) {
-		if got, _ := Execute(text, nil); len(got) > MaxText {
-			t.Errorf("got %d bytes", len(got))
+		if got, _ := Execute(text, nil); len(got.Text) > MaxText {
+			t.Errorf("got %d bytes", len(got.Text))
 		}
 	})
 }

@@ -20,7 +20,7 @@ func TestCostlyCallsAreRefused(t *testing.T) {
 		{`{{trimAll (print (repeat 300000 "é") "ü") (repeat 300000 "ü")}}`, spent},
 		{`{{semverCompare (repeat 50000 "1 - 2 ") "1.0.0"}}`, spent},
 		{`{{mulf` + strings.Repeat(" 1e308", 40000) + `}}`, spent},
-		{`{{fromYaml (print "{" (repeat 99999 "a,") "}")}}`, `"a" already defined`},
+		{`{{fromYaml (print "{" (repeat 99999 "a,") "}")}}`, `"a" is given twice`},
 		{`{{fromYaml (print "{" (seq 20000 | replace " " ",") "}")}}`, "more than 1000 keys"},
 		{`{{$s := repeat 9999999 "x"}}{{$t := print $s "y"}}`, spent},
 		{`{{buildCustomCert "" ""}}`, `function "buildCustomCert" not defined`},
@@ -40,8 +40,8 @@ func TestOrdinaryRegularExpressionsWork(t *testing.T) {
 		`{{regexReplaceAll "(..):" "aa:bb:cc" "${1}-"}} {{regexReplaceAllLiteral "" "ab" "$"}}`:    "aa-bb-cc $a$b$",
 		`{{regexReplaceAll "(?m)^#.*\n" .script "" | len}} {{regexMatch "missing$" .script}}`:      "87000 false",
 	} {
-		if got, err := Execute(text, data); err != nil || string(got) != want {
-			t.Errorf("%s: got %q, %v, want %q", text, got, err, want)
+		if got, err := Execute(text, data); err != nil || string(got.Text) != want {
+			t.Errorf("%s: got %q, %v, want %q", text, got.Text, err, want)
 		}
 	}
 }

@@ -32,7 +32,7 @@ func TestBadInputFailsTheRender(t *testing.T) {
 		`{{ago "soon"}}`:                  `function "ago" not defined`,
 	} {
 		if got, err := Execute(text, map[string]any{"none": nil}); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("%s: got %q, %v, want %q", text, got, err, want)
+			t.Errorf("%s: got %q, %v, want %q", text, got.Text, err, want)
 		}
 	}
 }
@@ -45,8 +45,8 @@ func TestGoodInputIsConvertedAsBySprig(t *testing.T) {
 		`{{b64enc "a" | b64dec}} {{b32enc "b" | b32dec}} {{fromJson "[1]" | toJson}}`:                     "a b [1]",
 		`{{duration "90"}} {{duration 90}} {{durationRound "2h10m"}}`:                                     "1m30s 1m30s 2h",
 	} {
-		if got, err := Execute(text, nil); err != nil || string(got) != want {
-			t.Errorf("%s: got %q, %v, want %q", text, got, err, want)
+		if got, err := Execute(text, nil); err != nil || string(got.Text) != want {
+			t.Errorf("%s: got %q, %v, want %q", text, got.Text, err, want)
 		}
 	}
 }

@@ -16,8 +16,8 @@ func TestTinkerbellFunctions(t *testing.T) {
 		`{{if and (hasPrefix .disk "/dev/nv") (hasSuffix .disk "n1")}}{{contains .disk "nvme"}}{{end}}`:                          "true",
 		`{{hasPrefix .disk "/dev/sd"}} {{hasPrefix .empty "/dev/sd"}} {{hasPrefix "/dev/nvme0n1p1" .disk}}`:                      "false false false",
 	} {
-		if got, err := Execute(text, data); err != nil || string(got) != want {
-			t.Errorf("%s: got %q, %v, want %q", text, got, err, want)
+		if got, err := Execute(text, data); err != nil || string(got.Text) != want {
+			t.Errorf("%s: got %q, %v, want %q", text, got.Text, err, want)
 		}
 	}
 	for text, want := range map[string]string{

@@ -26,7 +26,7 @@ func checkKeys(node *yaml.Node) error {
 		kind yaml.Kind
 		text string
 	}
-	lines := map[key]int{}
+	seen := map[key]bool{}
 	for i, child := range node.Content {
 		if err := checkKeys(child); err != nil {
 			return err
@@ -35,13 +35,13 @@ func checkKeys(node *yaml.Node) error {
 		if node.Kind != yaml.MappingNode || i%2 == 1 {
 			continue
 		}
-		if first, twice := lines[key{child.Kind, child.Value}]; twice {
-			return fmt.Errorf("yaml: line %d: mapping key %q already defined at line %d", child.Line, child.Value, first)
+		if seen[key{child.Kind, child.Value}] {
+			return fmt.Errorf("yaml: line %d: the key %q is given twice", child.Line, child.Value)
 		}
-		if len(lines) == maxKeys {
+		if len(seen) == maxKeys {
 			return fmt.Errorf("yaml: line %d: a mapping has more than %d keys", node.Line, maxKeys)
 		}
-		lines[key{child.Kind, child.Value}] = child.Line
+		seen[key{child.Kind, child.Value}] = true
 	}
 	return nil
 }
