@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -57,7 +58,9 @@ func (p *Plan) YAML(withSecrets bool, say func(format string, args ...any)) ([]b
 	if err := p.reuseSSHKey(say); err != nil {
 		return nil, err
 	}
-	documents, secrets, err := p.stored(nil)
+	// Wherever these are applied, another cluster may have a config of the same name.
+	isGeneral := func(config clusterfile.Reference) bool { return !strings.HasPrefix(config.Name, p.Cluster.Name) }
+	documents, secrets, err := p.stored(isGeneral)
 	if err != nil {
 		return nil, err
 	}
@@ -146,7 +149,8 @@ func marshalOne(object client.Object, scheme *runtime.Scheme) ([]byte, error) {
 		return nil, err
 	}
 	delete(fields, "status")
-	// A GitOps tool would see a difference, since the API server sets this.
+	// A GitOps tool would see a difference, since the API server sets the first and drops the second.
 	unstructured.RemoveNestedField(fields, "metadata", "creationTimestamp")
+	unstructured.RemoveNestedField(fields, "spec", "bmcRef", "apiGroup")
 	return yaml.Marshal(fields)
 }
