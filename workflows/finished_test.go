@@ -43,7 +43,7 @@ func testFinishedCopies(m *machine) {
 		m.wantUntouched()
 		m.ok(m.store.Delete(m.ctx, m.workflow()))
 	}
-	m.kubectl(m.manifest(""), "apply")
+	m.kubectl(m.manifest(""), "apply", "-f", "-", "-n", "default")
 	m.followedJob("netboot-")
 }
 

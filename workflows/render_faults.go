@@ -59,12 +59,13 @@ func (r rendering) explainExecution(err error) error {
 func (r rendering) explainLookup(expression, problem string) string {
 	path := strings.TrimPrefix(strings.TrimPrefix(expression, "index "), "$")
 	key, field := missingKey.FindStringSubmatch(problem), unknownField.FindStringSubmatch(problem)
+	isOutOfRange, isUnset := strings.Contains(problem, "out of range"), strings.HasPrefix(problem, "nil pointer evaluating")
 	switch list := listIndexed.FindStringSubmatch(expression); {
 	case strings.HasPrefix(path, ".references"):
 		return "Ingot lets no template read a Hardware's references: put the value into the Workflow's hardwareMap"
-	case strings.HasPrefix(strings.ToLower(path), ".hardware") && r.hardware.Name == "" && field == nil:
+	case strings.HasPrefix(strings.ToLower(path), ".hardware") && r.hardware.Name == "" && (key != nil || isOutOfRange || isUnset):
 		return "the Workflow has no hardwareRef"
-	case list != nil && strings.Contains(problem, "out of range"):
+	case list != nil && isOutOfRange:
 		count, noun := len(r.hardware.Spec.Disks), "disk"
 		if strings.EqualFold(list[1], "interfaces") {
 			count, noun = len(r.hardware.Spec.Interfaces), "interface"
@@ -83,7 +84,7 @@ func (r rendering) explainLookup(expression, problem string) string {
 			return fmt.Sprintf("there is no field %s: write %s", field[1], meant)
 		}
 		return fmt.Sprintf("there is no field %s there", field[1])
-	case strings.HasPrefix(problem, "nil pointer evaluating"):
+	case isUnset:
 		return "the Hardware does not set that"
 	}
 	return ""

@@ -56,6 +56,11 @@ func TestTinkerbellsClusterTemplateAppliesAsItIs(t *testing.T) {
 	kubectl("", "scale kubeadmcontrolplanes.v1beta1.controlplane.cluster.x-k8s.io shop-control-plane --replicas 2", "even number", true)
 
 	t.Log("A copy from another store arrives paused.")
-	const copied = `{apiVersion: cluster.x-k8s.io/v1beta1, kind: Cluster, metadata: {name: copy}, spec: {paused: false}, status: {phase: Provisioned}}`
+	const copied = `apiVersion: cluster.x-k8s.io/v1beta1
+kind: Cluster
+metadata: {name: copy}
+spec:
+  infrastructureRef: {apiVersion: infrastructure.cluster.x-k8s.io/v1beta1, kind: TinkerbellCluster, name: copy}
+status: {phase: Provisioned}`
 	kubectl(copied, "create -f - -o jsonpath=paused:{.spec.paused}", "paused:true", false)
 }

@@ -189,12 +189,9 @@ func findsTemplate(s *site) {
 		{infra, `{"spec": {"templateOverride": "inline"}}`, "inline"},
 		{hardware, `{"metadata": {"annotations": {"hardware.tinkerbell.org/capt-template-override": "of-hardware"}}}`, "of-hardware"},
 	} {
-		last := s.awaitWorkflow(machine)
 		s.patch(step.object, step.patch)
-		s.delete(last)
 		template := &tinkv1.Template{ObjectMeta: s.meta("m")}
-		s.await(last, "a new Workflow", func() bool { return true })
-		s.await(template, step.want, func() bool { return *template.Spec.Data == step.want })
+		s.orderAgain(template, step.want, func() bool { return *template.Spec.Data == step.want })
 	}
 }
 
@@ -207,8 +204,7 @@ func powersOnAndOff(s *site) {
 	}
 	s.patch(hardware, `{"spec": {"bmcRef": {"kind": "Machine", "name": "bmc-h"}}}`)
 	workflow := &tinkv1.Workflow{ObjectMeta: s.meta("m")}
-	s.delete(workflow)
-	s.await(workflow, "a boot by BMC", func() bool { return workflow.Spec.BootOptions.BootMode == tinkv1.BootModeNetboot })
+	s.orderAgain(workflow, "a boot by BMC", func() bool { return workflow.Spec.BootOptions.BootMode == tinkv1.BootModeNetboot })
 
 	s.delete(machine)
 	job := &bmcv1.Job{ObjectMeta: s.meta("m-poweroff")}

@@ -24,6 +24,19 @@ func (s *site) awaitMessage(machine *infrav1.TinkerbellMachine, reason, text str
 	})
 }
 
+// orderAgain deletes the Workflow of the machine m until holds is true of object. A provider
+// that read the machine just before the test changed it may make one more of the old kind.
+func (s *site) orderAgain(object client.Object, what string, holds func() bool) {
+	s.Helper()
+	s.await(object, what, func() bool {
+		if holds() {
+			return true
+		}
+		must(s.T, client.IgnoreNotFound(s.client.Delete(s.Context(), &tinkv1.Workflow{ObjectMeta: s.meta("m")})))
+		return false
+	})
+}
+
 // machineWithoutTemplate returns a machine that has yet to get Hardware, and its TinkerbellCluster.
 func (s *site) machineWithoutTemplate() (*infrav1.TinkerbellMachine, *infrav1.TinkerbellCluster) {
 	infra := &infrav1.TinkerbellCluster{ObjectMeta: s.meta("cluster")}
@@ -48,11 +61,8 @@ func looksImageUp(s *site) {
 		{machine, `{"imageLookupOSDistro": "RHEL", "imageLookupOSVersion": "9"}`, "oci://r.example/rhel-9:v1.34.1.gz"},
 		{machine, `{"imageLookupFormat": "http://{{ .BaseRegistry }}/{{.OSDistro}}.raw"}`, "http://r.example/rhel.raw"},
 	} {
-		last := s.awaitWorkflow(machine)
 		s.patch(step.object, `{"spec": `+step.spec+`}`)
-		s.delete(last)
-		s.await(last, "a new Workflow", func() bool { return true })
-		s.await(template, step.image, func() bool { return strings.Contains(*template.Spec.Data, `IMG_URL: "`+step.image+`"`) })
+		s.orderAgain(template, step.image, func() bool { return strings.Contains(*template.Spec.Data, `IMG_URL: "`+step.image+`"`) })
 	}
 }
 
