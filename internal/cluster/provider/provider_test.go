@@ -89,7 +89,8 @@ func triesAgain(s *site) {
 	}
 
 	s.patch(machine, `{"spec": {"templateOverride": "mended"}}`)
-	s.delete(failed)
+	// The provider may have deleted it already, since it is outdated.
+	must(s.T, client.IgnoreNotFound(s.client.Delete(s.Context(), failed)))
 	if again := s.awaitWorkflow(machine); again.UID == failed.UID {
 		s.Error("there is no new Workflow")
 	}

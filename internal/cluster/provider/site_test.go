@@ -187,7 +187,7 @@ func (s *site) awaitWorkflow(machine *infrav1.TinkerbellMachine) *tinkv1.Workflo
 	s.Helper()
 	s.awaitReason(machine, "Installing")
 	workflow := &tinkv1.Workflow{ObjectMeta: s.meta(machine.Name)}
-	must(s.T, s.get(workflow))
+	s.await(workflow, "a Workflow", func() bool { return true })
 	return workflow
 }
 

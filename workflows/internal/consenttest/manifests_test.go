@@ -21,7 +21,8 @@ spec:
 apiVersion: cluster.x-k8s.io/v1beta1
 kind: Cluster
 metadata: {name: theirs, namespace: tink-system}
-spec: {paused: true}
+spec:
+  infrastructureRef: {apiVersion: infrastructure.cluster.x-k8s.io/v1beta1, kind: TinkerbellCluster, name: theirs}
 `
 
 func TestPeoplesManifestsApplyAsTheyAre(t *testing.T) {
