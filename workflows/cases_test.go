@@ -66,12 +66,17 @@ func testPeoplesManifests(m *machine) {
 	m.awaitCondition("waits", "second", tinkv1.Waiting)
 }
 
+func testBMCManifests(m *machine) {
+	m.kubectl("", "apply", "--validate=strict", "--dry-run=server", "-f", "testdata/bmc.yaml")
+}
+
 func testDelays(m *machine) {
 	const mac = "02:00:00:00:dd:01"
 	m.create(&tinkv1.Template{ObjectMeta: meta(m.name), Spec: tinkv1.TemplateSpec{Data: new(oneTask("reboot"))}})
 	m.create(&tinkv1.Workflow{ObjectMeta: meta(m.name), Spec: tinkv1.WorkflowSpec{
-		TemplateRef: m.name, HardwareMap: map[string]string{"device_1": mac},
+		TemplateRef: m.name, HardwareMap: map[string]string{"device_1": mac}, Disabled: new(true),
 	}})
+	m.patch(m.awaitCondition("default", m.name, tinkv1.Waiting, "spec.disabled"), `{"spec": {"disabled": false}}`)
 	m.awaitCondition("default", m.name, tinkv1.Waiting, "no Hardware has the MAC "+mac)
 
 	m.changeHardware(func(spec *tinkv1.HardwareSpec) { spec.Interfaces[0].DHCP.MAC = mac })

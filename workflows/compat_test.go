@@ -33,6 +33,7 @@ func TestCompatibility(t *testing.T) {
 		"a failed Job":                           testFailedJob,
 		"a deleted Job is not made again":        testDeletedJob,
 		"people's manifests":                     testPeoplesManifests,
+		"every field of the BMC kinds":           testBMCManifests,
 		"virtual media cuts no power":            testVirtualMedia,
 		"a Workflow says what it waits for":      testDelays,
 		"boot modes that cannot work":            testImpossibleBootModes,

@@ -38,8 +38,11 @@ type reconciler struct {
 
 func (r *reconciler) reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	cached := &tinkv1.Workflow{}
-	if err := r.client.Get(ctx, request.NamespacedName, cached); err != nil || !needsController(cached) {
+	if err := r.client.Get(ctx, request.NamespacedName, cached); err != nil {
 		return reconcile.Result{}, client.IgnoreNotFound(err)
+	}
+	if !needsController(cached) {
+		return reconcile.Result{}, r.noteDisabled(ctx, cached)
 	}
 	if isOpen(cached) {
 		return r.supervise(ctx, cached)

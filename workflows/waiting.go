@@ -12,8 +12,9 @@ import (
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
 )
 
-// The reasons of the condition Waiting on a Workflow that is open to its agents.
+// The reasons of the condition Waiting that are no hold on a machine.
 const (
+	reasonDisabled       = "Disabled"
 	reasonQueued         = "OtherWorkflowFirst"
 	reasonNoHardware     = "NoHardware"
 	reasonFaultyHardware = "FaultyHardware"
@@ -40,6 +41,15 @@ func (r *reconciler) noteDelay(ctx context.Context, workflow *tinkv1.Workflow) e
 		setCondition(&workflow.Status, tinkv1.Waiting, metav1.ConditionTrue, found.reason, found.message)
 	}
 	return r.storeChanges(ctx, workflow, stored)
+}
+
+// noteDisabled explains the empty status of a Workflow that was made disabled. Rendering it replaces that status.
+func (r *reconciler) noteDisabled(ctx context.Context, workflow *tinkv1.Workflow) error {
+	if !isDisabled(workflow) || workflow.Status.State != "" || len(workflow.Status.Conditions) > 0 {
+		return nil
+	}
+	setCondition(&workflow.Status, tinkv1.Waiting, metav1.ConditionTrue, reasonDisabled, "it starts when spec.disabled is false")
+	return client.IgnoreNotFound(r.client.Status().Update(ctx, workflow))
 }
 
 func endWaiting(status *tinkv1.WorkflowStatus) {

@@ -45,7 +45,10 @@ func concernsOf(object client.Object) []string {
 }
 
 func (r *reconciler) addController(mgr manager.Manager) error {
-	hasWork := predicate.NewPredicateFuncs(func(object client.Object) bool { return needsController(object.(*tinkv1.Workflow)) })
+	hasWork := predicate.NewPredicateFuncs(func(object client.Object) bool {
+		workflow := object.(*tinkv1.Workflow)
+		return needsController(workflow) || isDisabled(workflow)
+	})
 	specOrClaim := predicate.Or[client.Object](
 		predicate.GenerationChangedPredicate{}, predicate.LabelChangedPredicate{}, predicate.AnnotationChangedPredicate{})
 	findings := predicate.Funcs{UpdateFunc: func(update event.UpdateEvent) bool {
