@@ -27,6 +27,12 @@ func TestProvider(t *testing.T) {
 		"finds the template where CAPT does": findsTemplate,
 		"powers a machine on and off":        powersOnAndOff,
 		"leaves a user's namesakes alone":    leavesNamesakesAlone,
+		"looks the default image up":         looksImageUp,
+		"waits for a Template that is named": awaitsNamedTemplate,
+		"passes customboot on":               passesCustombootOn,
+		"shuts down a node started by hand":  shutsDownNodeStartedByHand,
+		"spares what it never started":       sparesMachineNeverStarted,
+		"says why Hardware will not do":      saysWhyUnfit,
 		"heeds allowWorkflow":                heedsAllowWorkflow,
 		"releases":                           releases,
 		"leaves a paused cluster alone":      leavesPausedAlone,
@@ -83,7 +89,8 @@ func triesAgain(s *site) {
 	}
 
 	s.patch(machine, `{"spec": {"templateOverride": "mended"}}`)
-	s.delete(failed)
+	// The provider may have deleted it already, since it is outdated.
+	must(s.T, client.IgnoreNotFound(s.client.Delete(s.Context(), failed)))
 	if again := s.awaitWorkflow(machine); again.UID == failed.UID {
 		s.Error("there is no new Workflow")
 	}
@@ -183,12 +190,9 @@ func findsTemplate(s *site) {
 		{infra, `{"spec": {"templateOverride": "inline"}}`, "inline"},
 		{hardware, `{"metadata": {"annotations": {"hardware.tinkerbell.org/capt-template-override": "of-hardware"}}}`, "of-hardware"},
 	} {
-		last := s.awaitWorkflow(machine)
 		s.patch(step.object, step.patch)
-		s.delete(last)
 		template := &tinkv1.Template{ObjectMeta: s.meta("m")}
-		s.await(last, "a new Workflow", func() bool { return true })
-		s.await(template, step.want, func() bool { return *template.Spec.Data == step.want })
+		s.orderAgain(template, step.want, func() bool { return *template.Spec.Data == step.want })
 	}
 }
 
@@ -201,8 +205,7 @@ func powersOnAndOff(s *site) {
 	}
 	s.patch(hardware, `{"spec": {"bmcRef": {"kind": "Machine", "name": "bmc-h"}}}`)
 	workflow := &tinkv1.Workflow{ObjectMeta: s.meta("m")}
-	s.delete(workflow)
-	s.await(workflow, "a boot by BMC", func() bool { return workflow.Spec.BootOptions.BootMode == tinkv1.BootModeNetboot })
+	s.orderAgain(workflow, "a boot by BMC", func() bool { return workflow.Spec.BootOptions.BootMode == tinkv1.BootModeNetboot })
 
 	s.delete(machine)
 	job := &bmcv1.Job{ObjectMeta: s.meta("m-poweroff")}
