@@ -122,7 +122,7 @@ func expressionFault(expression string, err error) installtemplate.Fault {
 	switch {
 	case field != "":
 		fault.Problem = "cannot be rendered: there is no field " + field + " there"
-		names = memberNames(reflect.TypeFor[hardwareData]())
+		names = fieldNames(reflect.TypeFor[hardwareData]())
 	case function != "":
 		names = bounded.FunctionNames()
 	}
@@ -135,21 +135,6 @@ func expressionFault(expression string, err error) installtemplate.Fault {
 	return fault
 }
 
-// memberNames returns those of a type and of all that it holds.
-func memberNames(t reflect.Type) (names []string) {
-	for t.Kind() == reflect.Pointer || t.Kind() == reflect.Slice {
-		t = t.Elem()
-	}
-	if t.Kind() != reflect.Struct {
-		return nil
-	}
-	for field := range t.Fields() {
-		if field.IsExported() {
-			names = append(append(names, field.Name), memberNames(field.Type)...)
-		}
-	}
-	return names
-}
 
 // addEngineFaults takes what run has returned. With no tasks, its error is one that ended the rendering.
 func (p *preview) addEngineFaults(tasks []tinkv1.Task, err error) {

@@ -110,8 +110,10 @@ func fieldNames(t reflect.Type) (names []string) {
 	}
 	var inner []string
 	for field := range t.Fields() {
-		names = append(names, field.Name)
-		inner = append(inner, fieldNames(field.Type)...)
+		if field.IsExported() {
+			names = append(names, field.Name)
+			inner = append(inner, fieldNames(field.Type)...)
+		}
 	}
 	return append(names, inner...)
 }

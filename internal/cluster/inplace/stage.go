@@ -2,6 +2,7 @@ package inplace
 
 import (
 	"archive/tar"
+	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -40,6 +41,8 @@ rm image.tar
 sync
 ctr -n k8s.io images label "$2" io.cri-containerd.pinned=pinned >/dev/null
 `
+
+const frameBytes = 64 << 10
 
 // evictionPercent is the share of a disk below which the kubelet begins to evict pods.
 const evictionPercent = 15
@@ -131,10 +134,12 @@ func (r *run) send(ctx context.Context, node, script string, args []string, writ
 	reader, writer := io.Pipe()
 	written := make(chan error, 1)
 	go func() {
-		compressor := gzip.NewWriter(writer)
+		// The compressor writes a few hundred bytes at a time, and each write would travel as a frame of its own.
+		frames := bufio.NewWriterSize(writer, frameBytes)
+		compressor := gzip.NewWriter(frames)
 		err := write(compressor)
 		if err == nil {
-			err = compressor.Close()
+			err = errors.Join(compressor.Close(), frames.Flush())
 		}
 		writer.CloseWithError(err)
 		written <- err
