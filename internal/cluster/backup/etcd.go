@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/netip"
 	"time"
 
@@ -38,9 +39,13 @@ func saveEtcd(ctx context.Context, w io.Writer, config *rest.Config, keys Keys, 
 	if err != nil {
 		return err
 	}
+	toPod := func(ctx context.Context, _ string) (net.Conn, error) {
+		return dialer.DialContextWithAddr(ctx, "etcd-"+node)
+	}
+	// Every member's certificate has this name.
 	etcd, err := clientv3.New(clientv3.Config{
-		Endpoints: []string{"etcd-" + node}, TLS: login, Logger: zap.NewNop(), Context: ctx,
-		DialOptions: []grpc.DialOption{grpc.WithContextDialer(dialer.DialContextWithAddr)},
+		Endpoints: []string{"localhost"}, TLS: login, Logger: zap.NewNop(), Context: ctx,
+		DialOptions: []grpc.DialOption{grpc.WithContextDialer(toPod)},
 	})
 	if err != nil {
 		return err
@@ -77,7 +82,7 @@ func etcdLogin(keys Keys) (*tls.Config, error) {
 	roots := x509.NewCertPool()
 	roots.AddCert(ca)
 	own := tls.Certificate{Certificate: [][]byte{certificate.Raw}, PrivateKey: key}
-	return &tls.Config{RootCAs: roots, ServerName: "localhost", Certificates: []tls.Certificate{own}}, nil
+	return &tls.Config{RootCAs: roots, Certificates: []tls.Certificate{own}}, nil
 }
 
 // restoreEtcd makes dir the data of a cluster whose only member is the node, as kubeadm names it. It checks the snapshot's own digest.
