@@ -5,6 +5,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+
+	"github.com/ingot/ingot/internal/lab/labcluster"
 )
 
 func (s site) upgrade(status int, flags ...string) string {
@@ -49,4 +51,3 @@ func (s site) awaitKubectl(want string, args ...string) string {
 	s.t.Helper()
 	return eventually(s.t, bootLimit, want, func() *exec.Cmd { return s.kubectl(args...) })
 }
-

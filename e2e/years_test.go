@@ -9,6 +9,9 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/ingot/ingot/internal/lab"
+	"github.com/ingot/ingot/internal/lab/labcluster"
 )
 
 func TestOneNodeIsUpgradedInPlace(t *testing.T) {

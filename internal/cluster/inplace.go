@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"net/netip"
 	"os"
@@ -123,7 +124,7 @@ func (r *round) changeNextNode(ctx context.Context, p *Plan, g *group, due []*No
 	if record.Change.Failure != "" {
 		return failed(machineInvalid, record.Change.Failure+"\nMend the file, or put it back. `ingot upgrade cluster` tries again"), nil
 	}
-	change, err := r.changeOf(ctx, p, g, n)
+	change, err := r.changeOf(p, g, n)
 	if err != nil {
 		return standing{}, err
 	}
@@ -143,7 +144,7 @@ func (r *round) changeNextNode(ctx context.Context, p *Plan, g *group, due []*No
 	return inProgress("changing " + n.Hardware.Name + " in place"), nil
 }
 
-func (r *round) changeOf(ctx context.Context, p *Plan, g *group, n *Node) (inplace.Change, error) {
+func (r *round) changeOf(p *Plan, g *group, n *Node) (inplace.Change, error) {
 	objects, err := g.asChanged().Objects(p.File)
 	if err != nil {
 		return inplace.Change{}, rejection{err}
@@ -179,10 +180,17 @@ func (r *round) changeOf(ctx context.Context, p *Plan, g *group, n *Node) (inpla
 			}
 		}
 	}
-	source, err := r.BackupSource(ctx, r.live)
-	source.TempDir = r.Sources.CacheDir
-	change.Backup = source.Write
-	return change, errors.Join(err, os.MkdirAll(source.TempDir, 0o755))
+	state, store, dir := *r.State, r.live, r.Sources.CacheDir
+	state.Object = *r.Object.DeepCopy()
+	change.Backup = func(ctx context.Context, w io.Writer) error {
+		source, err := state.BackupSource(ctx, store)
+		if err := errors.Join(err, os.MkdirAll(dir, 0o755)); err != nil {
+			return err
+		}
+		source.TempDir = dir
+		return source.Write(ctx, w)
+	}
+	return change, nil
 }
 
 // taintsOf returns those with which a configuration has a node register.

@@ -32,6 +32,17 @@ func (s *State) BackupSource(ctx context.Context, store client.Reader) (backup.S
 	}
 	keys, err := backup.StoredKeys(ctx, store, Key(s.Name))
 	head := backup.Head{Record: s.Record(), Created: time.Now(), KubernetesVersion: s.KubernetesVersion(), Keys: keys}
+	if err != nil || s.isCarriedOut() {
+		return backup.Source{Head: head, Cluster: s.Workload.Shell}, err
+	}
+	// The stored file is one that the cluster has yet to become. Its own copy is of what was last carried out.
+	kept, err := backup.KeptRecord(ctx, s.Workload.core)
+	if len(kept.Documents) > 0 {
+		head.Documents = kept.Documents
+	}
+	if len(kept.Attachments) > 0 {
+		head.Attachments = kept.Attachments
+	}
 	return backup.Source{Head: head, Cluster: s.Workload.Shell}, err
 }
 

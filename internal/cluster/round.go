@@ -8,7 +8,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
@@ -227,9 +226,7 @@ func (r *round) finishRequest() {
 // unchanged is the standing while there is no plan yet. A server that has just started does not doubt what the last one finished.
 func (r *round) unchanged(doing string) standing {
 	r.next = min(r.next, settlingTime)
-	last := conditionOf(r.status.Conditions, anywherev1.Reconciled)
-	isSame := r.status.ReconciledGeneration == r.Object.Generation && r.status.ChildrenReconciledGeneration == r.configGenerations
-	if last.Status == metav1.ConditionTrue && isSame && !r.status.Consent.Requested {
+	if r.isCarriedOut() && !r.status.Consent.Requested {
 		return standing{}
 	}
 	return inProgress(doing)

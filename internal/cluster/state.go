@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
@@ -227,4 +228,11 @@ func (s *State) Where(wanted func(*Node) bool) []*Node { return filter(s.Nodes, 
 
 func filter(nodes []*Node, wanted func(*Node) bool) []*Node {
 	return slices.DeleteFunc(slices.Clone(nodes), func(n *Node) bool { return !wanted(n) })
+}
+
+// isCarriedOut tells whether the cluster has become what its stored file says.
+func (s *State) isCarriedOut() bool {
+	status := s.Object.Status
+	isSame := status.ReconciledGeneration == s.Object.Generation && status.ChildrenReconciledGeneration == s.configGenerations
+	return isSame && meta.IsStatusConditionTrue(status.Conditions, anywherev1.Reconciled)
 }
