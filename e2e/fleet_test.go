@@ -29,8 +29,6 @@ func newFleetSite(t *testing.T, machines ...lab.Machine) site {
 	return s
 }
 
-
-
 func (s site) apply(manifest string) {
 	s.t.Helper()
 	s.awaitKubectl("/", "apply", "--validate=false", "-f", orFatal(filepath.Abs(filepath.Join("testdata/fleet", manifest)))(s.t))

@@ -108,7 +108,6 @@ func (s site) renewsExpiredCertificates() {
 	wantAll(s.t, mustRun(s.t, s.command(ingot, "status")), "in 364 days")
 }
 
-
 // The row is given, since only that has the BMC's login.
 func (s site) isRecovered() {
 	mustRun(s.t, s.command("sh", "-ec", "mv lab/lab-eks-a-cluster.kubeconfig admin.kubeconfig; rm -r lab"))

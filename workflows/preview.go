@@ -135,7 +135,6 @@ func expressionFault(expression string, err error) installtemplate.Fault {
 	return fault
 }
 
-
 // addEngineFaults takes what run has returned. With no tasks, its error is one that ended the rendering.
 func (p *preview) addEngineFaults(tasks []tinkv1.Task, err error) {
 	joined, isList := err.(interface{ Unwrap() []error })

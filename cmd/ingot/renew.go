@@ -9,7 +9,6 @@ import (
 	"github.com/ingot/ingot/internal/app"
 )
 
-
 func newRenewCommand() *cobra.Command {
 	var (
 		renewal app.Renewal

@@ -52,8 +52,8 @@ func TestWhatAnUpgradeDoes(t *testing.T) {
 			changes: []string{"/cp.img", "/cp2.img", "count: 1", "count: 1, upgradeRolloutStrategy: {type: InPlace}"},
 			plan:    "control-plane: use the new osImageURL for later installs; the nodes keep their OS",
 		},
-		"the pods' range":           {changes: []string{"10.244.", "10.245."}, refusal: "clusterNetwork.pods: has changed"},
-		"three for one":             {changes: []string{"count: 1", "count: 3"}, refusal: "holds the endpoint's address for good"},
+		"the pods' range": {changes: []string{"10.244.", "10.245."}, refusal: "clusterNetwork.pods: has changed"},
+		"three for one":   {changes: []string{"count: 1", "count: 3"}, refusal: "holds the endpoint's address for good"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			u := planFor(t, running(t), clusterfile.Choices{RemoveNodes: test.remove}, test.changes...)

@@ -252,7 +252,8 @@ func (r *round) obstacle(n *Node, seen *observation) string {
 
 // tell says what a machine is waiting for, once.
 func (r *round) tell(n *Node, m *followed, obstacle string) {
-	if obstacle != m.obstacle && obstacle != "" {
+	// A server that is stopping gets no answer from anyone.
+	if obstacle != m.obstacle && obstacle != "" && r.running.Err() == nil {
 		r.Events.Record(n.event(timeline.Ready, timeline.Progress, obstacle))
 	}
 	m.obstacle = obstacle

@@ -192,4 +192,3 @@ func (s *State) firstOrdered() *Node {
 	}
 	return s.Nodes[0]
 }
-

@@ -3,6 +3,7 @@ package backup
 import (
 	"archive/tar"
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -59,7 +60,7 @@ func Verify(backup io.Reader) (Head, error) {
 		digest := sha256.New()
 		_, copyErr := io.CopyN(digest, content, member.Size-sha256.Size)
 		stated, readErr := io.ReadAll(content)
-		if err := errors.Join(copyErr, readErr); err != nil || bytes.Equal(stated, digest.Sum(nil)) {
+		if err := cmp.Or(copyErr, readErr); err != nil || bytes.Equal(stated, digest.Sum(nil)) {
 			return err
 		}
 		return errors.New("etcd's snapshot does not match its digest")

@@ -30,9 +30,9 @@ type cluster struct {
 	objects client.WithWatch
 	// ca and etcdCA come from the control plane's seed.
 	ca, etcdCA tls.Certificate
-	files map[string][]byte
+	files      map[string][]byte
 
-	mu sync.Mutex
+	mu     sync.Mutex
 	shells map[string]shell
 }
 
