@@ -156,10 +156,12 @@ func (m *machine) initramfsName(a arch.Arch) string {
 // consoleArgs names the screen and the first serial port, which on Arm has another driver.
 // The kernel waits for that port, so its usual chatter would cost seconds.
 func consoleArgs(a arch.Arch) []string {
+	serial := "console=ttyS0,115200"
 	if a == arch.ARM64 {
-		return []string{"console=tty0", "console=ttyAMA0,115200", "quiet"}
+		serial = "console=ttyAMA0,115200"
 	}
-	return []string{"console=tty0", "console=ttyS0,115200", "quiet"}
+	// A panic stays on the screen for a while, and then the machine starts again.
+	return []string{"console=tty0", serial, "quiet", "panic=10"}
 }
 
 // under returns the URL of a file in the folder at base, which ipxe.CheckURL has passed.
