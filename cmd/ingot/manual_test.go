@@ -112,7 +112,7 @@ func TestTheManualsCommandsAndFlagsExist(t *testing.T) {
 			default:
 				// A sentence may leave out a flag's value, or an argument.
 				for _, word := range rest {
-					if name, isFlag := strings.CutPrefix(word, "--"); isFlag && cmd.Flag(name) == nil {
+					if name, isFlag := strings.CutPrefix(word, "--"); isFlag && name != "" && cmd.Flag(name) == nil {
 						err = errors.New("no such flag")
 					}
 				}

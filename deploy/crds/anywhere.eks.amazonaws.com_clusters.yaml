@@ -178,6 +178,10 @@ spec:
                     description: Takeover is set until a cluster that this store did
                       not make is Ready in it.
                     properties:
+                      backup:
+                        description: Backup tells the backup that this is from by
+                          its time.
+                        type: string
                       data:
                         description: Data is the path of the archive that its control
                           plane node is installed with. It is empty if that node runs

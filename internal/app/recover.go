@@ -63,7 +63,7 @@ func PlanRecovery(ctx context.Context, request Request, name, kubeconfig string)
 	}
 	findings := t.plan(ctx)
 	if !findings.HasErrors() {
-		findings.Add(t.checkAddresses(nodes.Items)...)
+		findings = slices.Concat(findings, t.checkAddresses(nodes.Items), t.checkVersions(nodes.Items))
 	}
 	return t, findings, nil
 }
@@ -100,6 +100,18 @@ func (t *Takeover) checkAddresses(nodes []corev1.Node) (findings finding.List) {
 		if t.adopted[row.Hostname] != "" && (node == nil || !slices.ContainsFunc(node.Status.Addresses, isOwn)) {
 			at := finding.Place{File: t.HardwareFile, Line: row.Line, Field: "ip_address", Value: row.Address.Addr().String()}
 			findings.Add(at.Error("is not the address of the running node "+row.Hostname, "give the rows that the cluster has now"))
+		}
+	}
+	return findings
+}
+
+// checkVersions keeps a node from passing for one of the file's version, as it would in the middle of an upgrade.
+func (t *Takeover) checkVersions(nodes []corev1.Node) (findings finding.List) {
+	for _, node := range nodes {
+		runs := node.Status.NodeInfo.KubeletVersion
+		if t.adopted[node.Name] != "" && !strings.HasPrefix(runs, "v"+t.Cluster.KubernetesVersion+".") {
+			findings.Add(t.Cluster.At.KubernetesVersion.Error("is not the "+runs+" that "+node.Name+" runs",
+				"give a file with the nodes' version as -f; if they differ, first upgrade the others with kubeadm"))
 		}
 	}
 	return findings

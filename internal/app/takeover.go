@@ -56,7 +56,17 @@ func (t *Takeover) locate(ctx context.Context, request Request) (err error) {
 }
 
 // isUnderWay tells whether an earlier run has begun this, and was cut short.
-func (t *Takeover) isUnderWay() bool { return t.seen.Object.Status.Consent.Takeover != nil }
+func (t *Takeover) isUnderWay() bool {
+	stored := t.seen.Object.Status.Consent.Takeover
+	return stored != nil && stored.Backup == t.wanted().Backup
+}
+
+func (t *Takeover) wanted() anywherev1.Takeover {
+	if t.restored == nil {
+		return anywherev1.Takeover{}
+	}
+	return anywherev1.Takeover{Data: t.restored.dataPath, Backup: t.restored.head.Created.UTC().Format(time.RFC3339Nano)}
+}
 
 // plan reads the user's two files, or else those that the record has, and changes nothing but to write those out.
 func (t *Takeover) plan(ctx context.Context) (findings finding.List) {
@@ -79,13 +89,12 @@ func (t *Takeover) plan(ctx context.Context) (findings finding.List) {
 		return findings
 	}
 	var erased []string
-	var takeover anywherev1.Takeover
 	if t.restored != nil {
-		erased, takeover.Data = []string{t.restored.node}, t.restored.dataPath
+		erased = []string{t.restored.node}
 	}
 	reimaged, more := t.reimaged()
 	t.order.Ask(reimaged)
-	t.order.TakeOver(takeover, t.adopted, erased)
+	t.order.TakeOver(t.wanted(), t.adopted, erased)
 	findings = slices.Concat(findings, more, t.order.Inspect(ctx, t.Host.Sources()), t.fetchAddOns(ctx))
 	if findings.HasErrors() {
 		return findings

@@ -141,14 +141,14 @@ func (r *round) change(ctx context.Context, p *Plan) (standing, error) {
 	}
 	isChanging := result != standing{}
 	for _, g := range slices.Concat(p.groups, p.gone) {
-		// A new node waits until the others are as it will be. One that is dead can still be removed meanwhile.
-		if isChanging && (g.isRendered() || g.Count >= g.stored.count || g.stored.isHeld()) {
-			continue
-		}
 		if p.waits(slices.Concat(g.leavers, g.replaced)) {
 			if err := holdRollouts(ctx, r.store, g.stored); err != nil {
 				return standing{}, err
 			}
+			continue
+		}
+		// A new node waits until the others are as it will be. One that is dead can still be removed meanwhile.
+		if isChanging && (g.isRendered() || g.Count >= g.stored.count || g.stored.isHeld()) {
 			continue
 		}
 		isGone := slices.Contains(p.gone, g)

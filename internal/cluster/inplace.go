@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/uuid"
 	"k8s.io/utils/ptr"
 	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	anywherev1 "github.com/ingot/ingot/api/anywhere/v1alpha1"
 	"github.com/ingot/ingot/internal/cluster/inplace"
@@ -68,12 +69,30 @@ func (g *group) wantedVersion() string {
 func (r *round) dueNodes(g *group) []*Node {
 	return filter(g.stored.nodes, func(n *Node) bool {
 		has, isKnown := r.status.Nodes[n.Owner.Name]
-		if !isKnown || !g.changesInPlace || len(g.changed) > 0 || !n.Joined() || n.firstBootRuns() || g.stored.isToGo(n) || slices.Contains(g.leavers, n) {
+		if !isKnown || !g.keeps(n) || !r.hasFinishedJoining(n) {
 			return false
 		}
 		wanted := g.wantedRecord(n)
 		isOther := has.Settings != wanted.Settings || has.KubernetesVersion != wanted.KubernetesVersion
 		return has.Change != nil || isOther || !slices.Equal(has.NameServers, wanted.NameServers) || r.renews(n)
+	})
+}
+
+// keeps tells whether the node stays, and so gets the group's changes in place.
+func (g *group) keeps(n *Node) bool {
+	return g.changesInPlace && len(g.changed) == 0 && !g.stored.isToGo(n) && !slices.Contains(g.leavers, n)
+}
+
+// hasFinishedJoining also holds for a node whose first boot ended while no Ingot listened.
+func (r *round) hasFinishedJoining(n *Node) bool {
+	m := r.machines[n.Owner.UID]
+	return n.Joined() && (!n.firstBootRuns() || m != nil && m.isSettled)
+}
+
+// isJoining tells whether a machine is on its way with the group's old settings. One that has failed is installed with the new.
+func (r *round) isJoining(g *group) bool {
+	return slices.ContainsFunc(g.stored.nodes, func(n *Node) bool {
+		return g.keeps(n) && n.Chosen() && !r.hasFinishedJoining(n) && installFailure(n, false) == nil && !r.lacksPermit(n)
 	})
 }
 
@@ -89,10 +108,17 @@ func (r *round) changeInPlace(ctx context.Context, p *Plan) (standing, error) {
 		if due := r.dueNodes(g); len(due) > 0 {
 			return r.changeNextNode(ctx, p, g, due)
 		}
-		if len(g.changedInPlace) > 0 || g.stored.isHeld() {
-			r.next = min(r.next, busyInterval)
-			return inProgress("telling Cluster API of the change to " + g.Name), r.settle(ctx, p, g)
+		if len(g.changedInPlace) == 0 && !g.stored.isHeld() {
+			continue
 		}
+		r.next = min(r.next, busyInterval)
+		switch why, isPaused := g.stored.object.GetAnnotations()[clusterv1.PausedAnnotation]; {
+		case isPaused && why != changedInPlace && why != waitsForApproval:
+			return standing{reason: anywherev1.ReasonPaused, message: "Cluster API's object for " + g.Name + " is paused"}, nil
+		case why != changedInPlace && r.isJoining(g):
+			return inProgress("waiting for a node of " + g.Name + " to join, to change it too"), nil
+		}
+		return inProgress("telling Cluster API of the change to " + g.Name), r.settle(ctx, p, g)
 	}
 	r.changing.stop()
 	return standing{}, nil
@@ -129,7 +155,7 @@ func (r *round) changeNextNode(ctx context.Context, p *Plan, g *group, due []*No
 		return standing{}, err
 	}
 	shell := r.Workload.Shell
-	result, isDone := r.changing.poll(r, change.ID, func(ctx context.Context) (outcome, bool) {
+	result, isDone := r.changing.poll(r, fmt.Sprint(change.ID, len(change.Others)), func(ctx context.Context) (outcome, bool) {
 		err := inplace.Apply(ctx, shell, change)
 		return outcome{err}, false
 	})

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strconv"
@@ -11,6 +12,7 @@ import (
 	anywherev1 "github.com/ingot/ingot/api/anywhere/v1alpha1"
 	"github.com/ingot/ingot/hardware"
 	"github.com/ingot/ingot/internal/base/finding"
+	"github.com/ingot/ingot/internal/cluster/nodesettings"
 	"github.com/ingot/ingot/internal/cluster/render"
 	"github.com/ingot/ingot/internal/input"
 	"github.com/ingot/ingot/internal/input/clusterfile"
@@ -73,6 +75,10 @@ func NewPlan(state *State, files *input.Inputs) (*Plan, finding.List) {
 		if at := slices.IndexFunc(stored, func(s storedGroup) bool { return s.owner == g.OwnerName(p.File.Name) }); at >= 0 {
 			g.stored = stored[at]
 			stored = slices.Delete(stored, at, at+1)
+		}
+		if g.Origin.Settings[render.UsersSetting] == g.stored.template.Spec.Origin.Settings[render.UsersSetting] {
+			// Neither a migration nor an applied file has the key that was generated, and the nodes must not lose it.
+			p.File.Choices.SSHKey = cmp.Or(p.File.Choices.SSHKey, nodesettings.GivenSSHKey(g.Users, g.stored.config))
 		}
 		g.changesInPlace = state.HasStarted() && slices.ContainsFunc(g.stored.nodes, (*Node).Joined) && !g.isBottlerocket()
 		if takeover := p.consent.Takeover; takeover != nil && g.IsControlPlane {

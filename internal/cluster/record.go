@@ -3,10 +3,13 @@ package cluster
 import (
 	"context"
 	"errors"
+	"maps"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/version"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	anywherev1 "github.com/ingot/ingot/api/anywhere/v1alpha1"
@@ -39,6 +42,11 @@ func (s *State) BackupSource(ctx context.Context, store client.Reader) (backup.S
 	kept, err := backup.KeptRecord(ctx, s.Workload.core)
 	if len(kept.Documents) > 0 {
 		head.Documents = kept.Documents
+	} else if running, err := version.ParseMajorMinor(head.KubernetesVersion); err == nil {
+		// A cluster of the first release has none before its first change.
+		head.Documents = slices.Clone(head.Documents)
+		head.Documents[0].Spec = maps.Clone(head.Documents[0].Spec)
+		head.Documents[0].Spec[render.VersionSetting] = running.String()
 	}
 	if len(kept.Attachments) > 0 {
 		head.Attachments = kept.Attachments

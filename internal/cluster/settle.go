@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -40,7 +41,14 @@ func (r *round) settle(ctx context.Context, p *Plan, g *group) error {
 		return err
 	}
 	r.settledAt = time.Time{}
-	return conflict.Change(ctx, r.store, g.stored.object, func() { delete(g.stored.object.GetAnnotations(), clusterv1.PausedAnnotation) })
+	return conflict.Change(ctx, r.store, g.stored.object, func() {
+		if pauses := g.stored.object.GetAnnotations(); slices.ContainsFunc(g.stored.nodes, g.stored.isOutdated) && !g.IsControlPlane {
+			// A replacement goes on only once the plan has let it.
+			pauses[clusterv1.PausedAnnotation] = waitsForApproval
+		} else {
+			delete(pauses, clusterv1.PausedAnnotation)
+		}
+	})
 }
 
 // changeOwner edits the templates under their old names, since a new name would have the nodes replaced.

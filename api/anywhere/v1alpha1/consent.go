@@ -38,6 +38,8 @@ type Consent struct {
 type Takeover struct {
 	// Data is the path of the archive that its control plane node is installed with. It is empty if that node runs on.
 	Data string `json:"data,omitempty"`
+	// Backup tells the backup that this is from by its time.
+	Backup string `json:"backup,omitempty"`
 }
 
 // Target is a machine with what is on its disks. The next install makes it another, and so uses up any consent for it.

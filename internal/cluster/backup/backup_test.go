@@ -17,7 +17,6 @@ import (
 	"github.com/klauspost/compress/zstd"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.etcd.io/etcd/server/v3/embed"
-	"go.etcd.io/etcd/server/v3/etcdserver/api/v3client"
 	"go.uber.org/zap"
 )
 
@@ -37,7 +36,10 @@ func startEtcd(t testing.TB, dir string) *clientv3.Client {
 	must(t, err)
 	t.Cleanup(etcd.Close)
 	<-etcd.Server.ReadyNotify()
-	return v3client.New(etcd.Server)
+	client, err := clientv3.New(clientv3.Config{Endpoints: []string{etcd.Clients[0].Addr().String()}, Logger: zap.NewNop()})
+	must(t, err)
+	t.Cleanup(func() { client.Close() })
+	return client
 }
 
 // sample returns a backup of a real etcd, with a volume on each of two nodes.

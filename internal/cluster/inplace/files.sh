@@ -1,6 +1,8 @@
 # The files that the cluster file gives the node, and containerd's mirror.
 
 mirror_login=/etc/ingot/mirror-login.toml
+# The endpoint hangs on this, and nothing here could tell whether a new one works. So only the user's own is written.
+kube_vip=/etc/kubernetes/manifests/kube-vip.yaml
 
 # note_change PATH notes who has to read a file again.
 note_change() {
@@ -24,7 +26,7 @@ change_files() {
 	local i path
 	for i in "${!paths[@]}"; do
 		path=${paths[i]}
-		if [ "$path" = $mirror_login ]; then continue; fi
+		if [ "$path" = $mirror_login ] || [ "$path $has_own_kube_vip" = "$kube_vip false" ]; then continue; fi
 		if cmp -s "$job/files/$i" "$root$path"; then
 			chmod "${modes[i]}" "$root$path"
 			continue
@@ -34,7 +36,7 @@ change_files() {
 		put "$job/files/$i" "${modes[i]}" "$root$path"
 	done
 	for path in "${former_paths[@]}"; do
-		if [ -e "$root$path" ] && ! is_wanted "$path"; then
+		if [ -e "$root$path" ] && [ "$path" != $kube_vip ] && ! is_wanted "$path"; then
 			step "removing $path"
 			note_change "$path"
 			rm "$root$path"

@@ -64,8 +64,9 @@ func (c Change) job(configuration string) (job, error) {
 	for name, value := range map[string]string{
 		"role": role, "address": c.Node.Address.String(), "patience": strconv.Itoa(c.patience()),
 		"version": c.Layer.Manifest.KubernetesVersion, "is_first": strconv.FormatBool(isFirst), "dns_image": c.ownDNSImage(),
-		"renews":       strconv.FormatBool(c.RenewsCertificates),
-		"time_servers": timeServers(c.Wanted), "former_time_servers": timeServers(c.Former),
+		"has_own_kube_vip": strconv.FormatBool(nodesettings.HasOwnKubeVIP(c.Wanted)),
+		"renews":           strconv.FormatBool(c.RenewsCertificates),
+		"time_servers":     timeServers(c.Wanted), "former_time_servers": timeServers(c.Former),
 		"name_servers": strings.Join(c.NameServers, " "), "former_name_servers": strings.Join(c.FormerNameServers, " "),
 		"api_server": render.Digest(c.Wanted.ClusterConfiguration.APIServer), "former_api_server": render.Digest(c.Former.ClusterConfiguration.APIServer),
 	} {

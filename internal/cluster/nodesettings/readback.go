@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/netip"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -52,4 +53,9 @@ func Unquote(text string) string {
 		return plain
 	}
 	return text
+}
+
+// HasOwnKubeVIP tells whether one of the user's files, which all travel in a Secret, is kube-vip's manifest.
+func HasOwnKubeVIP(spec bootstrapv1.KubeadmConfigSpec) bool {
+	return slices.ContainsFunc(spec.Files, func(f bootstrapv1.File) bool { return f.Path == kubeVIPPath && f.ContentFrom.IsDefined() })
 }

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"golang.org/x/crypto/ssh"
+	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
 
 	"github.com/ingot/ingot/internal/base/privatefile"
 	"github.com/ingot/ingot/internal/input/clusterfile"
@@ -96,4 +97,15 @@ func newPrivateKey(path string) ([]byte, error) {
 	}
 	text := pem.EncodeToMemory(block)
 	return text, privatefile.Write(path, text)
+}
+
+// GivenSSHKey returns the key that WithSSHKey has given to those users in a configuration, or "".
+func GivenSSHKey(users []clusterfile.User, spec bootstrapv1.KubeadmConfigSpec) string {
+	for i, user := range spec.Users {
+		lacksKey := len(users) == 0 || i < len(users) && len(users[i].SSHAuthorizedKeys) == 0
+		if lacksKey && len(user.SSHAuthorizedKeys) == 1 {
+			return Unquote(user.SSHAuthorizedKeys[0])
+		}
+	}
+	return ""
 }

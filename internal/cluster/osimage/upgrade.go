@@ -56,5 +56,6 @@ func (u Upgrade) Layer(ctx context.Context, say Say) (Ready, error) {
 func (i Image) isOutgrown(text string) bool {
 	has, hasErr := version.ParseMajorMinor(text)
 	wanted, wantedErr := version.ParseMajorMinor(i.request.Cluster.KubernetesVersion)
-	return i.request.IsRunning && hasErr == nil && wantedErr == nil && has.LessThan(wanted)
+	// The user's own template would lay no layer.
+	return i.request.IsRunning && i.request.Group.Steps == nil && hasErr == nil && wantedErr == nil && has.LessThan(wanted)
 }

@@ -46,7 +46,7 @@ func recordWarning(event timeline.Event) { warnings.Store(event.Machine, event.D
 
 // The cases share one real API server as their cluster, and the test plays the kubelets.
 func TestRelease(t *testing.T) {
-	store, cluster := startProviders(t), kubetest.Start(t, "--allow-privileged")
+	store, cluster := startSeveral(t, 1), kubetest.Start(t, "--allow-privileged")
 	for name, test := range map[string]func(*site, *kubetest.Server){
 		"a worker loses its credentials before its power": losesCredentials,
 		"a worker without a BMC loses them too":           losesCredentialsWithoutBMC,
@@ -144,7 +144,8 @@ func (w *worker) runPod(disk string) (output string) {
 	if must(w.T, w.get(w.hardware)); !phase.IsClaimed(w.hardware) || w.get(w.powerOffJob()) == nil {
 		w.Error("the machine is released before its pod has run")
 	}
-	shell := exec.Command(container.Args[0], container.Args[1:]...)
+	// The command starts with nsenter and its two flags.
+	shell := exec.Command(container.Command[3], container.Command[4:]...)
 	shell.Env = []string{"ROOT=" + disk, "PATH=" + disk + "/bin:" + os.Getenv("PATH")}
 	printed, err := shell.CombinedOutput()
 	w.report(pod, map[bool]corev1.PodPhase{true: corev1.PodSucceeded, false: corev1.PodFailed}[err == nil])

@@ -15,6 +15,7 @@ import (
 const (
 	ImageSetting        = "osImageURL"
 	VersionSetting      = "kubernetesVersion"
+	UsersSetting        = "users"
 	TaintsSetting       = "taints"
 	CNISetting          = "cniConfig"
 	LocalStorageSetting = "addOns.localStorage"
@@ -24,7 +25,7 @@ const (
 func ChangesInPlace(setting string) bool {
 	return slices.Contains([]string{
 		VersionSetting, TaintsSetting, "proxyConfiguration", "registryMirrorConfiguration", "clusterNetwork.dns", "kubeletConfiguration",
-		"users", "hostOSConfiguration", "files", "certSans", "apiServerExtraArgs", "auditPolicyContent",
+		UsersSetting, "hostOSConfiguration", "files", "certSans", "apiServerExtraArgs", "auditPolicyContent",
 	}, setting)
 }
 
@@ -51,7 +52,7 @@ func Settings(file *clusterfile.Cluster, g clusterfile.NodeGroup, controlPlane b
 	note(s, "hardwareSelector", g.Affinity)
 	note(s, TaintsSetting, g.Taints)
 	note(s, "kubeletConfiguration", g.Kubelet)
-	note(s, "users", g.Users)
+	note(s, UsersSetting, g.Users)
 	note(s, "hostOSConfiguration", g.HostOS)
 	var files []string
 	for _, f := range g.Files {

@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -17,6 +18,7 @@ var listedMAC = net.HardwareAddr{0x02, 0x00, 0x5e, 0x10, 0x00, 0x0a}
 // watch is a running Tracker that expects the machine edge-01.
 type watch struct {
 	*Tracker
+	seen     sync.Mutex
 	passedOn []Event
 }
 
@@ -24,7 +26,7 @@ func inBubble(t *testing.T, test func(*testing.T, *watch)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		w := &watch{Tracker: NewTracker([]Row{{Name: "edge-01", MAC: listedMAC, Line: 2}})}
-		go w.Run(t.Context(), RecorderFunc(func(e Event) { w.passedOn = append(w.passedOn, e) }))
+		go w.Run(t.Context(), RecorderFunc(w.hear))
 		w.Expect(at(Power, Offered))
 		test(t, w)
 	})
@@ -41,9 +43,17 @@ func (w *watch) play(events ...Event) {
 	}
 }
 
+func (w *watch) hear(e Event) {
+	w.seen.Lock()
+	defer w.seen.Unlock()
+	w.passedOn = append(w.passedOn, e)
+}
+
 func (w *watch) of(kind Kind) []Event {
 	time.Sleep(3 * gatherPause)
 	synctest.Wait()
+	w.seen.Lock()
+	defer w.seen.Unlock()
 	return slices.DeleteFunc(slices.Clone(w.passedOn), func(e Event) bool { return e.Kind != kind })
 }
 
@@ -197,7 +207,7 @@ func unasked(t *testing.T, test func(*testing.T, *watch)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		w := &watch{Tracker: NewTracker(nil)}
-		go w.Run(t.Context(), RecorderFunc(func(e Event) { w.passedOn = append(w.passedOn, e) }))
+		go w.Run(t.Context(), RecorderFunc(w.hear))
 		test(t, w)
 	})
 }

@@ -29,7 +29,7 @@ func TestScripts(t *testing.T) {
 		unwanted               string
 	}{
 		{name: "plain", change: unchanged, unwanted: "ifclose",
-			want: []string{hookOSURL + "vmlinuz-x86_64 initrd=initrd1 initrd=initrd0 console=tty0 console=ttyS0,115200 quiet vlan_id=0 "}},
+			want: []string{hookOSURL + "vmlinuz-x86_64 initrd=initrd1 initrd=initrd0 console=tty0 console=ttyS0,115200 quiet panic=10 vlan_id=0 "}},
 		{name: "ipxe.url", change: func(n *port) { n.Netboot.IPXE.URL = "http://192.0.2.9/menu" }, unwanted: "kernel",
 			want: []string{"chain --autofree http://192.0.2.9/menu "}},
 		{name: "settings in ipxe.url", change: func(n *port) { n.Netboot.IPXE.URL = "http://${next-server}/b?mac=${net0/mac:hexhyp}" },
