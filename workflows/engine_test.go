@@ -94,6 +94,10 @@ type site struct {
 }
 
 func startSite(t *testing.T, moreKinds ...func(*runtime.Scheme) error) *site {
+	return startSiteWith(t, Supplies{}, moreKinds...)
+}
+
+func startSiteWith(t *testing.T, supplies Supplies, moreKinds ...func(*runtime.Scheme) error) *site {
 	log.SetLogger(logr.Discard())
 	scheme := runtime.NewScheme()
 	crds, err := deploy.CRDs()
@@ -115,7 +119,7 @@ func startSite(t *testing.T, moreKinds ...func(*runtime.Scheme) error) *site {
 	s.store, err = client.New(store, client.Options{Scheme: scheme})
 	must(t, err)
 	s.engine, err = NewEngine(t.Context(), mgr, Options{
-		KeyFile: filepath.Join(t.TempDir(), "agents.key"), Events: s, Log: zap.NewNop(),
+		KeyFile: filepath.Join(t.TempDir(), "agents.key"), Events: s, Log: zap.NewNop(), Supplies: supplies,
 		Images: func(_ context.Context, source string) (string, string, error) {
 			return "served/" + source, "digest", nil
 		},

@@ -64,7 +64,8 @@ func testNotedOutcome(m *machine) {
 		before := restored.DeepCopy()
 		restored.Annotations, restored.Spec.Disabled = annotations, nil
 		m.ok(m.store.Patch(m.ctx, restored, client.MergeFrom(before)))
-		if got := m.settled(restored).State; got != tinkv1.WorkflowStateSuccess || m.allowsPXE() {
+		m.eventually("a state", func() bool { return m.settled(restored).State != "" })
+		if got := restored.Status.State; got != tinkv1.WorkflowStateSuccess || m.allowsPXE() {
 			m.Errorf("with %v: got the state %q, and allowPXE %t", annotations, got, m.allowsPXE())
 		}
 	}

@@ -49,8 +49,7 @@ func TestWhatWouldFailLaterIsRefusedBeforeTheFirstWrite(t *testing.T) {
 	build("bare", map[string]string{"etc/cloud/cloud.cfg": "", modules + "modules.alias": ""}, root)
 	build("hemmed", nil, root, layouttest.Part{Number: 2, MiB: 4, Type: "swap"})
 
-	s := startSite(t)
-	s.engine.supplier.Supplies = Supplies{
+	s := startSiteWith(t, Supplies{
 		PackedImage: func(url string) (image.Packed, bool) {
 			packed, found := images[url[strings.LastIndex(url, "/")+1:]]
 			return packed, found
@@ -62,7 +61,7 @@ func TestWhatWouldFailLaterIsRefusedBeforeTheFirstWrite(t *testing.T) {
 			return supply.File{URL: source}, nil
 		},
 		LayerArchitecture: func(file supply.File) string { return strings.TrimPrefix(file.URL, "layer.") },
-	}
+	})
 	for name, test := range map[string]struct {
 		image   string
 		then    []string

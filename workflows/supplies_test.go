@@ -15,8 +15,7 @@ import (
 
 func TestAnAgentGetsWhatItsRunningActionNeedsAndNoMore(t *testing.T) {
 	const drive = "/dev/disk/by-id/ata-S1"
-	s := startSite(t)
-	s.engine.supplier.Supplies = Supplies{
+	s := startSiteWith(t, Supplies{
 		Archive: func(_ context.Context, source string) (supply.File, error) {
 			return supply.File{URL: source, Checksums: []string{"sha256:aa", "sha512:bb"}}, nil
 		},
@@ -26,7 +25,7 @@ func TestAnAgentGetsWhatItsRunningActionNeedsAndNoMore(t *testing.T) {
 		OCIDisk: func(_ context.Context, source string, access registry.Access) (string, string, error) {
 			return fmt.Sprintf("%s %s:%s %t %s", source, access.Username, access.Password, access.SkipVerify, access.Arch), "", nil
 		},
-	}
+	})
 	m := s.newMachine(t)
 	m.order(m.name, oneTask(
 		"archive2disk, environment: {ARCHIVE_URL: a, DEST_DISK: /dev/sdaa2, TARFILE_CHECKSUM: 'sha256:cc'}",
@@ -92,13 +91,12 @@ func TestAnUnlistedWorkerGetsNothingOfTheWorkflowsHardware(t *testing.T) {
 }
 
 func TestAnImageForAnotherArchitectureIsRefused(t *testing.T) {
-	s := startSite(t)
-	s.engine.supplier.Supplies = Supplies{
+	s := startSiteWith(t, Supplies{
 		ImageArchitecture: func(url string) string { return strings.TrimPrefix(filepath.Ext(url), ".") },
 		OCIDisk: func(_ context.Context, _ string, access registry.Access) (string, string, error) {
 			return "entry." + access.Arch.String(), "", nil
 		},
-	}
+	})
 	for _, test := range []struct {
 		image   string
 		machine arch.Arch
