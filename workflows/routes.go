@@ -23,6 +23,10 @@ import (
 	"github.com/ingot/ingot/workflows/internal/protocol"
 )
 
+// answerPatience is how long calls may still take when the server is to end. A command ends
+// as soon as the last result is stored, and its agent switches off only once it has the answer.
+const answerPatience = 3 * time.Second
+
 // refusal is an answer that repeating the call would not change. After any
 // other error the agent tries again.
 type refusal struct {
@@ -65,10 +69,19 @@ func (srv *agentServer) Serve(ctx context.Context, listener net.Listener) error 
 	}
 	// Agents speak no HTTP/2, in which one connection could hold hundreds of requests.
 	server.Protocols.SetHTTP1(true)
-	if err := connlimit.Connections().Serve(ctx, server, listener, srv.log); err != nil {
+	served := make(chan error, 1)
+	go func() { served <- connlimit.Connections().Serve(context.WithoutCancel(ctx), server, listener, srv.log) }()
+	select {
+	case err := <-served:
 		return fmt.Errorf("serving agents on %s: %w", listener.Addr(), err)
+	case <-ctx.Done():
 	}
-	return nil
+	ending, cancel := context.WithTimeout(context.WithoutCancel(ctx), answerPatience)
+	defer cancel()
+	if server.Shutdown(ending) != nil {
+		server.Close()
+	}
+	return <-served
 }
 
 func (srv *agentServer) routes() http.Handler {

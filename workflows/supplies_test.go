@@ -3,9 +3,12 @@ package workflows
 import (
 	"context"
 	"fmt"
+	"net"
+	"net/netip"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/ingot/ingot/internal/base/arch"
 	"github.com/ingot/ingot/internal/image/registry"
@@ -119,5 +122,29 @@ func TestAnImageForAnotherArchitectureIsRefused(t *testing.T) {
 		} else if err != nil {
 			t.Errorf("%+v: %v", test, err)
 		}
+	}
+}
+
+func TestACallIsAnsweredThoughTheServerEnds(t *testing.T) {
+	serving, end := context.WithCancel(t.Context())
+	defer end()
+	s := startSiteWith(t, Supplies{
+		Container: func(_ context.Context, reference, _ string) (supply.File, error) {
+			end()
+			time.Sleep(100 * time.Millisecond)
+			return supply.File{URL: reference}, nil
+		},
+	})
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	background(t, func(context.Context) error { return s.engine.Serve(serving, listener) })
+	s.address = netip.MustParseAddrPort(listener.Addr().String())
+	m := s.newMachine(t)
+	m.order(m.name, oneTask("r.example/tool"))
+	agent := m.boot()
+	m.begin(agent, "1.1")
+	file, err := agent.Container(m.ctx, protocol.ContainerRequest{Architecture: "amd64"})
+	if err != nil || file.URL != "r.example/tool" {
+		t.Errorf("got %+v, %v", file, err)
 	}
 }

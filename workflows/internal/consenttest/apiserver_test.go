@@ -124,6 +124,12 @@ func (c *call) serve(w http.ResponseWriter) {
 	case "list":
 		list, err := c.list(ctx)
 		answer(w, list, err)
+	case "deletecollection":
+		list, err := c.list(ctx)
+		for i := range list.Items {
+			err = cmp.Or(err, c.objects.Delete(ctx, &list.Items[i]))
+		}
+		answer(w, list, err)
 	default:
 		object, err := c.one(ctx)
 		answer(w, object, err)
