@@ -91,12 +91,11 @@ func triesAgain(s *site) {
 	s.patch(machine, `{"spec": {"templateOverride": "mended"}}`)
 	// The provider may have deleted it already, since it is outdated.
 	must(s.T, client.IgnoreNotFound(s.client.Delete(s.Context(), failed)))
+	// A provider that hears of the deletion before the change orders twice.
+	template := &tinkv1.Template{ObjectMeta: s.meta("m")}
+	s.await(template, "the mended template", func() bool { return *template.Spec.Data == "mended" })
 	if again := s.awaitWorkflow(machine); again.UID == failed.UID {
 		s.Error("there is no new Workflow")
-	}
-	template := &tinkv1.Template{ObjectMeta: s.meta("m")}
-	if must(s.T, s.get(template)); *template.Spec.Data != "mended" {
-		s.Errorf("the second try has the template %q, want the mended one", *template.Spec.Data)
 	}
 }
 
