@@ -154,7 +154,7 @@ func (u stranger) runsTheService(t *testing.T) {
 		mustRun(t, exec.Command("chmod", "750", filepath.Dir(u.image)))
 		refused := u.start(t, create)
 		refused.exit(1, commandLimit)
-		wantAll(t, refused.text(), "cannot read "+u.image, "name the copy in osImageURL")
+		wantAll(t, refused.text(), "osImageURL", u.image+": permission denied", "as user "+nobody, "name the copy here")
 		mustRun(t, exec.Command("chmod", "755", filepath.Dir(u.image)))
 	}
 	u.start(t, create).await(saysPowerOn, commandLimit)

@@ -34,7 +34,7 @@ func (i *Image) checkLayers() (findings finding.List) {
 	for _, path := range i.request.Layers {
 		given, err := readLayer(path)
 		if err != nil {
-			findings.Add(finding.Place{Field: layerFlag, Value: path}.Error(err.Error(), "give a file from "+i.layerCommand()))
+			findings.Add(unreadable(finding.Place{Field: layerFlag, Value: path}, err, "give a file from "+i.layerCommand()))
 		} else if _, mismatch := i.matchVersion("the layer", given.Manifest.KubernetesVersion); len(mismatch) > 0 {
 			i.otherVersions.Add(mismatch...)
 		} else {

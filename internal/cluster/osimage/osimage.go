@@ -6,6 +6,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 	"time"
@@ -120,14 +122,22 @@ func (i *Image) checkFlags() (findings finding.List) {
 	return append(findings, i.checkLayers()...)
 }
 
+// unreadable knows that root's command may work through an `ingot serve` with a user of its own, as the package's service has.
+func unreadable(at finding.Place, err error, fix string) finding.Finding {
+	if errors.Is(err, fs.ErrPermission) {
+		fix = fmt.Sprintf("Ingot reads it as user %d: copy it to a folder such as /srv, let all read it, and name the copy here", os.Geteuid())
+	}
+	return at.Error(err.Error(), fix)
+}
+
 func (i *Image) checkHead(ctx context.Context) (findings finding.List) {
 	at := i.request.Group.At.OSImageURL
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	head, err := image.Head(ctx, i.request.Opener, i.Source, layer.HeadSize)
 	if err != nil {
-		return finding.List{at.Error(err.Error(),
-			"give the URL or path of a disk image that this host can read; `ingot image build -o node.img.zst` makes one")}
+		const fix = "give the URL or path of a disk image that this host can read; `ingot image build -o node.img.zst` makes one"
+		return finding.List{unreadable(at, err, fix)}
 	}
 	i.Arch = archOfStart(ctx, i.request.Opener, i.Source, head)
 	switch i.Manifest, err = layer.ReadManifest(head); {
