@@ -191,7 +191,7 @@ func TestThePageHoldsAThousandMachines(t *testing.T) {
 	})
 	agent := s.enrolBy(bootScript, nodeMAC)
 	agent.acknowledge(agent.next())
-	b.see("#machines a", "done", "the workflow odd has succeeded")
+	b.see("#machines a", "Available", "the workflow odd has succeeded")
 	b.see("#waterfall .label", hostile)
 	b.wantNoMarkupTaken()
 	mustRun(t, s.store("delete", "hardware", "odd"))

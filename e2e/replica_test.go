@@ -20,7 +20,7 @@ func TestAReplicaNamesWhatItsClusterLacks(t *testing.T) {
 	m.writeKubeconfig(accountKubeconfig, "expired")
 	m.wantReplicaRefused("does not accept this login")
 	m.writeKubeconfig(accountKubeconfig, kubetest.AdminToken)
-	m.wantReplicaRefused("lacks the CRDs of jobs.bmc.tinkerbell.org")
+	m.wantReplicaRefused("lacks the CRDs of clusters.anywhere.eks.amazonaws.com")
 
 	m.apply("-k", "standalone")
 	m.logIn()
