@@ -81,7 +81,7 @@ func TestThePageFollowsARunAndItsResumption(t *testing.T) {
 	agent.tell("result", map[string]any{"actionID": action.ID, "failed": true, "message": "`" + hostile + "`"})
 	s.create.exit(1, commandLimit)
 	b.see("#banner", "Ingot failed", node+" could not be installed")
-	b.see("#machines .place", "action · failed")
+	b.see("#machines .place", "Failed · action")
 	b.see("#diagnosis", hostile)
 	if got := b.value("[log.scrollTop > 0, log.scrollHeight - log.scrollTop - log.clientHeight < 2]"); got != "true,true" {
 		t.Errorf("whether the log has scrolled, and to its end: %s", got)

@@ -38,6 +38,8 @@ const (
 // calls to a dead replica until its node is given up, and to none outside the cluster.
 type Webhooks struct {
 	webhook.Server
+	// routes is kept here, since upstream's server tells of its own only after the first registration.
+	routes      *http.ServeMux
 	cluster     *Cluster
 	endpoint    Endpoint
 	certificate tls.Certificate
@@ -55,8 +57,9 @@ func (c *Cluster) NewWebhooks() (*Webhooks, error) {
 		return nil, fmt.Errorf("making the webhooks' certificate: %w", err)
 	}
 	// Upstream's server only takes the registrations. It would accept connections without bound.
-	registry := webhook.NewServer(webhook.Options{WebhookMux: http.NewServeMux()})
-	return &Webhooks{Server: registry, cluster: c, endpoint: endpoint, certificate: certificate, caBundle: caBundle}, nil
+	routes := http.NewServeMux()
+	registry := webhook.NewServer(webhook.Options{WebhookMux: routes})
+	return &Webhooks{Server: registry, routes: routes, cluster: c, endpoint: endpoint, certificate: certificate, caBundle: caBundle}, nil
 }
 
 // Start only waits, since each of several managers calls it.
@@ -88,7 +91,7 @@ func (w *Webhooks) answer(ctx context.Context, log *zap.Logger) error {
 		return err
 	}
 	server := &http.Server{
-		Handler:   w.WebhookMux(),
+		Handler:   w.routes,
 		TLSConfig: &tls.Config{Certificates: []tls.Certificate{w.certificate}, MinVersion: tls.VersionTLS12},
 		// The API server closes an idle connection sooner, so no call meets one that is closing.
 		IdleTimeout: 2 * time.Minute,
