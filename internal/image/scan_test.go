@@ -33,6 +33,8 @@ func TestMemoryDoesNotGrowWithTheImage(t *testing.T) {
 		var sink countingSink
 		var peak uint64
 		_, err = r.scan(t.Context(), &sink, func(_, _ int64) {
+			// Only what is held counts: under the race detector, pools drop buffers at random.
+			runtime.GC()
 			var stats runtime.MemStats
 			runtime.ReadMemStats(&stats)
 			peak = max(peak, stats.HeapAlloc)
