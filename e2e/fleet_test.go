@@ -23,10 +23,25 @@ func newFleetSite(t *testing.T, machines ...lab.Machine) site {
 	image := nodeImage(t)
 	s := newSite(t, lab.Spec{Machines: machines}, image)
 	mustRun(t, s.command("rm", labcluster.ClusterFile, labcluster.HardwareFile, "ssh-key"))
-	if err := labcluster.WriteClusterInputs(s.Dir(), s.Spec().Machines, labcluster.Software{Image: image}); err != nil {
+	if err := labcluster.WriteClusterInputs(s.Dir(), s.Spec().Machines, 1, labcluster.Software{Image: image}); err != nil {
 		t.Fatal(err)
 	}
 	return s
+}
+
+// labUp makes a lab as a user does.
+func labUp(t testing.TB, flags ...string) site {
+	dir := filepath.Join(t.TempDir(), "lab")
+	t.Cleanup(func() { mustRun(t, exec.Command(ingot, "lab", "down", "--dir", dir)) })
+	start(t, exec.Command(ingot, append([]string{"lab", "up", "--dir", dir}, flags...)...)).exit(0, 2*clusterLimit)
+	return adopt(t, orFatal(lab.Open(t.Context(), dir))(t))
+}
+
+// labUp runs that command again, and returns its output.
+func (s site) labUp(flags ...string) string {
+	up := start(s.t, exec.Command(ingot, append([]string{"lab", "up", "--dir", s.Dir()}, flags...)...))
+	up.exit(0, 2*clusterLimit)
+	return up.text()
 }
 
 func (s site) apply(manifest string) {
@@ -68,14 +83,22 @@ func (s site) dataOutlivesItsPod(starts int) {
 }
 
 func TestThreeBlankMachinesBecomeOneCluster(t *testing.T) {
-	dir := filepath.Join(t.TempDir(), "lab")
-	t.Cleanup(func() { mustRun(t, exec.Command(ingot, "lab", "down", "--dir", dir)) })
-	up := start(t, exec.Command(ingot, "lab", "up", "--nodes", "3", "--dir", dir))
-	up.exit(0, clusterLimit)
-	wantAll(t, up.text(), "its BMC starts node-1", "its BMC starts node-2", "its BMC starts node-3")
-	s := adopt(t, orFatal(lab.Open(t.Context(), dir))(t))
+	s := labUp(t, "--kubernetes-version", "1.33")
+	wantAll(t, s.labUp("--nodes", "3"), "its BMC starts node-2", "its BMC starts node-3")
 	s.step("pods reach each other across nodes", func(s site) { s.podsReachEachOther(3) })
 	s.step("a volume outlives its pod", func(s site) { s.dataOutlivesItsPod(2) })
+	s.step("all are upgraded in place, and keep their volumes", func(s site) {
+		const uids = "jsonpath={.items[*].metadata.uid}"
+		before := s.awaitKubectl("-", "get", "nodes", "-o", uids)
+		s.edit(labcluster.ClusterFile, `"1.33"`, `"1.34"`)
+		wantAll(s.t, s.upgrade(0), "then drain and upgrade node-2, node-3 in turn")
+		if nodes := s.awaitKubectl(node, "get", "nodes"); strings.Count(nodes, " v1.34.") != 3 {
+			s.t.Errorf("got the nodes:\n%s", nodes)
+		}
+		s.awaitKubectl(before, "get", "nodes", "-o", uids)
+		// The drain has added a start, unless the volume is on the control plane.
+		s.awaitKubectl("kept", "exec", "diary-0", "--", "sh", "-c", `[ "$(wc -l </data/starts)" -ge 2 ] && echo kept`)
+	})
 	s.step("a worker whose first boot changes is replaced", func(s site) {
 		// The worker that the smaller count releases is the spare with which the other is replaced.
 		s.edit(labcluster.ClusterFile, "count: 2", "count: 1\n    kubeletConfiguration: {maxPods: 55}")
@@ -86,39 +109,4 @@ func TestThreeBlankMachinesBecomeOneCluster(t *testing.T) {
 			s.t.Errorf("the workers take %s, want one that takes 55 pods", workers)
 		}
 	})
-}
-
-const balancerConfig = `defaults
-  mode tcp
-  timeout connect 10s
-  timeout client 1h
-  timeout server 1h
-listen api
-  bind 192.0.2.1:6443
-  option httpchk GET /readyz
-  timeout check 30s
-  default-server check check-ssl verify none inter 3s rise 1 fall 10
-  option redispatch 1
-  retries 6
-  server node-1 192.0.2.11:6443
-  server node-2 192.0.2.12:6443
-  server node-3 192.0.2.13:6443
-`
-
-func TestThreeControlPlaneNodesJoinBehindABalancer(t *testing.T) {
-	s := newFleetSite(t, lab.Machine{}, lab.Machine{}, lab.Machine{})
-	s.edit(labcluster.ClusterFile, "count: 2", "count: 0")
-	s.edit(labcluster.ClusterFile, "count: 1\n", "count: 3\n    skipLoadBalancerDeployment: true\n")
-	s.edit(labcluster.ClusterFile, "192.0.2.100", "192.0.2.1")
-	for range 2 {
-		s.edit(labcluster.HardwareFile, "type=worker", "type=cp")
-	}
-	writeFile(t, filepath.Join(s.Dir(), "haproxy.cfg"), balancerConfig)
-	start(t, s.command("haproxy", "-db", "-f", "haproxy.cfg"))
-	s.create().exit(0, 2*clusterLimit)
-	wantAll(t, s.awaitKubectl("etcd-node-3", "get", "pods", "-n", "kube-system"), "etcd-node-1", "etcd-node-2", "kube-apiserver-node-3")
-
-	// The other two are a majority.
-	s.powerOff()
-	s.awaitKubectl("created", "create", "configmap", "written-without-the-first")
 }

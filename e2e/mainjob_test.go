@@ -108,7 +108,7 @@ func hasKeptSecretsOutOfItsRecords(t *testing.T, s site) {
 	wantAll(t, mustRun(t, s.command(ingot, "logs", node)), "kubeadm join", "--token (hidden)")
 	mustRun(t, s.command(ingot, "generate", "support-bundle", "-o", "bundle.tar.gz"))
 	bundle := mustRun(t, s.command("tar", "-xzOf", "bundle.tar.gz"))
-	wantAll(t, bundle, saysAgentUp, "cluster-api")
+	wantAll(t, bundle, saysAgentUp, "cluster-api", " kubelet[", "Linux version", "kube-apiserver-"+node, "LAST SEEN")
 	if secret := regexp.MustCompile(`PRIVATE KEY|LS0tLS1CRUdJTi|\b[a-z0-9]{6}\.[a-z0-9]{16}\b`).FindString(bundle); secret != "" {
 		t.Errorf("the support bundle holds %q", secret)
 	}

@@ -41,7 +41,7 @@ func newManaged(t *testing.T, machines ...lab.Machine) managed {
 	for _, file := range []string{labcluster.ClusterFile, labcluster.HardwareFile} {
 		mustRun(t, m.command("rm", file))
 	}
-	if err := labcluster.WriteClusterInputs(m.Dir(), m.Spec().Machines, labcluster.Software{Image: image}); err != nil {
+	if err := labcluster.WriteClusterInputs(m.Dir(), m.Spec().Machines, 1, labcluster.Software{Image: image}); err != nil {
 		t.Fatal(err)
 	}
 	start(t, m.command(filepath.Join(kubetest.Programs(t), "kube-apiserver"), append(kubetest.StartEtcd(t),

@@ -49,9 +49,14 @@ DHCP on your LAN. Run it again to resume, or to start a lab that has stopped.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			options.Dir, options.Firmware, options.Progress = *dir, lab.Firmware(firmware), cmd.ErrOrStderr()
+			if !cmd.Flags().Changed("nodes") {
+				options.Nodes = options.ControlPlanes
+			}
 			switch {
-			case options.Nodes < 1 || options.Nodes > lab.MaxBMCs:
-				return usagef("--nodes %d: a lab has from 1 to %d machines", options.Nodes, lab.MaxBMCs)
+			case options.ControlPlanes < 1 || options.ControlPlanes%2 == 0:
+				return usagef("--control-planes %d: etcd needs an odd number, such as 1 or 3", options.ControlPlanes)
+			case options.Nodes < options.ControlPlanes || options.Nodes > lab.MaxBMCs:
+				return usagef("--nodes %d: a lab has from %d to %d machines, its control plane included", options.Nodes, options.ControlPlanes, lab.MaxBMCs)
 			case options.Arch == arch.ARM64 && options.Firmware == lab.BIOS:
 				return usagef("--firmware bios: arm64 machines have only uefi")
 			case strings.Count(options.KubernetesVersion, ".") > 1:
@@ -74,7 +79,8 @@ DHCP on your LAN. Run it again to resume, or to start a lab that has stopped.`,
 			return err
 		},
 	}
-	cmd.Flags().IntVar(&options.Nodes, "nodes", 1, "the number of machines: one control plane node, and the rest workers")
+	cmd.Flags().IntVar(&options.Nodes, "nodes", 1, "the number of machines, of which all but the control plane are workers; a higher one grows the lab")
+	cmd.Flags().IntVar(&options.ControlPlanes, "control-planes", 1, "the number of control plane nodes")
 	cmd.Flags().StringVar(&firmware, "firmware", string(lab.UEFI), "the machines' firmware: uefi or bios")
 	cmd.Flags().StringVar(&options.KubernetesVersion, "kubernetes-version", "",
 		"an older minor `VERSION` than "+nodeimage.DefaultVersion+", from which to rehearse an upgrade")

@@ -39,5 +39,6 @@ It works once they have expired, too. The control plane restarts, and other pods
 	name.addTo(cmd)
 	store.addTo(cmd)
 	addLoginFlags(cmd, &renewal.Login)
+	cmd.Flags().BoolVar(&renewal.Revoke, "revoke", false, "take the rights from every kubeconfig that Ingot has written so far")
 	return newGroup("renew", "Renew a cluster's certificates", cmd)
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -20,6 +21,8 @@ func newUpgradeClusterCommand(planOnly bool) *cobra.Command {
 		flags    clusterFlags
 		patience patienceFlags
 		yes      yesFlag
+		replaced string
+		patches  bool
 	)
 	cmd := &cobra.Command{
 		Use:   "cluster -f cluster.yaml [--hardware-csv hardware.csv]",
@@ -39,6 +42,9 @@ plan alone. If the command is cut short, run it again, and it resumes.`,
 			if request.ClusterFile == "" {
 				return usagef("give the cluster file: -f cluster.yaml")
 			}
+			if request.ReplaceNode = strings.ToLower(replaced); patches {
+				request.Choices.OSPackages = time.Now().UTC().Format(time.RFC3339)
+			}
 			return upgradeCluster(cmd, request, timeout, planOnly, yes)
 		},
 	}
@@ -48,6 +54,8 @@ plan alone. If the command is cut short, run it again, and it resumes.`,
 	addPageFlag(cmd)
 	acceptUpstreamFlags(cmd, "the state holds the cluster's kubeconfig", []string{"w-config"})
 	cmd.Flags().StringSliceVar(&flags.choices.RemoveNodes, "remove-node", nil, "the `HOSTNAME` of a worker to take when its group shrinks (default: the last by name)")
+	cmd.Flags().StringVar(&replaced, "replace-node", "", "the `HOSTNAME` of a control plane node to take out; a spare takes its place, or else it is installed again")
+	cmd.Flags().BoolVar(&patches, "os-packages", false, "apply the distribution's updates, node by node, with a reboot if one is needed")
 	return cmd
 }
 

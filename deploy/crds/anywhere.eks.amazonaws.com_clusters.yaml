@@ -58,6 +58,10 @@ spec:
           status:
             description: ClusterStatus is what the controller knows of a cluster.
             properties:
+              adminGroup:
+                description: AdminGroup is the group of the kubeconfigs that work,
+                  as the cluster last told.
+                type: string
               certificatesExpire:
                 format: date-time
                 type: string
@@ -148,6 +152,10 @@ spec:
                         machine:
                           type: string
                         reimage:
+                          type: boolean
+                        replace:
+                          description: Replace takes a control plane node out, though
+                            nothing in the file asks for that.
                           type: boolean
                       required:
                       - mac
@@ -241,10 +249,18 @@ spec:
                       items:
                         type: string
                       type: array
+                    osPackages:
+                      description: OSPackages is the spec's name for the last update
+                        of its OS.
+                      type: string
                     settings:
                       description: Settings is a digest of the cluster file's. It
                         is empty if the node is known to differ.
                       type: string
+                    sharesEndpoint:
+                      description: SharesEndpoint says that a control plane node lets
+                        others take the endpoint over.
+                      type: boolean
                     taints:
                       description: Taints are those that the last change gave it.
                       items:

@@ -26,6 +26,8 @@ type Backup struct {
 	NoVolumes    bool
 	// Recipients are those who can decrypt it. With none it is not encrypted.
 	Recipients []age.Recipient
+
+	beforeVolumes func(context.Context) error
 }
 
 // Run gives the file its name only once all of it has been read back. It needs no Ingot to be running.
@@ -38,7 +40,7 @@ func (b Backup) Run(ctx context.Context, _ time.Duration, progress *ui.Progress)
 		return err
 	}
 	var last time.Time
-	source.HasVolumes, source.TempDir = !b.NoVolumes, filepath.Dir(b.Output)
+	source.HasVolumes, source.TempDir, source.BeforeVolumes = !b.NoVolumes, filepath.Dir(b.Output), b.beforeVolumes
 	source.Progress = func(done, total int64) {
 		if time.Since(last) > time.Second {
 			last = time.Now()

@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/ingot/ingot/internal/base/privatefile"
-	"github.com/ingot/ingot/internal/cluster"
 	"github.com/ingot/ingot/internal/store/state"
 )
 
@@ -61,9 +60,9 @@ func makeFolder(at state.Location, name string) error {
 	return os.WriteFile(managerNote(name), []byte(at.Kubeconfig+"\n"), 0o600)
 }
 
-func writeKubeconfig(name string, workload *cluster.Workload) error {
+func writeKubeconfig(name string, text []byte) error {
 	path := KubeconfigOf(name)
-	if err := errors.Join(os.MkdirAll(name, 0o700), privatefile.Write(path, workload.Kubeconfig)); err != nil {
+	if err := errors.Join(os.MkdirAll(name, 0o700), privatefile.Write(path, text)); err != nil {
 		return fmt.Errorf("writing the kubeconfig: %w", err)
 	}
 	giveToSudoUser(name, path)

@@ -6,8 +6,6 @@ import (
 	"strconv"
 	"syscall"
 	"testing"
-
-	"github.com/ingot/ingot/internal/cluster"
 )
 
 func TestTheUserBehindSudoGetsTheKubeconfig(t *testing.T) {
@@ -15,7 +13,7 @@ func TestTheUserBehindSudoGetsTheKubeconfig(t *testing.T) {
 	t.Setenv("SUDO_UID", strconv.Itoa(uid))
 	t.Setenv("SUDO_GID", strconv.Itoa(os.Getgid()))
 	t.Chdir(t.TempDir())
-	must(t, writeKubeconfig("edge", &cluster.Workload{}))
+	must(t, writeKubeconfig("edge", nil))
 	for _, path := range []string{"edge", KubeconfigOf("edge")} {
 		var stat syscall.Stat_t
 		if err := syscall.Stat(path, &stat); err != nil || int(stat.Uid) != uid {

@@ -126,14 +126,14 @@ func (f *follower) judge(ctx context.Context, status anywherev1.ClusterStatus) (
 // noteProgress hands the cluster to the user as soon as it has an API server, so that there is a way in if a later step fails.
 func (f *follower) noteProgress(ctx context.Context, status anywherev1.ClusterStatus) error {
 	name := f.object.Name
-	if meta.IsStatusConditionTrue(status.Conditions, anywherev1.ControlPlaneInitialized) && !f.hasKubeconfig {
+	if status.AdminGroup != "" && !f.hasKubeconfig {
 		f.isOrdered.Store(true)
-		workload, err := cluster.Connect(ctx, f.store, name)
+		text, err := cluster.AdminKubeconfig(ctx, f.store, name, status.AdminGroup)
 		if err != nil {
 			return client.IgnoreNotFound(err)
 		}
 		f.hasKubeconfig = true
-		return writeKubeconfig(name, workload)
+		return writeKubeconfig(name, text)
 	}
 	if f.isOrdered.Load() {
 		return nil

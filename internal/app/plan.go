@@ -25,6 +25,8 @@ type Request struct {
 	Choices                   clusterfile.Choices
 	SkipIPCheck               bool
 	Reimage                   Reimage
+	// ReplaceNode is the control plane node that an upgrade replaces, if any.
+	ReplaceNode string
 }
 
 // Plan is a Request with all that its checks have learnt. It is of use only if no finding is an error.
@@ -66,6 +68,10 @@ func open(ctx context.Context, request Request) (*Plan, finding.List, error) {
 	}
 	if !p.seen.Object.DeletionTimestamp.IsZero() {
 		return p, nil, fmt.Errorf("the cluster %s is being deleted: `ingot delete cluster %[1]s` finishes that", name)
+	}
+	if takeover := p.seen.Object.Status.Consent.Takeover; takeover != nil && takeover.Data != "" && !p.seen.Initialized() {
+		// Any other command would install the node without its data.
+		return p, nil, fmt.Errorf("the cluster %s is being restored: `ingot restore cluster` with the same backup finishes that", name)
 	}
 	return p, findings, refuseForeign(p.seen.State, p.Location)
 }
@@ -118,6 +124,9 @@ func (p *Plan) load(findings finding.List, known []hardware.Machine, managed boo
 func (p *Plan) inspect(ctx context.Context) finding.List {
 	reimaged, findings := p.reimaged()
 	p.order.Ask(reimaged)
+	if p.ReplaceNode != "" {
+		findings.Add(p.order.Replace(p.ReplaceNode)...)
+	}
 	sources := p.Host.Sources()
 	// With no name, any server counts as elsewhere.
 	if here, _ := os.Hostname(); p.seen.serverHost != here {

@@ -1,6 +1,7 @@
 package app
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 	"sigs.k8s.io/cluster-api/util/secret"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	anywherev1 "github.com/ingot/ingot/api/anywhere/v1alpha1"
 	"github.com/ingot/ingot/internal/app/ui"
 	"github.com/ingot/ingot/internal/cluster"
 	"github.com/ingot/ingot/internal/cluster/certificates"
@@ -28,15 +30,20 @@ const restartPatience = 10 * time.Minute
 type Renewal struct {
 	Login
 	Name string
+	// Revoke takes the rights from every earlier kubeconfig.
+	Revoke bool
 }
 
 // renewing is one run of a Renewal.
 type renewing struct {
 	Renewal
 	store    client.Client
+	object   *anywherev1.Cluster
 	progress *ui.Progress
 	ca       certs.KeyPair
 	workload *cluster.Workload
+	// adminGroup is empty until the user has the new kubeconfig.
+	adminGroup string
 }
 
 // Run renews the kubeconfig, each control plane node in turn, and the kubelets of workers that are not Ready.
@@ -55,7 +62,7 @@ func (r Renewal) Run(ctx context.Context, _ time.Duration, progress *ui.Progress
 			return fmt.Errorf("--ssh-host-key names %q, which is no node of %s", name, r.Name)
 		}
 	}
-	run := &renewing{Renewal: r, store: store, progress: progress}
+	run := &renewing{Renewal: r, store: store, object: &f.Object, progress: progress}
 	// The questions come before the first restart.
 	var controlPlane []certificates.Node
 	for _, n := range f.Where(func(n *cluster.Node) bool { return n.Joined() && n.IsControlPlane() }) {
@@ -65,9 +72,13 @@ func (r Renewal) Run(ctx context.Context, _ time.Duration, progress *ui.Progress
 		}
 		controlPlane = append(controlPlane, login)
 	}
-	if err := run.renewKubeconfig(ctx); err != nil {
+	if err := run.renewOwnKubeconfig(ctx); err != nil {
 		return err
 	}
+	// A revocation must not hang on the logins to the nodes. A cluster that has expired is asked again afterwards.
+	asking, cancel := context.WithTimeout(ctx, askingPatience)
+	defer cancel()
+	_ = run.giveKubeconfig(asking)
 	for _, login := range controlPlane {
 		if err := run.renewControlPlane(ctx, login); err != nil {
 			return err
@@ -83,19 +94,20 @@ func (r Renewal) Run(ctx context.Context, _ time.Duration, progress *ui.Progress
 	if err != nil {
 		return fmt.Errorf("the certificates are renewed, but the cluster does not answer at %s: %w", f.Endpoint(), err)
 	}
-	err = noteExpiry(ctx, store, f)
+	expiry := f.CertificatesExpire(ctx).First()
+	err = errors.Join(run.giveKubeconfig(ctx), run.note(ctx, func(status *anywherev1.ClusterStatus) {
+		status.CertificatesExpire = cmp.Or(expiry, status.CertificatesExpire)
+	}))
 	for _, n := range f.Where(func(n *cluster.Node) bool { return n.Joined() && !n.IsControlPlane() }) {
 		err = errors.Join(err, run.reviveWorker(ctx, f, n, nodes))
 	}
 	return err
 }
 
-func (r *renewing) renewKubeconfig(ctx context.Context) error {
-	ca, err := secret.Get(ctx, r.store, cluster.Key(r.Name), secret.ClusterCA)
-	if err != nil {
+func (r *renewing) renewOwnKubeconfig(ctx context.Context) (err error) {
+	if r.ca, err = cluster.ReadCA(ctx, r.store, r.Name); err != nil {
 		return err
 	}
-	r.ca = certs.KeyPair{Cert: ca.Data[secret.TLSCrtDataName], Key: ca.Data[secret.TLSKeyDataName]}
 	stored, err := secret.Get(ctx, r.store, cluster.Key(r.Name), secret.Kubeconfig)
 	if err == nil {
 		err = kubeconfig.RegenerateSecret(ctx, r.store, stored)
@@ -106,8 +118,33 @@ func (r *renewing) renewKubeconfig(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("renewing the kubeconfig: %w", err)
 	}
+	return nil
+}
+
+func (r *renewing) giveKubeconfig(ctx context.Context) error {
+	if r.adminGroup != "" {
+		return nil
+	}
+	ask := certificates.AdminGroup
+	if r.Revoke {
+		ask = certificates.Revoke
+	}
+	group, err := ask(ctx, r.workload.Shell)
+	if err != nil {
+		return fmt.Errorf("giving the kubeconfig its rights: %w", err)
+	}
+	// The old ones may be useless by now, so the new one is written after Ctrl-C too.
+	ctx = context.WithoutCancel(ctx)
+	text, err := cluster.AdminKubeconfig(ctx, r.store, r.Name, group)
+	if err == nil {
+		err = writeKubeconfig(r.Name, text)
+	}
+	if err != nil {
+		return err
+	}
+	r.adminGroup = group
 	r.progress.Say("the kubeconfig is new: %s", KubeconfigOf(r.Name))
-	return writeKubeconfig(r.Name, r.workload)
+	return r.note(ctx, func(status *anywherev1.ClusterStatus) { status.AdminGroup = group })
 }
 
 func (r *renewing) renewControlPlane(ctx context.Context, login certificates.Node) error {
@@ -152,13 +189,12 @@ func (r *renewing) reviveWorker(ctx context.Context, f *cluster.State, n *cluste
 	return login.RenewKubelet(ctx, r.ca)
 }
 
-// noteExpiry does what the controller would, which may not be running.
-func noteExpiry(ctx context.Context, store client.Client, s *cluster.State) error {
-	expiry := s.CertificatesExpire(ctx).First()
-	if expiry == nil || s.Object.UID == "" {
+// note does what the controller would, which may not be running.
+func (r *renewing) note(ctx context.Context, change func(*anywherev1.ClusterStatus)) error {
+	if r.object.UID == "" {
 		return nil
 	}
-	patch := client.MergeFrom(s.Object.DeepCopy())
-	s.Object.Status.CertificatesExpire = expiry
-	return store.Status().Patch(ctx, &s.Object, patch)
+	patch := client.MergeFrom(r.object.DeepCopy())
+	change(&r.object.Status)
+	return r.store.Status().Patch(ctx, r.object, patch)
 }

@@ -10,7 +10,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -270,21 +269,4 @@ func (m *MachineReport) describeNode(n *cluster.Node, answer clusterAnswer) {
 	default:
 		m.Node = string(corev1.NodeReady)
 	}
-}
-
-// ReadKubeconfig returns the way into a cluster. It needs no Ingot to be running.
-func ReadKubeconfig(ctx context.Context, at state.Location, name string) (text []byte, err error) {
-	store, release, err := at.Open(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { err = errors.Join(err, release()) }()
-	workload, err := cluster.Connect(ctx, store, name)
-	if apierrors.IsNotFound(err) {
-		return nil, fmt.Errorf("%s has no kubeconfig for %s: `ingot get clusters` shows those that it has, and how far each is", at.Describe(), name)
-	}
-	if err != nil {
-		return nil, err
-	}
-	return workload.Kubeconfig, nil
 }

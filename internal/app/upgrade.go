@@ -18,6 +18,8 @@ type Upgrade struct {
 	// unanswered is set if the plan was made without the cluster's word.
 	unanswered error
 	newRows    []string
+	// newOS is nil unless the only node is installed again, with its data.
+	newOS *newOS
 }
 
 // PlanUpgrade changes nothing. The Upgrade is of use only if no finding is an error. It lets go of the
@@ -46,6 +48,9 @@ func PlanUpgrade(ctx context.Context, request Request) (*Upgrade, finding.List, 
 		}
 	}
 	findings.Add(p.inspect(ctx)...)
+	if p.order.GetsNewOS() && !findings.HasErrors() {
+		return u, append(findings, u.planNewOS(ctx)...), nil
+	}
 	findings.Add(p.order.Decide(ctx)...)
 	return u, slices.Concat(findings, u.checkRemovals(), p.warnOfChangedRows(), u.askCluster(ctx)), nil
 }
@@ -78,10 +83,21 @@ func (u *Upgrade) askCluster(ctx context.Context) (findings finding.List) {
 
 // Steps returns the plan, a line for each step.
 func (u *Upgrade) Steps() (lines []string) {
+	if u.newOS != nil {
+		return u.newOS.steps()
+	}
 	for _, name := range u.newRows {
 		lines = append(lines, "list the machine "+name)
 	}
 	return append(lines, u.order.Steps()...)
+}
+
+// Losses returns what the user has to agree to.
+func (u *Upgrade) Losses() []string {
+	if u.newOS != nil {
+		return u.newOS.losses()
+	}
+	return u.Plan.Losses()
 }
 
 // Check is doctor for what the upgrade needs. One that installs nothing serves no machine.
@@ -99,6 +115,9 @@ func (u *Upgrade) Check(ctx context.Context) (findings finding.List) {
 // Run returns once the cluster is as the file says. If it is cut short, the same
 // command resumes. timeout limits the wait for the machines; zero means none.
 func (u *Upgrade) Run(ctx context.Context, timeout time.Duration, progress *ui.Progress) error {
+	if u.newOS != nil {
+		return u.newOS.run(ctx, timeout, progress)
+	}
 	return u.connect(ctx, u.job(), progress, func(ctx context.Context, s *session) error {
 		wanted := goal{condition: anywherev1.Reconciled, missing: "the upgrade is not over", timeout: timeout, servesMachines: u.order.Boots()}
 		return s.carryOut(ctx, u.Plan, wanted)

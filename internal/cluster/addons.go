@@ -34,7 +34,7 @@ func (p *Plan) CheckAddOns(ctx context.Context, from Sources) finding.List {
 	file := p.fileForAddOns()
 	set, findings := addons.Fetch(ctx, file, from.CacheDir, from.Registries)
 	pulls, more := set.NetworkPulls(ctx, file)
-	if plane := file.ControlPlane; plane.Count > 1 && !plane.SkipLoadBalancer && !p.Initialized() {
+	if plane := p.groups[0]; plane.Holder == nodesettings.ByKubeVIP && (!p.Initialized() || plane.beginsToShare()) {
 		pulls = append(pulls, addons.Pull{
 			Image: cmp.Or(file.Choices.KubeVIPImage, nodesettings.KubeVIPImage),
 			At:    plane.At.Count,

@@ -75,7 +75,7 @@ func (r *round) create(ctx context.Context, p *Plan) (standing, error) {
 			return standing{}, err
 		}
 	}
-	r.status.CertificatesExpire = nil
+	r.status.CertificatesExpire, r.status.AdminGroup = nil, ""
 	meta.RemoveStatusCondition(&r.status.Conditions, anywherev1.AddOnsInstalled)
 	if err := r.noteFirstNetwork(ctx, p); err != nil {
 		return standing{}, err
@@ -148,7 +148,8 @@ func (r *round) change(ctx context.Context, p *Plan) (standing, error) {
 			continue
 		}
 		// A new node waits until the others are as it will be. One that is dead can still be removed meanwhile.
-		if isChanging && (g.isRendered() || g.Count >= g.stored.count || g.stored.isHeld()) {
+		shrinks := g.Count < g.stored.count || g.IsControlPlane && g.Count == g.stored.count && len(g.replaced) > 0
+		if isChanging && (g.isRendered() || !shrinks || g.stored.isHeld()) {
 			continue
 		}
 		isGone := slices.Contains(p.gone, g)
@@ -178,8 +179,11 @@ func (r *round) changeGroup(ctx context.Context, p *Plan, g *group, isGone bool)
 	} else {
 		err = r.followImage(ctx, g)
 	}
-	if err != nil || workers == nil {
+	if err != nil {
 		return err
+	}
+	if g.IsControlPlane {
+		return r.changeControlPlane(ctx, g)
 	}
 	if err := r.markLeavers(ctx, g); err != nil {
 		return err

@@ -16,40 +16,6 @@ import (
 	"github.com/ingot/ingot/internal/input/clusterfile"
 )
 
-// checkControlPlane reports the changes to the control plane, that cannot be made in place.
-func (p *Plan) checkControlPlane() (findings finding.List) {
-	g := p.groups[0]
-	if first := p.First(); g.differs() && !p.Initialized() && p.mayStartAgain() && first.Installed() {
-		name := first.Hardware.Name
-		fix := "put them back to resume; or, to erase it and install it again, run `ingot create cluster` with " + ReimageFlag(name)
-		return finding.List{finding.Place{}.Error(name+" was installed from other files than these", fix)}
-	}
-	if g.Count != g.stored.count {
-		why := "Ingot does not change the number of control plane nodes"
-		if g.stored.count == 1 && !p.File.ControlPlane.SkipLoadBalancer {
-			why = "its only control plane node holds the endpoint's address for good, and others could not take it over"
-		}
-		problem := fmt.Sprintf("is %d in the running cluster: %s", g.stored.count, why)
-		findings.Add(g.At.Count.Error(problem, "put the count back, or make a new cluster"))
-	}
-	why := "the control plane nodes would have to be installed anew, which Ingot does not do"
-	if g.stored.count == 1 {
-		why = "the only control plane node would have to be erased, and all of the cluster's data with it"
-	}
-	for _, name := range g.changed {
-		fix := "put it back; or make a new cluster, after `ingot delete cluster " + p.Name + "`"
-		switch name {
-		case render.ImageSetting:
-			fix = "to keep the nodes' OS and use it for later installs only, give the control plane upgradeRolloutStrategy: {type: InPlace}. " +
-				"A new kubernetesVersion needs no new image. Otherwise " + fix
-		case "templateRef", "preKubeadmCommands", "postKubeadmCommands", "hardwareSelector":
-			fix = "to change the workers alone, set it in a machine config of their own. Otherwise " + fix
-		}
-		findings.Add(finding.Place{File: p.File.At.Name.File, Field: name}.Error("has changed since the cluster was made: "+why, fix))
-	}
-	return findings
-}
-
 // changedSettings returns the names of the settings that differ from those that the group was rendered from.
 func (g *group) changedSettings() (names []string) {
 	if g.isNew() {
@@ -74,8 +40,12 @@ func (g *group) sortChanges() (reinstalled, inPlace []string) {
 	if g.image.upgrade.To != "" && !slices.Contains(names, render.VersionSetting) {
 		names = append(names, render.VersionSetting)
 	}
+	if g.beginsToShare() {
+		names = append(names, holderSetting)
+	}
 	needsInstall := func(name string) bool {
-		return !g.changesInPlace || !render.ChangesInPlace(name) && (name != render.ImageSetting || !g.Rollout.InPlace)
+		isInPlace := render.ChangesInPlace(name) || name == holderSetting || name == render.ImageSetting && g.Rollout.InPlace
+		return !g.changesInPlace || !isInPlace
 	}
 	switch {
 	case !slices.ContainsFunc(names, needsInstall):
@@ -108,11 +78,11 @@ func (g *group) chooseLeavers(named []string) {
 	g.leavers = nodes[:max(0, len(nodes)-g.Count)]
 }
 
-// findReplaced finds the workers that Cluster API is to replace, for this change or an earlier one.
-func (g *group) findReplaced() {
+// findReplaced finds the nodes that Cluster API is to replace, for this change or an earlier one.
+func (p *Plan) findReplaced(g *group) {
 	g.replaced = filter(g.stored.nodes, func(n *Node) bool {
 		isOutdated := len(g.changed) > 0 || g.stored.isOutdated(n)
-		return isOutdated && !g.IsControlPlane && n.Chosen() && !n.Leaving() && !slices.Contains(g.leavers, n)
+		return p.isToBeReplaced(n) || isOutdated && !g.IsControlPlane && n.Chosen() && !n.Leaving() && !slices.Contains(g.leavers, n)
 	})
 }
 
@@ -150,12 +120,12 @@ func (g *group) mayAdopt(into string) bool {
 // erasedBy returns the machines that the group has chosen and not yet installed, and as many spares as it lacks.
 func (p *Plan) erasedBy(g *group, spares []string) (names []string) {
 	// Another machine in place of the only control plane node would have none of the cluster's data.
-	if g.IsControlPlane && g.stored.count == 1 && p.Initialized() {
+	if g.IsControlPlane && p.Initialized() && (g.Count == 1 || !slices.ContainsFunc(g.stored.nodes, (*Node).Joined)) && g.stored.count == 1 {
 		return nil
 	}
 	lacking := g.Count
 	for _, n := range g.stored.nodes {
-		goes := len(g.changed) > 0 || g.stored.isToGo(n) || slices.Contains(g.leavers, n) || slices.Contains(p.stranded, n)
+		goes := len(g.changed) > 0 || g.stored.isToGo(n) || slices.Contains(slices.Concat(g.leavers, g.replaced, p.stranded), n)
 		if !n.Chosen() || goes {
 			continue
 		}
@@ -227,6 +197,10 @@ func (p *Plan) describeInPlace(g *group) (lines []string) {
 	default:
 		say("take a backup, and upgrade %s in turn, from %s to %s, in place; pods run on", hostnames(nodes), g.stored.version, to)
 	}
+	unpatched := filter(nodes, func(n *Node) bool { return g.updatesOS(p.Object.Status.Nodes[n.Owner.Name]) })
+	if len(unpatched) > 0 && len(g.changed) == 0 {
+		say("update the OS's packages on %s in turn; each is drained if its pods have somewhere to go, and restarts if it must", hostnames(unpatched))
+	}
 	for _, n := range nodes {
 		record, isKnown := p.Object.Status.Nodes[n.Owner.Name]
 		switch name := n.Hardware.Name; {
@@ -260,7 +234,7 @@ func (g *group) describe(isGone bool) (lines []string) {
 	}
 	switch names := hostnames(g.replaced); {
 	case names == "":
-	case len(g.changed) > 0:
+	case len(g.changed) > 0 || g.IsControlPlane:
 		say("drain and replace %s in turn; what is on their disks, local volumes too, is lost", names)
 	default:
 		say("go on replacing %s", names)

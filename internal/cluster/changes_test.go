@@ -14,6 +14,7 @@ import (
 
 func TestWhatAnUpgradeDoes(t *testing.T) {
 	const replaces = "md-0: install with a new %s from now on; md-0: drain and replace w-1, w-2 in turn; what is on their disks, local volumes too, is lost; md-0: erase, as needed, w-3"
+	const patches = "update the OS's packages on %s in turn; each is drained if its pods have somewhere to go, and restarts if it must"
 	const inPlace = "md-0: change %s in place, on w-1, w-2 in turn; only what uses them restarts"
 	for name, test := range map[string]struct {
 		changes, remove []string
@@ -53,7 +54,9 @@ func TestWhatAnUpgradeDoes(t *testing.T) {
 			plan:    "control-plane: use the new osImageURL for later installs; the nodes keep their OS",
 		},
 		"the pods' range": {changes: []string{"10.244.", "10.245."}, refusal: "clusterNetwork.pods: has changed"},
-		"three for one":   {changes: []string{"count: 1", "count: 3"}, refusal: "holds the endpoint's address for good"},
+		"three for one": {changes: []string{"count: 1", "count: 3"}, plan: "control-plane: grow from 1 to 3; " +
+			"control-plane: change what holds the endpoint in place, on cp-1 in turn; only what uses them restarts; control-plane: erase, as needed, cp-2, cp-3"},
+		"the OS's packages": {changes: []string{"  kubernetesVersion:", "  ingot: {osPackages: spring}\n  kubernetesVersion:"}, plan: "control-plane: " + fmt.Sprintf(patches, "cp-1") + "; md-0: " + fmt.Sprintf(patches, "w-1, w-2")},
 	} {
 		t.Run(name, func(t *testing.T) {
 			u := planFor(t, running(t), clusterfile.Choices{RemoveNodes: test.remove}, test.changes...)
@@ -121,12 +124,13 @@ func TestWhenAClusterHasItsShape(t *testing.T) {
 
 func TestWhoHoldsTheEndpoint(t *testing.T) {
 	const ownTemplate = "{type: cp}, templateOverride: 'tasks: [{name: a, worker: \"{{.device_1}}\", actions: [{name: a, image: reboot}]}]',"
-	holders := map[string]string{"NIC": `EXTRA_ADDRESS: \"192.0.2.180\"`, "kube-vip": "kube-vip.yaml", "lo": "192.0.2.180/32 dev lo"}
+	holders := map[string]string{"NIC": `EXTRA_ADDRESS: \"192.0.2.180\"`, "kube-vip": "kube-vip.yaml", "lo": "192.0.2.180/32 dev lo", "keepalived": "keepalived.sh"}
 	for want, changes := range map[string][]string{
-		"NIC":      nil,
-		"kube-vip": {"count: 1", "count: 3"},
-		"lo":       {"{type: cp},", ownTemplate},
-		"balancer": {"count: 1", "count: 3, skipLoadBalancerDeployment: true"},
+		"NIC":        nil,
+		"kube-vip":   {"count: 1", "count: 3"},
+		"keepalived": {"count: 1", "count: 3", "/cp.img", "/own.img"},
+		"lo":         {"{type: cp},", ownTemplate},
+		"balancer":   {"count: 1", "count: 3, skipLoadBalancerDeployment: true"},
 	} {
 		plan := newPlan(t, changes...)
 		objects, err := plan.groups[0].Objects(plan.File)

@@ -178,7 +178,7 @@ func (p *Plan) waits(nodes []*Node) bool {
 // Grants returns what a yes to the whole plan gives.
 func (p *Plan) Grants() (grants []anywherev1.Grant) {
 	for _, n := range p.needs {
-		n.Reimage = n.Erase && p.grantFor(n.Machine).Reimage
+		n.Reimage, n.Replace = n.Erase && p.grantFor(n.Machine).Reimage, p.grantFor(n.Machine).Replace
 		grants = withGrant(grants, n.Grant)
 	}
 	return grants

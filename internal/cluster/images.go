@@ -56,8 +56,9 @@ func (g *group) install() input.Install {
 }
 
 // setImage takes what was learnt of the group's image, in this plan or an earlier one.
-func (g *group) setImage(learnt groupImage) {
+func (p *Plan) setImage(g *group, learnt groupImage) {
 	g.image, g.Image = learnt, learnt.ready
+	g.Holder = p.chooseHolder(g)
 	g.changed, g.changedInPlace = g.sortChanges()
 	g.Origin.ImageDigest = learnt.content
 	g.Origin.Architecture = g.stored.template.Spec.Origin.Architecture
@@ -68,7 +69,7 @@ func (g *group) setImage(learnt groupImage) {
 
 // needsImage tells whether a machine of the group may be installed, or the group be rendered.
 func (p *Plan) needsImage(g *group) bool {
-	isDue := func(n *Node) bool { return !n.Installed() || p.reimages(n) }
+	isDue := func(n *Node) bool { return !n.Installed() || p.reimages(n) || p.isToBeReplaced(n) }
 	reinstalled, _ := g.sortChanges()
 	return g.isNew() || len(reinstalled) > 0 || g.image.isOther || g.Count > g.stored.count ||
 		!g.stored.hasItsShape() || slices.ContainsFunc(g.stored.nodes, isDue)
@@ -85,7 +86,7 @@ func (p *Plan) Inspect(ctx context.Context, from Sources) (findings finding.List
 		findings.Add(p.recognizeImage(ctx, from, g)...)
 		findings.Add(p.findUpgrade(from, g)...)
 		if i := slices.IndexFunc(checked, g.sharesImage); i >= 0 && p.needsImage(g) {
-			g.image.checked = checked[i].image.checked
+			g.image.checked, g.image.ready = checked[i].image.checked, checked[i].image.ready
 		} else if p.needsImage(g) {
 			findings.Add(p.checkImage(ctx, from, g)...)
 			checked = append(checked, g)
@@ -93,7 +94,7 @@ func (p *Plan) Inspect(ctx context.Context, from Sources) (findings finding.List
 		if p.needsImage(g) {
 			findings.Add(p.checkSources(ctx, from, g)...)
 		}
-		g.setImage(g.image)
+		p.setImage(g, g.image)
 		// The checks of the files could not know.
 		if g.image.checked != nil && g.image.checked.Bottlerocket && g.OSFamily != clusterfile.Bottlerocket {
 			findings.Add(p.Inputs.CheckBottlerocket(g.NodeGroup)...)
@@ -218,4 +219,9 @@ func (p *Plan) prepareImages(ctx context.Context, from Sources, events timeline.
 		g.image.ready = prepared[checked]
 	}
 	return nil
+}
+
+// PrepareImages is for a command that must know the images to be whole before it stops a node.
+func (p *Plan) PrepareImages(ctx context.Context, from Sources, events timeline.Recorder) error {
+	return p.prepareImages(ctx, from, events, func(*osimage.Image) bool { return true })
 }

@@ -20,6 +20,7 @@ import (
 
 	anywherev1 "github.com/ingot/ingot/api/anywhere/v1alpha1"
 	"github.com/ingot/ingot/internal/cluster/inplace"
+	"github.com/ingot/ingot/internal/cluster/nodesettings"
 	"github.com/ingot/ingot/internal/cluster/provider"
 	"github.com/ingot/ingot/internal/cluster/render"
 	"github.com/ingot/ingot/internal/machine/timeline"
@@ -37,6 +38,11 @@ func (r *round) recordNodes() {
 			record, isKnown := r.status.Nodes[n.Owner.Name]
 			if !isKnown {
 				record.Settings, record.KubernetesVersion = digestInPlace(g.template.Spec.Origin.Settings), n.Owner.Spec.Version
+				record.SharesEndpoint = nodesettings.HolderOf(g.config) != ""
+			}
+			if !n.Joined() {
+				// An update is for the nodes that there were when it was asked for.
+				record.OSPackages = r.Choices().OSPackages
 			}
 			if record.NameServers == nil || !n.Installed() {
 				record.NameServers = n.nameServers()
@@ -58,6 +64,7 @@ func digestInPlace(settings map[string]string) string {
 func (g *group) wantedRecord(n *Node) anywherev1.NodeRecord {
 	return anywherev1.NodeRecord{
 		Settings: digestInPlace(g.Origin.Settings), KubernetesVersion: g.wantedVersion(), NameServers: n.nameServers(), Taints: g.Taints,
+		SharesEndpoint: g.Holder != "", OSPackages: g.osPackages,
 	}
 }
 
@@ -74,8 +81,13 @@ func (r *round) dueNodes(g *group) []*Node {
 		}
 		wanted := g.wantedRecord(n)
 		isOther := has.Settings != wanted.Settings || has.KubernetesVersion != wanted.KubernetesVersion
+		isOther = isOther || wanted.SharesEndpoint && !has.SharesEndpoint || g.updatesOS(has)
 		return has.Change != nil || isOther || !slices.Equal(has.NameServers, wanted.NameServers) || r.renews(n)
 	})
+}
+
+func (g *group) updatesOS(has anywherev1.NodeRecord) bool {
+	return g.changesInPlace && g.osPackages != "" && g.osPackages != has.OSPackages
 }
 
 // keeps tells whether the node stays, and so gets the group's changes in place.
@@ -180,9 +192,13 @@ func (r *round) changeOf(p *Plan, g *group, n *Node) (inplace.Change, error) {
 		ID: record.Change.ID, Node: n.inPlace(),
 		Former: g.stored.config, Wanted: objects.Config, Secrets: objects.Secrets,
 		FormerNameServers: record.NameServers, NameServers: n.nameServers(), RenewsCertificates: r.renews(n),
+		UpdatesOS: g.updatesOS(record),
 		Say: func(node, doing string) {
 			events.Record(timeline.Event{Machine: node, Stage: timeline.Ready, Kind: timeline.Progress, Detail: doing})
 		},
+	}
+	if g.Holder != "" && !record.SharesEndpoint {
+		change.SharedEndpoint = p.File.ControlPlane.Endpoint
 	}
 	// A control plane that was made with no workers takes pods for good, unless the file gives it taints.
 	if g.Taints != nil || record.Taints != nil || g.stored.template.Spec.Origin.Settings[render.TaintsSetting] != "" {

@@ -48,7 +48,7 @@ func (r *round) makePlan(ctx context.Context) (*Plan, standing, error) {
 		return nil, r.halt(failedBy(clusterInvalid, learnt.findings)), nil
 	}
 	for i, g := range p.groups {
-		g.setImage(learnt.images[i])
+		p.setImage(g, learnt.images[i])
 	}
 	r.addOns = learnt.addOns
 	if err := r.pack(p); err != nil {

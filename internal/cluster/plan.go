@@ -50,6 +50,8 @@ type group struct {
 	image  groupImage
 	// changesInPlace says that it has running nodes which can be changed so.
 	changesInPlace bool
+	// osPackages is the file's name for the update of the OS that its nodes are to have had.
+	osPackages string
 	// changed are the settings for which its nodes are installed anew. If there are none, there may be some that are changedInPlace.
 	changed, changedInPlace []string
 	// leavers go for good, and replaced are installed anew or give way to a spare.
@@ -70,7 +72,7 @@ func NewPlan(state *State, files *input.Inputs) (*Plan, finding.List) {
 	p := &Plan{State: state, File: files.Cluster, Inputs: files, consent: *state.Object.Status.Consent.DeepCopy()}
 	stored := state.groups()
 	for i, wanted := range p.File.Groups() {
-		g := &group{Group: render.Group{NodeGroup: wanted, IsControlPlane: i == 0}}
+		g := &group{Group: render.Group{NodeGroup: wanted, IsControlPlane: i == 0}, osPackages: p.File.Choices.OSPackages}
 		g.Origin.Settings = render.Settings(p.File, wanted, g.IsControlPlane)
 		if at := slices.IndexFunc(stored, func(s storedGroup) bool { return s.owner == g.OwnerName(p.File.Name) }); at >= 0 {
 			g.stored = stored[at]
@@ -132,17 +134,20 @@ func (p *Plan) Decide(ctx context.Context) (findings finding.List) {
 			g.stored, g.changed, g.changedInPlace = storedGroup{}, nil, nil
 		}
 	} else if p.Exists() {
-		findings = p.checkControlPlane()
+		findings = p.checkControlPlane(ctx)
 		p.findStranded(ctx)
 	}
 	for _, g := range slices.Concat(p.groups, p.gone) {
 		g.erased = nil
 		g.chooseLeavers(p.File.Choices.RemoveNodes)
-		g.findReplaced()
+		p.findReplaced(g)
 	}
 	for _, g := range p.groups {
 		spares := p.sparesFor(g)
 		findings.Add(g.checkSpares(len(spares))...)
+		if g.osPackages != "" && g.isBottlerocket() {
+			findings.Add(finding.Place{Field: "--os-packages"}.Warning("does nothing for "+g.Name+", since Bottlerocket has no packages", "give it a new image"))
+		}
 		g.erased = p.erasedBy(g, spares)
 	}
 	p.findNeeds(ctx)
@@ -183,7 +188,7 @@ func (p *Plan) Erased() (names []string) {
 
 // Boots tells whether a machine has to be installed, or seen through its first boot.
 func (p *Plan) Boots() bool {
-	grows := func(g *group) bool { return g.isRendered() || g.Count > g.stored.count }
+	grows := func(g *group) bool { return g.isRendered() || g.Count > g.stored.count || len(g.replaced) > 0 }
 	hasYetToJoin := func(n *Node) bool { return !n.Joined() || n.firstBootRuns() }
 	return slices.ContainsFunc(p.groups, grows) || !p.HasItsShape() || slices.ContainsFunc(p.Nodes, hasYetToJoin)
 }

@@ -31,7 +31,8 @@ func must(t *testing.T, errs ...error) {
 	}
 }
 
-// planFor is a command's plan for the files, with pairs of old and new text changed. An image counts as another if its name is.
+// planFor is a command's plan for the files, with pairs of old and new text changed. An image counts as another if its name is,
+// and only own.img is one that Ingot has built.
 func planFor(t *testing.T, s *State, flags clusterfile.Choices, changes ...string) *Plan {
 	t.Helper()
 	t.Chdir(t.TempDir())
@@ -47,10 +48,11 @@ func planFor(t *testing.T, s *State, flags clusterfile.Choices, changes ...strin
 	for _, g := range p.groups {
 		g.image = groupImage{isOther: !g.isNew() && !g.hasImageName()}
 		g.image.ready.Manifest.KubernetesVersion = "v1.34.3"
+		g.image.ready.Manifest.HasKeepalived = strings.HasSuffix(g.OSImageURL, "/own.img")
 		if findings := p.findUpgrade(Sources{}, g); findings.HasErrors() {
 			t.Fatal(findings)
 		}
-		g.setImage(g.image)
+		p.setImage(g, g.image)
 	}
 	return p
 }

@@ -13,6 +13,7 @@ import (
 
 	anywherev1 "github.com/ingot/ingot/api/anywhere/v1alpha1"
 	"github.com/ingot/ingot/internal/base/finding"
+	"github.com/ingot/ingot/internal/cluster/certificates"
 )
 
 const (
@@ -36,6 +37,7 @@ func (r *round) observe(ctx context.Context, steered standing) standing {
 		r.status.CertificatesExpire = cmp.Or(r.expiries.First(), r.status.CertificatesExpire)
 	}
 
+	r.learnAdminGroup(ctx, seen)
 	r.status.RefusedMachines = nil
 	isFatal := slices.ContainsFunc(seen.failures, func(f failure) bool { return f.isFatal })
 	switch {
@@ -62,6 +64,19 @@ func (r *round) observe(ctx context.Context, steered standing) standing {
 		}
 	}
 	return standing{}
+}
+
+// learnAdminGroup asks again for each command, since another store may have revoked the one that this knows.
+func (r *round) learnAdminGroup(ctx context.Context, seen *observation) {
+	isKnown := r.status.AdminGroup != "" && !r.Object.Status.Consent.Requested
+	if isKnown || seen.liveErr != nil || !r.Initialized() || !r.Exists() || r.IsForeign() {
+		return
+	}
+	var err error
+	if r.status.AdminGroup, err = certificates.AdminGroup(ctx, r.Workload.Shell); err != nil {
+		r.next = min(r.next, busyInterval)
+		seen.waitFor("the rights of the kubeconfig: " + err.Error())
+	}
 }
 
 func (r *round) describeFailures(failures []failure) standing {

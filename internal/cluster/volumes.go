@@ -6,9 +6,11 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/ingot/ingot/internal/cluster/backup"
 )
 
-// localVolumes names, for each node, the volumes that only it can reach. A volume that is claimed goes by its claim.
+// localVolumes names, for each node, the volumes that only it can reach.
 func (w *Workload) localVolumes(ctx context.Context, nodes []corev1.Node) (map[string][]string, error) {
 	volumes, err := w.core.PersistentVolumes().List(ctx, metav1.ListOptions{})
 	if err != nil {
@@ -16,14 +18,10 @@ func (w *Workload) localVolumes(ctx context.Context, nodes []corev1.Node) (map[s
 	}
 	local := map[string][]string{}
 	for _, volume := range volumes.Items {
-		name := volume.Name
-		if claim := volume.Spec.ClaimRef; claim != nil {
-			name = claim.Namespace + "/" + claim.Name
-		}
 		places := placesOf(&volume)
 		for _, node := range nodes {
 			if slices.Contains(places, node.Name) || slices.Contains(places, node.Labels[corev1.LabelHostname]) {
-				local[node.Name] = append(local[node.Name], name)
+				local[node.Name] = append(local[node.Name], nameOf(&volume))
 			}
 		}
 	}
@@ -45,4 +43,26 @@ func placesOf(volume *corev1.PersistentVolume) (places []string) {
 		}
 	}
 	return places
+}
+
+// UnsavedVolumes names those that lie on a node, and are in no backup.
+func (w *Workload) UnsavedVolumes(ctx context.Context) (names []string, err error) {
+	volumes, err := w.core.PersistentVolumes().List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil, err
+	}
+	for _, volume := range volumes.Items {
+		if backup.LeavesOut(&volume) {
+			names = append(names, nameOf(&volume))
+		}
+	}
+	return names, nil
+}
+
+// nameOf goes by the claim, if there is one.
+func nameOf(volume *corev1.PersistentVolume) string {
+	if claim := volume.Spec.ClaimRef; claim != nil {
+		return claim.Namespace + "/" + claim.Name
+	}
+	return volume.Name
 }

@@ -14,7 +14,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
+	"sigs.k8s.io/cluster-api/util/certs"
 	"sigs.k8s.io/cluster-api/util/kubeconfig"
+	"sigs.k8s.io/cluster-api/util/secret"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/ingot/ingot/internal/cluster/certificates"
@@ -89,4 +91,23 @@ func (e Expiries) First() *metav1.Time {
 		return nil
 	}
 	return &metav1.Time{Time: slices.MinFunc(slices.Collect(maps.Values(e)), time.Time.Compare)}
+}
+
+// ReadCA returns the keys of a cluster's own authority.
+func ReadCA(ctx context.Context, store client.Reader, name string) (certs.KeyPair, error) {
+	ca, err := secret.Get(ctx, store, Key(name), secret.ClusterCA)
+	if err != nil {
+		return certs.KeyPair{}, err
+	}
+	return certs.KeyPair{Cert: ca.Data[secret.TLSCrtDataName], Key: ca.Data[secret.TLSKeyDataName]}, nil
+}
+
+// AdminKubeconfig returns a new one for a user. The store's own is never handed out, since nothing can take its rights away.
+func AdminKubeconfig(ctx context.Context, store client.Reader, name, group string) ([]byte, error) {
+	original, originalErr := kubeconfig.FromSecret(ctx, store, Key(name))
+	ca, caErr := ReadCA(ctx, store, name)
+	if err := cmp.Or(originalErr, caErr); err != nil {
+		return nil, err
+	}
+	return certificates.AdminKubeconfig(original, ca, group)
 }

@@ -3,6 +3,7 @@
 package input
 
 import (
+	"cmp"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -80,6 +81,7 @@ func Check(file *clusterfile.Cluster, findings finding.List, csvPath string, opt
 		choices := options.Flags.Or(file.Choices).Or(options.Earlier)
 		choices.Machines = file.Choices.Machines
 		choices.RemoveNodes = slices.Concat(options.Flags.RemoveNodes, file.Choices.RemoveNodes)
+		choices.OSPackages = cmp.Or(options.Flags.OSPackages, file.Choices.OSPackages)
 		file.Choose(choices)
 		listed := sets.New(choices.Machines...)
 		c.Machines = slices.DeleteFunc(c.Machines, func(m hardware.Machine) bool {

@@ -2,6 +2,7 @@ package lab
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -10,6 +11,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/ingot/ingot/internal/base/privatefile"
 )
 
 // stopGrace is how long the supervisor gets to obey each signal.
@@ -51,6 +54,25 @@ func Resume(ctx context.Context, dir, ingot string) (*Lab, error) {
 		return nil, err
 	}
 	return launch(ctx, f, ingot, m.Spec)
+}
+
+// Add gives the running lab more machines, which are off.
+func (l *Lab) Add(ctx context.Context, machines []Machine) error {
+	m, err := l.dir.read()
+	if err != nil {
+		return err
+	}
+	m.Spec.Machines = append(m.Spec.Machines, machines...)
+	m.Spec = m.Spec.withDefaults()
+	text, err := json.MarshalIndent(m, "", "  ")
+	if err := errors.Join(err, m.Spec.check()); err != nil {
+		return err
+	}
+	if err := privatefile.Write(l.dir.manifestPath(), text); err != nil {
+		return err
+	}
+	l.spec = m.Spec
+	return l.dir.call(ctx, "Reload", struct{}{}, &struct{}{})
 }
 
 // Stop ends every process in the lab, and keeps its files. It does nothing if

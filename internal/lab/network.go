@@ -65,23 +65,26 @@ func newNetwork(spec Spec) (*network, error) {
 			return nil, fmt.Errorf("making the router: %w", err)
 		}
 	}
-	hosts := append([]Host{{admin, AdminAddress()}}, spec.Hosts...)
-	for _, m := range spec.Machines {
-		if m.BMC != nil {
-			hosts = append(hosts, Host{bmcHost(m), m.BMC.Address})
-		}
-	}
-	for _, host := range hosts {
-		if err := n.addHost(host); err != nil {
-			return nil, fmt.Errorf("making the host %s: %w", host.Name, err)
-		}
-		if spec.Routed {
-			if err := n.hosts[host.Name].do(func() error { return routeToOtherSegment(host.Address) }); err != nil {
-				return nil, fmt.Errorf("adding a route to the host %s: %w", host.Name, err)
-			}
+	for _, host := range append([]Host{{admin, AdminAddress()}}, spec.Hosts...) {
+		if err := n.attach(host); err != nil {
+			return nil, err
 		}
 	}
 	return n, nil
+}
+
+// attach adds a host, with a route to the other segment if there is one.
+func (n *network) attach(host Host) error {
+	if err := n.addHost(host); err != nil {
+		return fmt.Errorf("making the host %s: %w", host.Name, err)
+	}
+	if _, isRouted := n.hosts[Router]; !isRouted {
+		return nil
+	}
+	if err := n.hosts[host.Name].do(func() error { return routeToOtherSegment(host.Address) }); err != nil {
+		return fmt.Errorf("adding a route to the host %s: %w", host.Name, err)
+	}
+	return nil
 }
 
 func (n *network) addHost(host Host) error {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"net/http"
 	"net/netip"
@@ -25,10 +26,12 @@ const (
 
 // supervisor answers Lab's calls. Its exported methods have net/rpc's shape.
 type supervisor struct {
-	wiring   *network
-	machines map[string]*vm
+	dir   folder
+	admin namespace
 
 	mu       sync.Mutex
+	wiring   *network
+	machines map[string]*vm
 	forwards map[netip.AddrPort]netip.AddrPort
 }
 
@@ -48,15 +51,14 @@ func Supervise(ctx context.Context, dir string) error {
 	if err := f.lock(); err != nil {
 		return err
 	}
-	s := &supervisor{machines: map[string]*vm{}, forwards: map[netip.AddrPort]netip.AddrPort{}}
+	s := &supervisor{dir: f, machines: map[string]*vm{}, forwards: map[netip.AddrPort]netip.AddrPort{}}
 	if s.wiring, err = newNetwork(m.Spec); err != nil {
 		return err
 	}
 	defer s.endProcesses()
-	for _, machine := range m.Spec.Machines {
-		if s.machines[machine.Name], err = newVM(f, machine, s.wiring); err != nil {
-			return fmt.Errorf("making the machine %s: %w", machine.Name, err)
-		}
+	s.admin = s.wiring.hosts[admin]
+	if err := s.Reload(struct{}{}, nil); err != nil {
+		return err
 	}
 	server := rpc.NewServer()
 	if err := server.RegisterName(serviceName, s); err != nil {
@@ -92,6 +94,8 @@ func waitWhileReachable(ctx context.Context, f folder) {
 
 // endProcesses ends the machines, and what Command started on the lab's hosts.
 func (s *supervisor) endProcesses() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	for _, machine := range s.machines {
 		machine.PowerOff()
 	}
@@ -114,13 +118,36 @@ func (s *supervisor) endProcesses() {
 
 // Describe says how to enter the lab.
 func (s *supervisor) Describe(_ struct{}, reply *description) error {
-	*reply = description{PID: os.Getpid(), Hosts: s.wiring.hosts}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	*reply = description{PID: os.Getpid(), Hosts: maps.Clone(s.wiring.hosts)}
+	return nil
+}
+
+// Reload makes the machines of the lab's manifest that it does not have yet.
+func (s *supervisor) Reload(_ struct{}, _ *struct{}) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	m, err := s.dir.read()
+	if err != nil {
+		return err
+	}
+	for _, machine := range m.Spec.Machines {
+		if s.machines[machine.Name] != nil {
+			continue
+		}
+		if s.machines[machine.Name], err = newVM(s.dir, machine, s.wiring); err != nil {
+			return fmt.Errorf("making the machine %s: %w", machine.Name, err)
+		}
+	}
 	return nil
 }
 
 // Power applies a request, and replies whether the machine is on.
 func (s *supervisor) Power(request powerRequest, on *bool) error {
+	s.mu.Lock()
 	machine, ok := s.machines[request.Machine]
+	s.mu.Unlock()
 	if !ok {
 		return fmt.Errorf("the lab has no machine %q", request.Machine)
 	}
@@ -140,7 +167,7 @@ func (s *supervisor) Power(request powerRequest, on *bool) error {
 func (s *supervisor) Get(url string, status *int) error {
 	client := http.Client{
 		Timeout:   connectTimeout,
-		Transport: &http.Transport{DialContext: s.wiring.hosts[admin].dial, DisableKeepAlives: true},
+		Transport: &http.Transport{DialContext: s.admin.dial, DisableKeepAlives: true},
 	}
 	response, err := client.Get(url)
 	if err != nil {
@@ -172,7 +199,7 @@ func (s *supervisor) forward(outside net.Conn, target netip.AddrPort) {
 	defer outside.Close()
 	ctx, cancel := context.WithTimeout(context.Background(), connectTimeout)
 	defer cancel()
-	inside, err := s.wiring.hosts[admin].dial(ctx, "tcp4", target.String())
+	inside, err := s.admin.dial(ctx, "tcp4", target.String())
 	if err != nil {
 		return
 	}

@@ -49,6 +49,9 @@ func newVM(dir folder, m Machine, wiring *network) (*vm, error) {
 		v.relay, err = wiring.addRelay(m.Routed, m.VLAN)
 	}
 	if err == nil && m.BMC != nil {
+		err = wiring.attach(Host{bmcHost(m), m.BMC.Address})
+	}
+	if err == nil && m.BMC != nil {
 		err = v.serveBMC(wiring.hosts[bmcHost(m)])
 	}
 	return v, err

@@ -79,6 +79,8 @@ type ClusterStatus struct {
 	KubernetesVersion  string       `json:"kubernetesVersion,omitempty"`
 	Endpoint           string       `json:"endpoint,omitempty"`
 	CertificatesExpire *metav1.Time `json:"certificatesExpire,omitempty"`
+	// AdminGroup is the group of the kubeconfigs that work, as the cluster last told.
+	AdminGroup string `json:"adminGroup,omitempty"`
 	// NodeLabels are those that each group's nodes have been given.
 	NodeLabels map[string]map[string]string `json:"nodeLabels,omitempty"`
 	// Nodes has what each node has been given, by the name of its Machine.
@@ -101,6 +103,10 @@ type NodeRecord struct {
 	NameServers       []string `json:"nameServers,omitempty"`
 	// Taints are those that the last change gave it.
 	Taints []corev1.Taint `json:"taints,omitempty"`
+	// SharesEndpoint says that a control plane node lets others take the endpoint over.
+	SharesEndpoint bool `json:"sharesEndpoint,omitempty"`
+	// OSPackages is the spec's name for the last update of its OS.
+	OSPackages string `json:"osPackages,omitempty"`
 	// Change is under way, or has failed.
 	Change *NodeChange `json:"change,omitempty"`
 }

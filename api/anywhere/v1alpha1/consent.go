@@ -56,6 +56,8 @@ type Grant struct {
 	// Erase lets it be installed too, and Reimage even over an install that this store does not know.
 	Erase   bool `json:"erase,omitempty"`
 	Reimage bool `json:"reimage,omitempty"`
+	// Replace takes a control plane node out, though nothing in the file asks for that.
+	Replace bool `json:"replace,omitempty"`
 	// AdoptInto is for a machine that is a node already, and is left as it is. It names its group, or is AnyWorkers.
 	AdoptInto string `json:"adoptInto,omitempty"`
 }

@@ -1,4 +1,4 @@
-// Package bundle packs what a state folder knows of a run, for a user to pass on.
+// Package bundle packs what a state folder and its nodes know, for a user to pass on.
 package bundle
 
 import (
@@ -7,10 +7,13 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"runtime/debug"
+	"slices"
 	"time"
 
+	"github.com/ingot/ingot/internal/base/redact"
 	"github.com/ingot/ingot/internal/machine/journal"
 )
 
@@ -18,21 +21,26 @@ import (
 // since the store, the kubeconfig and the agents' key are secret.
 var wanted = []string{journal.Parts, "ingot*.log"}
 
-// Write makes a new tar.gz file of stateDir's logs and of this program's build information.
-func Write(file, stateDir string) error {
+// Write makes a new tar.gz file of stateDir's logs, this program's build information, and the reports, by their names.
+func Write(file, stateDir string, reports map[string]string) error {
 	out, err := os.OpenFile(file, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return err
 	}
 	compressed := gzip.NewWriter(out)
 	archive := tar.NewWriter(compressed)
-	if err := errors.Join(fill(archive, os.DirFS(stateDir)), archive.Close(), compressed.Close(), out.Close()); err != nil {
+	if err := errors.Join(fill(archive, os.DirFS(stateDir), reports), archive.Close(), compressed.Close(), out.Close()); err != nil {
 		return errors.Join(fmt.Errorf("writing %s: %w", file, err), os.Remove(file))
 	}
 	return nil
 }
 
-func fill(archive *tar.Writer, state fs.FS) error {
+func fill(archive *tar.Writer, state fs.FS, reports map[string]string) error {
+	for _, name := range slices.Sorted(maps.Keys(reports)) {
+		if err := add(archive, name, []byte(redact.Text(reports[name]))); err != nil {
+			return err
+		}
+	}
 	for _, pattern := range wanted {
 		names, err := fs.Glob(state, pattern)
 		if err != nil {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
-	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -20,6 +19,8 @@ import (
 	"sigs.k8s.io/cluster-api/controlplane/kubeadm/pkg/proxy"
 	"sigs.k8s.io/cluster-api/util/certs"
 	"sigs.k8s.io/cluster-api/util/secret"
+
+	"github.com/ingot/ingot/internal/cluster/certificates"
 )
 
 const (
@@ -68,21 +69,14 @@ func saveEtcd(ctx context.Context, w io.Writer, config *rest.Config, keys Keys, 
 
 func etcdLogin(keys Keys) (*tls.Config, error) {
 	public, private := keys.pair(secret.EtcdCA)
-	ca, caErr := certs.DecodeCertPEM(public)
-	caKey, caKeyErr := certs.DecodePrivateKeyPEM(private)
-	key, keyErr := certs.NewPrivateKey()
-	if err := errors.Join(caErr, caKeyErr, keyErr); err != nil {
-		return nil, err
-	}
-	identity := certs.Config{CommonName: "ingot", Usages: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}}
-	certificate, err := identity.NewSignedCert(key, ca, caKey)
+	login, err := certificates.Issue(certs.KeyPair{Cert: public, Key: private}, "ingot")
 	if err != nil {
 		return nil, err
 	}
 	roots := x509.NewCertPool()
-	roots.AddCert(ca)
-	own := tls.Certificate{Certificate: [][]byte{certificate.Raw}, PrivateKey: key}
-	return &tls.Config{RootCAs: roots, Certificates: []tls.Certificate{own}}, nil
+	roots.AppendCertsFromPEM(public)
+	own, err := tls.X509KeyPair(login.Cert, login.Key)
+	return &tls.Config{RootCAs: roots, Certificates: []tls.Certificate{own}}, err
 }
 
 // restoreEtcd makes dir the data of a cluster whose only member is the node, as kubeadm names it. It checks the snapshot's own digest.

@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"github.com/klauspost/compress/zstd"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/ingot/ingot/internal/cluster/nodeshell"
 	"github.com/ingot/ingot/internal/input/clusterfile"
@@ -65,6 +66,8 @@ type Source struct {
 	Cluster *nodeshell.Cluster
 	// TempDir takes etcd's snapshot for a moment, since an archive needs its size first.
 	TempDir string
+	// BeforeVolumes, if set, is called once etcd is saved, so that nothing that it does to the cluster is.
+	BeforeVolumes func(context.Context) error
 	// Progress hears of the volumes' bytes. It may be nil if there are none.
 	Progress func(done, total int64)
 }
@@ -82,6 +85,9 @@ func (s Source) Write(ctx context.Context, w io.Writer) error {
 	}
 	if err == nil {
 		err = s.addEtcd(ctx, archive)
+	}
+	if err == nil && s.BeforeVolumes != nil {
+		err = s.BeforeVolumes(ctx)
 	}
 	if err == nil && s.HasVolumes {
 		err = s.addVolumes(ctx, archive)
@@ -197,4 +203,15 @@ type counter func(bytes int)
 func (c counter) Write(p []byte) (int, error) {
 	c(len(p))
 	return len(p), nil
+}
+
+// LeavesOut tells whether a volume has its data on a node, where no backup looks.
+func LeavesOut(volume *corev1.PersistentVolume) bool {
+	switch spec := volume.Spec; {
+	case spec.Local != nil:
+		return !strings.HasPrefix(spec.Local.Path, nodeVolumes+"/")
+	case spec.HostPath != nil:
+		return !strings.HasPrefix(spec.HostPath.Path, nodeVolumes+"/")
+	}
+	return volume.Spec.NodeAffinity != nil
 }

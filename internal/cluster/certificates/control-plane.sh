@@ -12,7 +12,7 @@ kubeadm certs renew all --config "$config" >&2
 sync
 
 # These read some of their certificates only when they start. The kubelet starts them again.
-for program in etcd kube-apiserver kube-controller-manager kube-scheduler; do
+for program in etcd kube-apiserver kube-controller-manager kube-scheduler kube-vip; do
 	for container in $(ctr -n k8s.io containers list -q "labels.\"io.kubernetes.container.name\"==$program,labels.\"io.kubernetes.pod.namespace\"==kube-system"); do
 		# The list has the containers that ended earlier, too.
 		ctr -n k8s.io tasks kill "$container" 2>/dev/null || true

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"crypto/x509"
 	_ "embed"
 	"errors"
 	"fmt"
@@ -55,18 +54,11 @@ func (n Node) RenewControlPlane(ctx context.Context) error { return n.run(ctx, C
 
 // RenewKubelet is for a kubelet that could not rotate its certificate in time.
 func (n Node) RenewKubelet(ctx context.Context, ca certs.KeyPair) error {
-	caCert, certErr := certs.DecodeCertPEM(ca.Cert)
-	caKey, caKeyErr := certs.DecodePrivateKeyPEM(ca.Key)
-	key, keyErr := certs.NewPrivateKey()
-	if err := errors.Join(certErr, caKeyErr, keyErr); err != nil {
-		return err
-	}
-	identity := certs.Config{CommonName: "system:node:" + n.Name, Organization: []string{"system:nodes"}, Usages: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}}
-	cert, err := identity.NewSignedCert(key, caCert, caKey)
+	login, err := Issue(ca, "system:node:"+n.Name, "system:nodes")
 	if err != nil {
 		return err
 	}
-	return n.run(ctx, fmt.Sprintf(kubeletScript, append(certs.EncodeCertPEM(cert), certs.EncodePrivateKeyPEM(key)...)))
+	return n.run(ctx, fmt.Sprintf(kubeletScript, append(login.Cert, login.Key...)))
 }
 
 // Shell runs the user's own command, or with none gives a shell.
@@ -84,20 +76,26 @@ func (n Node) loginArgs() []string {
 }
 
 func (n Node) run(ctx context.Context, script string) error {
+	_, err := n.Ask(ctx, script)
+	return err
+}
+
+// Ask returns what a script prints as root.
+func (n Node) Ask(ctx context.Context, script string) (string, error) {
 	// In braces the shell reads all of the script first, and no command in it takes the rest for its input.
 	output, _, err := n.ssh(ctx, n.loginArgs(), "sudo -n sh -s", "{\n"+script+"}\n")
 	const sshFailed = 255
 	exit, _ := errors.AsType[*exec.ExitError](err)
 	switch {
 	case err == nil || errors.Is(err, errNoSSH):
-		return err
+		return string(output), err
 	case exit == nil || exit.ExitCode() != sshFailed:
-		return fmt.Errorf("on %s: %w\n%s", n.Name, err, output)
+		return "", fmt.Errorf("on %s: %w\n%s", n.Name, err, output)
 	case bytes.Contains(output, []byte("Host key verification failed")):
-		return fmt.Errorf("whoever answers at %s does not have the SSH host key of %s, and was sent nothing. "+
+		return "", fmt.Errorf("whoever answers at %s does not have the SSH host key of %s, and was sent nothing. "+
 			"If you have changed that key, pass its fingerprint with --ssh-host-key %[2]s=SHA256:…", n.Address, n.Name)
 	}
-	return fmt.Errorf("cannot log in to %s as %s@%s: %s\nCheck that it is on, and give the login with --ssh-user and --ssh-key",
+	return "", fmt.Errorf("cannot log in to %s as %s@%s: %s\nCheck that it is on, and give the login with --ssh-user and --ssh-key",
 		n.Name, n.User, n.Address, output)
 }
 

@@ -45,7 +45,7 @@ await() {
 	done
 }
 
-for part in files users host kubernetes; do
+for part in files users host endpoint kubernetes packages; do
 	# shellcheck source=/dev/null
 	. "$job/$part.sh"
 done
@@ -82,22 +82,26 @@ apply() {
 	fi
 	if [ "$role" = control-plane ]; then change_control_plane; fi
 	if [ -n "$version" ]; then upgrade; else change_kubelet; fi
+	share_endpoint
 	echo "$api_server" >"$given/api-server"
 	echo "$time_servers" >"$given/time-servers"
 	echo "$name_servers" >"$given/name-servers"
 	printf '%s\n' "${paths[@]}" >"$given/paths"
+	update_packages
 }
 
 # undo leaves the users as they are now, so that a key that was to go stays gone. etcd cannot go back a version.
 undo() {
 	step "going back"
 	[ -e "$job/before.tar" ] || return 0
+	if needs endpoint; then stop_endpoint_unit; fi
 	tar -C "$root/" -xpf "$job/before.tar" --exclude=etc/kubernetes/manifests/etcd.yaml
 	local path
 	while read -r path; do rm -f "$root$path"; done <"$job/absent"
 	sync
 	systemctl daemon-reload
 	if needs network; then netplan generate && networkctl reload; fi
+	if needs endpoint; then undo_endpoint; fi
 	if needs containerd; then systemctl restart containerd; fi
 	if needs kubelet; then systemctl restart kubelet; fi
 	if [ "$role" = control-plane ]; then undo_control_plane; fi
@@ -116,10 +120,14 @@ if [ $# -gt 0 ]; then
 fi
 exec >>"$job/log" 2>&1
 # Each is a process of its own, since bash would not stop at a failure within a condition.
-if [ ! -e "$job/failure" ] && bash "$0" apply; then
-	rm -rf "$staged"
-	echo done | conclude
-	exit
+if [ ! -e "$job/failure" ]; then
+	if bash "$0" apply; then
+		rm -rf "$staged"
+		echo done | conclude
+		exit
+	elif [ $? = "$reboots" ]; then
+		exec systemctl reboot
+	fi
 fi
 [ -e "$job/failure" ] || tail -n 15 "$job/log" | put /dev/stdin 0600 "$job/failure"
 if bash "$0" undo; then verdict=undone; else verdict=stuck; fi

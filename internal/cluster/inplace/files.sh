@@ -1,7 +1,7 @@
 # The files that the cluster file gives the node, and containerd's mirror.
 
 mirror_login=/etc/ingot/mirror-login.toml
-# The endpoint hangs on this, and nothing here could tell whether a new one works. So only the user's own is written.
+# The endpoint hangs on this, and nothing here could tell whether a new one works. So only the user's own is written, or the first.
 kube_vip=/etc/kubernetes/manifests/kube-vip.yaml
 
 # note_change PATH notes who has to read a file again.
@@ -20,13 +20,15 @@ note_change() {
 	if grep -qsF "mountPath: $1" "$kubernetes/manifests/kube-apiserver.yaml"; then need api-server; fi
 }
 
+holds_endpoint() { [[ $1 = "$kube_vip" || $1 = "$keepalived" || $1 = */ingot-endpoint.service ]]; }
+
 is_wanted() { printf '%s\n' "${paths[@]}" | grep -xF -- "$1" >/dev/null; }
 
 change_files() {
 	local i path
 	for i in "${!paths[@]}"; do
 		path=${paths[i]}
-		if [ "$path" = $mirror_login ] || [ "$path $has_own_kube_vip" = "$kube_vip false" ]; then continue; fi
+		if [ "$path" = $mirror_login ] || [ "$path $writes_kube_vip" = "$kube_vip false" ]; then continue; fi
 		if cmp -s "$job/files/$i" "$root$path"; then
 			chmod "${modes[i]}" "$root$path"
 			continue
@@ -36,7 +38,7 @@ change_files() {
 		put "$job/files/$i" "${modes[i]}" "$root$path"
 	done
 	for path in "${former_paths[@]}"; do
-		if [ -e "$root$path" ] && [ "$path" != $kube_vip ] && ! is_wanted "$path"; then
+		if [ -e "$root$path" ] && ! holds_endpoint "$path" && ! is_wanted "$path"; then
 			step "removing $path"
 			note_change "$path"
 			rm "$root$path"

@@ -22,27 +22,33 @@ change_time_servers() {
 	systemctl restart systemd-timesyncd.service
 }
 
+netplan_file=$root/etc/netplan/50-cloud-init.yaml
+
 change_name_servers() {
 	differs name-servers "$former_name_servers" "$name_servers" || return 0
 	step "changing the name servers"
-	local file=$root/etc/netplan/50-cloud-init.yaml
-	if [ ! -e "$file" ]; then
-		echo "the node has no $file: put the row's name servers back, and change them on the node"
+	if [ ! -e "$netplan_file" ]; then
+		echo "the node has no $netplan_file: put the row's name servers back, and change them on the node"
 		return 1
 	fi
-	need network
-	# netplan adds a second file's list to the first one's, so that is edited. cloud-init has brought Python.
 	# shellcheck disable=SC2086
-	python3 - "$file" $name_servers >"$job/netplan" <<'PYTHON'
+	edit_links 'link.setdefault("nameservers", {})["addresses"] = values' $name_servers
+}
+
+# edit_links STATEMENT VALUE... changes each link that has addresses. netplan would add a second file's
+# list to the first one's, so that is edited. cloud-init has brought Python.
+edit_links() {
+	need network
+	python3 - "$netplan_file" "${@:2}" >"$job/netplan" <<PYTHON
 import sys, yaml
-config = yaml.safe_load(open(sys.argv[1]))
+config, values = yaml.safe_load(open(sys.argv[1])), sys.argv[2:]
 for kind in ("ethernets", "vlans", "bonds"):
     for link in config["network"].get(kind, {}).values():
         if link.get("addresses"):
-            link.setdefault("nameservers", {})["addresses"] = sys.argv[2:]
+            $1
 yaml.safe_dump(config, sys.stdout)
 PYTHON
-	put "$job/netplan" 0600 "$file"
+	put "$job/netplan" 0600 "$netplan_file"
 	netplan generate
 	networkctl reload
 }

@@ -92,7 +92,9 @@ type Change struct {
 
 	FormerNameServers, NameServers []string
 	FormerTaints, Taints           []corev1.Taint
-	RenewsCertificates             bool
+	RenewsCertificates, UpdatesOS  bool
+	// SharedEndpoint is zero unless the node has held that address alone until now.
+	SharedEndpoint netip.Addr
 
 	// Layer is zero unless the node gets another version. The first control plane node does so only once
 	// Backup is on its disk, and the Others have their layers, since kube-proxy then changes on them all.
@@ -222,6 +224,9 @@ func (r *run) handOver(ctx context.Context) error {
 			return err
 		}
 	}
+	if err := r.drainIfNeeded(ctx); err != nil {
+		return err
+	}
 	return r.cluster.Run(ctx, r.Node.Name, nodeshell.Script{Text: startScript, Input: bytes.NewReader(packed)})
 }
 
@@ -229,15 +234,9 @@ func (r *run) prepareUpgrade(ctx context.Context) error {
 	if err := r.stage(ctx, slices.Concat([]Upgrader{{r.Node, r.Layer}}, r.Others)); err != nil {
 		return err
 	}
-	if r.Backup != nil {
-		r.tell("keeping a backup of the cluster in " + BackupPath)
-		err := r.send(ctx, r.Node.Name, keepBackupScript, []string{BackupPath}, func(w io.Writer) error { return r.Backup(ctx, w) })
-		if err != nil {
-			return err
-		}
-	}
-	if r.Node.IsControlPlane {
+	if r.Backup == nil {
 		return nil
 	}
-	return r.drain(ctx)
+	r.tell("keeping a backup of the cluster in " + BackupPath)
+	return r.send(ctx, r.Node.Name, keepBackupScript, []string{BackupPath}, func(w io.Writer) error { return r.Backup(ctx, w) })
 }

@@ -54,6 +54,7 @@ func (c Change) job(configuration string) (job, error) {
 	j.addUsers("users/", c.Wanted.Users)
 	j.addUsers("former-users/", c.Former.Users)
 
+	sharedEndpoint, _ := c.SharedEndpoint.MarshalText() // It is empty for none, and never fails.
 	role := "worker"
 	if c.Node.IsControlPlane {
 		role = "control-plane"
@@ -64,9 +65,10 @@ func (c Change) job(configuration string) (job, error) {
 	for name, value := range map[string]string{
 		"role": role, "address": c.Node.Address.String(), "patience": strconv.Itoa(c.patience()),
 		"version": c.Layer.Manifest.KubernetesVersion, "is_first": strconv.FormatBool(isFirst), "dns_image": c.ownDNSImage(),
-		"has_own_kube_vip": strconv.FormatBool(nodesettings.HasOwnKubeVIP(c.Wanted)),
-		"renews":           strconv.FormatBool(c.RenewsCertificates),
-		"time_servers":     timeServers(c.Wanted), "former_time_servers": timeServers(c.Former),
+		"writes_kube_vip": strconv.FormatBool(nodesettings.HasOwnKubeVIP(c.Wanted) || c.SharedEndpoint.IsValid()),
+		"shared_endpoint": string(sharedEndpoint), "updates_os": strconv.FormatBool(c.UpdatesOS),
+		"renews":       strconv.FormatBool(c.RenewsCertificates),
+		"time_servers": timeServers(c.Wanted), "former_time_servers": timeServers(c.Former),
 		"name_servers": strings.Join(c.NameServers, " "), "former_name_servers": strings.Join(c.FormerNameServers, " "),
 		"api_server": render.Digest(c.Wanted.ClusterConfiguration.APIServer), "former_api_server": render.Digest(c.Former.ClusterConfiguration.APIServer),
 	} {

@@ -93,7 +93,7 @@ func (h host) render(file clusterfile.Cluster, g clusterfile.NodeGroup) (c Chang
 // newHost returns one as its first boot has left it.
 func newHost(t *testing.T, file clusterfile.Cluster, g clusterfile.NodeGroup) host {
 	h := host{T: t, root: t.TempDir()}
-	for _, name := range strings.Fields("systemctl kubeadm kubelet kubectl id useradd getent setpriv sync netplan networkctl ctr journalctl") {
+	for _, name := range strings.Fields("systemctl kubeadm kubelet kubectl id useradd getent setpriv sync netplan networkctl ctr journalctl apt-get dpkg dpkg-query") {
 		h.write("bin/"+name, programs)
 	}
 	installed := h.render(file, g)
@@ -219,5 +219,40 @@ func TestAnUpgradeGoesOnAfterAPowerCutAndBackAfterAFailure(t *testing.T) {
 		for name, want := range map[string][2]string{"bin/kubelet": {programs + "# new", programs}, "etc/kept": {"new", "old"}, "etc/added": {"new", ""}} {
 			h.want(name, want[map[bool]int{true: 1}[fails]])
 		}
+	}
+}
+
+func TestUpdatesRestartTheMachineOnlyIfTheyMust(t *testing.T) {
+	const bootID = "proc/sys/kernel/random/boot_id"
+	for sign, reboots := range map[string]bool{"run/nothing": false, "run/reboot-required": true, "boot/vmlinuz-99.1": true, "proc/1/maps": true} {
+		h := newHost(t, clusterfile.Cluster{}, clusterfile.NodeGroup{})
+		h.write(bootID, "first")
+		h.write(sign, "/usr/lib/libc.so.6 (deleted)\n")
+		change := h.render(clusterfile.Cluster{}, clusterfile.NodeGroup{})
+		change.UpdatesOS = true
+		h.apply(change)
+		if calls := h.read("calls"); !strings.Contains(calls, "--with-new-pkgs upgrade") || strings.Contains(calls, "systemctl reboot") != reboots {
+			t.Errorf("with %s, got the calls:\n%s", sign, calls)
+		}
+		if reboots {
+			h.want("job/outcome", "")
+			h.write(bootID, "second")
+			h.run()
+			if calls := h.read("calls"); strings.Contains(calls, "apt-get") || strings.Contains(calls, "reboot") {
+				t.Errorf("after the reboot, got the calls:\n%s", calls)
+			}
+		}
+		h.want("job/outcome", "done\n")
+	}
+}
+
+func TestAMirrorThatDoesNotAnswerFailsTheUpdate(t *testing.T) {
+	h := newHost(t, clusterfile.Cluster{}, clusterfile.NodeGroup{})
+	h.write("fail", "--error-on=any update")
+	change := h.render(clusterfile.Cluster{}, clusterfile.NodeGroup{})
+	change.UpdatesOS = true
+	h.apply(change)
+	if outcome := h.read("job/outcome"); !strings.HasPrefix(outcome, "undone\n") || !strings.Contains(outcome, "update has failed") {
+		t.Errorf("got the outcome %q", outcome)
 	}
 }

@@ -23,6 +23,34 @@ func upgrading() []corev1.Taint {
 	return []corev1.Taint{{Key: drainingTaint, Value: "by-ingot", Effect: corev1.TaintEffectNoSchedule}}
 }
 
+// drainIfNeeded leaves the pods where they are for a setting, and for a control plane's upgrade, which they outlast.
+func (r *run) drainIfNeeded(ctx context.Context) error {
+	if r.Layer.Layer != "" && !r.Node.IsControlPlane {
+		return r.drain(ctx)
+	}
+	if !r.UpdatesOS {
+		return nil
+	}
+	nodes, err := r.cluster.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return err
+	}
+	takesPods := func(node corev1.Node) bool {
+		repels := func(taint corev1.Taint) bool { return taint.Effect != corev1.TaintEffectPreferNoSchedule }
+		return node.Name != r.Node.Name && isReady(&node) && !slices.ContainsFunc(node.Spec.Taints, repels)
+	}
+	if !slices.ContainsFunc(nodes.Items, takesPods) {
+		return nil
+	}
+	return r.drain(ctx)
+}
+
+func isReady(node *corev1.Node) bool {
+	return slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
+		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
+	})
+}
+
 // drain respects PodDisruptionBudgets. A pod with a local volume comes back to the node afterwards.
 func (r *run) drain(ctx context.Context) error {
 	r.tell("draining")
@@ -65,10 +93,7 @@ func (r *run) finish(ctx context.Context) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	isReady := slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
-		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
-	})
-	if version := r.Layer.Manifest.KubernetesVersion; !isReady || version != "" && node.Status.NodeInfo.KubeletVersion != version {
+	if version := r.Layer.Manifest.KubernetesVersion; !isReady(node) || version != "" && node.Status.NodeInfo.KubeletVersion != version {
 		r.tell("waiting for the node to report")
 		return false, nil
 	}

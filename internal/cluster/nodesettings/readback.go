@@ -13,6 +13,7 @@ import (
 	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
 
 	"github.com/ingot/ingot/internal/cluster/provider"
+	"github.com/ingot/ingot/internal/input/clusterfile"
 )
 
 // File is one as a node has it after its first boot.
@@ -53,6 +54,11 @@ func Unquote(text string) string {
 		return plain
 	}
 	return text
+}
+
+// BringsKubeVIP tells whether one of a group's own files is kube-vip's manifest.
+func BringsKubeVIP(group clusterfile.NodeGroup) bool {
+	return slices.ContainsFunc(group.Files, func(f clusterfile.File) bool { return f.Path == kubeVIPPath })
 }
 
 // HasOwnKubeVIP tells whether one of the user's files, which all travel in a Secret, is kube-vip's manifest.

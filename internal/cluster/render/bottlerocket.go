@@ -27,3 +27,6 @@ func (bottlerocketSystem) holdEndpoint(spec *bootstrapv1.KubeadmConfigSpec, file
 func (bottlerocketSystem) adapt(spec *bootstrapv1.KubeadmConfigSpec, file *clusterfile.Cluster, g clusterfile.NodeGroup) ([]*corev1.Secret, error) {
 	return bottlerocket.Adapt(spec, file, g, file.Choices.Bottlerocket)
 }
+
+// A container of EKS Anywhere's runs kubeadm.
+func (bottlerocketSystem) prepareJoin(*bootstrapv1.KubeadmConfigSpec) {}

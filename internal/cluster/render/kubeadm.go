@@ -22,6 +22,8 @@ type system interface {
 	addServices(*bootstrapv1.KubeadmConfigSpec, *clusterfile.Cluster) error
 	// holdEndpoint has the only control plane node answer at the endpoint, if the user's own template sets up its network.
 	holdEndpoint(*bootstrapv1.KubeadmConfigSpec, *clusterfile.Cluster) error
+	// prepareJoin is for a control plane of several nodes.
+	prepareJoin(*bootstrapv1.KubeadmConfigSpec)
 	// adapt takes the finished configuration, and returns the Secrets to which it then refers.
 	adapt(*bootstrapv1.KubeadmConfigSpec, *clusterfile.Cluster, clusterfile.NodeGroup) ([]*corev1.Secret, error)
 }
@@ -100,9 +102,17 @@ func (g Group) addControlPlane(spec *bootstrapv1.KubeadmConfigSpec, file *cluste
 	// Cluster API insists that the two agree.
 	spec.InitConfiguration.Timeouts = spec.JoinConfiguration.Timeouts
 
+	if g.Count > 1 {
+		g.system().prepareJoin(spec)
+	}
+	if g.Count > 1 && manifest.ControlPlaneTimeoutSeconds > 0 {
+		slowElections(cluster)
+	}
 	switch {
 	case file.ControlPlane.SkipLoadBalancer:
-	case !secondAddress(file).IsValid():
+	case g.Holder == nodesettings.ByKeepalived:
+		nodesettings.Keepalived(spec, file.ControlPlane.Endpoint)
+	case g.Holder == nodesettings.ByKubeVIP:
 		return addKubeVIP(spec, file)
 	case g.Steps != nil:
 		return g.system().holdEndpoint(spec, file)
@@ -112,4 +122,16 @@ func (g Group) addControlPlane(spec *bootstrapv1.KubeadmConfigSpec, file *cluste
 
 func addKubeVIP(spec *bootstrapv1.KubeadmConfigSpec, file *clusterfile.Cluster) error {
 	return nodesettings.KubeVIP(spec, file, file.Choices.KubeVIPImage)
+}
+
+// slowElections is for emulated machines, which stall for seconds and would lose their leaders all the time.
+func slowElections(cluster *bootstrapv1.ClusterConfiguration) {
+	cluster.Etcd.Local.ExtraArgs = []bootstrapv1.Arg{{Name: "heartbeat-interval", Value: new("500")}, {Name: "election-timeout", Value: new("5000")}}
+	leases := []bootstrapv1.Arg{
+		{Name: "leader-elect-lease-duration", Value: new("90s")},
+		{Name: "leader-elect-renew-deadline", Value: new("70s")},
+		{Name: "leader-elect-retry-period", Value: new("10s")},
+	}
+	cluster.ControllerManager.ExtraArgs = append(cluster.ControllerManager.ExtraArgs, leases...)
+	cluster.Scheduler.ExtraArgs = leases
 }

@@ -4,7 +4,6 @@ package render
 import (
 	"cmp"
 	"fmt"
-	"net/netip"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -17,6 +16,7 @@ import (
 
 	anywherev1 "github.com/ingot/ingot/api/anywhere/v1alpha1"
 	infrav1 "github.com/ingot/ingot/api/infrastructure/v1beta1"
+	"github.com/ingot/ingot/internal/cluster/nodesettings"
 	"github.com/ingot/ingot/internal/cluster/osimage"
 	"github.com/ingot/ingot/internal/input/clusterfile"
 	"github.com/ingot/ingot/internal/installer/installtemplate"
@@ -37,6 +37,8 @@ type Group struct {
 	Origin         infrav1.Origin
 	// Data is the path of the archive with which a control plane node is restored, if it is.
 	Data string
+	// Holder is that of a control plane.
+	Holder nodesettings.Holder
 }
 
 // Objects are those of one group.
@@ -149,18 +151,10 @@ func (g Group) installTemplate(file *clusterfile.Cluster) string {
 	options := installtemplate.Options{
 		ImageURL: g.Image.Source, Layer: g.Image.Layer, ReplacesKubernetes: g.Image.ReplacesKubernetes, Bottlerocket: g.Image.Bottlerocket, Data: g.Data,
 	}
-	if g.IsControlPlane {
-		options.ExtraAddress = secondAddress(file)
+	if g.IsControlPlane && g.Holder == "" && !file.ControlPlane.SkipLoadBalancer {
+		options.ExtraAddress = file.ControlPlane.Endpoint
 	}
 	return cmp.Or(g.TemplateText(file.RegistryMirror), installtemplate.Default(options))
-}
-
-// secondAddress returns the endpoint if the only control plane node is to hold it.
-func secondAddress(file *clusterfile.Cluster) netip.Addr {
-	if controlPlane := file.ControlPlane; controlPlane.Count == 1 && !controlPlane.SkipLoadBalancer {
-		return controlPlane.Endpoint
-	}
-	return netip.Addr{}
 }
 
 // HasWorkers tells whether pods have anywhere to run but the control plane.

@@ -45,6 +45,8 @@ type Manifest struct {
 	// it starts the cluster or joins it.
 	PreKubeadmCommands  []string `json:"preKubeadmCommands,omitempty"`
 	PostKubeadmCommands []string `json:"postKubeadmCommands,omitempty"`
+	// HasKeepalived says that the image can hold an endpoint with no container.
+	HasKeepalived bool `json:"hasKeepalived,omitempty"`
 	// Preloaded is set if the control plane's images are not under kubeadm's names.
 	Preloaded Preloaded `json:"preloaded,omitzero"`
 }

@@ -25,6 +25,8 @@ type Choices struct {
 	Machines []string `json:"machines,omitempty"`
 	// RemoveNodes are the first to go when their group shrinks, and are not taken again.
 	RemoveNodes []string `json:"removeNodes,omitempty"`
+	// OSPackages names an update of the nodes' OS. Each new name has their packages updated once.
+	OSPackages string `json:"osPackages,omitempty"`
 	// SSHKey is a public key for the users who have none.
 	SSHKey string `json:"sshKey,omitempty"`
 	// Folder is where the file's relative paths start. It is empty if there are none.
@@ -66,7 +68,7 @@ func (c *Cluster) Choose(choices Choices) {
 
 func (n node) choices() Choices {
 	fields := n.object(nil, "cni", "imageKubernetesVersion", "kubernetesLayers", "kubeVIPImage", "bottlerocket",
-		"machines", "removeNodes", "sshKey", "folder")
+		"machines", "removeNodes", "osPackages", "sshKey", "folder")
 	if n.stored != nil {
 		n.folder = fields.get("folder").text()
 	}
@@ -82,6 +84,7 @@ func (n node) choices() Choices {
 		},
 		Machines:    fields.get("machines").texts(),
 		RemoveNodes: fields.get("removeNodes").texts(),
+		OSPackages:  fields.get("osPackages").text(),
 		SSHKey:      fields.get("sshKey").sshKey(),
 	}
 	for _, path := range fields.get("kubernetesLayers").texts() {

@@ -58,7 +58,7 @@ spec:
     services:
       cidrBlocks: [10.96.0.0/12]
   controlPlaneConfiguration:
-    count: 1
+    count: %[7]d
     endpoint:
       host: %[3]s
     machineGroupRef: {kind: TinkerbellMachineConfig, name: %[1]s-cp}
@@ -102,14 +102,14 @@ type Software struct {
 
 // WriteInputs is WriteClusterInputs for one machine, with no add-on.
 func WriteInputs(dir string, machine lab.Machine, image string) error {
-	return writeInputs(dir, []lab.Machine{machine}, Software{Image: image}, "")
+	return writeInputs(dir, []lab.Machine{machine}, 1, Software{Image: image}, "")
 }
 
 // WriteClusterInputs writes the two files that install image on each machine's
 // first disk, and the key of their user. The machines are those of a Lab's Spec.
-// The first becomes the control plane, and the others the worker group md-0.
+// The first ones become the control plane, and the others the worker group md-0.
 // It keeps a file that exists: the user may have changed it.
-func WriteClusterInputs(dir string, machines []lab.Machine, software Software) error {
+func WriteClusterInputs(dir string, machines []lab.Machine, controlPlanes int, software Software) error {
 	more := "  addOns:\n    localStorage: true\n"
 	if len(software.Layers) > 0 {
 		more += "  ingot:\n    # For `ingot upgrade cluster`, since nothing can be fetched from within the lab.\n    kubernetesLayers:\n"
@@ -117,26 +117,26 @@ func WriteClusterInputs(dir string, machines []lab.Machine, software Software) e
 	for _, path := range software.Layers {
 		more += fmt.Sprintf("    - %q\n", path)
 	}
-	return writeInputs(dir, machines, software, more)
+	return writeInputs(dir, machines, controlPlanes, software, more)
 }
 
-func writeInputs(dir string, machines []lab.Machine, software Software, more string) error {
+func writeInputs(dir string, machines []lab.Machine, controlPlanes int, software Software, more string) error {
 	public, private, err := newSSHKey()
 	if err != nil {
 		return err
 	}
 	workers, configs := "", fmt.Sprintf(machineConfigText, Name, "cp", public)
-	if len(machines) > 1 {
-		workers = fmt.Sprintf(workerGroupText, len(machines)-1, Name)
+	if len(machines) > controlPlanes {
+		workers = fmt.Sprintf(workerGroupText, len(machines)-controlPlanes, Name)
 		configs += fmt.Sprintf(machineConfigText, Name, "worker", public)
 	}
 	gateway := gatewayOf(machines[0])
 	return errors.Join(
 		writeNew(filepath.Join(dir, sshKeyFile), private),
-		writeNew(filepath.Join(dir, HardwareFile), hardwareText(machines)),
+		writeNew(filepath.Join(dir, HardwareFile), hardwareText(machines, controlPlanes)),
 		writeNew(filepath.Join(dir, ClusterFile), fmt.Sprintf(clusterText,
 			Name, cmp.Or(software.Version, nodeimage.DefaultVersion), neighbour(gateway, endpointHost), neighbour(gateway, tinkerbellHost),
-			software.Image, workers+more)+configs),
+			software.Image, workers+more, controlPlanes)+configs),
 	)
 }
 
@@ -147,7 +147,7 @@ func gatewayOf(machine lab.Machine) netip.Addr {
 	return lab.AdminAddress()
 }
 
-func hardwareText(machines []lab.Machine) string {
+func hardwareText(machines []lab.Machine, controlPlanes int) string {
 	header := columns
 	anyBMC := slices.ContainsFunc(machines, func(m lab.Machine) bool { return m.BMC != nil })
 	if anyBMC {
@@ -160,7 +160,7 @@ func hardwareText(machines []lab.Machine) string {
 	rows := [][]string{strings.Split(header, ",")}
 	for i, m := range machines {
 		gateway, labels, vlan := gatewayOf(m), "type=worker", ""
-		if i == 0 {
+		if i < controlPlanes {
 			labels = "type=cp"
 		}
 		if m.VLAN != 0 {

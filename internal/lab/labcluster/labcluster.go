@@ -48,8 +48,8 @@ type Options struct {
 	Image string
 	// KubernetesVersion is a minor version, or empty for the default.
 	KubernetesVersion string
-	// Nodes counts the control plane node and the workers.
-	Nodes int
+	// Nodes counts the ControlPlanes and the workers.
+	Nodes, ControlPlanes int
 	// Ingot and Agent are the paths of the two programs.
 	Ingot, Agent string
 	CacheDir     string
@@ -62,7 +62,15 @@ func Machines(nodes int, firmware lab.Firmware) []lab.Machine {
 	machines := make([]lab.Machine, nodes)
 	for i := range machines {
 		machines[i] = lab.Machine{Name: fmt.Sprintf("node-%d", i+1), Firmware: firmware, DiskOnly: true, BMC: &lab.BMC{}}
-		if i > 0 {
+	}
+	return machines
+}
+
+// machines makes workers of those from an index on.
+func (o Options) machines(firstWorker int) []lab.Machine {
+	machines := Machines(o.Nodes, o.Firmware)
+	for i := range machines {
+		if machines[i].Arch = o.Arch; i >= firstWorker {
 			machines[i].CPUs, machines[i].MemoryMiB = workerCPUs, workerMemoryMiB
 		}
 	}
@@ -76,12 +84,9 @@ func Up(ctx context.Context, options Options) (kubeconfig string, err error) {
 	isNew := errors.Is(err, lab.ErrNoLab)
 	if isNew {
 		spec, err = lab.Spec{
-			Machines: Machines(options.Nodes, options.Firmware),
+			Machines: options.machines(options.ControlPlanes),
 			Owned:    []string{HardwareFile, ClusterFile, Name, kubeconfigFile, sshKeyFile},
 		}, nil
-		for i := range spec.Machines {
-			spec.Machines[i].Arch = options.Arch
-		}
 	}
 	if err != nil {
 		return "", err
@@ -108,10 +113,16 @@ func Up(ctx context.Context, options Options) (kubeconfig string, err error) {
 		return "", err
 	}
 	defer l.Close()
-	if err := WriteClusterInputs(l.Dir(), l.Spec().Machines, software); err != nil {
+	if err := WriteClusterInputs(l.Dir(), l.Spec().Machines, options.shapeOf(spec).controlPlanes, software); err != nil {
 		return "", err
 	}
-	if err := create(ctx, l, options, isNew); err != nil {
+	err = run(ctx, l, options, "create", !isNew)
+	if more := options.lacking(spec); err == nil && more != (shape{}) {
+		if err = grow(ctx, l, options, more); err == nil {
+			err = run(ctx, l, options, "upgrade", false)
+		}
+	}
+	if err != nil {
 		return "", fmt.Errorf("%w\nThe lab is still up, and the machines' consoles are in %s. `ingot lab up` resumes, and `ingot lab down` deletes it", err, l.ConsoleLog("*"))
 	}
 	if _, err := WriteKubeconfig(ctx, l); err != nil {
@@ -133,13 +144,14 @@ func (o Options) match(spec lab.Spec) error {
 		return fmt.Errorf("the lab in %s has %s: %s, or run `ingot lab down` first", o.Dir, has, fix)
 	}
 	cluster, err := os.ReadFile(filepath.Join(o.Dir, ClusterFile))
-	switch first, nodes := spec.Machines[0], len(spec.Machines); {
+	switch first, more := spec.Machines[0], o.lacking(spec); {
 	case first.Arch != o.Arch:
 		return differs(first.Arch.Name()+" machines", "pass --arch "+first.Arch.String())
 	case first.Firmware != o.Firmware:
 		return differs(string(first.Firmware)+" firmware", "pass --firmware "+string(first.Firmware))
-	case nodes != o.Nodes:
-		return differs(finding.Plural(nodes, "machine"), fmt.Sprint("pass --nodes ", nodes))
+	case more.controlPlanes < 0 || more.workers < 0:
+		nodes, controlPlanes := len(spec.Machines), o.shapeOf(spec).controlPlanes
+		return differs(finding.Plural(nodes, "machine")+", and only grows", fmt.Sprintf("pass --nodes %d --control-planes %d or more", nodes, controlPlanes))
 	case o.Image != "" && err == nil && !strings.Contains(string(cluster), strconv.Quote(o.Image)):
 		return differs("another image", "change osImageURL in its "+ClusterFile)
 	}
@@ -199,7 +211,8 @@ func laterVersions(minor string) (later []string) {
 	return later
 }
 
-func create(ctx context.Context, l *lab.Lab, options Options, isNew bool) error {
+// run runs `ingot VERB cluster` on the two files.
+func run(ctx context.Context, l *lab.Lab, options Options, verb string, mayBeOff bool) error {
 	running, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	// With one port on both loopbacks, the link that the command prints works from the host.
@@ -207,14 +220,14 @@ func create(ctx context.Context, l *lab.Lab, options Options, isNew bool) error 
 	if err != nil {
 		return err
 	}
-	args := []string{"create", "cluster", "-f", ClusterFile, "--hardware-csv", HardwareFile, "--page-address", page.String()}
-	fmt.Fprintf(options.Progress, "The lab is up. In %s it now runs: ingot create cluster -f %s --hardware-csv %s\n",
-		options.Dir, ClusterFile, HardwareFile)
+	args := []string{verb, "cluster", "-f", ClusterFile, "--hardware-csv", HardwareFile, "--page-address", page.String()}
+	fmt.Fprintf(options.Progress, "The lab is up. In %s it now runs: ingot %s cluster -f %s --hardware-csv %s\n",
+		options.Dir, verb, ClusterFile, HardwareFile)
 	ingot := l.Command(running, options.Ingot, args...)
 	ingot.Stderr = options.Progress
 	// Ctrl-C must reach it once, through ctx: a second signal would end it at once.
 	ingot.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	if !isNew {
+	if mayBeOff {
 		claimed, err := claimedMachines(ctx, l)
 		if err != nil {
 			return err
@@ -226,7 +239,7 @@ func create(ctx context.Context, l *lab.Lab, options Options, isNew bool) error 
 		}()
 	}
 	if err := ingot.Run(); err != nil {
-		return fmt.Errorf("the lab has no cluster yet: %w", cmp.Or(context.Cause(running), err))
+		return fmt.Errorf("the lab's cluster is not ready: %w", cmp.Or(context.Cause(running), err))
 	}
 	return nil
 }

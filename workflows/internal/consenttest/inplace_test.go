@@ -150,3 +150,14 @@ func TestALostStateIsRecoveredFromTheCluster(t *testing.T) {
 	s.delete("--wipe", "--yes").Exit(0)
 	s.wantErased("wiped box0-a", "wiped box1-a", "wiped box2-a")
 }
+
+func TestTheOSIsUpdatedOnceForEachCommandThatAsks(t *testing.T) {
+	s := newSite(t, 2)
+	s.createCluster(1)
+	s.upgrade("--os-packages").Exit(0, "update the OS's packages on box1", "is as its file says")
+	s.upgrade().Exit(0, "asks for no change")
+	for _, m := range s.machines {
+		s.wantJobs(m, 1, "updates_os=true")
+	}
+	s.wantUntouched()
+}
