@@ -22,8 +22,9 @@ needs qemu-user-static too. With --layer-only it builds Kubernetes alone, as an
 archive that "create cluster --kubernetes-layer" lays on a stock cloud image.
 
 Kubernetes comes from the project's own downloads and registry. Where those
-are out of reach, --conda-forge takes it from there, with an older etcd and
-CoreDNS. So does --for-emulation, if micromamba is on the PATH.`,
+are out of reach, --conda-forge takes it from there, with an older etcd, and
+compiles containerd if Go is on the PATH. So does --for-emulation, if
+micromamba is on the PATH.`,
 		Example: "  ingot image build -o node.img.zst --kubernetes-version " + nodeimage.DefaultVersion,
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -50,7 +51,7 @@ CoreDNS. So does --for-emulation, if micromamba is on the PATH.`,
 	flags.StringVar(&options.Mirror, "mirror", "", "the `URL` of a mirror of the system's package archive")
 	flags.BoolVar(&options.LayerOnly, "layer-only", false, "build only the Kubernetes layer; FILE must end in "+nodeimage.LayerSuffix)
 	flags.BoolVar(&options.ForEmulation, "for-emulation", false, "tune for QEMU without KVM; insecure, and not for real servers")
-	flags.BoolVar(&options.CondaForge, "conda-forge", false, "take Kubernetes from conda-forge, with an older etcd and CoreDNS; needs micromamba")
+	flags.BoolVar(&options.CondaForge, "conda-forge", false, "take Kubernetes from conda-forge, with an older etcd; needs micromamba")
 	cobra.CheckErr(cmd.MarkFlagRequired("output"))
 	return cmd
 }

@@ -83,7 +83,8 @@ func (c Change) addKubeadmFiles(j job, configuration string) (isFirst bool, err 
 	return version != "" && stored["kubernetesVersion"] != version, errors.Join(err, marshalErr, patchErr)
 }
 
-// ownDNSImage is empty if the layer has the CoreDNS that kubeadm expects. For another, kubeadm would write a Corefile that does not suit it.
+// ownDNSImage is empty if the layer has the CoreDNS that kubeadm expects. For another, the cluster
+// keeps its Corefile: the layer or the running pods may have CoreDNS 1.8.4, which cannot read kubeadm's.
 func (c Change) ownDNSImage() string {
 	if tag := c.Layer.Manifest.CoreDNSImageTag; tag != "" {
 		return defaultRepository + "/coredns/coredns:" + tag

@@ -128,7 +128,7 @@ func TestMirrorSuitsEachKindOfContainerdConfig(t *testing.T) {
 	const old, current = "io.containerd.grpc.v1.cri", "io.containerd.cri.v1.images"
 	cluster := everySetting(t, "SECRET")
 	for name, test := range map[string]struct{ config, plugin, kept string }{
-		"Ingot's":      {string(own), old, "SystemdCgroup = true"},
+		"Ingot's":      {string(own), current, "SystemdCgroup = true"},
 		"empty":        {"", old, "version = 2"},
 		"no table":     {"version = 2\n[plugins]\n  [plugins.\"" + old + "\"]\n    sandbox_image = \"p\"", old, `sandbox_image = "p"`},
 		"third format": {"version = 3\n  [plugins.'" + current + "'.registry]\n    config_path = ''\n  [plugins.'other']\n    config_path = 'x'\n", current, "config_path = 'x'"},

@@ -15,7 +15,7 @@ import (
 )
 
 // builderRevision rises with each change to this package's Go code that alters
-// the image. Changes to the recipe, the packages and the manifest are noticed.
+// the image. Changes to the recipe, the packages, the components' module and the manifest are noticed.
 const builderRevision = 1
 
 // Cached returns the path of a zstd image or a layer in the cache, and builds it
@@ -74,6 +74,9 @@ func cacheName(options Options, from source) (string, error) {
 		if err := tar.NewWriter(hash).AddFS(files); err != nil {
 			return "", err
 		}
+	}
+	if err := tar.NewWriter(hash).AddFS(componentModule); err != nil {
+		return "", err
 	}
 	purpose := "metal"
 	if options.ForEmulation {

@@ -6,13 +6,16 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 
 	"go.uber.org/zap"
 )
 
 // condaForge has Kubernetes' programs but no container images.
-type condaForge struct{ micromamba string }
+type condaForge struct {
+	micromamba string
+	// releases is the site that has the components.
+	releases string
+}
 
 func (condaForge) String() string { return "conda-forge" }
 
@@ -23,12 +26,12 @@ func (c condaForge) fetch(ctx context.Context, version, dir string, log *zap.Log
 	}
 	cmd := exec.CommandContext(ctx, c.micromamba, "create", "--yes", "--quiet", "--prefix", prefix,
 		"--override-channels", "--channel", "conda-forge", "--no-deps",
-		"kubernetes-server="+version, "kubernetes-node="+version, "kubernetes-client="+version, "coredns")
+		"kubernetes-server="+version, "kubernetes-node="+version, "kubernetes-client="+version)
 	cmd.Env = append(os.Environ(), "MAMBA_REGISTER_ENVS=false", "TMPDIR="+dir)
 	if err := run(cmd, log, func(string) {}); err != nil {
 		return release{}, fmt.Errorf("%w\n`micromamba search -c conda-forge kubernetes-server` lists the versions", err)
 	}
-	controlPlane := []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kube-proxy", "coredns"}
+	controlPlane := []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kube-proxy"}
 	for _, program := range append(nodePrograms(), controlPlane...) {
 		if err := os.Rename(filepath.Join(prefix, "bin", program), filepath.Join(kept, "bin", program)); err != nil {
 			return release{}, err
@@ -38,12 +41,19 @@ func (c condaForge) fetch(ctx context.Context, version, dir string, log *zap.Log
 	if err != nil {
 		return release{}, err
 	}
-	banner, err := exec.CommandContext(ctx, filepath.Join(kept, "bin", "coredns"), "-version").Output()
-	if err != nil {
-		return release{}, fmt.Errorf("coredns -version: %w", err)
-	}
-	firstLine, _, _ := strings.Cut(string(banner), "\n")
-	fetched.coreDNSTag = "v" + strings.TrimPrefix(firstLine, "CoreDNS-")
-	fetched.assembleImages = true
+	fetched.coreDNSTag, fetched.assembleImages = "v"+coreDNSVersion, true
 	return fetched, nil
+}
+
+// addComponents compiles them if it can, since a host that takes Kubernetes from
+// conda-forge may not reach their makers' releases either.
+func (c condaForge) addComponents(ctx context.Context, options Options, bin string) error {
+	components := append(nodeComponents(options.arch()), coreDNS(options.arch()))
+	if _, err := exec.LookPath("go"); err == nil {
+		return compileComponents(ctx, options, components, bin)
+	}
+	if err := downloadComponents(ctx, options, c.releases, components, bin); err != nil {
+		return fmt.Errorf("%w\nWith Go on the PATH, Ingot compiles it instead", err)
+	}
+	return nil
 }

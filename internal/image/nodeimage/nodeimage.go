@@ -53,7 +53,7 @@ type Options struct {
 	// ForLab says that only the lab's machines get the image. Like ForEmulation,
 	// it takes Kubernetes from conda-forge where it can.
 	ForLab bool
-	// CondaForge takes Kubernetes from conda-forge, with an old etcd and CoreDNS.
+	// CondaForge takes Kubernetes from conda-forge, with an old etcd.
 	CondaForge bool
 	// CacheDir is Ingot's cache folder. Only Cached uses it.
 	CacheDir string
@@ -128,6 +128,9 @@ func build(ctx context.Context, options Options, from source) (err error) {
 	if err != nil {
 		return fmt.Errorf("fetching Kubernetes %s for %s from %s: %w", version, options.arch().Name(), from, err)
 	}
+	if err := from.addComponents(ctx, options, filepath.Join(kubernetes.dir, "bin")); err != nil {
+		return err
+	}
 	options.Progress("Installing " + options.release().Name + " for " + options.arch().Name())
 	etcdTag, err := bootstrap(ctx, options, kubernetes, work, out.disk)
 	if err != nil {
@@ -165,7 +168,6 @@ func (o Options) describe(kubernetes release, etcdTag string) layer.Manifest {
 	}
 	if kubernetes.assembleImages {
 		manifest.PreKubeadmCommands = []string{"/usr/local/sbin/ingot-before-kubeadm"}
-		manifest.PostKubeadmCommands = append(manifest.PostKubeadmCommands, "/usr/local/sbin/ingot-after-kubeadm")
 	}
 	if !o.LayerOnly {
 		manifest.OSFamily = cmp.Or(o.OS, Debian)

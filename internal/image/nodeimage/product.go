@@ -73,7 +73,7 @@ func (o Options) checkProduct() error {
 }
 
 func (o Options) packages(assembleImages bool) []string {
-	names := []string{"containerd", "containernetworking-plugins", "iproute2", "iptables", "nftables", "conntrack", "ethtool", "busybox-static"}
+	names := []string{"runc", "containernetworking-plugins", "iproute2", "iptables", "nftables", "conntrack", "ethtool", "busybox-static"}
 	if assembleImages {
 		names = append(names, "etcd-server", "catatonit")
 	}
@@ -83,7 +83,8 @@ func (o Options) packages(assembleImages bool) []string {
 	names = append(names,
 		"grub-efi-"+o.arch().String()+"-bin", "mtools", "e2fsprogs", "zstd", "initramfs-tools",
 		"systemd-sysv", "systemd-resolved", "systemd-timesyncd", "udev", "dbus",
-		"cloud-init", "netplan.io", "openssh-server", "sudo", "ca-certificates")
+		"cloud-init", "netplan.io", "openssh-server", "sudo", "ca-certificates",
+		"apparmor", "keepalived", "etcd-client", "curl", "iputils-ping", "less", "nano")
 	kernel := "linux-image-" + o.arch().String()
 	switch {
 	case o.OS == Ubuntu:
@@ -93,9 +94,6 @@ func (o Options) packages(assembleImages bool) []string {
 		names = append(names, kernel, "systemd-repart")
 	default:
 		names = append(append(names, kernel, "systemd-repart"), debian.FirmwarePackages()...)
-	}
-	if !o.ForEmulation {
-		names = append(names, "curl", "iputils-ping", "less")
 	}
 	if o.arch() == arch.AMD64 {
 		names = append(names, "grub-pc-bin")

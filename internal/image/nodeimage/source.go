@@ -22,6 +22,8 @@ type source interface {
 	fmt.Stringer
 	// fetch creates dir and keeps all that it gets within it.
 	fetch(ctx context.Context, version, dir string, log *zap.Logger) (release, error)
+	// addComponents puts the programs that are no part of Kubernetes into the folder bin.
+	addComponents(ctx context.Context, options Options, bin string) error
 }
 
 // release is one Kubernetes version, fetched.
@@ -38,8 +40,8 @@ type release struct {
 
 func nodePrograms() []string { return []string{"kubeadm", "kubelet", "kubectl"} }
 
-// source returns where Kubernetes comes from. conda-forge's etcd and CoreDNS are old, so an image
-// for real servers has them only on request. conda-forge serves only the host's architecture: its
+// source returns where Kubernetes comes from. conda-forge's release comes with an old etcd, so an image
+// for real servers has it only on request. conda-forge serves only the host's architecture: its
 // programs need the system's loader, and the host must run its kubeadm.
 func (o Options) source() (source, error) {
 	micromamba, missing := exec.LookPath("micromamba")
@@ -51,9 +53,9 @@ func (o Options) source() (source, error) {
 	case o.CondaForge && missing != nil:
 		return nil, errors.New("--conda-forge needs micromamba on the PATH: install it, or leave the flag out")
 	case o.CondaForge, forVirtualMachines && missing == nil && o.arch() == arch.Host:
-		return condaForge{micromamba: micromamba}, nil
+		return condaForge{micromamba: micromamba, releases: releaseSite}, nil
 	}
-	return upstream{downloads: "https://dl.k8s.io/release", arch: o.arch()}, nil
+	return upstream{downloads: "https://dl.k8s.io/release", releases: releaseSite, arch: o.arch()}, nil
 }
 
 // askKubeadm returns the release in dir, and the images that its kubeadm wants.

@@ -2,16 +2,11 @@ package nodeimage
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
-	"io"
-	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
 
 	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -22,18 +17,13 @@ import (
 	"github.com/ingot/ingot/internal/base/arch"
 )
 
-// Bounds of a download that should be a version or a checksum. One comes first
-// in every build, so a firewall that drops packets shows at once.
-const (
-	maxText      = 1024
-	textPatience = 15 * time.Second
-)
-
 // upstream is the Kubernetes project's download site, and the registry that
 // the kubeadm from there names.
 type upstream struct {
 	downloads string
-	arch      arch.Arch
+	// releases is the site that has the components.
+	releases string
+	arch     arch.Arch
 }
 
 func (u upstream) String() string { return u.downloads }
@@ -50,8 +40,8 @@ func (u upstream) fetch(ctx context.Context, version, dir string, log *zap.Logge
 	for _, program := range nodePrograms() {
 		url := fmt.Sprintf("%s/v%s/bin/linux/%s/%s", u.downloads, complete, u.arch, program)
 		log.Debug("downloading", zap.String("url", url))
-		if err := downloadProgram(ctx, url, filepath.Join(bin, program)); err != nil {
-			return release{}, err
+		if err := download(ctx, url, url+".sha256", filepath.Join(bin, program)); err != nil {
+			return release{}, outOfReach(err)
 		}
 	}
 	fetched, images, err := askKubeadm(ctx, dir)
@@ -61,7 +51,7 @@ func (u upstream) fetch(ctx context.Context, version, dir string, log *zap.Logge
 	for i, image := range images {
 		log.Debug("pulling", zap.String("image", image))
 		if err := u.pull(ctx, image, filepath.Join(archives, fmt.Sprintf("%d.tar", i))); err != nil {
-			return release{}, outOfReach(fmt.Errorf("pulling %s: %w", image, err))
+			return release{}, outOfReach(unreachableError{fmt.Errorf("pulling %s: %w", image, err)})
 		}
 	}
 	return fetched, nil
@@ -75,7 +65,7 @@ func (u upstream) resolve(ctx context.Context, version string) (string, error) {
 	url := u.downloads + "/stable-" + version + ".txt"
 	text, err := getText(ctx, url)
 	if err != nil {
-		return "", err
+		return "", outOfReach(err)
 	}
 	complete, err := parseVersion(text)
 	if err != nil || !strings.HasPrefix(complete, version+".") {
@@ -84,68 +74,19 @@ func (u upstream) resolve(ctx context.Context, version string) (string, error) {
 	return complete, nil
 }
 
-func get(ctx context.Context, url string) (io.ReadCloser, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
-	if err != nil {
-		return nil, err
-	}
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return nil, outOfReach(err)
-	}
-	if response.StatusCode == http.StatusOK {
-		return response.Body, nil
-	}
-	response.Body.Close()
-	if response.StatusCode == http.StatusNotFound {
-		return nil, fmt.Errorf("%s answers %s: check that this version has been released", url, response.Status)
-	}
-	return nil, outOfReach(fmt.Errorf("%s answers %s", url, response.Status))
+func (u upstream) addComponents(ctx context.Context, options Options, bin string) error {
+	return downloadComponents(ctx, options, u.releases, nodeComponents(u.arch), bin)
 }
 
 // outOfReach adds the ways around a download site or a registry that does not serve this host.
 func outOfReach(err error) error {
+	if !errors.As(err, new(unreachableError)) {
+		return err
+	}
 	return fmt.Errorf("%w\nThis host does not reach Kubernetes' downloads or its registry: "+
 		"set https_proxy if it needs a proxy, or build on a host that does. "+
-		"For %s, `ingot image build --conda-forge` needs neither, but takes micromamba and has an older etcd and CoreDNS",
+		"For %s, `ingot image build --conda-forge` needs neither, but takes micromamba and has an older etcd",
 		err, arch.Host.Name())
-}
-
-func getText(ctx context.Context, url string) (string, error) {
-	ctx, cancel := context.WithTimeout(ctx, textPatience)
-	defer cancel()
-	body, err := get(ctx, url)
-	if err != nil {
-		return "", err
-	}
-	defer body.Close()
-	text, err := io.ReadAll(io.LimitReader(body, maxText))
-	return strings.TrimSpace(string(text)), err
-}
-
-func downloadProgram(ctx context.Context, url, path string) error {
-	published, err := getText(ctx, url+".sha256")
-	if err != nil {
-		return err
-	}
-	body, err := get(ctx, url)
-	if err != nil {
-		return err
-	}
-	defer body.Close()
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o700)
-	if err != nil {
-		return err
-	}
-	hash := sha256.New()
-	_, err = io.Copy(io.MultiWriter(file, hash), body)
-	if err := errors.Join(err, file.Close()); err != nil {
-		return fmt.Errorf("downloading %s: %w", url, err)
-	}
-	if got := hex.EncodeToString(hash.Sum(nil)); got != published {
-		return fmt.Errorf("%s has the SHA-256 %s, not the published %.64q: try again, and check any proxy on the way", url, got, published)
-	}
-	return nil
 }
 
 // pull saves an image as `docker save` would. The library checks the digests.

@@ -5,6 +5,8 @@ echo "UUID=$ROOT_UUID / ext4 errors=remount-ro,x-systemd.growfs 0 1" >/etc/fstab
 systemctl enable systemd-networkd.service systemd-networkd-wait-online.service
 # A node changes only when its owner says so.
 systemctl mask apt-daily.timer apt-daily-upgrade.timer
+# Only a node that shares the cluster's endpoint starts it.
+systemctl disable keepalived.service
 # It serves a boot menu, and there is none.
 systemctl mask grub-common.service
 

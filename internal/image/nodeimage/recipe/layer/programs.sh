@@ -3,7 +3,7 @@
 private=/opt/ingot
 overlay layer/layer
 chmod +x $top$private/bin/iptables
-mkdir -p $top$private/lib $top$private/libexec $top/usr/local/bin
+mkdir -p $top$private/lib $top$private/libexec
 
 carry_libraries() {
 	for library in $(ldd "$1" | grep -o '/[^ ]*'); do
@@ -29,10 +29,7 @@ carry() {
 	esac
 }
 
-for program in containerd containerd-shim-runc-v2 ctr runc; do
-	carry "$(command -v $program)" /usr/local/bin
-done
-ln -s /etc/systemd/system/containerd.service $wants/
+carry "$(command -v runc)" /usr/local/bin
 for plugin in /usr/lib/cni/*; do
 	carry "$plugin" /opt/cni/bin
 done

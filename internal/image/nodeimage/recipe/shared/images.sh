@@ -57,12 +57,16 @@ fi
 
 # containerd unpacks the images now, so that no node has to.
 cat >$build/containerd.toml <<TOML
-version = 2
+version = 3
 root = "$top/var/lib/containerd"
 state = "$build/containerd"
-disabled_plugins = ["io.containerd.grpc.v1.cri", "io.containerd.internal.v1.opt"]
+disabled_plugins = [
+  "io.containerd.cri.v1.images", "io.containerd.cri.v1.runtime", "io.containerd.grpc.v1.cri",
+  "io.containerd.internal.v1.opt", "io.containerd.nri.v1.nri",
+]
 grpc.address = "$build/containerd.sock"
 TOML
+PATH=$top/usr/local/bin:$PATH
 export CONTAINERD_ADDRESS=$build/containerd.sock CONTAINERD_NAMESPACE=k8s.io
 containerd --config $build/containerd.toml --log-level error &
 containerd=$!

@@ -1,14 +1,18 @@
 overlay shared/kubernetes
 wants=$top/etc/systemd/system/multi-user.target.wants
-mkdir -p $wants $top/usr/bin $top/etc/kubernetes/manifests $top/etc/containerd/certs.d $top/opt/cni/bin
+mkdir -p $wants $top/usr/bin $top/usr/local/bin $top/etc/kubernetes/manifests $top/etc/containerd/certs.d $top/opt/cni/bin
 for program in kubeadm kubelet kubectl; do
 	install $build/layer/bin/$program $top/usr/bin/
+done
+# These are static, so they run on any system as they are.
+for program in containerd containerd-shim-runc-v2 ctr crictl; do
+	install $build/layer/bin/$program $top/usr/local/bin/
 done
 echo "$KUBERNETES_VERSION" >$top/etc/kubernetes-version
 # Network add-ons install their own plugins into this folder, not into the package's.
 cp -l /usr/lib/cni/* $top/opt/cni/bin/
 sed -i "s|@PAUSE_IMAGE@|$PAUSE_IMAGE|" $top/etc/containerd/config.toml
-ln -s /etc/systemd/system/kubelet.service $wants/
+ln -s /etc/systemd/system/containerd.service /etc/systemd/system/kubelet.service $wants/
 
 if [ "$ASSEMBLE_IMAGES" = true ]; then
 	overlay shared/assembled
