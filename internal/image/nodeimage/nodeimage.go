@@ -170,7 +170,7 @@ func (o Options) describe(kubernetes release, etcdTag string) layer.Manifest {
 		manifest.PreKubeadmCommands = []string{"/usr/local/sbin/ingot-before-kubeadm"}
 	}
 	if !o.LayerOnly {
-		manifest.OSFamily = cmp.Or(o.OS, Debian)
+		manifest.OSFamily, manifest.HasKeepalived = cmp.Or(o.OS, Debian), true
 	}
 	if o.ForEmulation {
 		manifest.ControlPlaneTimeoutSeconds = emulatedTimeoutSeconds
