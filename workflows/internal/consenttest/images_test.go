@@ -30,3 +30,12 @@ func TestAnImageIsKnownByItsContent(t *testing.T) {
 		}
 	}
 }
+
+func TestGroupsMayShareOneImage(t *testing.T) {
+	s := newSite(t, 2)
+	s.writeCluster(1)
+	s.writeRows(s.machines...)
+	s.edit("cluster.yaml", "worker.img", "cp.img")
+	s.create().Exit(0)
+	s.wantNodes(s.machines...)
+}
