@@ -32,6 +32,9 @@ It works once they have expired, too. The control plane restarts, and other pods
 			if err := withProgress(cmd, time.Now(), "", 0, renewal.Run); err != nil {
 				return err
 			}
+			if renewal.Revoke {
+				fmt.Fprintln(cmd.OutOrStdout(), "The earlier kubeconfigs are revoked. One that Ingot's first release wrote cannot be, and works until it expires.")
+			}
 			_, err = fmt.Fprintf(cmd.OutOrStdout(), "The certificates of %s are renewed. Replace any copy of %s.\n", renewal.Name, app.KubeconfigOf(renewal.Name))
 			return err
 		},
