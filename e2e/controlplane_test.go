@@ -16,10 +16,23 @@ import (
 
 func TestThreeControlPlaneNodesOutliveOne(t *testing.T) {
 	s := labUp(t, "--control-planes", "3")
+	s.step("its lost state is recovered", site.isRecovered)
 	dead := s.losesTheEndpointsHolder()
 	s.step("the dead node is replaced", func(s site) {
 		wantAll(s.t, s.upgrade(0, "--replace-node", dead, "--yes"), "remove the node "+dead)
 		s.awaitKubectl("True True True", "get", "pods", "-n", "kube-system", "-l", "component=etcd", "-o", readiness)
+	})
+	s.step("it is restored on one node", func(s site) {
+		start(s.t, s.command(ingot, "backup", "cluster", labcluster.Name, "-o", "lab.backup")).exit(0, bootLimit)
+		for _, m := range s.Spec().Machines {
+			if err := s.PowerOff(s.t.Context(), m.Name); err != nil {
+				s.t.Fatal(err)
+			}
+		}
+		s.edit(labcluster.ClusterFile, "count: 3", "count: 1")
+		start(s.t, s.command(ingot, "restore", "cluster", "lab.backup", "-f", labcluster.ClusterFile, "-z", labcluster.HardwareFile, "--yes")).exit(0, clusterLimit)
+		s.awaitKubectl("without-the-holder-", "get", "configmaps")
+		s.awaitKubectl("[node-1]", "get", "nodes", "-o", "jsonpath=[{.items[*].metadata.name}]")
 	})
 }
 

@@ -16,6 +16,7 @@ import (
 
 	"github.com/ingot/ingot/internal/app/stack"
 	"github.com/ingot/ingot/internal/base/finding"
+	"github.com/ingot/ingot/internal/cluster"
 	"github.com/ingot/ingot/internal/cluster/backup"
 	"github.com/ingot/ingot/internal/cluster/nodeshell"
 	"github.com/ingot/ingot/internal/cluster/provider"
@@ -46,19 +47,23 @@ func PlanRecovery(ctx context.Context, request Request, name, kubeconfig string)
 		return nil, nil, fmt.Errorf("%s has the cluster %s already: if that state is damaged or old, move it away first", t.Describe(), name)
 	}
 
-	var controlPlane []string
+	// keeper is a node that can be asked for the keys.
+	var keeper string
 	for _, node := range nodes.Items {
 		machine, isIngots := strings.CutPrefix(node.Spec.ProviderID, "tinkerbell://"+stack.Namespace+"/")
-		if metav1.HasLabel(node.ObjectMeta, "node-role.kubernetes.io/control-plane") {
-			controlPlane, t.adopted[machine] = append(controlPlane, node.Name), clusterfile.ControlPlaneName
+		if metav1.HasLabel(node.ObjectMeta, cluster.ControlPlaneLabel) {
+			t.adopted[machine] = clusterfile.ControlPlaneName
+			if cluster.ReadinessOf(&node).Status == corev1.ConditionTrue {
+				keeper = node.Name
+			}
 		} else if isIngots {
 			t.adopted[machine] = t.record.GroupOf(machine)
 		}
 	}
-	if len(controlPlane) != 1 {
-		return nil, nil, errSeveralControlPlanes
+	if keeper == "" {
+		return nil, nil, errors.New("no control plane node is Ready, and the keys must be read from one")
 	}
-	if t.keys, err = backup.KeysOfNode(ctx, running, controlPlane[0]); err != nil {
+	if t.keys, err = backup.KeysOfNode(ctx, running, keeper); err != nil {
 		return nil, nil, err
 	}
 	findings := t.plan(ctx)
@@ -67,9 +72,6 @@ func PlanRecovery(ctx context.Context, request Request, name, kubeconfig string)
 	}
 	return t, findings, nil
 }
-
-// Cluster API takes its control plane nodes up one by one, and would remove the others from etcd as strangers.
-var errSeveralControlPlanes = errors.New("only a cluster with one control plane node can be recovered or restored")
 
 func connectByFile(path string) (*nodeshell.Cluster, error) {
 	config, err := (&clientcmd.ClientConfigLoadingRules{ExplicitPath: path}).Load()

@@ -5,17 +5,23 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"os"
 	"path/filepath"
 	"time"
 
 	"filippo.io/age"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
 	"github.com/ingot/ingot/hardware"
 	"github.com/ingot/ingot/internal/app/ui"
 	"github.com/ingot/ingot/internal/base/finding"
 	"github.com/ingot/ingot/internal/cluster"
 	"github.com/ingot/ingot/internal/cluster/backup"
+	"github.com/ingot/ingot/internal/cluster/provider"
+	"github.com/ingot/ingot/internal/input/clusterfile"
 )
 
 // restoration is the part of a Takeover that installs the control plane node again, with the data of a backup.
@@ -25,6 +31,8 @@ type restoration struct {
 	head       backup.Head
 	// node is installed with the archive at dataPath.
 	node, dataPath string
+	// dropped are the other control plane nodes. A restored etcd has one member, and the cluster grows again from there.
+	dropped []*tinkv1.Hardware
 	// setsAside says that the state folder has the cluster as it was.
 	setsAside bool
 }
@@ -35,8 +43,8 @@ func PlanRestoration(ctx context.Context, request Request, file string, identiti
 	if err != nil {
 		return nil, nil, err
 	}
-	if len(head.ControlPlane()) != 1 {
-		return nil, nil, errSeveralControlPlanes
+	if len(head.ControlPlane()) == 0 {
+		return nil, nil, errors.New("the backup has no control plane node")
 	}
 	if request.Remote() {
 		return nil, nil, errors.New("a management cluster cannot be given the backup: restore into a folder, and then move the cluster with `ingot recover cluster`")
@@ -44,8 +52,10 @@ func PlanRestoration(ctx context.Context, request Request, file string, identiti
 	r := &restoration{file: file, identities: identities, head: head, node: head.ControlPlane()[0].Hardware.Name}
 	t := &Takeover{record: head.Record, keys: head.Keys, adopted: map[string]string{}, restored: r}
 	for _, n := range head.Nodes {
-		if n.Hardware.Name != r.node {
+		if n.Group != clusterfile.ControlPlaneName {
 			t.adopted[n.Hardware.Name] = n.Group
+		} else if n.Hardware.Name != r.node {
+			r.dropped = append(r.dropped, &n.Hardware)
 		}
 	}
 	if err := t.locate(ctx, request); err != nil {
@@ -67,6 +77,12 @@ func PlanRestoration(ctx context.Context, request Request, file string, identiti
 	if t.row().Hostname == "" {
 		problem := "has no row " + r.node + ", and the backup's volumes belong to the node of that name"
 		return t, append(findings, finding.Place{File: t.HardwareFile}.Error(problem, "give the new machine that hostname")), nil
+	}
+	for _, other := range r.dropped {
+		// It would go on as a second cluster at the same endpoint.
+		if isUp, _ := provider.IsUp(ctx, new(net.Dialer).DialContext, other); isUp {
+			findings.Add(finding.Place{}.Error("the former control plane node "+other.Name+" is still up", "switch it off"))
+		}
 	}
 	network := t.network([]hardware.Machine{t.row()})
 	network.Resuming = t.isUnderWay()
@@ -98,6 +114,9 @@ func (t *Takeover) Steps() (lines []string) {
 	}
 	lines = append(lines, fmt.Sprintf("erase the disk %s of %s (%s), and put on it %s at %s",
 		row.Disk, row.Hostname, row.MAC, data, r.head.Created.Local().Format(time.DateTime)))
+	for _, other := range r.dropped {
+		lines = append(lines, "take the former control plane node "+other.Name+" out of the cluster, with its volumes; its disk stays as it is, so keep it off")
+	}
 	if r.setsAside {
 		lines = append(lines, "set the present state aside, beside "+t.StateDir)
 	}
@@ -125,4 +144,16 @@ func (t *Takeover) prepareRestoration(progress *ui.Progress) error {
 		return backup.WriteNodeData(data, content, r.node, t.row().Address.Addr(), t.StateDir)
 	})
 	return errors.Join(err, data.Close())
+}
+
+// finish takes away what only the restore has needed.
+func (r *restoration) finish(ctx context.Context, store client.Reader) error {
+	workload, err := cluster.Connect(ctx, store, r.head.Name)
+	if err != nil {
+		return err
+	}
+	for _, other := range r.dropped {
+		err = errors.Join(err, client.IgnoreNotFound(workload.Shell.CoreV1().Nodes().Delete(ctx, other.Name, metav1.DeleteOptions{})))
+	}
+	return errors.Join(err, os.Remove(r.dataPath))
 }

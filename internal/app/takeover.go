@@ -84,6 +84,10 @@ func (t *Takeover) plan(ctx context.Context) (findings finding.List) {
 	if t.Cluster.Name != t.record.Name {
 		return finding.List{t.Cluster.At.Name.Error("is not the cluster "+t.record.Name, "give that cluster's file")}
 	}
+	if plane := t.Cluster.ControlPlane; t.restored != nil && plane.Count > 1 {
+		const fix = "give a cluster file with count: 1 as -f, and raise it again afterwards"
+		return finding.List{plane.At.Count.Error("must be 1, since a backup is restored on one control plane node", fix)}
+	}
 	t.Cluster.Choices.Machines, t.Cluster.Choices.RemoveNodes = nil, nil
 	if findings = t.load(findings, nil, false); findings.HasErrors() {
 		return findings
@@ -209,7 +213,7 @@ func (t *Takeover) Run(ctx context.Context, timeout time.Duration, progress *ui.
 			return err
 		}
 		if t.restored != nil {
-			err = os.Remove(t.restored.dataPath)
+			err = t.restored.finish(ctx, s.store)
 		}
 		return errors.Join(err, s.store.Delete(ctx, cluster.KeysSecret(t.record.Name, nil)))
 	})

@@ -75,6 +75,11 @@ func (r *round) create(ctx context.Context, p *Plan) (standing, error) {
 			return standing{}, err
 		}
 	}
+	if takeover := p.consent.Takeover; takeover != nil && takeover.Data == "" && p.groups[0].Count > 1 {
+		if err := r.addControlPlaneMachines(ctx, cluster); err != nil {
+			return standing{}, err
+		}
+	}
 	r.status.CertificatesExpire, r.status.AdminGroup = nil, ""
 	meta.RemoveStatusCondition(&r.status.Conditions, anywherev1.AddOnsInstalled)
 	if err := r.noteFirstNetwork(ctx, p); err != nil {

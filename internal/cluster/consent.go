@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	anywherev1 "github.com/ingot/ingot/api/anywhere/v1alpha1"
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
@@ -219,9 +220,13 @@ func (p *Plan) CheckLiveNodes(nodes []corev1.Node) (findings finding.List) {
 		}
 	}
 	for _, live := range unknown {
-		if strings.HasPrefix(live.Spec.ProviderID, "tinkerbell://") && !findings.HasErrors() {
-			findings.Add(finding.Place{}.Warning("the cluster has the node "+live.Name+", which this state does not know",
-				"if the state is an old copy, use the newer one"))
+		problem, fix := "the cluster has the node "+live.Name+", which this state does not know", "if the state is an old copy, use the newer one"
+		switch {
+		case !strings.HasPrefix(live.Spec.ProviderID, "tinkerbell://") || findings.HasErrors():
+		case metav1.HasLabel(live.ObjectMeta, ControlPlaneLabel) && ReadinessOf(&live).Status == corev1.ConditionTrue:
+			findings.Add(finding.Place{}.Error(problem+", in its control plane", fix+", or `ingot recover cluster`"))
+		default:
+			findings.Add(finding.Place{}.Warning(problem, fix))
 		}
 	}
 	return findings

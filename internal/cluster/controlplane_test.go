@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
 	"github.com/ingot/ingot/internal/cluster/nodesettings"
 	"github.com/ingot/ingot/internal/input/clusterfile"
 )
@@ -16,6 +17,9 @@ func runningThree(t *testing.T) *State {
 	s := running(t, "count: 1", "count: 3")
 	for _, name := range []string{"cp-2", "cp-3"} {
 		s.addNode(name, 0).Owner.Status.NodeRef.Name = name
+	}
+	for _, n := range s.Nodes {
+		n.Hardware.Spec.Interfaces = []tinkv1.Interface{{DHCP: &tinkv1.DHCP{MAC: "02:00:00:00:00:01", IP: &tinkv1.IP{Address: "192.0.2.99"}}}}
 	}
 	return s
 }

@@ -239,7 +239,7 @@ func (r *round) changeOf(p *Plan, g *group, n *Node) (inplace.Change, error) {
 func (g *group) taintsOf(config bootstrapv1.KubeadmConfigSpec) []corev1.Taint {
 	var usual []corev1.Taint
 	if g.IsControlPlane {
-		usual = []corev1.Taint{{Key: "node-role.kubernetes.io/control-plane", Effect: corev1.TaintEffectNoSchedule}}
+		usual = []corev1.Taint{{Key: ControlPlaneLabel, Effect: corev1.TaintEffectNoSchedule}}
 	}
 	return slices.Clone(ptr.Deref(config.JoinConfiguration.NodeRegistration.Taints, usual))
 }

@@ -22,6 +22,9 @@ import (
 // restartTime is how long an installed machine may take until its OS calls.
 const restartTime = 5 * time.Minute
 
+// ControlPlaneLabel is kubeadm's, on a Node. Its taint has the same key.
+const ControlPlaneLabel = "node-role.kubernetes.io/control-plane"
+
 // Role is what a node is in its cluster. The control plane's sorts first.
 type Role string
 

@@ -91,7 +91,8 @@ func controlPlane() component {
 		setup: func(ctx context.Context, w wiring) error {
 			return errors.Join(
 				(&kubeadmcontrolplane.Reconciler{
-					Client: w.GetClient(), APIReader: w.GetAPIReader(), SecretCachingClient: w.secrets, ClusterCache: w.workloads,
+					Client: w.GetClient(), APIReader: w.GetAPIReader(), SecretCachingClient: w.secrets,
+					ClusterCache:    knownMembersOnly{w.workloads, w.GetClient()},
 					EtcdDialTimeout: etcdDialTimeout, EtcdCallTimeout: etcdCallTimeout, EtcdLogger: w.log.Named("etcd"),
 					RemoteConditionsGracePeriod: conditionsGrace,
 				}).SetupWithManager(ctx, w, controller.Options{MaxConcurrentReconciles: workers}),

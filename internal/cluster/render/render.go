@@ -65,8 +65,8 @@ func Cluster(file *clusterfile.Cluster, namespace string) (*infrav1.TinkerbellCl
 			Services: clusterv1.NetworkRanges{CIDRBlocks: []string{file.ServiceCIDR.String()}},
 		},
 		ControlPlaneEndpoint: clusterv1.APIEndpoint{Host: endpoint, Port: APIPort},
-		InfrastructureRef:    reference(infrav1.GroupVersion.Group, "TinkerbellCluster", file.Name),
-		ControlPlaneRef:      reference(controlplanev1.GroupVersion.Group, "KubeadmControlPlane", file.Name),
+		InfrastructureRef:    Reference(infrav1.GroupVersion.Group, "TinkerbellCluster", file.Name),
+		ControlPlaneRef:      Reference(controlplanev1.GroupVersion.Group, "KubeadmControlPlane", file.Name),
 	}}
 	cluster.Labels[anywherev1.ManagedByLabel] = anywherev1.ManagedBy
 	cluster.Labels[anywherev1.NamespaceLabel] = namespace
@@ -78,7 +78,8 @@ func metaOf(file *clusterfile.Cluster, name string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{Namespace: anywherev1.SystemNamespace, Name: name, Labels: labels}
 }
 
-func reference(apiGroup, kind, name string) clusterv1.ContractVersionedObjectReference {
+// Reference is how one of Cluster API's objects names another.
+func Reference(apiGroup, kind, name string) clusterv1.ContractVersionedObjectReference {
 	return clusterv1.ContractVersionedObjectReference{APIGroup: apiGroup, Kind: kind, Name: name}
 }
 
@@ -112,7 +113,7 @@ func (g Group) Objects(file *clusterfile.Cluster) (Objects, error) {
 	name := g.OwnerName(file.Name) + "-" + Digest([]string{jsonOf(machine), jsonOf(config)})
 	objects := Objects{Secrets: secrets, TemplateName: name, Machine: machine.Template.Spec, Config: config}
 	objects.Templates = []client.Object{&infrav1.TinkerbellMachineTemplate{ObjectMeta: metaOf(file, name), Spec: machine}}
-	machineRef := reference(infrav1.GroupVersion.Group, "TinkerbellMachineTemplate", name)
+	machineRef := Reference(infrav1.GroupVersion.Group, "TinkerbellMachineTemplate", name)
 	version := cmp.Or(g.Image.Manifest.Preloaded.Version, g.Image.Manifest.KubernetesVersion)
 
 	if g.IsControlPlane {
@@ -132,7 +133,7 @@ func (g Group) Objects(file *clusterfile.Cluster) (Objects, error) {
 	workers.Spec.ClusterName = file.Name
 	workers.Spec.Template.Spec = clusterv1.MachineSpec{
 		ClusterName: file.Name, Version: version, InfrastructureRef: machineRef,
-		Bootstrap: clusterv1.Bootstrap{ConfigRef: reference(bootstrapv1.GroupVersion.Group, "KubeadmConfigTemplate", name)},
+		Bootstrap: clusterv1.Bootstrap{ConfigRef: Reference(bootstrapv1.GroupVersion.Group, "KubeadmConfigTemplate", name)},
 	}
 	g.Shape(workers)
 	objects.Templates, objects.Owner = append(objects.Templates, configTemplate), workers
