@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -67,12 +68,13 @@ func TestContainerdPullsFromTheMirror(t *testing.T) {
 		{"CA and login", secure(fields{"caCertContent": ca, "authenticate": true}), origin + "/app:1", ""},
 		{"unverified", secure(fields{"insecureSkipVerify": true, "authenticate": true}), origin + "/app:1", ""},
 		{"no CA", secure(fields{"authenticate": true}), origin + "/app:1", "x509"},
-		{"no login", secure(fields{"caCertContent": ca}), origin + "/app:1", "401"},
+		// containerd 1 quotes the status, and 2 explains it.
+		{"no login", secure(fields{"caCertContent": ca}), origin + "/app:1", "401|no basic auth credentials"},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			m := newMachine(t, readCluster(t, fields{"registryMirrorConfiguration": test.mirror}, nil, nil), worker)
 			err := pull(t, m, test.image)
-			if (err == nil) != (test.fault == "") || !strings.Contains(fmt.Sprint(err), test.fault) {
+			if (err == nil) != (test.fault == "") || !regexp.MustCompile(test.fault).MatchString(fmt.Sprint(err)) {
 				t.Errorf("got %v, want the fault %q", err, test.fault)
 			}
 		})
@@ -92,6 +94,8 @@ state = "DIR/state"
 address = "DIR/socket"
 [plugins."io.containerd.internal.v1.opt"]
 path = "DIR/opt"
+[plugins."io.containerd.nri.v1.nri"]
+disable = true
 [plugins."io.containerd.grpc.v1.cri".cni]
 conf_dir = "DIR/cni"
 [plugins."io.containerd.grpc.v1.cri".containerd]
