@@ -4,8 +4,11 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"io/fs"
 	"os"
 	"path"
+	"regexp"
+	"slices"
 
 	"github.com/ingot/ingot/internal/installer/disk"
 	"github.com/ingot/ingot/internal/installer/sshd"
@@ -36,6 +39,10 @@ func (s *step) writeSeed(ctx context.Context) error {
 // onlyNoCloud keeps cloud-init from probing for a cloud's metadata service.
 const onlyNoCloud = "datasource_list: [NoCloud]\nmanage_etc_hosts: localhost\n"
 
+// seedsNetwork cancels the image's own network settings, which outrank the seed's.
+// With `network: {config: disabled}` among them, the machine would get no address.
+const seedsNetwork = "network: null\n"
+
 // nodeSSH keeps an image's own cloud-init settings from turning passwords
 // back on, or from leaving all nodes with the image's host keys.
 const nodeSSH = "ssh_pwauth: false\nssh_deletekeys: true\n"
@@ -45,6 +52,9 @@ func plantSeed(root *os.Root, seed protocol.Seed) error {
 		return fmt.Errorf("the image has no cloud-init, so nothing would start the node; use one from `ingot image build`: %w", err)
 	}
 	settings := onlyNoCloud
+	if setsNetwork(root.FS()) {
+		settings += seedsNetwork
+	}
 	// Cluster API's data makes a node. What the user's own data makes is the user's to decide.
 	if bytes.Contains(seed.UserData, []byte(bootstrapComplete)) {
 		settings += nodeSSH
@@ -58,6 +68,20 @@ func plantSeed(root *os.Root, seed protocol.Seed) error {
 		"var/lib/cloud/seed/nocloud/network-config": seed.NetworkConfig,
 		// Of these files the last by name wins, and images bring their own 99-*.
 		"etc/cloud/cloud.cfg.d/zz-ingot.cfg": []byte(settings),
+	})
+}
+
+// networkKey finds the key `network` at the top of a YAML file, in a block or first in braces.
+var networkKey = regexp.MustCompile(`(?m)^(\{\s*)?["']?network["']?\s*:`)
+
+// setsNetwork reports whether cloud-init's settings in the image name a network.
+// Where they do not, a template may still write its own after the seed.
+func setsNetwork(root fs.FS) bool {
+	names, _ := fs.Glob(root, "etc/cloud/cloud.cfg.d/*.cfg") // It fails only for a bad pattern.
+	return slices.ContainsFunc(append(names, "etc/cloud/cloud.cfg"), func(name string) bool {
+		text, err := fs.ReadFile(root, name)
+		// A link that cannot be followed from here may lead to anything.
+		return err != nil || networkKey.Match(text)
 	})
 }
 
