@@ -19,11 +19,7 @@ type Program struct {
 
 // BootstrapPrograms returns what Release.Mmdebstrap needs for Debian.
 func BootstrapPrograms() []Program {
-	return []Program{
-		{Name: "mmdebstrap", Package: "mmdebstrap"},
-		// Ubuntu has mmdebstrap, but not the keys that sign Debian's archive.
-		{Name: "/usr/share/keyrings/debian-archive-keyring.gpg", Package: "debian-archive-keyring"},
-	}
+	return []Program{{Name: "mmdebstrap", Package: "mmdebstrap"}}
 }
 
 // Require returns an error that names every missing program, and the command

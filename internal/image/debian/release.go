@@ -28,11 +28,14 @@ type Release struct {
 	Mirror string
 	// Arch is that of the packages. Empty means amd64.
 	Arch arch.Arch
+
+	// keys sign the archive, and are armored. Empty means that the host has them.
+	keys string
 }
 
 // Stable returns the release that Suite names.
 func Stable() Release {
-	return Release{Name: "Debian " + Suite, Suite: Suite, Components: Components(), Needs: BootstrapPrograms()}
+	return Release{Name: "Debian " + Suite, Suite: Suite, Components: Components(), Needs: BootstrapPrograms(), keys: archiveKeys}
 }
 
 // Ubuntu returns the release of Ubuntu that Ingot builds from.
@@ -65,7 +68,11 @@ func CheckMirror(mirror string) error {
 // namespace for anyone else. In the second case its hooks run under subordinate
 // ids, and reach only files that every user can reach.
 func (r Release) Mmdebstrap(ctx context.Context, target string, options ...string) *exec.Cmd {
-	args := append([]string{"--architectures=" + cmp.Or(r.Arch, arch.AMD64).String(), "--components=" + strings.Join(r.Components, ",")}, options...)
+	args := []string{"--architectures=" + cmp.Or(r.Arch, arch.AMD64).String(), "--components=" + strings.Join(r.Components, ",")}
+	if r.keys != "" {
+		args = append(args, trustOptions()...)
+	}
+	args = append(args, options...)
 	args = append(args, r.Suite, target)
 	if r.Mirror != "" {
 		args = append(args, r.Mirror)
@@ -76,5 +83,8 @@ func (r Release) Mmdebstrap(ctx context.Context, target string, options ...strin
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGTERM) }
 	cmd.WaitDelay = cleanupGrace
+	if r.keys != "" {
+		cmd.Err = errors.Join(cmd.Err, passKeys(cmd, r.keys))
+	}
 	return cmd
 }
