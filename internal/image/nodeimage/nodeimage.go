@@ -117,7 +117,7 @@ func build(ctx context.Context, options Options, from source) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, out.close()) }()
-	work, err := os.MkdirTemp("", "ingot-image-")
+	work, err := newWorkDir(options.Output)
 	if err != nil {
 		return err
 	}
