@@ -105,8 +105,8 @@ func (g Group) addControlPlane(spec *bootstrapv1.KubeadmConfigSpec, file *cluste
 	if g.Count > 1 {
 		g.system().prepareJoin(spec)
 	}
-	if g.Count > 1 && manifest.ControlPlaneTimeoutSeconds > 0 {
-		slowElections(cluster)
+	if manifest.ControlPlaneTimeoutSeconds > 0 {
+		nodesettings.ForEmulation(spec, g.Count)
 	}
 	switch {
 	case file.ControlPlane.SkipLoadBalancer:
@@ -124,14 +124,3 @@ func addKubeVIP(spec *bootstrapv1.KubeadmConfigSpec, file *clusterfile.Cluster) 
 	return nodesettings.KubeVIP(spec, file, file.Choices.KubeVIPImage)
 }
 
-// slowElections is for emulated machines, which stall for seconds and would lose their leaders all the time.
-func slowElections(cluster *bootstrapv1.ClusterConfiguration) {
-	cluster.Etcd.Local.ExtraArgs = []bootstrapv1.Arg{{Name: "heartbeat-interval", Value: new("500")}, {Name: "election-timeout", Value: new("5000")}}
-	leases := []bootstrapv1.Arg{
-		{Name: "leader-elect-lease-duration", Value: new("90s")},
-		{Name: "leader-elect-renew-deadline", Value: new("70s")},
-		{Name: "leader-elect-retry-period", Value: new("10s")},
-	}
-	cluster.ControllerManager.ExtraArgs = append(cluster.ControllerManager.ExtraArgs, leases...)
-	cluster.Scheduler.ExtraArgs = leases
-}

@@ -1,0 +1,41 @@
+package nodesettings
+
+import (
+	"fmt"
+
+	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
+)
+
+// kubeadm has each program probed over TLS every second, and killed after 80 slow ones.
+const slowProbes = `spec:
+  containers:
+  - name: %s
+    startupProbe: {periodSeconds: 5, failureThreshold: 180}
+    livenessProbe: {periodSeconds: 60, timeoutSeconds: 60}
+    %s
+`
+
+// ForEmulation suits a control plane of that many nodes to CPUs that stall for seconds. There a program that has lost
+// its lease or missed its probes restarts, and its start then starves the next.
+func ForEmulation(spec *bootstrapv1.KubeadmConfigSpec, nodes int) {
+	n, cluster := node{spec: spec}, &spec.ClusterConfiguration
+	for _, pod := range [][2]string{
+		{"etcd", "readinessProbe: {periodSeconds: 5}"},
+		{"kube-apiserver", "readinessProbe: {periodSeconds: 5, timeoutSeconds: 30}"},
+		{"kube-controller-manager", ""},
+		// An older scheduler has no such probe to patch.
+		{"kube-scheduler", "readinessProbe: {periodSeconds: 10, httpGet: {scheme: HTTPS, host: 127.0.0.1, port: 10259, path: /healthz}}"},
+	} {
+		n.write(patchFolder+"/"+pod[0]+"0+strategic.yaml", "0644", fmt.Appendf(nil, slowProbes, pod[0], pod[1]))
+	}
+	leases := []bootstrapv1.Arg{
+		{Name: "leader-elect-lease-duration", Value: new("60s")},
+		{Name: "leader-elect-renew-deadline", Value: new("50s")},
+		{Name: "leader-elect-retry-period", Value: new("8s")},
+	}
+	cluster.ControllerManager.ExtraArgs = append(cluster.ControllerManager.ExtraArgs, leases...)
+	cluster.Scheduler.ExtraArgs = leases
+	if nodes > 1 {
+		cluster.Etcd.Local.ExtraArgs = []bootstrapv1.Arg{{Name: "heartbeat-interval", Value: new("500")}, {Name: "election-timeout", Value: new("5000")}}
+	}
+}
