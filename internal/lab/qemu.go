@@ -1,7 +1,6 @@
 package lab
 
 import (
-	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
@@ -40,7 +39,11 @@ func qemuArgs(dir folder, m Machine, netdev string, kvm bool) []string {
 	if !m.Clock.IsZero() {
 		args = append(args, "-rtc", "base="+m.Clock.UTC().Format("2006-01-02T15:04:05"))
 	}
+	if m.LocalIPMI {
+		args = append(args, "-device", "ipmi-bmc-sim,id=bmc", "-device", "isa-ipmi-kcs,bmc=bmc")
+	}
 	args = append(args, firmwareArgs(dir, m)...)
+	args = append(args, spareNICArgs(m)...)
 	for i := range m.Disks {
 		args = append(args, diskArgs(dir, m, i)...)
 	}
@@ -80,31 +83,6 @@ func nicDevice(m Machine) string {
 	default:
 		return device
 	}
-}
-
-func diskArgs(dir folder, m Machine, index int) []string {
-	disk, id := m.Disks[index], fmt.Sprintf("disk%d", index)
-	// What the guest wrote survives QEMU's death in the host's page cache, so
-	// ignoring its flushes loses data only if the host goes down.
-	args := []string{"-drive", fmt.Sprintf("if=none,id=%s,format=raw,cache=unsafe,discard=unmap,file=%s", id, escape(dir.diskPath(m, index)))}
-	var device string
-	switch disk.Bus {
-	case Virtio:
-		device = "virtio-blk-pci"
-	case SATA:
-		device = fmt.Sprintf("ide-hd,bus=ide.%d", index)
-	case NVMe:
-		device = "nvme"
-	case USB:
-		args = append(args, "-device", "qemu-xhci,id=usb-"+id)
-		device = "usb-storage,removable=on,bus=usb-" + id + ".0"
-	}
-	device += fmt.Sprintf(",drive=%s,serial=%s", id, escape(cmp.Or(disk.Serial, "lab-"+id)))
-	// Any bootindex makes OVMF discard the order in its variable store.
-	if m.Firmware == BIOS || m.DiskOnly {
-		device += fmt.Sprintf(",bootindex=%d", index+1)
-	}
-	return append(args, "-device", device)
 }
 
 // escape makes text one value in a QEMU option.

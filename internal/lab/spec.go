@@ -33,25 +33,12 @@ const (
 	BIOS Firmware = "bios"
 )
 
-// Bus is how a disk is attached.
-type Bus string
-
-// The buses. A disk on USB is removable.
-const (
-	Virtio Bus = "virtio"
-	SATA   Bus = "sata"
-	NVMe   Bus = "nvme"
-	USB    Bus = "usb"
-)
-
 const (
 	virtioNIC       = "virtio-net-pci"
 	defaultMemory   = 2048
 	defaultCPUs     = 2
 	defaultDiskSize = 16 << 30
-	// maxDisks is the number of ports on the chipset's SATA controller.
-	maxDisks = 6
-	maxVLAN  = 4094
+	maxVLAN         = 4094
 )
 
 var validName = regexp.MustCompile(`^[a-z0-9][a-z0-9-]{0,62}$`)
@@ -73,7 +60,7 @@ type Spec struct {
 // Machine describes a virtual machine. Only Name is required.
 type Machine struct {
 	Name string
-	// Arch defaults to amd64. An arm64 machine has UEFI or UEFIHTTP, and no SATA.
+	// Arch defaults to amd64. An arm64 machine has UEFI or UEFIHTTP.
 	Arch arch.Arch
 	// MAC defaults to MAC of the machine's index.
 	MAC       net.HardwareAddr
@@ -82,6 +69,10 @@ type Machine struct {
 	CPUs      int
 	// NIC is a QEMU device, such as e1000e. The default is virtio.
 	NIC string
+	// SpareNICs are more QEMU devices, each on a network of its own: see SpareNIC.
+	SpareNICs []string
+	// LocalIPMI gives the OS of an x86 machine an IPMI interface, to a BMC that QEMU simulates.
+	LocalIPMI bool
 	// Disks defaults to one blank disk.
 	Disks []Disk
 	// Clock is what the machine's clock shows at each power-on.
@@ -218,15 +209,9 @@ func (m Machine) problems(labIsRouted bool) []string {
 	if m.VLAN < 0 || m.VLAN > maxVLAN {
 		problem("VLAN %d is not between 1 and %d", m.VLAN, maxVLAN)
 	}
-	if len(m.Disks) > maxDisks {
-		problem("it has %d disks, and the limit is %d", len(m.Disks), maxDisks)
-	}
 	for _, disk := range m.Disks {
-		if !slices.Contains([]Bus{Virtio, SATA, NVMe, USB}, disk.Bus) {
+		if busDevices(disk.Bus) == nil {
 			problem("unknown bus %q", disk.Bus)
-		}
-		if m.Arch == arch.ARM64 && disk.Bus == SATA {
-			problem("an arm64 machine has no SATA controller")
 		}
 		if disk.File != "" {
 			if _, err := os.Stat(disk.File); err != nil || !filepath.IsAbs(disk.File) {
