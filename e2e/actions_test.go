@@ -66,7 +66,9 @@ func (s site) runTemplate(run templateRun) *process {
 
 func TestBuiltInActionsAndContainersChangeADisk(t *testing.T) {
 	image := smallImage(t)
-	s := newSite(t, lab.Spec{Machines: []lab.Machine{{Firmware: lab.BIOS, MemoryMiB: 512, Disks: []lab.Disk{{Serial: "DISK1"}}}}}, image)
+	s := newSite(t, lab.Spec{Machines: []lab.Machine{{
+		Firmware: lab.BIOS, MemoryMiB: 512, CPUs: 1, LocalIPMI: true, Disks: []lab.Disk{{Serial: "DISK1"}},
+	}}}, image)
 	images := s.startRegistries()
 	mustRun(t, exec.Command("gzip", "-1", image))
 	images.pushDisk("disks/small:v1.gz", image+".gz")
@@ -90,7 +92,8 @@ func TestBuiltInActionsAndContainersChangeADisk(t *testing.T) {
 		wantAll(t, s.readInstalled(0, file), want...)
 	}
 	logs := mustRun(t, s.command(ingot, "logs", node))
-	wantAll(t, logs, "said by cexec", "said by a container")
+	wantAll(t, logs, "said by cexec", "said by a container",
+		"md0 : active raid1", "the cipher gave back: a secret", "21 sg", "the BMC is at /dev/ipmi0", "asked for /dev/nbd0")
 	if all := logs + serve.text() + console + mustRun(t, s.command("cat", stateDir+"/ingot.log")); strings.Contains(all, registryPassword) {
 		t.Errorf("the registry's password is in:\n%s", all)
 	}

@@ -114,21 +114,29 @@ func (r registries) pushDisk(repository, file string) {
 	r.push(repository, v1.Config{}, orFatal(os.ReadFile(file))(r.t))
 }
 
-// pushToolbox pushes an image whose entrypoint is a shell, and whose upper layer deletes /deleted.
+// pushToolbox pushes an image whose entrypoint is a shell, which has dmsetup and mdadm, and whose upper layer deletes /deleted.
 func (r registries) pushToolbox(repository string) {
 	r.push(repository, v1.Config{
 		Entrypoint: []string{"busybox", "sh", "-euc"}, Cmd: []string{"exit 1"},
 		Env: []string{"KEPT=image", "REPLACED=image"}, WorkingDir: "/work",
-	}, busyboxArchive(r.t, "deleted"), busyboxArchive(r.t, ".wh.deleted"))
+	}, programArchive(r.t, []string{"dmsetup", "mdadm"}, "deleted"), busyboxArchive(r.t, ".wh.deleted"))
 }
 
 // busyboxArchive returns a tar of this host's busybox with its libraries, /bin/sh, and empty files.
 func busyboxArchive(t testing.TB, emptyFiles ...string) []byte {
-	program := orFatal(exec.LookPath("busybox"))(t)
-	files := map[string][]byte{"bin/busybox": orFatal(os.ReadFile(program))(t)}
-	libraries, _ := exec.Command("ldd", program).Output() // It fails for a static build, which needs none.
-	for _, library := range regexp.MustCompile(`/\S+`).FindAllString(string(libraries), -1) {
-		files[library[1:]] = orFatal(os.ReadFile(library))(t)
+	return programArchive(t, nil, emptyFiles...)
+}
+
+// programArchive is a busyboxArchive with more of this host's programs.
+func programArchive(t testing.TB, programs []string, emptyFiles ...string) []byte {
+	files := map[string][]byte{}
+	for _, name := range append(programs, "busybox") {
+		program := orFatal(exec.LookPath(name))(t)
+		files["bin/"+name] = orFatal(os.ReadFile(program))(t)
+		libraries, _ := exec.Command("ldd", program).Output() // It fails for a static build, which needs none.
+		for _, library := range regexp.MustCompile(`/\S+`).FindAllString(string(libraries), -1) {
+			files[library[1:]] = orFatal(os.ReadFile(library))(t)
+		}
 	}
 	for _, file := range emptyFiles {
 		files[file] = nil

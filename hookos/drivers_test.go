@@ -62,11 +62,7 @@ func checkRealBuild(t *testing.T, a Arch, maxSize int, own ...driverCase) {
 	must(t, err)
 	index, err := kmod.ReadIndex(modules)
 	must(t, err)
-	for _, claimer := range []string{"md_mod", "dm_mod"} {
-		if order := index.Order(claimer); len(order) > 0 {
-			t.Errorf("%q could claim a disk for an old array", order)
-		}
-	}
+	checkFetchedModules(t, modules, index)
 	for _, test := range append([]driverCase{
 		{nic("8086:1521"), "igb", ""},
 		{nic("8086:10D3"), "e1000e", ""},
@@ -125,6 +121,42 @@ func checkRealBuild(t *testing.T, a Arch, maxSize int, own ...driverCase) {
 			if files["lib/firmware/"+name+".zst"] == nil {
 				t.Errorf("%s lacks its firmware %s", test.driver, name)
 			}
+		}
+	}
+}
+
+// checkFetchedModules wants each of these known to HookOS with a digest, and none of them in it.
+func checkFetchedModules(t *testing.T, modules fs.FS, index *kmod.Index) {
+	extrasDir, err := fs.Sub(modules, kmod.ExtrasDir)
+	must(t, err)
+	extras, err := kmod.ReadIndex(extrasDir)
+	must(t, err)
+	places, err := fs.ReadFile(modules, kmod.PlacesFile)
+	must(t, err)
+	for _, test := range []struct {
+		index           *kmod.Index
+		request, module string
+	}{
+		{index, pci("010901", "8086:54FF", "0000:0000"), "ufshcd_pci"},
+		{extras, "md-level-5", "raid456"},
+		{extras, "dm-crypt", "dm_crypt"},
+		{extras, "dm-thin-pool", "dm_thin_pool"},
+		{extras, "crypto-xts", "xts"},
+		{extras, "net-pf-38", "af_alg"},
+		{extras, "acpi:IPI0001:", "ipmi_devintf"},
+		{extras, "sg", "sg"},
+	} {
+		var fetched []string
+		for _, file := range test.index.Order(test.request) {
+			_, err := fs.Stat(modules, file)
+			if isBundled := bytes.Contains(places, []byte(file+" ")); isBundled == (err == nil) {
+				t.Errorf("%s must be either in HookOS or in the bundle; it is in the bundle: %t", file, isBundled)
+			} else if isBundled {
+				fetched = append(fetched, kmod.Name(file))
+			}
+		}
+		if !slices.Contains(fetched, test.module) {
+			t.Errorf("%s fetches %q, want %s", test.request, fetched, test.module)
 		}
 	}
 }

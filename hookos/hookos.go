@@ -38,8 +38,8 @@ type Options struct {
 func (o Options) arch() Arch { return cmp.Or(o.Arch, arch.AMD64) }
 
 // Files returns the names of what Ensure's folder holds: vmlinuz-x86_64,
-// initramfs-x86_64 and licences-x86_64.txt, or the same for aarch64, and the
-// iPXE loaders undionly.kpxe, ipxe.efi, snponly.efi (x86-64) and ipxe-arm64.efi.
+// initramfs-x86_64, modules-x86_64 and licences-x86_64.txt, or the same for aarch64,
+// and the iPXE loaders undionly.kpxe, ipxe.efi, snponly.efi (x86-64) and ipxe-arm64.efi.
 func Files(a Arch) []string { return base.Files(a) }
 
 // Ensure returns a folder in the cache that holds Files, building what is

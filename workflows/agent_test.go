@@ -28,6 +28,8 @@ func (h *stuckHost) SetClock(now time.Time) error {
 	return nil
 }
 
+func (*stuckHost) LoadExtraModules(context.Context) error { return nil }
+
 func (*stuckHost) SettleDevices(ctx context.Context) error {
 	<-ctx.Done()
 	return ctx.Err()

@@ -48,7 +48,7 @@ const (
 
 type moduleLoader interface {
 	Match(modalias string) []string
-	Load(module string) error
+	Load(ctx context.Context, module string) error
 }
 
 // devices gives each device its drivers, and knows when that has come to rest.
@@ -97,9 +97,10 @@ func (d *devices) add(added device) {
 }
 
 // load returns when the driver has probed its devices and ended its first scan
-// for disks, since the kernel waits for both.
+// for disks, since the kernel waits for both. A driver that has to be fetched waits for
+// the network without a limit, since its disks must not be overlooked.
 func (d *devices) load(module string) {
-	if err := d.loader.Load(module); err != nil {
+	if err := d.loader.Load(context.Background(), module); err != nil {
 		d.log.Warn("a driver did not load", zap.Error(err))
 	}
 	d.mu.Lock()

@@ -65,17 +65,6 @@ func exit(err error) {
 	os.Exit(0)
 }
 
-func modprobe(request string) error {
-	loader, err := kmod.NewLoader()
-	if err != nil {
-		return err
-	}
-	if len(loader.Match(request)) == 0 {
-		return fmt.Errorf("HookOS has no kernel module for %s", request)
-	}
-	return loader.Load(request)
-}
-
 func work(ctx context.Context, agent func(context.Context, Boot) error) error {
 	log := newLogger(openConsoles())
 	var kernel unix.Utsname
@@ -83,11 +72,7 @@ func work(ctx context.Context, agent func(context.Context, Boot) error) error {
 		return err
 	}
 	log.Info("HookOS is starting on Linux " + unix.ByteSliceToString(kernel.Release[:]))
-	cmdline, err := os.ReadFile("/proc/cmdline")
-	if err != nil {
-		return err
-	}
-	params, paramsErr := bootargs.Parse(string(cmdline))
+	params, paramsErr := readParams()
 	nonce, nonceErr := os.ReadFile(bootargs.NoncePath)
 	if nonceErr != nil {
 		nonceErr = fmt.Errorf("the second initrd is missing: boot HookOS through Ingot's own iPXE script: %w", nonceErr)
@@ -95,25 +80,33 @@ func work(ctx context.Context, agent func(context.Context, Boot) error) error {
 	if err := errors.Join(paramsErr, nonceErr); err != nil {
 		return err
 	}
-	loader, err := kmod.NewLoader()
+	loader, err := kmod.NewLoader(kmod.Dir, params.Modules)
 	if err != nil {
 		return err
 	}
 	// The bus must be held before any controller's driver loads. The loop driver is for looking into old disks.
 	scsi := scsiBus{"/sys"}
-	if err := errors.Join(loader.Load("scsi_mod"), scsi.hold(), loader.Load("loop")); err != nil {
+	if err := errors.Join(loader.Load(ctx, "scsi_mod"), scsi.hold(), loader.Load(ctx, "loop")); err != nil {
 		return err
 	}
 	devices := newDevices(loader, scsi.release, log)
 	if err := devices.watch(); err != nil {
 		return err
 	}
-	host := &Host{devices: devices, log: log}
+	host := &Host{devices: devices, loader: loader, log: log}
 	go host.heedPowerButton()
 	if err := connect(ctx, params.NIC, log); err != nil {
 		return err
 	}
 	return agent(ctx, Boot{Params: params, Nonce: string(nonce), Host: host, Log: log})
+}
+
+func readParams() (bootargs.Params, error) {
+	cmdline, err := os.ReadFile("/proc/cmdline")
+	if err != nil {
+		return bootargs.Params{}, err
+	}
+	return bootargs.Parse(string(cmdline))
 }
 
 // attribute returns the text of a file in sysfs, or "" if the device has none or has gone.

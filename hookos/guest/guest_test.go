@@ -72,7 +72,7 @@ type slowDrivers time.Duration
 
 func (slowDrivers) Match(modalias string) []string { return []string{modalias} }
 
-func (d slowDrivers) Load(string) error {
+func (d slowDrivers) Load(context.Context, string) error {
 	time.Sleep(time.Duration(d))
 	return nil
 }

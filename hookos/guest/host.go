@@ -10,12 +10,14 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/sys/unix"
 
+	"github.com/ingot/ingot/hookos/internal/kmod"
 	"github.com/ingot/ingot/internal/installer/disk"
 )
 
 // Host is what the agent may ask of HookOS.
 type Host struct {
 	devices *devices
+	loader  *kmod.Loader
 	log     *zap.Logger
 }
 

@@ -62,12 +62,19 @@ func (d *devices) watch() error {
 }
 
 func (d *devices) addPresent(sysfs string) {
+	for _, present := range presentDevices(sysfs) {
+		d.add(present)
+	}
+}
+
+func presentDevices(sysfs string) (present []device) {
 	// Only a device on a bus can have a driver. Glob fails only on a bad pattern.
 	paths, _ := filepath.Glob(filepath.Join(sysfs, "bus/*/devices/*"))
 	for _, path := range paths {
 		bus := filepath.Base(filepath.Dir(filepath.Dir(path)))
-		d.add(device{path: path, subsystem: bus, modalias: attribute(path, "modalias")})
+		present = append(present, device{path: path, subsystem: bus, modalias: attribute(path, "modalias")})
 	}
+	return present
 }
 
 // parseAddition reads an event, which is a summary and KEY=value fields with a

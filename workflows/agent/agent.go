@@ -28,6 +28,8 @@ type Host interface {
 	SetClock(time.Time) error
 	// SettleDevices returns once drivers are loaded and no new device is appearing.
 	SettleDevices(context.Context) error
+	// LoadExtraModules loads the kernel modules that users' programs expect to find, and that no built-in action needs.
+	LoadExtraModules(context.Context) error
 	Reboot() error
 	// FollowKernelLog passes on the kernel's warnings, past and to come, until ctx ends.
 	FollowKernelLog(ctx context.Context, line func(string))

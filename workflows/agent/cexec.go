@@ -21,6 +21,7 @@ func (s *step) execInChroot(ctx context.Context) error {
 	if err := s.mayChangeAnyDisk(ctx); err != nil {
 		return err
 	}
+	s.loadExtraModules(ctx)
 	// A wrong partition fails the action while the disk still cannot boot, and before any success is reported.
 	if err := s.changeFilesystem(ctx, "BLOCK_DEVICE", true, func(string) error { return s.written.offerTable() }); err != nil {
 		return err

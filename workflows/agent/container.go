@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+	"go.uber.org/zap"
 	"golang.org/x/sys/unix"
 
 	"github.com/ingot/ingot/internal/image/supply"
@@ -39,6 +40,7 @@ func (s *step) runContainer(ctx context.Context, wait time.Duration) error {
 	if err := s.mayChangeAnyDisk(ctx); err != nil {
 		return err
 	}
+	s.loadExtraModules(ctx)
 	free, err := freeMemory()
 	if err != nil {
 		return err
@@ -80,6 +82,13 @@ func (s *step) runContainer(ctx context.Context, wait time.Duration) error {
 		return err
 	}
 	return s.grantReboot()
+}
+
+// loadExtraModules fails no action, since most programs need none of those modules.
+func (s *step) loadExtraModules(ctx context.Context) {
+	if err := s.host.LoadExtraModules(ctx); err != nil {
+		s.log.Warn("the program may lack software RAID, the device mapper, IPMI or generic SCSI", zap.Error(err))
+	}
 }
 
 // grantReboot answers a container that has left rebootRequest.

@@ -75,6 +75,8 @@ type loadingHost struct {
 
 func (*loadingHost) SettleDevices(context.Context) error { return nil }
 
+func (*loadingHost) LoadExtraModules(context.Context) error { return nil }
+
 func (*loadingHost) Kexec() error { return nil }
 
 func (h *loadingHost) LoadKernel(kernel, initrd *os.File, commandLine string) error {

@@ -77,6 +77,19 @@ tasks:
         command:
           - |
             until grep late /shared/notes; do busybox sleep 1; done
+            # HookOS carries none of the kernel modules that these need.
+            busybox truncate -s 4M member
+            busybox losetup /dev/loop7 member
+            mdadm --create /dev/md0 --run --level=1 --raid-devices=2 /dev/loop7 missing
+            cat /proc/mdstat
+            dmsetup create safe --noudevsync --table "0 8 crypt aes-xts-plain64 $(printf %064d 1) 0 /dev/md0 0"
+            echo a secret | busybox dd of=/dev/dm-0 conv=fsync
+            if grep -q secret member; then exit 1; fi
+            echo "the cipher gave back: $(busybox head -n 1 /dev/dm-0)"
+            grep sg /proc/devices
+            test -c /dev/ipmi0 && echo the BMC is at /dev/ipmi0
+            busybox chroot /proc/1/root /modprobe nbd
+            test -b /dev/nbd0 && echo asked for /dev/nbd0
             mkdir /target
             mount -t ext4 /dev/disk/by-id/virtio-DISK1-part2 /target
             cat /shared/notes /proc/1/cmdline > /target/from-container

@@ -27,8 +27,11 @@ func Kernel(a arch.Arch) string { return "vmlinuz-" + a.Kernel() }
 // archive may be appended to it.
 func Initramfs(a arch.Arch) string { return "initramfs-" + a.Kernel() }
 
+// Modules returns the name of the kmod.Bundle, which has the modules that the initramfs leaves out.
+func Modules(a arch.Arch) string { return "modules-" + a.Kernel() }
+
 // format changes when this package makes something else of the same packages.
-const format = 2
+const format = 3
 
 // sources maps each file that is copied as it is to its place in Debian. Every
 // architecture has all the loaders, so a machine gets its own before its HookOS is built.
@@ -44,12 +47,12 @@ func sources(a arch.Arch) map[string]string {
 
 // Files returns the names of the files that Assemble writes.
 func Files(a arch.Arch) []string {
-	return append(slices.Sorted(maps.Keys(sources(a))), Initramfs(a), licences(a))
+	return append(slices.Sorted(maps.Keys(sources(a))), Initramfs(a), Modules(a), licences(a))
 }
 
 // Recipe describes all that decides the result, apart from Debian's updates.
 func Recipe(a arch.Arch) string {
-	return fmt.Sprintln(format, debian.Suite, packages(a), sources(a), serverModules(a))
+	return fmt.Sprintln(format, debian.Suite, packages(a), sources(a), serverModules(a), rareModules(), extraModules(a))
 }
 
 // Assemble writes Files into dir from tree, where Fetch has unpacked Debian.
@@ -70,8 +73,11 @@ func Assemble(ctx context.Context, a arch.Arch, tree fs.FS, dir string) error {
 	if err := writeLicences(a, tree, dir); err != nil {
 		return err
 	}
-	records, err := driverRecords(ctx, a, tree)
+	records, bundle, err := driverRecords(ctx, a, tree)
 	if err != nil {
+		return err
+	}
+	if err := os.WriteFile(filepath.Join(dir, Modules(a)), bundle, 0o644); err != nil {
 		return err
 	}
 	archive, err := os.Create(filepath.Join(dir, Initramfs(a)))
@@ -84,37 +90,66 @@ func Assemble(ctx context.Context, a arch.Arch, tree fs.FS, dir string) error {
 	return errors.Join(cpio.WriteRecordsAndDirs(writer, records), cpio.WriteTrailer(writer), archive.Close())
 }
 
-func driverRecords(ctx context.Context, a arch.Arch, tree fs.FS) ([]cpio.Record, error) {
-	moduleDir, err := onlyDir(tree, "usr/lib/modules/*")
-	if err != nil {
-		return nil, err
-	}
-	firmwareDir, err := onlyDir(tree, "usr/lib/firmware")
-	if err != nil {
-		return nil, err
+// driverRecords returns the initramfs's files, and the content of the bundle.
+func driverRecords(ctx context.Context, a arch.Arch, tree fs.FS) ([]cpio.Record, []byte, error) {
+	moduleDir, moduleErr := onlyDir(tree, "usr/lib/modules/*")
+	firmwareDir, firmwareErr := onlyDir(tree, "usr/lib/firmware")
+	if err := errors.Join(moduleErr, firmwareErr); err != nil {
+		return nil, nil, err
 	}
 	modules, err := chooseModules(ctx, moduleDir, serverModules(a))
 	if err != nil {
-		return nil, err
+		return nil, nil, err
+	}
+	extras, err := chooseModules(ctx, moduleDir, extraModules(a))
+	if err != nil {
+		return nil, nil, err
 	}
 	firmware, err := chooseFirmware(firmwareDir, modules)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	records, err := firmwareRecords(ctx, firmwareDir, firmware)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	files := kmod.IndexFiles(modules)
-	for _, module := range modules {
-		if files[module.Path], err = fs.ReadFile(moduleDir, module.Path); err != nil {
-			return nil, err
-		}
+	files, bundle, err := splitModules(moduleDir, modules, extras)
+	if err != nil {
+		return nil, nil, err
 	}
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		records = append(records, fileRecord(path.Join(kmod.Dir, name), files[name]))
 	}
-	return records, nil
+	return records, bundle, nil
+}
+
+// splitModules returns the files of kmod.Dir by name, and the content of the bundle that has the other modules.
+func splitModules(dir fs.FS, modules, extras []kmod.Module) (map[string][]byte, []byte, error) {
+	files := kmod.IndexFiles(modules)
+	for name, content := range kmod.IndexFiles(extras) {
+		files[path.Join(kmod.ExtrasDir, name)] = content
+	}
+	isCarried := map[string]bool{}
+	for _, module := range extras {
+		isCarried[module.Path] = false
+	}
+	for _, module := range modules {
+		isCarried[module.Path] = !rareModules().wants(module.Path)
+	}
+	var bundle kmod.Bundle
+	for _, file := range slices.Sorted(maps.Keys(isCarried)) {
+		content, err := fs.ReadFile(dir, file)
+		if err != nil {
+			return nil, nil, err
+		}
+		if isCarried[file] {
+			files[file] = content
+		} else {
+			bundle.Add(file, content)
+		}
+	}
+	files[kmod.PlacesFile] = bundle.Places
+	return files, bundle.Content, nil
 }
 
 func fileRecord(name string, content []byte) cpio.Record {

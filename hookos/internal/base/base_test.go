@@ -52,6 +52,8 @@ func smallDebian(t *testing.T) fstest.MapFS {
 		kernelDir + "lib/helper.ko.xz":           module(t),
 		kernelDir + "drivers/scsi/st.ko.xz":      module(t),
 		kernelDir + "drivers/scsi/stex.ko.xz":    module(t),
+		kernelDir + "drivers/md/raid1.ko.xz":     module(t, "depends=lib_b"),
+		kernelDir + "drivers/ufs/ufs.ko.xz":      module(t, "depends=helper"),
 		kernelDir + "drivers/gpu/radeon.ko.xz":   module(t, "firmware=gpu.bin"),
 		"usr/lib/firmware/link.bin":              {Mode: fs.ModeSymlink, Data: []byte("real.bin")},
 		"usr/lib/firmware/nic/dangling-link.bin": {Mode: fs.ModeSymlink, Data: []byte("absent.bin")},
@@ -99,10 +101,15 @@ func TestAssembleTakesWhatServersNeed(t *testing.T) {
 		}
 		return nil
 	})
-	want := strings.Fields(`link.bin.zst a.bin.zst nic.ko.xz stex.ko.xz helper.ko.xz lib-a.ko.xz lib_b.ko.xz
-		modules.alias modules.dep modules.softdep`)
+	want := strings.Fields(`link.bin.zst a.bin.zst modules.alias modules.dep modules.softdep
+		nic.ko.xz stex.ko.xz helper.ko.xz lib-a.ko.xz lib_b.ko.xz modules.alias modules.dep modules.places modules.softdep`)
 	if err != nil || !slices.Equal(got, want) {
 		t.Errorf("got %q, %v, want %q", got, err, want)
+	}
+	tree := smallDebian(t)
+	wantBundle := slices.Concat(tree[kernelDir+"drivers/md/raid1.ko.xz"].Data, tree[kernelDir+"drivers/ufs/ufs.ko.xz"].Data)
+	if bundle, err := os.ReadFile(filepath.Join(dir, Modules(arch.AMD64))); err != nil || !bytes.Equal(bundle, wantBundle) {
+		t.Errorf("got a bundle of %d bytes, %v, want the %d of raid1 and ufs", len(bundle), err, len(wantBundle))
 	}
 }
 

@@ -22,8 +22,6 @@ const moduleSuffix = ".ko.xz"
 type selection struct{ include, exclude []string }
 
 // serverModules is what it takes to reach a wired network and write a disk.
-// Software RAID and LVM are left out so that nothing claims a disk for the
-// array that it once belonged to.
 func serverModules(a arch.Arch) selection {
 	return selection{
 		include: append([]string{
@@ -32,7 +30,7 @@ func serverModules(a arch.Arch) selection {
 			"net/8021q",
 			// Disks and their controllers. Intel VMD hides NVMe disks behind itself.
 			"drivers/ata", "drivers/block/mtip32xx", "drivers/message/fusion", "drivers/nvme/host/nvme",
-			"drivers/pci/controller", "drivers/scsi",
+			"drivers/pci/controller", "drivers/scsi", "drivers/ufs",
 			"drivers/mmc/core", "drivers/mmc/host/sdhci-acpi", "drivers/mmc/host/sdhci-pci",
 			"drivers/usb/host", "drivers/usb/storage",
 			// Virtual machines.
@@ -59,6 +57,38 @@ func serverModules(a arch.Arch) selection {
 			"drivers/scsi/sr_mod", "drivers/scsi/st",
 		},
 	}
+}
+
+// rareModules are the serverModules that a machine fetches once it finds their device. No NIC's driver can be among them.
+func rareModules() selection {
+	return selection{include: []string{
+		"drivers/ufs",
+		// Parallel SCSI, which by now is found mostly in virtual machines.
+		"drivers/scsi/am53c974", "drivers/scsi/esp_scsi", "drivers/scsi/sym53c8xx_2",
+	}}
+}
+
+// extraModules are for users' programs. A machine fetches each when it is needed.
+func extraModules(a arch.Arch) selection {
+	extras := selection{
+		include: []string{
+			// Software RAID and the device mapper, with the ciphers that dm-crypt and cryptsetup ask for by name.
+			"drivers/md", "crypto",
+			// The machine's own BMC.
+			"drivers/char/ipmi",
+			// Raw commands to disks and enclosures, optical drives, and images that qemu-nbd serves.
+			"drivers/scsi/sg", "drivers/scsi/ses", "drivers/scsi/sr_mod", "drivers/block/nbd",
+		},
+		// The first brings a lock manager and its network protocols, and the second only runs tests.
+		exclude: []string{"drivers/md/md-cluster", "crypto/tcrypt"},
+	}
+	if a == arch.AMD64 {
+		extras.include = append(extras.include, "arch/x86/crypto/aesni-intel")
+	} else {
+		// An Arm server reaches its BMC over I2C.
+		extras.include = append(extras.include, "arch/arm64/crypto/aes-ce-blk", "drivers/i2c/busses")
+	}
+	return extras
 }
 
 // platformModules is what only one architecture needs.

@@ -14,6 +14,9 @@ import (
 // the path holds no version.
 const Dir = "/lib/modules/hookos"
 
+// ExtrasDir is in Dir. It has a second index, of the modules that only users' programs need.
+const ExtrasDir = "extras"
+
 // The index's files have the names and formats that depmod gives them.
 const (
 	depFile     = "modules.dep"

@@ -102,7 +102,7 @@ func TestLoaderInsertsEachModuleOnceAndGoesOnAfterAFailure(t *testing.T) {
 	var devices sync.WaitGroup
 	for range 4 {
 		devices.Go(func() {
-			if err := loader.Load("igb"); err == nil || err.Error() != "loading the kernel module dca: broken" {
+			if err := loader.Load(t.Context(), "igb"); err == nil || err.Error() != "loading the kernel module dca: broken" {
 				t.Errorf("got %v", err)
 			}
 		})

@@ -22,6 +22,7 @@ const (
 	keyAddress     = "ingot_address"
 	keyGateway     = "ingot_gateway"
 	keyNameservers = "ingot_nameservers"
+	keyModules     = "ingot_modules"
 	keyMAC         = "hw_addr"
 	keyVLAN        = "vlan_id"
 )
@@ -38,7 +39,13 @@ type Params struct {
 	// NIC is the port to use, and its MAC names the machine. With no address,
 	// HookOS asks for a lease. It is not told its time servers and routes.
 	nic.NIC
+	// Modules is the URL of the kernel modules that HookOS does not carry. It may be empty.
+	Modules string
 }
+
+// ModulesArg returns the kernel argument that sets Params.Modules. Args leaves that out,
+// since it goes with the kernel's own URL, and whoever checks that must check this one too.
+func ModulesArg(url string) string { return keyModules + "=" + url }
 
 // Args returns p as kernel arguments.
 func (p Params) Args() []string {
@@ -85,6 +92,7 @@ func Parse(cmdline string) (Params, error) {
 			Nameservers: optional(r, keyNameservers, parseAddrs),
 			VLAN:        optional(r, keyVLAN, parseVLAN),
 		},
+		Modules: values[keyModules],
 	}
 	return params, errors.Join(r.faults...)
 }

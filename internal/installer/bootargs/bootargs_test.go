@@ -32,7 +32,8 @@ func TestArgsParseBack(t *testing.T) {
 			want.Gateway = addr()
 			want.Nameservers = append(want.Nameservers, addr())
 		}
-		got, err := Parse("quiet " + strings.Join(want.Args(), " ") + " console=tty0\n")
+		want.Modules = "http://" + addr().String() + "/modules?a=b"
+		got, err := Parse("quiet " + ModulesArg(want.Modules) + " " + strings.Join(want.Args(), " ") + " console=tty0\n")
 		if err != nil || !reflect.DeepEqual(got, want) {
 			t.Fatalf("got %+v, %v; want %+v", got, err, want)
 		}

@@ -14,6 +14,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ingot/ingot/internal/base/arch"
+	"github.com/ingot/ingot/internal/installer/bootargs"
 	"github.com/ingot/ingot/internal/machine/timeline"
 	"github.com/ingot/ingot/ipxe"
 )
@@ -98,11 +99,16 @@ func (s *Services) scriptOf(m *machine, a arch.Arch, from netip.Addr) ([]byte, e
 			return nil, err
 		}
 	}
+	// The modules must be of the kernel's own build, so they come from its folder. But HookOS speaks no TFTP.
+	modules := under(base, modulesName(a))
+	if strings.HasPrefix(modules, "tftp:") {
+		modules = under(ours, modulesName(a))
+	}
 	return ipxe.Linux{
 		Kernel: under(base, m.kernelName(a)),
 		// The nonce comes last, so its fetch shows that the rest has arrived, from wherever.
 		Initrds: []string{under(base, m.initramfsName(a)), under(ours, nonceName)},
-		Args:    slices.Concat(consoleArgs(a), s.agent.KernelArgs(m.nic), m.osie.KernelParams),
+		Args:    slices.Concat([]string{bootargs.ModulesArg(modules)}, consoleArgs(a), s.agent.KernelArgs(m.nic), m.osie.KernelParams),
 		Network: s.moveFor(m, from),
 	}.Script()
 }

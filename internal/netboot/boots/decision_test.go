@@ -29,7 +29,12 @@ func TestScripts(t *testing.T) {
 		unwanted               string
 	}{
 		{name: "plain", change: unchanged, unwanted: "ifclose",
-			want: []string{hookOSURL + "vmlinuz-x86_64 initrd=initrd1 initrd=initrd0 console=tty0 console=ttyS0,115200 quiet panic=10 vlan_id=0 "}},
+			want: []string{hookOSURL + "vmlinuz-x86_64 initrd=initrd1 initrd=initrd0 ingot_modules=" + hookOSURL + "modules-x86_64 ",
+				" console=tty0 console=ttyS0,115200 quiet panic=10 vlan_id=0 "}},
+		{name: "modules beside the kernel", hookImages: "http://192.0.2.9/hook", change: unchanged, unwanted: hookOSURL + "modules",
+			want: []string{" ingot_modules=http://192.0.2.9/hook/modules-x86_64 "}},
+		{name: "no modules by TFTP", hookImages: "tftp://192.0.2.9", change: unchanged, unwanted: "=tftp",
+			want: []string{" ingot_modules=" + hookOSURL + "modules-x86_64 "}},
 		{name: "ipxe.url", change: func(n *port) { n.Netboot.IPXE.URL = "http://192.0.2.9/menu" }, unwanted: "kernel",
 			want: []string{"chain --autofree http://192.0.2.9/menu "}},
 		{name: "settings in ipxe.url", change: func(n *port) { n.Netboot.IPXE.URL = "http://${next-server}/b?mac=${net0/mac:hexhyp}" },

@@ -2,6 +2,7 @@ package boots
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/go-chi/chi/v5"
 
+	"github.com/ingot/ingot/internal/base/arch"
 	"github.com/ingot/ingot/internal/base/connlimit"
 	"github.com/ingot/ingot/internal/machine/timeline"
 )
@@ -50,20 +52,33 @@ func (s *Services) routes(config Config) http.Handler {
 
 func (s *Services) serveHookOS(w http.ResponseWriter, r *http.Request) {
 	mac, _ := net.ParseMAC(chi.URLParam(r, "mac"))
-	switch m, name := s.index.decide(mac), chi.URLParam(r, "*"); {
+	m, name := s.index.decide(mac), chi.URLParam(r, "*")
+	// A machine that is in HookOS already may need a module when it may no longer netboot, or
+	// after a restart of Ingot, which has then not seen its architecture.
+	for _, a := range arch.All() {
+		if m != nil && name == modulesName(a) {
+			s.serveBootFile(w, r, a, name)
+			return
+		}
+	}
+	switch {
 	case m == nil || !m.mayNetboot:
 		http.NotFound(w, r)
 	case name == nonceName:
 		s.serveNonce(w, r, m)
 	case name == m.kernelName(s.archOf(m)), name == m.initramfsName(s.archOf(m)):
-		s.serveBootFile(w, r, m, name)
+		s.serveBootFile(w, r, s.archOf(m), name)
 	default:
 		http.NotFound(w, r)
 	}
 }
 
-func (s *Services) serveBootFile(w http.ResponseWriter, r *http.Request, m *machine, name string) {
-	dir, err := s.hookOS.dir(s.archOf(m))
+func (s *Services) serveBootFile(w http.ResponseWriter, r *http.Request, a arch.Arch, name string) {
+	dir, err := s.hookOS.dir(a)
+	if errors.Is(err, errBuilding) {
+		http.Error(w, err.Error(), http.StatusServiceUnavailable)
+		return
+	}
 	if err != nil {
 		http.NotFound(w, r)
 		return

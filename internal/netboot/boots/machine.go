@@ -147,6 +147,8 @@ func (m *machine) bootsOurHookOS() bool {
 
 func stockKernel(a arch.Arch) string { return "vmlinuz-" + a.Kernel() }
 
+func modulesName(a arch.Arch) string { return "modules-" + a.Kernel() }
+
 func (m *machine) kernelName(a arch.Arch) string { return cmp.Or(m.osie.Kernel, stockKernel(a)) }
 
 func (m *machine) initramfsName(a arch.Arch) string {

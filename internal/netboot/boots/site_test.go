@@ -92,7 +92,8 @@ func newSite(t testing.TB, mode Mode, changes ...func(*tinkv1.Interface)) *site 
 	s.Config = Config{
 		Network: Network{Interface: "lan", Address: netip.MustParseAddr("192.0.2.1"), Mode: mode},
 		Index:   NewIndex(), Agent: &s.agent, Events: s,
-		BootDir: folder(t, "stock ", "undionly.kpxe", "ipxe.efi", "snponly.efi", "ipxe-arm64.efi", "vmlinuz-x86_64", "initramfs-x86_64", "secret"),
+		BootDir: folder(t, "stock ", "undionly.kpxe", "ipxe.efi", "snponly.efi", "ipxe-arm64.efi", "vmlinuz-x86_64", "initramfs-x86_64",
+			"modules-x86_64", "secret"),
 	}
 	s.put(node(changes...), true)
 	return s
