@@ -96,7 +96,11 @@ bin/first-release/bin/ingot:
 	git archive $(FIRST_RELEASE) | tar -x -C bin/first-release
 	$(MAKE) -C bin/first-release bin/ingot-agent bin/ingot
 
-e2e: e2e-deps build bin/first-release/bin/ingot ## Run every test, the long scenarios too (as root); RUN=pattern picks some
+# A test that has no network boots the loaders in this folder.
+bin/hookos: build
+	bin/ingot hookos build -o $@
+
+e2e: e2e-deps build bin/hookos bin/first-release/bin/ingot ## Run every test, the long scenarios too (as root); RUN=pattern picks some
 	$(GO_TEST) -tags e2e -count=1 -timeout 300m -p 1 -run '$(RUN)' ./...
 
 bench: test-deps build ## Measure beside the floor and the peers; RUN=pattern picks some

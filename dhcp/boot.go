@@ -26,10 +26,15 @@ const (
 // addLeaseBoot gives PXE firmware a boot file but no vendor class, which would
 // send it on to port 4011.
 func (x exchange) addLeaseBoot(message *dhcpv4.DHCPv4) {
+	private := dhcpv4.Options{}
 	if x.client.IsIPXE() {
 		// Ours outranks other offers, and iPXE need not wait two seconds for a proxy's.
-		set(message, dhcpv4.OptionEtherboot, []byte{ipxePriority, 1, 1, ipxeNoProxy, 1, 1})
+		private[ipxePriority], private[ipxeNoProxy] = []byte{1}, []byte{1}
 	}
+	if x.answer.Scriptlet != "" {
+		private[ipxeScriptlet] = []byte(x.answer.Scriptlet)
+	}
+	set(message, dhcpv4.OptionEtherboot, private.ToBytes())
 	if x.hasBootNews() {
 		x.addBoot(message)
 	}

@@ -89,6 +89,15 @@ func TestBootFields(t *testing.T) {
 	}
 }
 
+func TestAScriptletGoesIntoTheLease(t *testing.T) {
+	answer := listedAnswer()
+	answer.Scriptlet = "dhcp"
+	got, _, _ := respondTo(t, leasing, answer, message(discover, firmware("PXEClient", 0)), noAddress)
+	if want := "\x51\x04dhcp"; string(got.Options[175]) != want {
+		t.Errorf("option 175 is %q, want %q", got.Options[175], want)
+	}
+}
+
 func TestPort4011AnswersItsSender(t *testing.T) {
 	for from, want := range map[string]string{"192.0.2.99:4011": "192.0.2.99:4011", "0.0.0.0:68": "255.255.255.255:68"} {
 		_, out, _ := respondTo(t, namingBootFiles, listedAnswer(), message(request, firmware("PXEClient", 7)), netip.MustParseAddrPort(from))

@@ -18,11 +18,12 @@ const (
 
 // Sub-options of iPXE's option 175.
 const (
-	ipxePriority = 0x01
-	ipxeHTTP     = 0x13
-	ipxeBzImage  = 0x18
-	ipxeEFI      = 0x24
-	ipxeNoProxy  = 0xb0
+	ipxePriority  = 0x01
+	ipxeHTTP      = 0x13
+	ipxeBzImage   = 0x18
+	ipxeEFI       = 0x24
+	ipxeScriptlet = 0x51
+	ipxeNoProxy   = 0xb0
 )
 
 // Kind is the kind of program that sent a request.

@@ -104,7 +104,7 @@ func fit(message, request *dhcpv4.DHCPv4) {
 	room := min(max(int(allowed), minDatagram), maxDatagram) - ipHeaderSize - udpHeaderSize
 	for _, code := range []dhcpv4.OptionCode{
 		dhcpv4.OptionNTPServers, dhcpv4.OptionDomainName, dhcpv4.OptionHostName,
-		dhcpv4.OptionClasslessStaticRoute, dhcpv4.OptionDomainNameServer,
+		dhcpv4.OptionClasslessStaticRoute, dhcpv4.OptionDomainNameServer, dhcpv4.OptionEtherboot,
 	} {
 		if sizeOf(message) <= room {
 			return

@@ -60,6 +60,10 @@ type Answer struct {
 	// for an IPv6 router. Its DISCOVER is followed by one router advertisement,
 	// to its MAC alone, that offers no route and no prefix.
 	EndIPv6Wait bool
+	// Scriptlet is a line of commands, of at most 200 bytes, for the iPXE that BootFile
+	// holds. That finds it in the firmware's lease, and runs it in place of its own way
+	// to boot. A proxy cannot pass it on.
+	Scriptlet string
 }
 
 // Outcome is how a request ended.

@@ -85,6 +85,15 @@ func ChainScript(target string) ([]byte, error) {
 	return render("chain.ipxe", target)
 }
 
+// dhcpRounds of about 15 seconds each outlast a switch port that forwards nothing for a minute after its link comes up.
+const dhcpRounds = 6
+
+// Scriptlet returns one line that does for a BIOS loader what autoexec.ipxe does for
+// an EFI one. Left to itself the loader resets the NIC, and gives DHCP one round.
+func Scriptlet() string {
+	return strings.Join(slices.Repeat([]string{"ifconf -c dhcp"}, dhcpRounds), " || ") + " && chain -a ${filename}"
+}
+
 // FailScript returns a script that shows why on the console, and returns to the firmware.
 func FailScript(why string) []byte {
 	return fmt.Appendf(nil, "#!ipxe\necho Cannot netboot: %s\nprompt --timeout 10000 Going on to the next boot device. ||\nexit 1\n", asText(why))

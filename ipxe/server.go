@@ -111,7 +111,8 @@ func (s *Server) Open(filePath string, from netip.Addr) (io.ReadSeekCloser, erro
 	script, err := render(autoexecName, struct {
 		Machine
 		Script string
-	}{machine, s.ScriptURL(machine.MAC)})
+		Rounds int
+	}{machine, s.ScriptURL(machine.MAC), dhcpRounds})
 	return memoryFile{bytes.NewReader(script)}, err
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/insomniacslk/dhcp/dhcpv4"
 
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
+	"github.com/ingot/ingot/ipxe"
 )
 
 func TestEveryAdvertisedFileIsServed(t *testing.T) {
@@ -176,6 +177,27 @@ func TestOnlyTheMachineGetsItsNonceAndNobodyOtherFiles(t *testing.T) {
 	} {
 		if got := fetch(s.machine, url); got != "" {
 			t.Errorf("%s is %q, want a refusal", url, got)
+		}
+	}
+}
+
+func TestAListedMachineGetsModulesThoughItMayNoLongerNetboot(t *testing.T) {
+	s := newSite(t, Reservation).connect("192.0.2.7/24").serve()
+	s.put(node(), false)
+	if got := fetch(s.machine, hookOSURL+"modules-x86_64", "--range", "6-12"); got != "modules" {
+		t.Errorf("got %q, want that part of the file", got)
+	}
+	if got := fetch(s.machine, ourURL+"/hookos/02-00-00-00-00-08/modules-x86_64"); got != "" {
+		t.Errorf("a stranger got %q", got)
+	}
+}
+
+func TestOnlyFirmwareThatGetsABIOSLoaderGetsAScriptlet(t *testing.T) {
+	wire := newSite(t, Reservation).connect("").serve().machine.BroadcastDHCP("eth0")
+	for f, want := range map[firmware]bool{{class: "PXEClient"}: true, {"PXEClient", 0, fullIPXE.ipxe}: false, uefi: false} {
+		private := wire.Ask(f.requests()).Options.Get(dhcpv4.OptionEtherboot)
+		if got := strings.Contains(string(private), ipxe.Scriptlet()); got != want {
+			t.Errorf("%+v got the options %q, want the scriptlet: %t", f, private, want)
 		}
 	}
 }

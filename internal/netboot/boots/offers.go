@@ -35,6 +35,10 @@ func (s *Services) answer(client dhcp.Client) (dhcp.Answer, bool) {
 		answer.BootFile = s.files.ScriptURL(client.MAC)
 	default:
 		answer.BootFile = s.loaderFor(m, client)
+		// A loader that the Hardware names may be meant to boot in a way of its own.
+		if answer.BootFile != "" && m.ipxe.Binary == "" && ipxe.FirmwareOf(client.Arch) == ipxe.BIOS {
+			answer.Scriptlet = ipxe.Scriptlet()
+		}
 	}
 	return answer, true
 }
