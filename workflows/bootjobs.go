@@ -24,7 +24,14 @@ type bootJob struct {
 	actions []bmcv1.Action
 }
 
+// preparingJob is the firstJob, under another name for each time that the machine is netbooted again.
 func preparingJob(workflow *tinkv1.Workflow, hardware *tinkv1.Hardware) bootJob {
+	job := firstJob(workflow, hardware)
+	job.name = retryJobName(job.name, retriesOf(workflow, job.name))
+	return job
+}
+
+func firstJob(workflow *tinkv1.Workflow, hardware *tinkv1.Hardware) bootJob {
 	switch options := workflow.Spec.BootOptions; options.BootMode {
 	case tinkv1.BootModeCustomboot:
 		return bootJob{"customboot-preparing-" + workflow.Name, options.CustombootConfig.PreparingActions}
@@ -179,6 +186,7 @@ func (r *reconciler) startJob(ctx context.Context, workflow *tinkv1.Workflow, ha
 		setCondition(&workflow.Status, tinkv1.BootJobSetupFailed, metav1.ConditionTrue, "NetbootNotAllowed", message)
 		return r.storeAndTell(ctx, workflow, timeline.Event{Stage: timeline.Power, Kind: timeline.Warning, Detail: message})
 	}
+	r.netbooted.forget(workflow.Status.AgentID)
 	err := r.client.Create(ctx, &bmcv1.Job{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: workflow.Namespace, Name: plan.name,

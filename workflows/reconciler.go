@@ -93,13 +93,22 @@ func (r *reconciler) supervise(ctx context.Context, workflow *tinkv1.Workflow) (
 	case found != nil:
 		return reconcile.Result{}, r.obey(ctx, workflow, found)
 	}
-	// A conflict comes from a newer Workflow, which brings a request of its own.
-	if err := r.noteDelay(ctx, workflow); apierrors.IsConflict(err) {
-		return reconcile.Result{}, nil
-	} else if err != nil || workflow.Status.State != tinkv1.WorkflowStateRunning {
-		return reconcile.Result{}, client.IgnoreNotFound(err)
+	var nextLook time.Duration
+	if err = r.noteDelay(ctx, workflow); err == nil {
+		nextLook, err = r.retryNetboot(ctx, workflow, time.Now())
 	}
-	return r.enforceTimeouts(ctx, workflow, time.Now())
+	switch {
+	case apierrors.IsConflict(err):
+		// A conflict comes from a newer Workflow, which brings a request of its own.
+		return reconcile.Result{}, nil
+	case err != nil || workflow.Status.State != tinkv1.WorkflowStateRunning:
+		return reconcile.Result{RequeueAfter: nextLook}, client.IgnoreNotFound(err)
+	}
+	result, err := r.enforceTimeouts(ctx, workflow, time.Now())
+	if nextLook > 0 && (result.RequeueAfter == 0 || nextLook < result.RequeueAfter) && err == nil {
+		result.RequeueAfter = nextLook
+	}
+	return result, err
 }
 
 // missingInput is a Template or Hardware that is not there yet. Users apply those and the Workflow in any order.

@@ -172,6 +172,7 @@ func (srv *agentServer) authenticate(r *http.Request, holds tokenCheck) (session
 	for _, task := range workflow.Status.Tasks {
 		mac, err := net.ParseMAC(task.AgentID)
 		if s := (session{mac: mac, workflow: workflow}); err == nil && holds(token, s, task) {
+			srv.netbooted.note(mac, workflow.UID)
 			s.hidden, err = srv.loadHidden(r.Context(), workflow)
 			return s, err
 		}

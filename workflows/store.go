@@ -23,9 +23,10 @@ import (
 // store is what the engine's parts share: the Workflows with their machines, and the timeline.
 type store struct {
 	// client reads from the manager's cache, and live from the API server.
-	client client.Client
-	live   client.Reader
-	signs  lifeSigns
+	client    client.Client
+	live      client.Reader
+	signs     lifeSigns
+	netbooted netbooted
 	// reporting has the UID of each Workflow whose agent waits for the answer to a result.
 	reporting sync.Map
 }

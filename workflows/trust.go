@@ -154,5 +154,6 @@ func (srv *agentServer) Fingerprint() [32]byte { return srv.identity.fingerprint
 // IssueNonce returns a secret with which the machine can enrol once. It voids that machine's earlier one.
 func (srv *agentServer) IssueNonce(mac net.HardwareAddr) string {
 	srv.signs.note(mac)
+	srv.netbooted.note(mac, "")
 	return srv.nonces.issue(mac)
 }

@@ -79,6 +79,15 @@ func (t *Tracker) Expect(start Event) {
 	}
 }
 
+// Restart is Expect for a machine that has to begin its way again for the same Workflow.
+func (t *Tracker) Restart(start Event) {
+	start = stamped(start)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.journeys[start.MachineID()] = newJourney(start)
+	t.record(start)
+}
+
 // WorkflowOf returns the UID of the Workflow for which the machine is expected, or "".
 func (t *Tracker) WorkflowOf(machine string) string {
 	t.mu.Lock()

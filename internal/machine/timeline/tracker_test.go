@@ -87,6 +87,16 @@ var install = []struct {
 	{at(Kubeadm, Reached), Ready, "not Ready", "6443"},
 }
 
+func TestARestartedMachineIsExpectedFromTheStart(t *testing.T) {
+	inBubble(t, func(t *testing.T, w *watch) {
+		w.play(at(Script, Reached), at(Kernel, Reached))
+		w.Restart(at(Power, Offered))
+		if got, _ := w.Diagnosis("edge-01"); got.Stage != Power {
+			t.Errorf("got the stage %q, want %q", got.Stage, Power)
+		}
+	})
+}
+
 func TestEachStallIsExplainedOnce(t *testing.T) {
 	for i, step := range install {
 		t.Run(fmt.Sprint(i, step.symptom), func(t *testing.T) {
