@@ -123,4 +123,3 @@ func (g Group) addControlPlane(spec *bootstrapv1.KubeadmConfigSpec, file *cluste
 func addKubeVIP(spec *bootstrapv1.KubeadmConfigSpec, file *clusterfile.Cluster) error {
 	return nodesettings.KubeVIP(spec, file, file.Choices.KubeVIPImage)
 }
-
