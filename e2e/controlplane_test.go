@@ -38,7 +38,7 @@ func TestThreeControlPlaneNodesOutliveOne(t *testing.T) {
 
 func TestAControlPlaneGrowsFromOneToThree(t *testing.T) {
 	s := labUp(t)
-	wantAll(t, s.labUp("--control-planes", "3"), "sharing the endpoint")
+	wantAll(t, s.labUp("--control-planes", "3"), "change what holds the endpoint in place")
 	s.losesTheEndpointsHolder()
 }
 

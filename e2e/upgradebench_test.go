@@ -27,7 +27,7 @@ const byHand = `set -eu
 cd /var/tmp
 for image in $(find .IMAGES -type f); do ctr -n k8s.io images import "$image" >/dev/null; done
 install usr/bin/kubeadm /usr/bin/
-kubeadm upgrade apply "$(kubeadm version -o short)" --yes --skip-phases=addon/coredns \
+kubeadm upgrade apply "$(kubeadm version -o short)" --yes --patches /etc/kubernetes/patches --skip-phases=addon/coredns \
 	--ignore-preflight-errors=CreateJob,CoreDNSUnsupportedPlugins,CoreDNSMigration
 install usr/bin/kubelet usr/bin/kubectl /usr/bin/
 systemctl restart kubelet

@@ -195,6 +195,10 @@ spec:
                           plane node is installed with. It is empty if that node runs
                           on.
                         type: string
+                      holder:
+                        description: Holder is what holds the endpoint of a control
+                          plane of several nodes that runs on.
+                        type: string
                     type: object
                   withdrawn:
                     description: Withdrawn says that a command was cut short, so that

@@ -76,6 +76,9 @@ func (n *newOS) run(ctx context.Context, timeout time.Duration, progress *ui.Pro
 	pause := inplace.Pause{Cluster: n.seen.Workload.Shell, Node: n.node.Hardware.Name}
 	restoring, err := n.save(ctx, pause, progress)
 	if err == nil {
+		err = pause.Check(ctx)
+	}
+	if err == nil {
 		progress.Say("shutting %s down", pause.Node)
 		err = pause.ShutDown(ctx)
 	}

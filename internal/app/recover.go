@@ -18,6 +18,7 @@ import (
 	"github.com/ingot/ingot/internal/base/finding"
 	"github.com/ingot/ingot/internal/cluster"
 	"github.com/ingot/ingot/internal/cluster/backup"
+	"github.com/ingot/ingot/internal/cluster/nodesettings"
 	"github.com/ingot/ingot/internal/cluster/nodeshell"
 	"github.com/ingot/ingot/internal/cluster/provider"
 	"github.com/ingot/ingot/internal/input/clusterfile"
@@ -49,10 +50,11 @@ func PlanRecovery(ctx context.Context, request Request, name, kubeconfig string)
 
 	// keeper is a node that can be asked for the keys.
 	var keeper string
+	var members int
 	for _, node := range nodes.Items {
 		machine, isIngots := strings.CutPrefix(node.Spec.ProviderID, "tinkerbell://"+stack.Namespace+"/")
 		if metav1.HasLabel(node.ObjectMeta, cluster.ControlPlaneLabel) {
-			t.adopted[machine] = clusterfile.ControlPlaneName
+			t.adopted[machine], members = clusterfile.ControlPlaneName, members+1
 			if cluster.ReadinessOf(&node).Status == corev1.ConditionTrue {
 				keeper = node.Name
 			}
@@ -62,6 +64,11 @@ func PlanRecovery(ctx context.Context, request Request, name, kubeconfig string)
 	}
 	if keeper == "" {
 		return nil, nil, errors.New("no control plane node is Ready, and the keys must be read from one")
+	}
+	if members > 1 {
+		if t.holder, err = running.Ask(ctx, keeper, nodesettings.HolderScript); err != nil {
+			return nil, nil, err
+		}
 	}
 	if t.keys, err = backup.KeysOfNode(ctx, running, keeper); err != nil {
 		return nil, nil, err

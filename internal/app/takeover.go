@@ -40,6 +40,7 @@ type Takeover struct {
 	keys   backup.Keys
 	// adopted has the group of each machine that runs on as it is.
 	adopted map[string]string
+	holder  string
 	// restored is nil unless the control plane node is installed from a backup.
 	restored *restoration
 }
@@ -63,7 +64,7 @@ func (t *Takeover) isUnderWay() bool {
 
 func (t *Takeover) wanted() anywherev1.Takeover {
 	if t.restored == nil {
-		return anywherev1.Takeover{}
+		return anywherev1.Takeover{Holder: t.holder}
 	}
 	return anywherev1.Takeover{Data: t.restored.dataPath, Backup: t.restored.head.Created.UTC().Format(time.RFC3339Nano)}
 }

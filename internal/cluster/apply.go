@@ -188,7 +188,7 @@ func (r *round) changeGroup(ctx context.Context, p *Plan, g *group, isGone bool)
 		return err
 	}
 	if g.IsControlPlane {
-		return r.changeControlPlane(ctx, g)
+		return r.changeControlPlane(ctx, p, g)
 	}
 	if err := r.markLeavers(ctx, g); err != nil {
 		return err

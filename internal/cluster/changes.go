@@ -40,11 +40,9 @@ func (g *group) sortChanges() (reinstalled, inPlace []string) {
 	if g.image.upgrade.To != "" && !slices.Contains(names, render.VersionSetting) {
 		names = append(names, render.VersionSetting)
 	}
-	if g.beginsToShare() {
-		names = append(names, holderSetting)
-	}
+	names = append(names, g.settingsToGrow()...)
 	needsInstall := func(name string) bool {
-		isInPlace := render.ChangesInPlace(name) || name == holderSetting || name == render.ImageSetting && g.Rollout.InPlace
+		isInPlace := render.ChangesInPlace(name) || slices.Contains(g.settingsToGrow(), name) || name == render.ImageSetting && g.Rollout.InPlace
 		return !g.changesInPlace || !isInPlace
 	}
 	switch {

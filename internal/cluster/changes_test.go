@@ -17,8 +17,8 @@ func TestWhatAnUpgradeDoes(t *testing.T) {
 	const patches = "update the OS's packages on %s in turn; each is drained if its pods have somewhere to go, and restarts if it must"
 	const inPlace = "md-0: change %s in place, on w-1, w-2 in turn; only what uses them restarts"
 	for name, test := range map[string]struct {
-		changes, remove []string
-		plan, refusal   string
+		before, changes, remove []string
+		plan, refusal           string
 	}{
 		"nothing":         {},
 		"only lines move": {changes: []string{"kind: Cluster\n", "kind: Cluster\n\n# A comment.\n"}},
@@ -56,10 +56,15 @@ func TestWhatAnUpgradeDoes(t *testing.T) {
 		"the pods' range": {changes: []string{"10.244.", "10.245."}, refusal: "clusterNetwork.pods: has changed"},
 		"three for one": {changes: []string{"count: 1", "count: 3"}, plan: "control-plane: grow from 1 to 3; " +
 			"control-plane: change what holds the endpoint in place, on cp-1 in turn; only what uses them restarts; control-plane: erase, as needed, cp-2, cp-3"},
+		"three behind a balancer": {
+			before: []string{"count: 1", "count: 1, skipLoadBalancerDeployment: true"}, changes: []string{"count: 1", "count: 3, skipLoadBalancerDeployment: true"},
+			plan: "control-plane: grow from 1 to 3; " +
+				"control-plane: change how further nodes join in place, on cp-1 in turn; only what uses them restarts; control-plane: erase, as needed, cp-2, cp-3",
+		},
 		"the OS's packages": {changes: []string{"  kubernetesVersion:", "  ingot: {osPackages: spring}\n  kubernetesVersion:"}, plan: "control-plane: " + fmt.Sprintf(patches, "cp-1") + "; md-0: " + fmt.Sprintf(patches, "w-1, w-2")},
 	} {
 		t.Run(name, func(t *testing.T) {
-			u := planFor(t, running(t), clusterfile.Choices{RemoveNodes: test.remove}, test.changes...)
+			u := planFor(t, running(t, test.before...), clusterfile.Choices{RemoveNodes: test.remove}, test.changes...)
 			refusals := u.Decide(t.Context())
 			if got := fmt.Sprint(refusals); !strings.Contains(got, test.refusal) || refusals.HasErrors() != (test.refusal != "") {
 				t.Errorf("got the refusals %s, want %q", got, test.refusal)

@@ -16,8 +16,11 @@ import (
 	"github.com/ingot/ingot/internal/cluster/render"
 )
 
-// holderSetting stands among the changed settings while a control plane of one node gets ready for more.
-const holderSetting = "what holds the endpoint"
+// These stand among the changed settings while a control plane of one node gets ready for more.
+const (
+	holderSetting = "what holds the endpoint"
+	joinSetting   = "how further nodes join"
+)
 
 // chooseHolder keeps the one that a running control plane has, since two kinds would both take the address.
 func (p *Plan) chooseHolder(g *group) nodesettings.Holder {
@@ -29,10 +32,23 @@ func (p *Plan) chooseHolder(g *group) nodesettings.Holder {
 		return stored
 	case g.Count == 1:
 		return ""
+	case p.consent.Takeover != nil && p.consent.Takeover.Holder != "":
+		return nodesettings.Holder(p.consent.Takeover.Holder)
 	case g.Image.Manifest.HasKeepalived && p.File.Choices.KubeVIPImage == "" && !nodesettings.BringsKubeVIP(g.NodeGroup):
 		return nodesettings.ByKeepalived
 	}
 	return nodesettings.ByKubeVIP
+}
+
+// settingsToGrow returns what has to change before the only node can be joined.
+func (g *group) settingsToGrow() []string {
+	switch {
+	case g.beginsToShare():
+		return []string{holderSetting}
+	case g.IsControlPlane && g.changesInPlace && g.stored.count == 1 && g.Count > 1 && !nodesettings.JoinsPatiently(g.stored.config):
+		return []string{joinSetting}
+	}
+	return nil
 }
 
 // beginsToShare tells whether the only node has to give up its own hold of the endpoint.
@@ -94,26 +110,29 @@ func (p *Plan) isToBeReplaced(n *Node) bool {
 	return n.Joined() && !n.Leaving() && p.grantFor(n.Hardware.Name).Replace
 }
 
-// checkMajority lets a node go only if etcd would outlive that.
+// checkMajority leaves a cluster that does not answer to its callers, which then change nothing.
 func (p *Plan) checkMajority(ctx context.Context) (findings finding.List) {
-	members := p.groups[0].stored.nodes
-	for _, leaver := range filter(members, p.isToBeReplaced) {
-		live, _ := p.LiveNodes(ctx)
-		works := func(n *Node) bool {
-			node := provider.NodeOf(&n.Hardware, live)
-			return n != leaver && !n.Leaving() && node != nil && ReadinessOf(node).Status == corev1.ConditionTrue
-		}
-		if working := len(filter(members, works)); working <= len(members)/2 {
-			problem := fmt.Sprintf("would leave %d of %s Ready, and etcd needs more than half", working, finding.Plural(len(members), "control plane node"))
+	g := p.groups[0]
+	for _, leaver := range filter(g.stored.nodes, p.isToBeReplaced) {
+		if live, err := p.LiveNodes(ctx); err == nil && !g.hasMajorityWithout(leaver, live) {
+			const problem = "would not leave more than half of the control plane Ready, as etcd needs"
 			findings.Add(replaceFlag(leaver.Hardware.Name).Error(problem, "mend the others first; for the only one, use `ingot restore cluster`"))
 		}
 	}
 	return findings
 }
 
+func (g *group) hasMajorityWithout(absent *Node, live []corev1.Node) bool {
+	works := func(n *Node) bool { return n != absent && !n.Leaving() && n.isReadyIn(live) }
+	return len(filter(g.stored.nodes, works)) > len(g.stored.nodes)/2
+}
+
 // changeControlPlane leaves it to Cluster API to add the members of etcd, and to remove them.
-func (r *round) changeControlPlane(ctx context.Context, g *group) error {
+func (r *round) changeControlPlane(ctx context.Context, p *Plan, g *group) error {
 	for _, n := range g.replaced {
+		if _, err := p.LiveNodes(ctx); err != nil {
+			return err
+		}
 		if err := r.store.Delete(ctx, &n.Owner); client.IgnoreNotFound(err) != nil {
 			return err
 		}

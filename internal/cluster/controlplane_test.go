@@ -28,7 +28,7 @@ func TestAControlPlaneNodeIsReplacedOnlyIfEtcdOutlivesThat(t *testing.T) {
 	for _, test := range []struct{ replaced, ready, refusal string }{
 		{"cp-2", "cp-1 cp-2 cp-3", ""},
 		{"cp-2", "cp-1 cp-3", ""},
-		{"cp-2", "cp-1 cp-2", "would leave 1 of 3 control plane nodes Ready"},
+		{"cp-2", "cp-1 cp-2", "would not leave more than half"},
 		{"w-1", "cp-1 cp-2 cp-3", "is not a control plane node"},
 	} {
 		p := planFor(t, runningThree(t), clusterfile.Choices{}, "count: 1", "count: 3")

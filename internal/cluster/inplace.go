@@ -21,7 +21,6 @@ import (
 	anywherev1 "github.com/ingot/ingot/api/anywhere/v1alpha1"
 	"github.com/ingot/ingot/internal/cluster/inplace"
 	"github.com/ingot/ingot/internal/cluster/nodesettings"
-	"github.com/ingot/ingot/internal/cluster/provider"
 	"github.com/ingot/ingot/internal/cluster/render"
 	"github.com/ingot/ingot/internal/machine/timeline"
 	"github.com/ingot/ingot/internal/store/inventory"
@@ -38,8 +37,8 @@ func (r *round) recordNodes() {
 			record, isKnown := r.status.Nodes[n.Owner.Name]
 			if !isKnown {
 				record.Settings, record.KubernetesVersion = digestInPlace(g.template.Spec.Origin.Settings), n.Owner.Spec.Version
-				record.SharesEndpoint = nodesettings.HolderOf(g.config) != ""
 			}
+			record.SharesEndpoint = record.SharesEndpoint || nodesettings.HolderOf(g.config) != ""
 			if !n.Joined() {
 				// An update is for the nodes that there were when it was asked for.
 				record.OSPackages = r.Choices().OSPackages
@@ -141,13 +140,14 @@ func (r *round) changeNextNode(ctx context.Context, p *Plan, g *group, due []*No
 	if next < 0 {
 		live, _ := p.LiveNodes(ctx)
 		next = slices.IndexFunc(due, func(n *Node) bool {
-			node := provider.NodeOf(&n.Hardware, live)
-			return node != nil && ReadinessOf(node).Status == corev1.ConditionTrue
+			has := r.status.Nodes[n.Owner.Name]
+			stopsEtcd := g.IsControlPlane && (g.updatesOS(has) || has.KubernetesVersion != g.wantedVersion() || r.renews(n))
+			return n.isReadyIn(live) && (!stopsEtcd || len(g.stored.nodes) == 1 || g.hasMajorityWithout(n, live))
 		})
 	}
 	if next < 0 {
 		r.next = min(r.next, 5*busyInterval)
-		return inProgress("waiting for " + hostnames(due) + " to be Ready, to be changed in place"), nil
+		return inProgress("waiting for " + hostnames(g.stored.nodes) + " to be Ready, to change " + hostnames(due) + " in place"), nil
 	}
 	n := due[next]
 	record, wanted := r.status.Nodes[n.Owner.Name], g.wantedRecord(n)

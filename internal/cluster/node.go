@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
@@ -138,4 +139,9 @@ func (n *Node) mayBeStarting() bool {
 func (n *Node) event(stage timeline.Stage, kind timeline.Kind, detail string) timeline.Event {
 	machine, _ := inventory.MachineOf(&n.Hardware)
 	return timeline.Event{Machine: machine.Hostname, MAC: machine.MAC, Stage: stage, Kind: kind, Detail: detail}
+}
+
+func (n *Node) isReadyIn(live []corev1.Node) bool {
+	node := provider.NodeOf(&n.Hardware, live)
+	return node != nil && ReadinessOf(node).Status == corev1.ConditionTrue
 }

@@ -38,6 +38,8 @@ type Consent struct {
 type Takeover struct {
 	// Data is the path of the archive that its control plane node is installed with. It is empty if that node runs on.
 	Data string `json:"data,omitempty"`
+	// Holder is what holds the endpoint of a control plane of several nodes that runs on.
+	Holder string `json:"holder,omitempty"`
 	// Backup tells the backup that this is from by its time.
 	Backup string `json:"backup,omitempty"`
 }

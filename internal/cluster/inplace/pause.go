@@ -2,10 +2,12 @@ package inplace
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/retry"
 	"k8s.io/kubectl/pkg/drain"
 
@@ -33,17 +35,38 @@ func (p Pause) Begin(ctx context.Context) error {
 	if err := p.changeTaints(ctx, nil, upgrading()); err != nil {
 		return err
 	}
-	hasClaim := func(pod corev1.Pod) drain.PodDeleteStatus {
-		if slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil || v.Ephemeral != nil }) {
+	onlyWriters := func(pod corev1.Pod) drain.PodDeleteStatus {
+		if mayWrite(pod) {
 			return drain.MakePodDeleteStatusOkay()
 		}
 		return drain.MakePodDeleteStatusSkip()
 	}
-	return drain.RunNodeDrain(&drain.Helper{
+	err := drain.RunNodeDrain(&drain.Helper{
 		Ctx: ctx, Client: p.Cluster, Out: io.Discard, ErrOut: io.Discard,
 		Force: true, IgnoreAllDaemonSets: true, DeleteEmptyDirData: true, GracePeriodSeconds: -1, DisableEviction: true,
-		AdditionalFilters: []drain.PodFilter{hasClaim},
+		AdditionalFilters: []drain.PodFilter{onlyWriters},
 	}, p.Node)
+	if err != nil {
+		return err
+	}
+	return p.Check(ctx)
+}
+
+// Check finds a pod that a drain leaves, or that has come back since it tolerates every taint.
+func (p Pause) Check(ctx context.Context) error {
+	pods, err := p.Cluster.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName=" + p.Node})
+	if err != nil {
+		return err
+	}
+	if i := slices.IndexFunc(pods.Items, mayWrite); i >= 0 {
+		return fmt.Errorf("the pod %s/%s has a volume, and cannot be kept from running: delete what makes it, for now", pods.Items[i].Namespace, pods.Items[i].Name)
+	}
+	return nil
+}
+
+func mayWrite(pod corev1.Pod) bool {
+	hasEnded := pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+	return !hasEnded && slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil || v.Ephemeral != nil })
 }
 
 // Lift works after Ctrl-C too.

@@ -15,9 +15,9 @@ const slowProbes = `spec:
     %s
 `
 
-// ForEmulation suits a control plane of that many nodes to CPUs that stall for seconds. There a program that has lost
+// ForEmulation suits a control plane to CPUs that stall for seconds. There a program that has lost
 // its lease or missed its probes restarts, and its start then starves the next.
-func ForEmulation(spec *bootstrapv1.KubeadmConfigSpec, nodes int) {
+func ForEmulation(spec *bootstrapv1.KubeadmConfigSpec) {
 	n, cluster := node{spec: spec}, &spec.ClusterConfiguration
 	for _, pod := range [][2]string{
 		{"etcd", "readinessProbe: {periodSeconds: 5}"},
@@ -35,7 +35,6 @@ func ForEmulation(spec *bootstrapv1.KubeadmConfigSpec, nodes int) {
 	}
 	cluster.ControllerManager.ExtraArgs = append(cluster.ControllerManager.ExtraArgs, leases...)
 	cluster.Scheduler.ExtraArgs = leases
-	if nodes > 1 {
-		cluster.Etcd.Local.ExtraArgs = []bootstrapv1.Arg{{Name: "heartbeat-interval", Value: new("500")}, {Name: "election-timeout", Value: new("5000")}}
-	}
+	// An only node needs these too, since any that join it later copy its settings.
+	cluster.Etcd.Local.ExtraArgs = []bootstrapv1.Arg{{Name: "heartbeat-interval", Value: new("500")}, {Name: "election-timeout", Value: new("5000")}}
 }

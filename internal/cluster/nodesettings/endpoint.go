@@ -44,10 +44,20 @@ var (
 	joinScript []byte
 )
 
+// HolderScript prints the Holder of the node on which it runs.
+const HolderScript = `if [ -e ` + keepalivedPath + ` ]; then printf ` + string(ByKeepalived) + `; else printf ` + string(ByKubeVIP) + `; fi`
+
+func hasFile(spec bootstrapv1.KubeadmConfigSpec, path string) bool {
+	return slices.ContainsFunc(spec.Files, func(f bootstrapv1.File) bool { return f.Path == path })
+}
+
+// JoinsPatiently tells whether a configuration has had JoinPatiently.
+func JoinsPatiently(spec bootstrapv1.KubeadmConfigSpec) bool { return hasFile(spec, joinPath) }
+
 // HolderOf returns the one that a control plane's configuration starts.
 func HolderOf(spec bootstrapv1.KubeadmConfigSpec) Holder {
 	switch {
-	case slices.ContainsFunc(spec.Files, func(f bootstrapv1.File) bool { return f.Path == keepalivedPath }):
+	case hasFile(spec, keepalivedPath):
 		return ByKeepalived
 	case slices.Contains(spec.PreKubeadmCommands, useSuperAdmin):
 		return ByKubeVIP

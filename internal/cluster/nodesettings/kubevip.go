@@ -44,7 +44,7 @@ func KubeVIP(spec *bootstrapv1.KubeadmConfigSpec, cluster *clusterfile.Cluster, 
 	*spec = *spec.DeepCopy()
 	n := node{spec, map[string]storedFile{}}
 	// An extra file may have taken its place.
-	if !slices.ContainsFunc(spec.Files, func(f bootstrapv1.File) bool { return f.Path == kubeVIPPath }) {
+	if !hasFile(*spec, kubeVIPPath) {
 		n.write(kubeVIPPath, "0600", manifest)
 	}
 	n.before(useSuperAdmin)

@@ -85,6 +85,7 @@ func (i Image) withLayer(ctx context.Context, family string, say Say) (ready Rea
 		}
 	}
 	ready.Source, ready.Manifest.OSFamily, ready.ReplacesKubernetes = i.Source, family, i.ReplacesKubernetes
+	ready.Manifest.HasKeepalived = i.Manifest.HasKeepalived
 	say("Kubernetes %s will be laid on the image", ready.Manifest.KubernetesVersion)
 	return ready, nil
 }

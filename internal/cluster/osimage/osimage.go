@@ -142,7 +142,7 @@ func (i *Image) checkHead(ctx context.Context) (findings finding.List) {
 	i.Arch = archOfStart(ctx, i.request.Opener, i.Source, head)
 	switch i.Manifest, err = layer.ReadManifest(head); {
 	case err == nil && i.isOutgrown(i.Manifest.KubernetesVersion):
-		i.Manifest, i.ReplacesKubernetes = layer.Manifest{OSFamily: i.Manifest.OSFamily}, true
+		i.Manifest, i.ReplacesKubernetes = layer.Manifest{OSFamily: i.Manifest.OSFamily, HasKeepalived: i.Manifest.HasKeepalived}, true
 	case err == nil:
 		_, findings = i.matchVersion("the image", i.Manifest.KubernetesVersion)
 	case !errors.Is(err, layer.ErrNoManifest):

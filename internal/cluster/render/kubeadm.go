@@ -106,7 +106,7 @@ func (g Group) addControlPlane(spec *bootstrapv1.KubeadmConfigSpec, file *cluste
 		g.system().prepareJoin(spec)
 	}
 	if manifest.ControlPlaneTimeoutSeconds > 0 {
-		nodesettings.ForEmulation(spec, g.Count)
+		nodesettings.ForEmulation(spec)
 	}
 	switch {
 	case file.ControlPlane.SkipLoadBalancer:
