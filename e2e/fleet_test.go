@@ -83,22 +83,10 @@ func (s site) dataOutlivesItsPod(starts int) {
 }
 
 func TestThreeBlankMachinesBecomeOneCluster(t *testing.T) {
-	s := labUp(t, "--kubernetes-version", "1.33")
+	s := labUp(t)
 	wantAll(t, s.labUp("--nodes", "3"), "its BMC starts node-2", "its BMC starts node-3")
 	s.step("pods reach each other across nodes", func(s site) { s.podsReachEachOther(3) })
 	s.step("a volume outlives its pod", func(s site) { s.dataOutlivesItsPod(2) })
-	s.step("all are upgraded in place, and keep their volumes", func(s site) {
-		const uids = "jsonpath={.items[*].metadata.uid}"
-		before := s.awaitKubectl("-", "get", "nodes", "-o", uids)
-		s.edit(labcluster.ClusterFile, `"1.33"`, `"1.34"`)
-		wantAll(s.t, s.upgrade(0), "then drain and upgrade node-2, node-3 in turn")
-		if nodes := s.awaitKubectl(node, "get", "nodes"); strings.Count(nodes, " v1.34.") != 3 {
-			s.t.Errorf("got the nodes:\n%s", nodes)
-		}
-		s.awaitKubectl(before, "get", "nodes", "-o", uids)
-		// The drain has added a start, unless the volume is on the control plane.
-		s.awaitKubectl("kept", "exec", "diary-0", "--", "sh", "-c", `[ "$(wc -l </data/starts)" -ge 2 ] && echo kept`)
-	})
 	s.step("a worker whose first boot changes is replaced", func(s site) {
 		// The worker that the smaller count releases is the spare with which the other is replaced.
 		s.edit(labcluster.ClusterFile, "count: 2", "count: 1\n    kubeletConfiguration: {maxPods: 55}")

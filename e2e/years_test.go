@@ -45,6 +45,21 @@ func TestOneNodeIsUpgradedInPlace(t *testing.T) {
 	})
 }
 
+func TestTwoWorkersAreUpgradedInPlace(t *testing.T) {
+	s := labUp(t, "--kubernetes-version", "1.33", "--nodes", "3")
+	s.apply("diary.yaml")
+	s.awaitKubectl("1 starts", "logs", "diary-0")
+	const uids = "jsonpath={.items[*].metadata.uid}"
+	before := s.awaitKubectl("-", "get", "nodes", "-o", uids)
+	s.edit(labcluster.ClusterFile, `"1.33"`, `"1.34"`)
+	wantAll(t, s.upgrade(0), "then drain and upgrade node-2, node-3 in turn")
+	if nodes := s.awaitKubectl(node, "get", "nodes"); strings.Count(nodes, " v1.34.") != 3 {
+		t.Errorf("got the nodes:\n%s", nodes)
+	}
+	s.awaitKubectl(before, "get", "nodes", "-o", uids)
+	s.awaitKubectl("2 starts", "logs", "diary-0")
+}
+
 func TestOneNodeKeepsItsDataThroughNewOSesAndMachines(t *testing.T) {
 	s := newFleetSite(t, lab.Machine{}, lab.Machine{})
 	s.edit(labcluster.ClusterFile, "md-0\n    count: 1", "md-0\n    count: 0")

@@ -88,7 +88,7 @@ func (n *node) addEndpointUnit(service string) {
 	n.spec.Files = append(n.spec.Files, bootstrapv1.File{Path: endpointUnitPath, Permissions: "0644", Content: fmt.Sprintf(endpointUnit, service)})
 }
 
-// JoinPatiently has a further control plane node try again where kubeadm would give up.
+// JoinPatiently has a node that joins try again where kubeadm would give up.
 // cloud-init runs all commands in one shell, so Cluster API's call of kubeadm finds this function.
 func JoinPatiently(spec *bootstrapv1.KubeadmConfigSpec) {
 	n := node{spec: spec}

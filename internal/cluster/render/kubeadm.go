@@ -22,7 +22,7 @@ type system interface {
 	addServices(*bootstrapv1.KubeadmConfigSpec, *clusterfile.Cluster) error
 	// holdEndpoint has the only control plane node answer at the endpoint, if the user's own template sets up its network.
 	holdEndpoint(*bootstrapv1.KubeadmConfigSpec, *clusterfile.Cluster) error
-	// prepareJoin is for a control plane of several nodes.
+	// prepareJoin is for a group that has nodes which join.
 	prepareJoin(*bootstrapv1.KubeadmConfigSpec)
 	// adapt takes the finished configuration, and returns the Secrets to which it then refers.
 	adapt(*bootstrapv1.KubeadmConfigSpec, *clusterfile.Cluster, clusterfile.NodeGroup) ([]*corev1.Secret, error)
@@ -52,6 +52,9 @@ func (g Group) kubeadmConfig(file *clusterfile.Cluster) (spec bootstrapv1.Kubead
 			ControlPlaneComponentHealthCheckSeconds: &seconds, KubeletHealthCheckSeconds: &seconds, KubernetesAPICallSeconds: &seconds,
 			EtcdAPICallSeconds: &seconds, TLSBootstrapSeconds: &seconds, DiscoverySeconds: &seconds,
 		}
+	}
+	if !g.IsControlPlane || g.Count > 1 {
+		g.system().prepareJoin(&spec)
 	}
 	if g.IsControlPlane {
 		if err := g.addControlPlane(&spec, file); err != nil {
@@ -102,9 +105,6 @@ func (g Group) addControlPlane(spec *bootstrapv1.KubeadmConfigSpec, file *cluste
 	// Cluster API insists that the two agree.
 	spec.InitConfiguration.Timeouts = spec.JoinConfiguration.Timeouts
 
-	if g.Count > 1 {
-		g.system().prepareJoin(spec)
-	}
 	if manifest.ControlPlaneTimeoutSeconds > 0 {
 		nodesettings.ForEmulation(spec)
 	}
