@@ -52,6 +52,8 @@ func serverModules(a arch.Arch) selection {
 			"drivers/scsi/be2iscsi", "drivers/scsi/bnx2fc", "drivers/scsi/bnx2i", "drivers/scsi/csiostor",
 			"drivers/scsi/cxgbi", "drivers/scsi/fcoe", "drivers/scsi/iscsi_tcp", "drivers/scsi/qedf",
 			"drivers/scsi/qedi", "drivers/scsi/qla4xxx",
+			// It is for cables between two hosts, and can take a USB adapter before cdc_ether does, with a made-up MAC.
+			"drivers/net/usb/cdc_subset",
 			// Tapes, changers, optical drives, enclosures and pretended disks.
 			"drivers/scsi/ch", "drivers/scsi/scsi_debug", "drivers/scsi/ses", "drivers/scsi/sg",
 			"drivers/scsi/sr_mod", "drivers/scsi/st",
