@@ -66,7 +66,7 @@ func TestArm64AndX86MachinesEachTakeOnlyTheirOwnImage(t *testing.T) {
 		writeUEFIImage(t, images[m.Arch], m.Arch, roots[m.Arch], boot)
 		before[m.Name] = read(m.Disks[0].File)
 	}
-	s.startRegistries().pushProofs("tools/proof:v1", roots)
+	s.startRegistries().pushPrograms("tools/proof:v1", roots, v1.Config{Entrypoint: []string{"/proof", "container"}})
 	start(t, s.Command(t.Context(), "busybox", "httpd", "-f", "-p", "192.0.2.1:8080"))
 
 	// While the cache is locked, HookOS for arm64 is as slow to come as on its first build.
@@ -179,11 +179,11 @@ func writeUEFIImage(t *testing.T, image string, a arch.Arch, root, boot string) 
 	}
 }
 
-// pushProofs pushes an index with an image of each provingRoot's program.
-func (r registries) pushProofs(repository string, roots map[arch.Arch]string) {
+// pushPrograms pushes an index with an image of the program /proof in each root.
+func (r registries) pushPrograms(repository string, roots map[arch.Arch]string, process v1.Config) {
 	var index v1.ImageIndex = empty.Index
 	for a, root := range roots {
-		config := &v1.ConfigFile{OS: "linux", Architecture: a.String(), Config: v1.Config{Entrypoint: []string{"/proof", "container"}}}
+		config := &v1.ConfigFile{OS: "linux", Architecture: a.String(), Config: process}
 		image := orFatal(mutate.ConfigFile(mutate.MediaType(empty.Image, types.OCIManifestSchema1), config))(r.t)
 		layer := static.NewLayer([]byte(mustRun(r.t, exec.Command("tar", "-cC", root, "proof"))), types.OCIUncompressedLayer)
 		index = mutate.AppendManifests(index, mutate.IndexAddendum{

@@ -19,7 +19,6 @@ const (
 	Virtio     Bus = "virtio"
 	VirtioMMIO Bus = "virtio-blk-device"
 	SATA       Bus = "sata"
-	IDE        Bus = "piix4-ide"
 	NVMe       Bus = "nvme"
 	USB        Bus = "usb"
 	UAS        Bus = "usb-uas"
@@ -49,15 +48,16 @@ func busDevices(bus Bus) []string {
 		return []string{string(bus)}
 	case SATA:
 		return []string{"ich9-ahci,id=HBA", "ide-hd,bus=HBA.0"}
-	case IDE:
-		return []string{"piix4-ide,id=HBA", "ide-hd,bus=HBA.0"}
 	case USB:
 		return []string{"qemu-xhci,id=HBA", "usb-storage,removable=on,bus=HBA.0"}
 	case UAS:
 		return []string{"qemu-xhci,id=HBA", "usb-uas,id=uas-HBA,bus=HBA.0", "scsi-hd,scsi-id=0,lun=0,bus=uas-HBA.0"}
 	case SD:
 		return []string{"sdhci-pci", "sd-card"}
-	case VirtioSCSI, MegaRAID, MegaRAIDGen2, MPTSAS, LSI810, LSI895A, AM53C974, DC390, PVSCSI:
+	case MPTSAS:
+		// Linux passes over a SAS disk that has no address.
+		return []string{"mptsas1068,id=HBA", "scsi-hd,bus=HBA.0,wwn=0x5000c50000000001"}
+	case VirtioSCSI, MegaRAID, MegaRAIDGen2, LSI810, LSI895A, AM53C974, DC390, PVSCSI:
 		return []string{string(bus) + ",id=HBA", "scsi-hd,bus=HBA.0"}
 	}
 	return nil

@@ -11,18 +11,19 @@ type SpareNetwork struct {
 	MAC net.HardwareAddr
 	// Address is free for the machine to take.
 	Address netip.Prefix
-	// Echo is a TCP port that sends back what it gets.
-	Echo netip.AddrPort
+	// Gateway answers pings.
+	Gateway netip.Addr
 }
 
 // SpareNIC returns the network of the NIC with this index in Machine.SpareNICs.
 func SpareNIC(index int) SpareNetwork {
-	const echoPort, subnetBits = 7, 24
+	const subnetBits = 24
 	host := func(number byte) netip.Addr { return netip.AddrFrom4([4]byte{10, 0, byte(index), number}) }
 	return SpareNetwork{
-		MAC:     net.HardwareAddr{0x02, 0x00, 0x5e, 0x20, 0x00, byte(index)},
+		// The tulip driver swaps the bytes of an address that starts with 02:00.
+		MAC:     net.HardwareAddr{0x06, 0x00, 0x5e, 0x20, 0x00, byte(index)},
 		Address: netip.PrefixFrom(host(15), subnetBits),
-		Echo:    netip.AddrPortFrom(host(100), echoPort),
+		Gateway: host(2),
 	}
 }
 
@@ -44,7 +45,7 @@ func spareNICArgs(m Machine) []string {
 		default:
 			device += fmt.Sprintf(",bus=spares,addr=%x,romfile=", i+1)
 		}
-		netdev := fmt.Sprintf("user,id=%s,restrict=on,ipv6=off,net=%s,guestfwd=tcp:%s-cmd:cat", id, network.Address.Masked(), network.Echo)
+		netdev := fmt.Sprintf("user,id=%s,restrict=on,ipv6=off,net=%s,host=%s", id, network.Address.Masked(), network.Gateway)
 		args = append(args, "-netdev", netdev, "-device", device)
 	}
 	return args
