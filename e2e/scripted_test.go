@@ -94,12 +94,12 @@ func TestATimeOutNamesTheStageAndItsCause(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s := newScripted(t, nodeMAC, "--control-plane-wait-timeout", "15s")
+			s := newScripted(t, nodeMAC, "--control-plane-wait-timeout", "30s")
 			for _, step := range test.steps {
 				step(s)
 			}
 			s.create.exit(1, commandLimit)
-			_, account, _ := strings.Cut(s.create.text(), "no cluster after 15s")
+			_, account, _ := strings.Cut(s.create.text(), "no cluster after 30s")
 			wantAll(t, account, node+"  "+test.symptom, test.cause, "Run the same command again")
 		})
 	}

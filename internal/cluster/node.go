@@ -106,7 +106,7 @@ func (n *Node) Obstacle() string {
 	case n.Leaving():
 		return oneLine(conditionOf(n.Owner.Status.Conditions, clusterv1.DeletingCondition).Message)
 	case !n.Chosen():
-		return n.readiness().Reason + " " + n.readiness().Message
+		return oneLine(n.readiness().Reason + " " + n.readiness().Message)
 	}
 	return ""
 }
