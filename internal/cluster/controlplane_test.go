@@ -77,3 +77,15 @@ func TestOnlyAClusterOfOneNodeGetsANewOS(t *testing.T) {
 		t.Error("a cluster with workers gets a new OS")
 	}
 }
+
+func TestARestoreLeavesAloneACoreDNSThatKubeadmDoesNotKnow(t *testing.T) {
+	for data, skipped := range map[string][]string{"": nil, "/data.tar.zst": {"addon/coredns"}} {
+		p := newPlan(t)
+		g := p.groups[0]
+		g.Data, g.Image.Manifest.CoreDNSImageTag = data, "v1.13.2"
+		objects, err := g.Objects(p.File)
+		if got := objects.Config.InitConfiguration.SkipPhases; err != nil || fmt.Sprint(got) != fmt.Sprint(skipped) {
+			t.Errorf("with the data %q, got %v and %v", data, got, err)
+		}
+	}
+}

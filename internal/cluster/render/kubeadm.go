@@ -102,6 +102,10 @@ func (g Group) addControlPlane(spec *bootstrapv1.KubeadmConfigSpec, file *cluste
 	if g.Data != "" {
 		spec.InitConfiguration.NodeRegistration.IgnorePreflightErrors = []string{"DirAvailable--var-lib-etcd"}
 	}
+	if g.Data != "" && manifest.CoreDNSImageTag != "" {
+		// The data has CoreDNS already, and kubeadm gives up on a running version that it does not know.
+		spec.InitConfiguration.SkipPhases = []string{"addon/coredns"}
+	}
 	// Cluster API insists that the two agree.
 	spec.InitConfiguration.Timeouts = spec.JoinConfiguration.Timeouts
 
