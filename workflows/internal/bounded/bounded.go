@@ -26,7 +26,9 @@ const (
 	templateCost = 8 << 10
 )
 
-var errSpent = errors.New("the template loops too often or builds too large a value: check its range, template, until and repeat")
+// errSpent stands for the allowance and the clock alike, since a slow processor may reach either first.
+var errSpent = errors.New("the template loops too often or builds too large a value: " +
+	"check its range, template, until, repeat and regular expressions")
 
 type budget struct {
 	left  int
@@ -62,11 +64,9 @@ func Execute(text string, data any) (Output, error) {
 		}
 	}
 	err = parsed.Funcs(b.toll()).Execute(rendered, data)
-	// These are no fault of the place at which they were noticed.
-	for _, limit := range []error{errSpent, errSlow} {
-		if errors.Is(err, limit) {
-			return Output{}, limit
-		}
+	// This is no fault of the place at which it was noticed.
+	if errors.Is(err, errSpent) {
+		return Output{}, errSpent
 	}
 	return rendered.Output, err
 }

@@ -1,7 +1,6 @@
 package bounded
 
 import (
-	"fmt"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -9,9 +8,6 @@ import (
 
 // maxProcessorTime is some ten times what the whole allowance usually takes.
 const maxProcessorTime = 3 * time.Second
-
-var errSlow = fmt.Errorf("the template loops too often or builds too large a value to render in %s of processor time: "+
-	"simplify its loops and regular expressions", maxProcessorTime)
 
 // clock is the last resort against work that costs far more than it is charged. It counts only the
 // time for which its thread runs, so its goroutine must be locked to that thread.
@@ -25,7 +21,7 @@ func startClock() clock { return clock{started: time.Now(), threadStart: threadT
 func (c clock) check() error {
 	// The wall clock is cheaper to read, and never behind.
 	if time.Since(c.started) > maxProcessorTime && threadTime()-c.threadStart > maxProcessorTime {
-		return errSlow
+		return errSpent
 	}
 	return nil
 }

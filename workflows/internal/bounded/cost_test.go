@@ -16,7 +16,7 @@ func TestCostlyCallsAreRefused(t *testing.T) {
 		{`{{regexFindAll "a.*b|a" (repeat 99999 "a") -1}}`, "regular expression"},
 		{`{{regexSplit "\\Ba.*b|a" (repeat 99999 "a") -1}}`, "regular expression"},
 		{`{{regexReplaceAll "a.*b|a" (repeat 99999 "a") ""}}`, "regular expression"},
-		{`{{range 9999}}{{$_ := regexMatch (repeat 20 "(?i:[B-\\x{1e942}])") ""}}{{end}}`, "processor time"},
+		{`{{range 9999}}{{$_ := regexMatch (repeat 20 "(?i:[B-\\x{1e942}])") ""}}{{end}}`, spent},
 		{`{{trimAll (print (repeat 300000 "é") "ü") (repeat 300000 "ü")}}`, spent},
 		{`{{semverCompare (repeat 50000 "1 - 2 ") "1.0.0"}}`, spent},
 		{`{{mulf` + strings.Repeat(" 1e308", 40000) + `}}`, spent},
