@@ -7,9 +7,11 @@ import (
 )
 
 // kubeadm has each program probed over TLS every second, and killed after 80 slow ones.
-const slowProbes = `spec:
+// With one thread at work, a program wakes the other CPU less often, and a task switch is what costs most there.
+const emulatedPod = `spec:
   containers:
   - name: %s
+    env: [{name: GOMAXPROCS, value: "1"}, {name: GOGC, value: "300"}]
     startupProbe: {periodSeconds: 5, failureThreshold: 180}
     livenessProbe: {periodSeconds: 60, timeoutSeconds: 60}
     %s
@@ -26,7 +28,7 @@ func ForEmulation(spec *bootstrapv1.KubeadmConfigSpec) {
 		// An older scheduler has no such probe to patch.
 		{"kube-scheduler", "readinessProbe: {periodSeconds: 10, httpGet: {scheme: HTTPS, host: 127.0.0.1, port: 10259, path: /healthz}}"},
 	} {
-		n.write(patchFolder+"/"+pod[0]+"0+strategic.yaml", "0644", fmt.Appendf(nil, slowProbes, pod[0], pod[1]))
+		n.write(patchFolder+"/"+pod[0]+"0+strategic.yaml", "0644", fmt.Appendf(nil, emulatedPod, pod[0], pod[1]))
 	}
 	leases := []bootstrapv1.Arg{
 		{Name: "leader-elect-lease-duration", Value: new("60s")},

@@ -26,4 +26,6 @@ tune() {
 if [ "$FOR_EMULATION" = true ]; then
 	tune containerd
 	tune kubelet
+	# containerd asks every pod's shim for its figures once a second, which takes a third of an emulated node.
+	printf '\n[plugins."io.containerd.cri.v1.runtime"]\nstats_collect_period = "1m"\n' >>$top/etc/containerd/config.toml
 fi
