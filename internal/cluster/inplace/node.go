@@ -9,7 +9,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
 	"k8s.io/kubectl/pkg/drain"
+	"sigs.k8s.io/cluster-api/controllers/noderefutil"
 )
 
 const (
@@ -37,7 +39,7 @@ func (r *run) drainIfNeeded(ctx context.Context) error {
 	}
 	takesPods := func(node corev1.Node) bool {
 		repels := func(taint corev1.Taint) bool { return taint.Effect != corev1.TaintEffectPreferNoSchedule }
-		return node.Name != r.Node.Name && isReady(&node) && !slices.ContainsFunc(node.Spec.Taints, repels)
+		return node.Name != r.Node.Name && noderefutil.IsNodeReady(&node) && !slices.ContainsFunc(node.Spec.Taints, repels)
 	}
 	if !slices.ContainsFunc(nodes.Items, takesPods) {
 		return nil
@@ -45,16 +47,10 @@ func (r *run) drainIfNeeded(ctx context.Context) error {
 	return r.drain(ctx)
 }
 
-func isReady(node *corev1.Node) bool {
-	return slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
-		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
-	})
-}
-
 // drain respects PodDisruptionBudgets. A pod with a local volume comes back to the node afterwards.
 func (r *run) drain(ctx context.Context) error {
 	r.tell("draining")
-	if err := r.changeTaints(ctx, nil, upgrading()); err != nil {
+	if err := changeTaints(ctx, r.cluster, r.Node.Name, nil, upgrading()); err != nil {
 		return err
 	}
 	// A pod with no controller would be gone for good, and a kubelet that restarts leaves it running.
@@ -71,8 +67,8 @@ func (r *run) drain(ctx context.Context) error {
 	}, r.Node.Name)
 }
 
-func (r *run) changeTaints(ctx context.Context, former, wanted []corev1.Taint) error {
-	node, err := r.cluster.CoreV1().Nodes().Get(ctx, r.Node.Name, metav1.GetOptions{})
+func changeTaints(ctx context.Context, cluster kubernetes.Interface, name string, former, wanted []corev1.Taint) error {
+	node, err := cluster.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
 	if err != nil {
 		return err
 	}
@@ -83,7 +79,7 @@ func (r *run) changeTaints(ctx context.Context, former, wanted []corev1.Taint) e
 		return nil
 	}
 	node.Spec.Taints = taints
-	_, err = r.cluster.CoreV1().Nodes().Update(ctx, node, metav1.UpdateOptions{})
+	_, err = cluster.CoreV1().Nodes().Update(ctx, node, metav1.UpdateOptions{})
 	return err
 }
 
@@ -93,7 +89,7 @@ func (r *run) finish(ctx context.Context) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	if version := r.Layer.Manifest.KubernetesVersion; !isReady(node) || version != "" && node.Status.NodeInfo.KubeletVersion != version {
+	if version := r.Layer.Manifest.KubernetesVersion; !noderefutil.IsNodeReady(node) || version != "" && node.Status.NodeInfo.KubeletVersion != version {
 		r.tell("waiting for the node to report")
 		return false, nil
 	}
@@ -102,12 +98,12 @@ func (r *run) finish(ctx context.Context) (bool, error) {
 		here := metav1.ListOptions{LabelSelector: "k8s-app=kube-dns", FieldSelector: "spec.nodeName=" + r.Node.Name}
 		err = r.cluster.CoreV1().Pods(metav1.NamespaceSystem).DeleteCollection(ctx, metav1.DeleteOptions{}, here)
 	}
-	return true, errors.Join(err, r.changeTaints(ctx, r.FormerTaints, r.Taints), r.leave(ctx))
+	return true, errors.Join(err, changeTaints(ctx, r.cluster, r.Node.Name, r.FormerTaints, r.Taints), r.leave(ctx))
 }
 
 // leave takes away what was there only for the change.
 func (r *run) leave(ctx context.Context) error {
-	err := errors.Join(r.changeTaints(ctx, upgrading(), nil), r.cluster.Leave(ctx, r.Node.Name))
+	err := errors.Join(changeTaints(ctx, r.cluster, r.Node.Name, upgrading(), nil), r.cluster.Leave(ctx, r.Node.Name))
 	for _, other := range r.Others {
 		err = errors.Join(err, r.cluster.Leave(ctx, other.Node.Name))
 	}

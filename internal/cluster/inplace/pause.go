@@ -28,8 +28,6 @@ type Pause struct {
 	Node    string
 }
 
-func (p Pause) run() *run { return &run{Change: Change{Node: Node{Name: p.Node}}, cluster: p.Cluster} }
-
 // Begin returns once every pod with a claim has ended. No PodDisruptionBudget can be kept on an only node.
 func (p Pause) Begin(ctx context.Context) error {
 	if err := p.changeTaints(ctx, nil, upgrading()); err != nil {
@@ -81,5 +79,5 @@ func (p Pause) ShutDown(ctx context.Context) error {
 }
 
 func (p Pause) changeTaints(ctx context.Context, former, wanted []corev1.Taint) error {
-	return conflict.Retry(retry.DefaultBackoff, func() error { return p.run().changeTaints(ctx, former, wanted) })
+	return conflict.Retry(retry.DefaultBackoff, func() error { return changeTaints(ctx, p.Cluster, p.Node, former, wanted) })
 }

@@ -24,7 +24,6 @@ const (
 const (
 	endpointUnitPath = "/etc/systemd/system/ingot-endpoint.service"
 	keepalivedPath   = ownFolder + "/keepalived.sh"
-	joinPath         = ownFolder + "/join.sh"
 	startEndpoint    = "systemctl enable --now --no-reload ingot-endpoint.service"
 )
 
@@ -37,12 +36,8 @@ Before=kubelet.service
 WantedBy=multi-user.target
 `
 
-var (
-	//go:embed keepalived.sh
-	keepalivedScript []byte
-	//go:embed join.sh
-	joinScript []byte
-)
+//go:embed keepalived.sh
+var keepalivedScript []byte
 
 // HolderScript prints the Holder of the node on which it runs.
 const HolderScript = `if [ -e ` + keepalivedPath + ` ]; then printf ` + string(ByKeepalived) + `; else printf ` + string(ByKubeVIP) + `; fi`
@@ -50,9 +45,6 @@ const HolderScript = `if [ -e ` + keepalivedPath + ` ]; then printf ` + string(B
 func hasFile(spec bootstrapv1.KubeadmConfigSpec, path string) bool {
 	return slices.ContainsFunc(spec.Files, func(f bootstrapv1.File) bool { return f.Path == path })
 }
-
-// JoinsPatiently tells whether a configuration has had JoinPatiently.
-func JoinsPatiently(spec bootstrapv1.KubeadmConfigSpec) bool { return hasFile(spec, joinPath) }
 
 // HolderOf returns the one that a control plane's configuration starts.
 func HolderOf(spec bootstrapv1.KubeadmConfigSpec) Holder {
@@ -86,12 +78,4 @@ func Keepalived(spec *bootstrapv1.KubeadmConfigSpec, endpoint netip.Addr) {
 // The unit is not encoded, so that its placeholder is filled in.
 func (n *node) addEndpointUnit(service string) {
 	n.spec.Files = append(n.spec.Files, bootstrapv1.File{Path: endpointUnitPath, Permissions: "0644", Content: fmt.Sprintf(endpointUnit, service)})
-}
-
-// JoinPatiently has a node that joins try again where kubeadm would give up.
-// cloud-init runs all commands in one shell, so Cluster API's call of kubeadm finds this function.
-func JoinPatiently(spec *bootstrapv1.KubeadmConfigSpec) {
-	n := node{spec: spec}
-	n.write(joinPath, "0644", joinScript)
-	n.before(`kubeadm() { if [ "$1" = join ]; then sh ` + joinPath + ` "$@"; else command kubeadm "$@"; fi; }`)
 }

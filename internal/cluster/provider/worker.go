@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -16,6 +15,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/cluster-api/controllers/noderefutil"
 	"sigs.k8s.io/cluster-api/util/kubeconfig"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -92,10 +92,7 @@ func (w worker) readyNode(ctx context.Context) (*corev1.Node, error) {
 	if node.Spec.ProviderID != w.machine.Spec.ProviderID {
 		return nil, errNameTaken
 	}
-	isReady := func(c corev1.NodeCondition) bool {
-		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
-	}
-	if !slices.ContainsFunc(node.Status.Conditions, isReady) {
+	if !noderefutil.IsNodeReady(node) {
 		return nil, errors.New("its node is not Ready")
 	}
 	return node, nil
