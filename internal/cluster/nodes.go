@@ -123,8 +123,12 @@ func (r *round) follow(n *Node, m *followed, seen *observation) (isReady bool, f
 	}
 	seen.isServed = r.Initialized() && r.Workload != nil
 	if obstacle := r.obstacle(n, seen); obstacle != "" {
-		r.tell(n, m, obstacle)
-		m.wasReady = false
+		r.next = min(r.next, 2*busyInterval)
+		// A change in place takes things down on purpose, and tells its own news.
+		if !m.isSettled || !r.IsChangingInPlace() {
+			r.tell(n, m, obstacle)
+			m.wasReady = false
+		}
 		return false, nil
 	}
 	if !m.wasReady {

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/netip"
 	"slices"
 	"strings"
@@ -154,7 +155,11 @@ func Apply(ctx context.Context, cluster *nodeshell.Cluster, c Change) error {
 func (r *run) persist(ctx context.Context, try wait.ConditionWithContextFunc) error {
 	return wait.PollUntilContextCancel(ctx, pollInterval, true, func(ctx context.Context) (bool, error) {
 		isDone, err := try(ctx)
-		if err != nil && ctx.Err() == nil {
+		switch _, isSilence := errors.AsType[net.Error](err); {
+		case err == nil || ctx.Err() != nil:
+		case isSilence:
+			r.tell("waiting for the API server to answer")
+		default:
 			r.tell("waiting for the cluster: " + err.Error())
 		}
 		return isDone && err == nil, nil
