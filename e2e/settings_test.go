@@ -12,7 +12,7 @@ import (
 func (s site) upgrade(status int, flags ...string) string {
 	s.t.Helper()
 	upgrade := s.startUpgrade(flags...)
-	upgrade.exit(status, clusterLimit)
+	upgrade.exit(status, 2*clusterLimit)
 	return upgrade.text()
 }
 

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/netip"
 	"slices"
 	"strings"
@@ -26,6 +25,8 @@ import (
 
 const (
 	pollInterval = 5 * time.Second
+	// outagePatience is how long a job may cut the way to its node, by what it restarts, before the error is worth showing.
+	outagePatience = 10 * time.Minute
 	// BackupPath is where the first control plane node keeps the cluster as it was before its last upgrade.
 	BackupPath = "/var/lib/ingot/before-upgrade.backup"
 )
@@ -127,6 +128,8 @@ type run struct {
 	// said is the last news, and faults counts the scripts that have failed.
 	said   string
 	faults int
+	// seenAtWork is when the node last said that its job runs.
+	seenAtWork time.Time
 }
 
 // Apply returns once the node has changed, or with a *Failure. It waits out a cluster that does not answer, until ctx ends.
@@ -155,10 +158,10 @@ func Apply(ctx context.Context, cluster *nodeshell.Cluster, c Change) error {
 func (r *run) persist(ctx context.Context, try wait.ConditionWithContextFunc) error {
 	return wait.PollUntilContextCancel(ctx, pollInterval, true, func(ctx context.Context) (bool, error) {
 		isDone, err := try(ctx)
-		switch _, isSilence := errors.AsType[net.Error](err); {
+		switch {
 		case err == nil || ctx.Err() != nil:
-		case isSilence:
-			r.tell("waiting for the API server to answer")
+		case time.Since(r.seenAtWork) < outagePatience:
+			r.tell("waiting for the node to answer again")
 		default:
 			r.tell("waiting for the cluster: " + err.Error())
 		}
@@ -183,6 +186,7 @@ func (r *run) advance(ctx context.Context) (isDone bool, err error) {
 	detail = redact.Text(strings.TrimSpace(detail))
 	switch {
 	case state == "running":
+		r.seenAtWork = time.Now()
 		r.tell(detail)
 		return false, nil
 	case id != r.ID:
