@@ -186,14 +186,19 @@ func (p *Plan) describeInPlace(g *group) (lines []string) {
 	if slices.Contains(g.changedInPlace, render.ImageSetting) {
 		say("use the new osImageURL for later installs; the nodes keep their OS")
 	}
-	switch to := g.image.upgrade.To; {
+	// A run that was cut short may have upgraded some.
+	to := g.image.upgrade.To
+	behind := filter(nodes, func(n *Node) bool { return p.Object.Status.Nodes[n.Owner.Name].KubernetesVersion != to })
+	switch {
 	case to == "" || len(g.changed) > 0:
+	case len(behind) == 0:
+		say("use %s for later installs", to)
 	case !g.IsControlPlane:
-		say("then drain and upgrade %s in turn, from %s to %s, in place; they keep their volumes", hostnames(nodes), g.stored.version, to)
+		say("then drain and upgrade %s in turn, from %s to %s, in place; they keep their volumes", hostnames(behind), g.stored.version, to)
 	case len(nodes) == 1:
 		say("take a backup, and upgrade %s from %s to %s in place; the API is down for a moment, and pods run on", hostnames(nodes), g.stored.version, to)
 	default:
-		say("take a backup, and upgrade %s in turn, from %s to %s, in place; pods run on", hostnames(nodes), g.stored.version, to)
+		say("take a backup, and upgrade %s in turn, from %s to %s, in place; pods run on", hostnames(behind), g.stored.version, to)
 	}
 	unpatched := filter(nodes, func(n *Node) bool { return g.updatesOS(p.Object.Status.Nodes[n.Owner.Name]) })
 	if len(unpatched) > 0 && len(g.changed) == 0 {

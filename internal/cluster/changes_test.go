@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
+	anywherev1 "github.com/ingot/ingot/api/anywhere/v1alpha1"
 	"github.com/ingot/ingot/internal/input/clusterfile"
 )
 
@@ -73,6 +74,17 @@ func TestWhatAnUpgradeDoes(t *testing.T) {
 				t.Errorf("got the plan %q, want %q", got, test.plan)
 			}
 		})
+	}
+}
+
+func TestAResumedUpgradeLeavesOutTheNodesThatAreDone(t *testing.T) {
+	s := running(t)
+	s.Nodes[1].Owner.Name = "done"
+	s.Object.Status.Nodes = map[string]anywherev1.NodeRecord{"done": {KubernetesVersion: "1.35"}}
+	u := planFor(t, s, clusterfile.Choices{}, `"1.34"`, `"1.35"`)
+	const want = "md-0: then drain and upgrade w-2 in turn"
+	if refusals := u.Decide(t.Context()); refusals.HasErrors() || !strings.Contains(strings.Join(u.Steps(), "; "), want) {
+		t.Errorf("got %v and %q, want %q", refusals, u.Steps(), want)
 	}
 }
 
