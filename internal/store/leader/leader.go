@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/leaderelection"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
+	"k8s.io/client-go/util/retry"
 )
 
 // LeaseName is the name of the Lease.
@@ -140,8 +141,13 @@ func (l *lease) expire() {
 // release spares a standby the wait. client-go's own would also run after a failed
 // renewal, while the leader still works. If it fails, the Lease runs out by itself.
 func (l *lease) release(ctx context.Context) {
-	if record, _, err := l.LeaseLock.Get(ctx); err == nil && record.HolderIdentity == l.Identity() {
+	// The API server may still carry out a renewal that was given up, between this read and this write.
+	_ = retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		record, _, err := l.LeaseLock.Get(ctx)
+		if err != nil || record.HolderIdentity != l.Identity() {
+			return err
+		}
 		record.HolderIdentity = ""
-		_ = l.LeaseLock.Update(ctx, *record)
-	}
+		return l.LeaseLock.Update(ctx, *record)
+	})
 }

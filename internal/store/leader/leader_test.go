@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/http"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -52,6 +53,34 @@ func TestTheLeaseIsReleasedOnlyAfterTheWorkHasEnded(t *testing.T) {
 	}
 }
 
+type roundTripper func(*http.Request) (*http.Response, error)
+
+func (f roundTripper) RoundTrip(request *http.Request) (*http.Response, error) { return f(request) }
+
+func TestTheLeaseIsReleasedThoughARenewalArrivesLate(t *testing.T) {
+	t.Parallel()
+	config := apiservertest.Start(t)
+	leases := coordination.NewForConfigOrDie(config).Leases(apiserver.Namespace)
+	var lateRenewal sync.Once
+	overtaken := rest.CopyConfig(config)
+	overtaken.Wrap(func(next http.RoundTripper) http.RoundTripper {
+		return roundTripper(func(request *http.Request) (*http.Response, error) {
+			response, err := next.RoundTrip(request)
+			// The leader reads the Lease that it holds only to release it.
+			if err == nil && request.Method == http.MethodGet && response.StatusCode == http.StatusOK {
+				lateRenewal.Do(func() {
+					_, err = leases.Patch(t.Context(), leader.LeaseName, types.MergePatchType,
+						[]byte(`{"spec": {"renewTime": "2030-01-01T00:00:00.000000Z"}}`), metav1.PatchOptions{})
+				})
+			}
+			return response, err
+		})
+	})
+	if err := election(overtaken).Run(t.Context(), func(context.Context) error { return nil }); err != nil || holder(t, config) != "" {
+		t.Errorf("got %v and the holder %q, want neither", err, holder(t, config))
+	}
+}
+
 func TestALeaderStopsWhenAnotherHasTheLease(t *testing.T) {
 	t.Parallel()
 	config := apiservertest.Start(t)
@@ -68,24 +97,19 @@ func TestALeaderStopsWhenAnotherHasTheLease(t *testing.T) {
 	}
 }
 
-type cable struct {
-	http.RoundTripper
-	cut *atomic.Bool
-}
-
-func (c cable) RoundTrip(request *http.Request) (*http.Response, error) {
-	if c.cut.Load() {
-		return nil, errors.New("the cable is cut")
-	}
-	return c.RoundTripper.RoundTrip(request)
-}
-
 func TestALeaderThatIsCutOffStopsBeforeAStandbyStarts(t *testing.T) {
 	t.Parallel()
 	config := apiservertest.Start(t)
 	var cut atomic.Bool
 	frail := rest.CopyConfig(config)
-	frail.Wrap(func(next http.RoundTripper) http.RoundTripper { return cable{next, &cut} })
+	frail.Wrap(func(next http.RoundTripper) http.RoundTripper {
+		return roundTripper(func(request *http.Request) (*http.Response, error) {
+			if cut.Load() {
+				return nil, errors.New("the cable is cut")
+			}
+			return next.RoundTrip(request)
+		})
+	})
 	err := election(frail).Run(t.Context(), func(first context.Context) error {
 		cut.Store(true)
 		err := election(config).Run(t.Context(), func(context.Context) error { return first.Err() })
