@@ -37,17 +37,22 @@ help: ## List the targets
 BUILD_INGOT = go build -ldflags '-s -w' -o $@ ./cmd/ingot
 # The agent carries no commit id, since HookOS is built anew for every agent that differs.
 BUILD_AGENT = go build -buildvcs=false -ldflags '-s -w' -o $@ ./cmd/ingot-agent
+BUILD_NODE = go build -buildvcs=false -ldflags '-s -w' -o $@ ./cmd/ingot-node
 
-build: bin/ingot bin/ingot-agent $(call foreign,ingot-agent,$(MACHINES)) ## Build bin/ingot, and its agent for each of MACHINES
+build: bin/ingot bin/ingot-agent bin/ingot-node $(call foreign,ingot-agent,$(MACHINES)) $(call foreign,ingot-node,$(MACHINES)) ## Build bin/ingot, and its agent and node service for each of MACHINES
 
 bin/ingot: FORCE
 	$(BUILD_INGOT)
 bin/ingot-agent: FORCE
 	$(BUILD_AGENT)
+bin/ingot-node: FORCE
+	$(BUILD_NODE)
 bin/linux_%/ingot: FORCE
 	GOARCH=$* $(BUILD_INGOT)
 bin/linux_%/ingot-agent: FORCE
 	GOARCH=$* $(BUILD_AGENT)
+bin/linux_%/ingot-node: FORCE
+	GOARCH=$* $(BUILD_NODE)
 
 dist: dist-deps build $(call foreign,ingot,$(ARCHS)) $(call foreign,ingot-agent,$(ARCHS)) ## Write a tarball and a .deb for each of ARCHS to dist
 	rm -f $(foreach arch,$(ARCHS),'$(DIST)'/ingot_*_$(arch).*)

@@ -44,11 +44,6 @@ func (s site) labUp(flags ...string) string {
 	return up.text()
 }
 
-func (s site) apply(manifest string) {
-	s.t.Helper()
-	s.awaitKubectl("/", "apply", "--validate=false", "-f", orFatal(filepath.Abs(filepath.Join("testdata/fleet", manifest)))(s.t))
-}
-
 func (s site) appendTo(file, text string) {
 	path := filepath.Join(s.Dir(), file)
 	writeFile(s.t, path, string(orFatal(os.ReadFile(path))(s.t))+text)

@@ -35,6 +35,7 @@ func TestOneRowBecomesACluster(t *testing.T) {
 	wantAll(t, mustRun(t, kubectl("get", "nodes", "-o", "wide")), node, " Ready ", " 192.0.2.11 ")
 	resolvesAService(t, kubectl, "before")
 	hasKeptSecretsOutOfItsRecords(t, s)
+	s.servesAShopToFriendsOnly()
 	s.changesSettingsInPlace()
 
 	serve := start(t, s.command(ingot, "serve", "--state-dir", stateDir, "--interface", lab.Interface))
@@ -66,6 +67,7 @@ func TestOneRowBecomesACluster(t *testing.T) {
 	}
 	eventually(t, bootLimit, " Ready ", func() *exec.Cmd { return kubectl("get", "nodes") })
 	resolvesAService(t, kubectl, "after")
+	s.keepsItsShopAfterAReboot()
 
 	again := s.create()
 	again.exit(0, bootLimit)

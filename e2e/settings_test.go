@@ -51,3 +51,8 @@ func (s site) awaitKubectl(want string, args ...string) string {
 	s.t.Helper()
 	return eventually(s.t, bootLimit, want, func() *exec.Cmd { return s.kubectl(args...) })
 }
+
+func (s site) apply(manifest string) {
+	s.t.Helper()
+	s.awaitKubectl("/", "apply", "--validate=false", "-f", orFatal(filepath.Abs(filepath.Join("testdata/fleet", manifest)))(s.t))
+}

@@ -150,9 +150,9 @@ func smallImage(t testing.TB) string {
 	writeFile(t, filepath.Join(root, "etc/os-release"), "ID=ubuntu\n")
 	writeFile(t, filepath.Join(root, "etc/cloud/cloud.cfg"), "{}\n")
 	writeFile(t, filepath.Join(root, "etc/kubernetes-version"), "v"+nodeimage.DefaultVersion+".2-eks-1-34-7\n")
-	mustRun(t, exec.Command("truncate", "-s", "80M", image))
-	mustRun(t, exec.Command("sgdisk", "-n", "1:1M:+8M", "-t", "1:ef00", "-n", "2:9M:+64M", image))
-	mustRun(t, exec.Command("mke2fs", "-q", "-t", "ext4", "-d", root, "-E", "offset="+rootOffset, image, "64M"))
+	mustRun(t, exec.Command("truncate", "-s", "144M", image))
+	mustRun(t, exec.Command("sgdisk", "-n", "1:1M:+8M", "-t", "1:ef00", "-n", "2:9M:+128M", image))
+	mustRun(t, exec.Command("mke2fs", "-q", "-t", "ext4", "-d", root, "-E", "offset="+rootOffset, image, "128M"))
 	return image
 }
 

@@ -170,6 +170,10 @@ func (srv *agentServer) next(ctx context.Context, s session, _ nothing) (protoco
 		s.recallDisks(hardware, order)
 	}
 	ready(&order)
+	// A wipe, or a Workflow of the user's own, may find a former node's user data.
+	if owner := metav1.GetControllerOf(s.workflow); owner != nil && owner.Kind == "TinkerbellMachine" {
+		orderNodeProgram(&order, hardware)
+	}
 	if order.WritesImage() {
 		order.Later = laterActions(task, action)
 	}

@@ -96,6 +96,7 @@ func (srv *agentServer) routes() http.Handler {
 	router.Post(protocol.WritingPath, authenticated(srv, holdsAgentToken, srv.writing))
 	router.Post(protocol.ArchivePath, authenticated(srv, holdsAgentToken, srv.supplier.archive))
 	router.Post(protocol.ContainerPath, authenticated(srv, holdsAgentToken, srv.supplier.container))
+	router.Post(protocol.NodeProgramPath, authenticated(srv, holdsAgentToken, srv.supplier.nodeProgram))
 	router.Post(protocol.ContentsPath, authenticated(srv, holdsAgentToken, srv.contents))
 	router.Post(protocol.SeedPath, authenticated(srv, holdsAgentToken, srv.seed))
 	router.Post(protocol.OutputPath, authenticated(srv, holdsAgentToken, srv.output))

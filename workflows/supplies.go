@@ -9,11 +9,15 @@ import (
 	"strconv"
 	"strings"
 
+	"k8s.io/utils/ptr"
+
+	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
 	"github.com/ingot/ingot/internal/base/arch"
 	"github.com/ingot/ingot/internal/base/redact"
 	"github.com/ingot/ingot/internal/image"
 	"github.com/ingot/ingot/internal/image/registry"
 	"github.com/ingot/ingot/internal/image/supply"
+	"github.com/ingot/ingot/internal/installer/nodeprogram"
 	"github.com/ingot/ingot/workflows/internal/protocol"
 )
 
@@ -27,6 +31,8 @@ type Supplies struct {
 	Archive func(ctx context.Context, source string) (supply.File, error)
 	// Container flattens an action's image for an architecture, which is as in GOARCH.
 	Container func(ctx context.Context, reference, architecture string) (supply.File, error)
+	// NodeProgram is ingot-node for an architecture, which is as in GOARCH.
+	NodeProgram func(ctx context.Context, architecture string) (supply.File, error)
 	// OCIDisk is an ImageSource for an oci:// source, with the action's own login.
 	OCIDisk func(ctx context.Context, source string, access registry.Access) (url, indexDigest string, err error)
 	// ImageArchitecture takes the URL of a readied disk image. Its answer is as in
@@ -98,6 +104,25 @@ func (sup supplier) container(ctx context.Context, s session, in protocol.Contai
 		return supply.File{}, refusef("%s is not built in, and this server reads no registries", action.WorkingImage())
 	}
 	file, err := sup.Container(ctx, action.WorkingImage(), in.Architecture)
+	if err != nil {
+		return supply.File{}, fetchFailure(err)
+	}
+	return file, nil
+}
+
+// orderNodeProgram has the install of a machine whose user data starts ingot-node bring that along.
+func orderNodeProgram(order *protocol.Action, hardware *tinkv1.Hardware) {
+	order.GivesNodeProgram = order.Finishes && strings.Contains(ptr.Deref(hardware.Spec.UserData, ""), nodeprogram.Path)
+	if order.GivesNodeProgram && len(hardware.Spec.Disks) > 0 {
+		order.ListedDisk = hardware.Spec.Disks[0].Device
+	}
+}
+
+func (sup supplier) nodeProgram(ctx context.Context, _ session, in protocol.ContainerRequest) (supply.File, error) {
+	if sup.NodeProgram == nil {
+		return supply.File{}, refusef("this server has no %s", nodeprogram.Name)
+	}
+	file, err := sup.NodeProgram(ctx, in.Architecture)
 	if err != nil {
 		return supply.File{}, fetchFailure(err)
 	}

@@ -1,5 +1,7 @@
 // Ingot-agent is the first and only program of HookOS. It runs a machine's
 // workflow, and then reports once on the first boot of the OS that it installed.
+//
+//go:debug netdns=go
 package main
 
 import (
@@ -10,6 +12,7 @@ import (
 	"syscall"
 
 	"github.com/ingot/ingot/hookos/guest"
+	_ "github.com/ingot/ingot/internal/base/static"
 	"github.com/ingot/ingot/internal/installer/container"
 	"github.com/ingot/ingot/workflows/agent"
 )

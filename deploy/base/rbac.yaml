@@ -54,7 +54,7 @@ rules:
   resources: [clusters]
   verbs: [patch]
 - apiGroups: [anywhere.eks.amazonaws.com]
-  resources: [clusters, tinkerbelldatacenterconfigs, tinkerbellmachineconfigs, tinkerbelltemplateconfigs]
+  resources: [clusters, oidcconfigs, tinkerbelldatacenterconfigs, tinkerbellmachineconfigs, tinkerbelltemplateconfigs]
   verbs: [get, list, watch]
 - apiGroups: [anywhere.eks.amazonaws.com]
   resources: [clusters]

@@ -199,6 +199,10 @@ spec:
                         description: Holder is what holds the endpoint of a control
                           plane of several nodes that runs on.
                         type: string
+                      nodeService:
+                        description: NodeService is what NodeRecord.Service is for
+                          the nodes that run on.
+                        type: string
                     type: object
                   withdrawn:
                     description: Withdrawn says that a command was cut short, so that
@@ -256,6 +260,10 @@ spec:
                     osPackages:
                       description: OSPackages is the spec's name for the last update
                         of its OS.
+                      type: string
+                    service:
+                      description: Service is a digest of the revision and the settings
+                        of its ingot-node. It is empty if it has none.
                       type: string
                     settings:
                       description: Settings is a digest of the cluster file's. It

@@ -19,7 +19,7 @@ const linkedPackages = `{{if .Standard}}Go	{{.Root}}	{{.Root}}
 {{else if not .Module.Main}}{{.Module.Path}}@{{.Module.Version}}	{{.Module.Dir}}	{{.Dir}}
 {{end}}`
 
-// goLicences returns the licences and notices of what the two programs are built from.
+// goLicences returns the licences and notices of what the programs are built from.
 func goLicences(ctx context.Context) ([]byte, error) {
 	list, err := output(ctx, "go", "list", "-deps", "-f", linkedPackages, "./cmd/...")
 	if err != nil {
@@ -35,7 +35,7 @@ func goLicences(ctx context.Context) ([]byte, error) {
 			folders[module+strings.TrimPrefix(dir, root)] = dir
 		}
 	}
-	text := fmt.Appendf(nil, "ingot and ingot-agent hold code of these:\n\n%s\n", strings.Join(slices.Sorted(maps.Keys(modules)), "\n"))
+	text := fmt.Appendf(nil, "ingot, ingot-agent and ingot-node hold code of these:\n\n%s\n", strings.Join(slices.Sorted(maps.Keys(modules)), "\n"))
 	for _, name := range slices.Sorted(maps.Keys(folders)) {
 		entries, err := os.ReadDir(folders[name])
 		if err != nil {

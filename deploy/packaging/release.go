@@ -15,6 +15,7 @@ import (
 
 	"github.com/ingot/ingot/hookos"
 	"github.com/ingot/ingot/internal/base/arch"
+	"github.com/ingot/ingot/internal/installer/nodeprogram"
 )
 
 // hostIngot is the ingot that this machine can run.
@@ -53,6 +54,7 @@ func newRelease(ctx context.Context, scratch string, machines []arch.Arch) (*rel
 		if _, err := output(ctx, hostIngot, "hookos", "build", "--arch", a.String(), "-o", boot); err != nil {
 			return nil, err
 		}
+		r.shared[nodeprogram.Installed(a)] = "bin/" + nodeprogram.Built(a)
 		for _, name := range hookos.Files(a) {
 			r.shared["share/ingot/hookos/"+name] = filepath.Join(boot, name)
 		}

@@ -64,9 +64,10 @@ func (t *Takeover) isUnderWay() bool {
 
 func (t *Takeover) wanted() anywherev1.Takeover {
 	if t.restored == nil {
-		return anywherev1.Takeover{Holder: t.holder}
+		return anywherev1.Takeover{Holder: t.holder, NodeService: t.record.NodeService}
 	}
-	return anywherev1.Takeover{Data: t.restored.dataPath, Backup: t.restored.head.Created.UTC().Format(time.RFC3339Nano)}
+	created := t.restored.head.Created.UTC().Format(time.RFC3339Nano)
+	return anywherev1.Takeover{Data: t.restored.dataPath, Backup: created, NodeService: t.record.NodeService}
 }
 
 // plan reads the user's two files, or else those that the record has, and changes nothing but to write those out.

@@ -40,9 +40,10 @@ func (g *group) sortChanges() (reinstalled, inPlace []string) {
 	if g.image.upgrade.To != "" && !slices.Contains(names, render.VersionSetting) {
 		names = append(names, render.VersionSetting)
 	}
-	names = append(names, g.settingsToGrow()...)
+	derived := slices.Concat(g.settingsToGrow(), g.servicesToChange())
+	names = append(names, derived...)
 	needsInstall := func(name string) bool {
-		isInPlace := render.ChangesInPlace(name) || slices.Contains(g.settingsToGrow(), name) || name == render.ImageSetting && g.Rollout.InPlace
+		isInPlace := render.ChangesInPlace(name) || slices.Contains(derived, name) || name == render.ImageSetting && g.Rollout.InPlace
 		return !g.changesInPlace || !isInPlace
 	}
 	switch {
@@ -180,7 +181,7 @@ func (p *Plan) describeInPlace(g *group) (lines []string) {
 	settings := slices.DeleteFunc(slices.Clone(g.changedInPlace), func(name string) bool {
 		return name == render.VersionSetting || name == render.ImageSetting
 	})
-	if len(settings) > 0 {
+	if len(settings) > 0 && len(nodes) > 0 {
 		say("change %s in place, on %s in turn; only what uses them restarts", strings.Join(settings, ", "), hostnames(nodes))
 	}
 	if slices.Contains(g.changedInPlace, render.ImageSetting) {
@@ -210,6 +211,8 @@ func (p *Plan) describeInPlace(g *group) (lines []string) {
 		case !isKnown || !g.changesInPlace || len(g.changed) > 0:
 		case !slices.Equal(record.NameServers, textsOf(p.machineNamed(name).Nameservers)):
 			say("change the name servers of %s in place", name)
+		case record.Service != g.service && len(g.changedInPlace) == 0:
+			say("change %s of %s in place", serviceSetting, name)
 		case record.Change != nil && len(g.changedInPlace) == 0:
 			say("finish the last change of %s", name)
 		}

@@ -117,6 +117,7 @@ func Setup(ctx context.Context, mgr manager.Manager, options Options) error {
 		Watches(&anywherev1.TinkerbellDatacenterConfig{}, all).
 		Watches(&anywherev1.TinkerbellMachineConfig{}, all).
 		Watches(&anywherev1.TinkerbellTemplateConfig{}, all).
+		Watches(&anywherev1.OIDCConfig{}, all).
 		Watches(&tinkv1.Hardware{}, all).
 		Watches(&clusterv1.Cluster{}, own).
 		Watches(&clusterv1.Machine{}, own).

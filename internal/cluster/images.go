@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"path/filepath"
@@ -23,6 +24,8 @@ type Sources struct {
 	CacheDir   string
 	Images     *image.Cache
 	Registries registry.Config
+	// NodeProgram returns the path of ingot-node. It is nil in a command that leaves the machines to an Ingot elsewhere.
+	NodeProgram func(arch.Arch) (string, error)
 	// CheckPath may refuse a file of this host. It may be nil.
 	CheckPath func(path string) error
 	// Elsewhere, if set, is the host of an `ingot serve` that cannot read this host's files.
@@ -53,6 +56,12 @@ func (g *group) hasOnlyItsTemplate() bool { return g.Steps != nil && g.NoImage }
 func (g *group) install() input.Install {
 	imageArch, _ := arch.Parse(g.Origin.Architecture)
 	return input.Install{Group: g.NodeGroup, Image: imageArch}
+}
+
+// nodesArch goes by the image that the group's nodes were installed from, or else by their rows.
+func (g *group) nodesArch() arch.Arch {
+	installed, _ := arch.Parse(g.stored.template.Spec.Origin.Architecture) // Not every image tells.
+	return cmp.Or(installed, g.image.machineArch)
 }
 
 // setImage takes what was learnt of the group's image, in this plan or an earlier one.
@@ -95,6 +104,7 @@ func (p *Plan) Inspect(ctx context.Context, from Sources) (findings finding.List
 			findings.Add(p.checkSources(ctx, from, g)...)
 		}
 		p.setImage(g, g.image)
+		findings.Add(p.checkNodeProgram(from, g)...)
 		// The checks of the files could not know.
 		if g.image.checked != nil && g.image.checked.Bottlerocket && g.OSFamily != clusterfile.Bottlerocket {
 			findings.Add(p.Inputs.CheckBottlerocket(g.NodeGroup)...)
@@ -162,9 +172,7 @@ func (p *Plan) findUpgrade(from Sources, g *group) (findings finding.List) {
 		return nil
 	}
 	request := p.imageRequest(from, g)
-	if installed, err := arch.Parse(g.stored.template.Spec.Origin.Architecture); err == nil {
-		request.Arch = installed
-	}
+	request.Arch = g.nodesArch()
 	for _, n := range g.stored.nodes {
 		if _, findings := osimage.FindUpgrade(request, p.Object.Status.Nodes[n.Owner.Name].KubernetesVersion); findings.HasErrors() {
 			return findings

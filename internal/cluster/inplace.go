@@ -37,6 +37,7 @@ func (r *round) recordNodes() {
 			record, isKnown := r.status.Nodes[n.Owner.Name]
 			if !isKnown {
 				record.Settings, record.KubernetesVersion = digestInPlace(g.template.Spec.Origin.Settings), n.Owner.Spec.Version
+				record.Service = r.firstService(g, n)
 			}
 			record.SharesEndpoint = record.SharesEndpoint || nodesettings.HolderOf(g.config) != ""
 			if !n.Joined() {
@@ -63,7 +64,7 @@ func digestInPlace(settings map[string]string) string {
 func (g *group) wantedRecord(n *Node) anywherev1.NodeRecord {
 	return anywherev1.NodeRecord{
 		Settings: digestInPlace(g.Origin.Settings), KubernetesVersion: g.wantedVersion(), NameServers: n.nameServers(), Taints: g.Taints,
-		SharesEndpoint: g.Holder != "", OSPackages: g.osPackages,
+		SharesEndpoint: g.Holder != "", OSPackages: g.osPackages, Service: g.service,
 	}
 }
 
@@ -81,6 +82,8 @@ func (r *round) dueNodes(g *group) []*Node {
 		wanted := g.wantedRecord(n)
 		isOther := has.Settings != wanted.Settings || has.KubernetesVersion != wanted.KubernetesVersion
 		isOther = isOther || wanted.SharesEndpoint && !has.SharesEndpoint || g.updatesOS(has)
+		// A cluster that is being recovered may have a node that is down.
+		isOther = isOther || has.Service != wanted.Service && r.status.Consent.Takeover == nil
 		return has.Change != nil || isOther || !slices.Equal(has.NameServers, wanted.NameServers) || r.renews(n)
 	})
 }
@@ -196,6 +199,11 @@ func (r *round) changeOf(p *Plan, g *group, n *Node) (inplace.Change, error) {
 		Say: func(node, doing string) {
 			events.Record(timeline.Event{Machine: node, Stage: timeline.Ready, Kind: timeline.Progress, Detail: doing})
 		},
+	}
+	if record.Service != g.service && g.service != "" {
+		if change.NodeProgram, err = r.Sources.NodeProgram(g.nodesArch()); err != nil {
+			return change, rejection{err}
+		}
 	}
 	if g.Holder != "" && !record.SharesEndpoint {
 		change.SharedEndpoint = p.File.ControlPlane.Endpoint

@@ -50,6 +50,8 @@ type group struct {
 	image  groupImage
 	// changesInPlace says that it has running nodes which can be changed so.
 	changesInPlace bool
+	// service stands for the ingot-node that its nodes are to run. It is empty for none.
+	service string
 	// osPackages is the file's name for the update of the OS that its nodes are to have had.
 	osPackages string
 	// changed are the settings for which its nodes are installed anew. If there are none, there may be some that are changedInPlace.
@@ -73,6 +75,7 @@ func NewPlan(state *State, files *input.Inputs) (*Plan, finding.List) {
 	stored := state.groups()
 	for i, wanted := range p.File.Groups() {
 		g := &group{Group: render.Group{NodeGroup: wanted, IsControlPlane: i == 0}, osPackages: p.File.Choices.OSPackages}
+		g.service = nodesettings.ServiceFor(p.File)
 		g.Origin.Settings = render.Settings(p.File, wanted, g.IsControlPlane)
 		if at := slices.IndexFunc(stored, func(s storedGroup) bool { return s.owner == g.OwnerName(p.File.Name) }); at >= 0 {
 			g.stored = stored[at]
@@ -104,7 +107,8 @@ func (g *group) differs() bool { return g.isRendered() || g.Count != g.stored.co
 
 // ChangesNodes tells whether the file asks for other nodes than the store has ordered.
 func (p *Plan) ChangesNodes() bool {
-	return len(p.gone) > 0 || slices.ContainsFunc(p.groups, func(g *group) bool { return g.differs() || len(g.changedInPlace) > 0 })
+	changes := func(g *group) bool { return g.differs() || len(g.changedInPlace) > 0 && !g.onlyGainsService() }
+	return len(p.gone) > 0 || slices.ContainsFunc(p.groups, changes)
 }
 
 // id stands for all in the file that decides which machines lose what.

@@ -25,6 +25,7 @@ import (
 // Record returns what another store would need to take the cluster over.
 func (s *State) Record() backup.Record {
 	record := backup.Record{FormatVersion: backup.FormatVersion, Name: s.Name, Documents: s.Documents, Attachments: s.attachments}
+	record.NodeService = s.commonService()
 	for _, g := range s.groups() {
 		for _, n := range filter(g.nodes, (*Node).Joined) {
 			record.Nodes = append(record.Nodes, backup.NodeOf(g.name, &n.Hardware))

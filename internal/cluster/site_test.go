@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
@@ -74,6 +75,7 @@ func ordered(t *testing.T, p *Plan) *State {
 			s.controlPlane = *owner
 		case *clusterv1.MachineDeployment:
 			s.workers = append(s.workers, *owner)
+			s.configs = append(s.configs, *objects.Templates[1].(*bootstrapv1.KubeadmConfigTemplate))
 		}
 	}
 	return s

@@ -44,6 +44,7 @@ func (c *checker) checkAddresses() {
 	}
 	c.checkRange(cluster.PodCIDR, cluster.At.PodCIDR, nodes)
 	c.checkRange(cluster.ServiceCIDR, cluster.At.ServiceCIDR, nodes)
+	c.checkLoadBalancer(nodes)
 
 	total := 0
 	for _, p := range c.pools {
@@ -67,29 +68,37 @@ func outside(machines []*hardware.Machine, address netip.Addr) *hardware.Machine
 }
 
 func (c *checker) checkFree(address netip.Addr, at finding.Place) {
-	if !address.IsValid() {
-		return
+	if use := c.firstUse(ipv4.Range{First: address, Last: address}); address.IsValid() && use != "" {
+		c.findings.Add(at.Error("is "+use, "choose an address on the subnet that nothing else has"))
 	}
-	text := address.String()
+}
+
+// firstUse tells what the rows use one of the addresses for. It is empty if they use none.
+func (c *checker) firstUse(addresses ipv4.Range) string {
 	for i := range c.Machines {
 		var use string
-		switch m := &c.Machines[i]; {
-		case address == m.Address.Addr():
+		m := &c.Machines[i]
+		var bmc netip.Addr
+		if m.BMC != nil {
+			bmc, _ = netip.ParseAddr(m.BMC.Host) // It may be a name.
+		}
+		switch {
+		case addresses.Contains(m.Address.Addr()):
 			use = "ip_address"
-		case address == m.Gateway:
+		case addresses.Contains(m.Gateway):
 			use = "gateway"
-		case slices.Contains(m.Nameservers, address):
+		case slices.ContainsFunc(m.Nameservers, addresses.Contains):
 			use = "nameserver"
-		case m.BMC != nil && m.BMC.Host == text:
+		case addresses.Contains(bmc):
 			use = "bmc_ip"
-		case ipv4.Reserved(m.Address, address):
+		case m.Address.IsValid() && (ipv4.Reserved(m.Address, addresses.First) || ipv4.Reserved(m.Address, addresses.Last)):
 			use = "first or last address in the subnet"
 		default:
 			continue
 		}
-		c.findings.Add(at.Error(fmt.Sprintf("is the %s of the machine at %s", use, c.where(&c.Machines[i])), "choose an address on the subnet that nothing else has"))
-		return
+		return fmt.Sprintf("the %s of the machine at %s", use, c.where(m))
 	}
+	return ""
 }
 
 // checkRange finds what the nodes could no longer reach once the cluster routes a range to itself.

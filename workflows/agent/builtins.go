@@ -38,7 +38,7 @@ func (s *step) perform(ctx context.Context) error {
 		protocol.ActionData:             s.layData,
 		protocol.ActionWipe:             s.wipeDisk,
 		protocol.ActionPowerOff:         s.powerOff,
-		protocol.ActionCommit:           func(context.Context) error { return s.commit() },
+		protocol.ActionCommit:           s.commit,
 		protocol.ActionReboot:           func(context.Context) error { return s.leaveBy(s.host.Reboot) },
 	}[s.action.Builtin()](ctx)
 }

@@ -64,12 +64,16 @@ type mounter func(d disk.Disk, partitions []disk.Partition, dir string) (found d
 
 // edit lends change the partition of w's image that mount finds.
 func (w *writtenDisk) edit(mount mounter, change func(*os.Root, disk.Partition) error) error {
+	return editDisk(w.disk, w.pending.Partitions, mount, change)
+}
+
+func editDisk(d disk.Disk, partitions []disk.Partition, mount mounter, change func(*os.Root, disk.Partition) error) error {
 	dir, err := os.MkdirTemp("", "image")
 	if err != nil {
 		return err
 	}
 	defer os.Remove(dir)
-	partition, unmount, err := mount(w.disk, w.pending.Partitions, dir)
+	partition, unmount, err := mount(d, partitions, dir)
 	if err != nil {
 		return err
 	}

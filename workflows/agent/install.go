@@ -105,7 +105,7 @@ func (s *step) writeImage(ctx context.Context) error {
 	if deferTable || s.env["DEFER_PARTITION_TABLE"] == "" {
 		return disk.Expose(chosen, pending.Partitions)
 	}
-	return s.commit()
+	return s.commit(ctx)
 }
 
 func (s *step) streamImage(ctx context.Context, chosen disk.Disk, verify bool) (*image.Pending, error) {
@@ -132,21 +132,21 @@ func (s *step) streamImage(ctx context.Context, chosen disk.Disk, verify bool) (
 	})
 }
 
-func (s *step) commit() error {
+func (s *step) commit(ctx context.Context) error {
 	if s.written == nil {
 		return errNoImage
 	}
 	// The id goes on before the table, so that no finished disk is ever without it. But
 	// on an earlier disk it would vouch for this one too, so then it has to come after.
 	if len(s.written.earlier) == 0 {
-		if err := s.markInstall(); err != nil {
+		if err := s.markInstall(ctx); err != nil {
 			return err
 		}
 	}
 	if err := s.written.writeTable(); err != nil {
 		return err
 	}
-	return s.markInstall()
+	return s.markInstall(ctx)
 }
 
 func (w *writtenDisk) writeTable() error {

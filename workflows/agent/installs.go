@@ -13,13 +13,16 @@ import (
 // finishInstall readies the machine for its first boot, if this action is the
 // last that can change a disk.
 func (s *step) finishInstall(ctx context.Context) error {
-	if !s.action.Finishes || s.written == nil || s.written.finished {
+	switch {
+	case !s.action.Finishes || s.written != nil && s.written.finished:
 		return nil
+	case s.written == nil:
+		return s.giveNodeProgram(ctx)
 	}
 	if err := s.written.missingCommit(); err != nil {
 		return err
 	}
-	if err := s.commit(); err != nil {
+	if err := s.commit(ctx); err != nil {
 		return err
 	}
 	s.written.finished = true
@@ -31,9 +34,13 @@ func (s *step) finishInstall(ctx context.Context) error {
 }
 
 // markInstall leaves the install's id on its disks, if this action finishes it.
-func (s *step) markInstall() error {
+func (s *step) markInstall(ctx context.Context) error {
 	if !s.action.Finishes || s.written.marked {
 		return nil
+	}
+	// The id vouches for a whole install.
+	if err := s.giveNodeProgram(ctx); err != nil {
+		return err
 	}
 	for _, d := range s.written.earlier {
 		if err := s.judgeMark(d, disk.WriteInstallID(d.Path, s.action.Install)); err != nil {

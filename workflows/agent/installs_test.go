@@ -32,7 +32,7 @@ func pendingDisk(t *testing.T) *writtenDisk {
 func committed(t *testing.T, written *writtenDisk, action protocol.Action) *step {
 	t.Helper()
 	s := &step{actions: &actions{log: zap.NewNop(), console: zap.NewNop(), written: written}, action: action}
-	if err := s.commit(); err != nil {
+	if err := s.commit(t.Context()); err != nil {
 		t.Fatal(err)
 	}
 	return s

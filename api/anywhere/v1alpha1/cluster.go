@@ -107,6 +107,8 @@ type NodeRecord struct {
 	SharesEndpoint bool `json:"sharesEndpoint,omitempty"`
 	// OSPackages is the spec's name for the last update of its OS.
 	OSPackages string `json:"osPackages,omitempty"`
+	// Service is a digest of the revision and the settings of its ingot-node. It is empty if it has none.
+	Service string `json:"service,omitempty"`
 	// Change is under way, or has failed.
 	Change *NodeChange `json:"change,omitempty"`
 }

@@ -67,3 +67,21 @@ type TinkerbellTemplateConfigList struct {
 	metav1.ListMeta `json:"metadata,omitempty"`
 	Items           []TinkerbellTemplateConfig `json:"items"`
 }
+
+// OIDCConfig names the issuer with whose tokens users sign in to a cluster.
+//
+// +kubebuilder:object:root=true
+type OIDCConfig struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+	Config            `json:",inline"`
+}
+
+// OIDCConfigList is a list of OIDCConfig objects.
+//
+// +kubebuilder:object:root=true
+type OIDCConfigList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []OIDCConfig `json:"items"`
+}

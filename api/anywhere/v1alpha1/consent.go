@@ -40,6 +40,8 @@ type Takeover struct {
 	Data string `json:"data,omitempty"`
 	// Holder is what holds the endpoint of a control plane of several nodes that runs on.
 	Holder string `json:"holder,omitempty"`
+	// NodeService is what NodeRecord.Service is for the nodes that run on.
+	NodeService string `json:"nodeService,omitempty"`
 	// Backup tells the backup that this is from by its time.
 	Backup string `json:"backup,omitempty"`
 }

@@ -24,6 +24,7 @@ func AddToScheme(scheme *runtime.Scheme) error {
 		&TinkerbellDatacenterConfig{}, &TinkerbellDatacenterConfigList{},
 		&TinkerbellMachineConfig{}, &TinkerbellMachineConfigList{},
 		&TinkerbellTemplateConfig{}, &TinkerbellTemplateConfigList{},
+		&OIDCConfig{}, &OIDCConfigList{},
 	)
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil

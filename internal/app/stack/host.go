@@ -11,6 +11,7 @@ import (
 	"github.com/ingot/ingot/internal/base/arch"
 	"github.com/ingot/ingot/internal/base/finding"
 	"github.com/ingot/ingot/internal/image/registry"
+	"github.com/ingot/ingot/internal/installer/nodeprogram"
 	"github.com/ingot/ingot/internal/netboot/bootfiles"
 )
 
@@ -34,6 +35,10 @@ type Host struct {
 
 func (h Host) bootFiles() bootfiles.Source {
 	return bootfiles.Source{Agent: h.Agent, CacheDir: h.CacheDir}
+}
+
+func (h Host) nodeProgram(a arch.Arch) (string, error) {
+	return nodeprogram.Find(filepath.Dir(h.Agent), a)
 }
 
 // Check finds what would stop a Stack whose state is under stateParent, and that serves machines.

@@ -226,7 +226,11 @@ func (h Host) Images() *image.Cache {
 
 // Sources returns where this host gets images, charts and manifests.
 func (h Host) Sources() cluster.Sources {
-	return cluster.Sources{CacheDir: h.CacheDir, Images: h.Images(), Registries: h.Registries}
+	sources := cluster.Sources{CacheDir: h.CacheDir, Images: h.Images(), Registries: h.Registries}
+	if h.Agent != "" {
+		sources.NodeProgram = h.nodeProgram
+	}
+	return sources
 }
 
 func (s *Stack) sources() cluster.Sources {

@@ -100,8 +100,19 @@ func (s *Stack) supplies() workflows.Supplies {
 		manifest, _ := layer.ReadArchive(kept.Path(file)) // An archive without a manifest does not tell.
 		return manifest.Arch().String()
 	}
+	nodeProgram := func(ctx context.Context, architecture string) (supply.File, error) {
+		a, err := arch.Parse(architecture)
+		if err != nil {
+			return supply.File{}, err
+		}
+		path, err := s.options.Host.nodeProgram(a)
+		if err != nil {
+			return supply.File{}, err
+		}
+		return kept.Archive(ctx, path)
+	}
 	return workflows.Supplies{
-		Archive: archive, Container: kept.Container, OCIDisk: s.offerWithAccess,
+		Archive: archive, NodeProgram: nodeProgram, Container: kept.Container, OCIDisk: s.offerWithAccess,
 		ImageArchitecture: s.imageArchitecture, PackedImage: s.packedImage, LayerArchitecture: layerArchitecture,
 	}
 }

@@ -61,7 +61,7 @@ func Fetch(ctx context.Context, cluster *clusterfile.Cluster, cacheDir string, r
 	}
 	_ = fetches.Wait() // Each has kept its own error.
 	if cluster.LocalStorage {
-		set.Storage = []AddOn{builtIn("the StorageClass local", localstorage.Manifest)}
+		set.Storage = []AddOn{builtIn("the StorageClass local", []byte(localstorage.Manifest))}
 	}
 	findings := networkFaults
 	for i, err := range faults {

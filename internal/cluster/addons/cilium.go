@@ -33,7 +33,7 @@ func (s sources) cilium(ctx context.Context, cluster *clusterfile.Cluster) ([]Ad
 	r, err := s.release(ctx, clusterfile.AddOn{Name: "cilium", Namespace: "kube-system", Chart: chart})
 	if err != nil {
 		return nil, finding.List{cluster.At.CNI.Error("Cilium's chart cannot be had: "+err.Error(),
-			"name a copy with cniConfig.cilium.chart; or pass --cni bridge to use the built-in network, which lets every pod reach every other (it enforces no NetworkPolicy)")}
+			"name a copy with cniConfig.cilium.chart; or pass --cni bridge to use the built-in network")}
 	}
 	r.defaults = ciliumValues(cluster)
 	if r.values()["policyEnforcementMode"] == "always" {

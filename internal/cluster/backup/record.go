@@ -43,6 +43,8 @@ type Record struct {
 	Documents   []clusterfile.Document `json:"documents"`
 	Attachments []byte                 `json:"attachments,omitempty"`
 	Nodes       []Node                 `json:"nodes"`
+	// NodeService stands for the ingot-node that they all run, if they do.
+	NodeService string `json:"nodeService,omitempty"`
 }
 
 // Node is one of the cluster's machines.

@@ -23,6 +23,7 @@ import (
 
 	"github.com/ingot/ingot/internal/cluster/nodeshell"
 	"github.com/ingot/ingot/internal/input/clusterfile"
+	"github.com/ingot/ingot/internal/node/localstorage"
 )
 
 const (
@@ -30,7 +31,7 @@ const (
 	etcdMember    = "etcd.db"
 	volumesFolder = "volumes"
 	// nodeVolumes is where the built-in StorageClass keeps them.
-	nodeVolumes = "/var/lib/ingot-volumes"
+	nodeVolumes = localstorage.Folder
 	// wholeMark follows a node's archive, since a stream that breaks between two files would pass for a whole one.
 	wholeMark = "whole\n"
 )

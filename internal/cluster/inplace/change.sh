@@ -45,7 +45,7 @@ await() {
 	done
 }
 
-for part in files users host endpoint kubernetes packages; do
+for part in files users host service endpoint kubernetes packages; do
 	# shellcheck source=/dev/null
 	. "$job/$part.sh"
 done
@@ -53,7 +53,7 @@ done
 save() {
 	local path saved=()
 	for path in /etc/kubernetes /var/lib/kubelet/{config.yaml,instance-config.yaml,kubeadm-flags.env} /etc/containerd/config.toml \
-		/etc/netplan /etc/kubernetes-version "${paths[@]}" "${former_paths[@]}"; do
+		/etc/netplan /etc/kubernetes-version $(service_paths) "${paths[@]}" "${former_paths[@]}"; do
 		if [ -e "$root$path" ]; then saved+=("${path#/}"); else echo "$path"; fi
 	done >"$job/absent"
 	if [ -n "$version" ]; then
@@ -80,6 +80,7 @@ apply() {
 		step "restarting containerd"
 		systemctl restart containerd
 	fi
+	change_service
 	if [ "$role" = control-plane ]; then change_control_plane; fi
 	if [ -n "$version" ]; then upgrade; else change_kubelet; fi
 	share_endpoint
@@ -95,6 +96,7 @@ undo() {
 	step "going back"
 	[ -e "$job/before.tar" ] || return 0
 	if needs endpoint; then stop_endpoint_unit; fi
+	if needs service; then stop_new_service; fi
 	tar -C "$root/" -xpf "$job/before.tar" --exclude=etc/kubernetes/manifests/etcd.yaml
 	local path
 	while read -r path; do rm -f "$root$path"; done <"$job/absent"
@@ -102,13 +104,14 @@ undo() {
 	systemctl daemon-reload
 	if needs network; then netplan generate && networkctl reload; fi
 	if needs endpoint; then undo_endpoint; fi
+	if needs service; then restart_old_service; fi
 	if needs containerd; then systemctl restart containerd; fi
 	if needs kubelet; then systemctl restart kubelet; fi
 	if [ "$role" = control-plane ]; then undo_control_plane; fi
 }
 
 conclude() {
-	rm -rf "$job/before.tar" "$job/files" "$job/pki"
+	rm -rf "$job/before.tar" "$job/files" "$job/pki" "$job/ingot-node"
 	sync
 	put /dev/stdin 0600 "$job/outcome"
 	sync

@@ -95,6 +95,8 @@ type Change struct {
 	FormerNameServers, NameServers []string
 	FormerTaints, Taints           []corev1.Taint
 	RenewsCertificates, UpdatesOS  bool
+	// NodeProgram is the path of the ingot-node that the node is to get. It is empty if the node keeps what it has.
+	NodeProgram string
 	// SharedEndpoint is zero unless the node has held that address alone until now.
 	SharedEndpoint netip.Addr
 

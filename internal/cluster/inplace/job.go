@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -19,6 +20,7 @@ import (
 	"github.com/ingot/ingot/internal/cluster/certificates"
 	"github.com/ingot/ingot/internal/cluster/nodesettings"
 	"github.com/ingot/ingot/internal/cluster/render"
+	"github.com/ingot/ingot/internal/installer/nodeprogram"
 )
 
 //go:embed *.sh
@@ -37,6 +39,10 @@ func (c Change) job(configuration string) (job, error) {
 	for _, entry := range entries {
 		content, readErr := scripts.ReadFile(entry.Name())
 		j[entry.Name()], err = content, errors.Join(err, readErr)
+	}
+	if c.NodeProgram != "" {
+		program, readErr := os.ReadFile(c.NodeProgram)
+		j[nodeprogram.Name], err = program, errors.Join(err, readErr)
 	}
 	files, filesErr := nodesettings.FilesOf(c.Wanted, c.Secrets, c.Node.Name, c.Node.Address)
 	isFirst, kubeadmErr := c.addKubeadmFiles(j, configuration)

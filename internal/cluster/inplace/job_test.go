@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -13,6 +14,7 @@ import (
 
 	"github.com/ingot/ingot/internal/cluster/nodesettings"
 	"github.com/ingot/ingot/internal/input/clusterfile"
+	"github.com/ingot/ingot/internal/installer/nodeprogram"
 )
 
 // programs stands in for those that need a real node. Each notes its call, and fails if $ROOT/fail has a text of that.
@@ -28,6 +30,7 @@ case $call in
 "useradd "*) mkdir "$ROOT/home/${*: -1}" ;;
 "getent "*) echo "$2:x:1000:1000::/home/$2:/bin/bash" ;;
 "setpriv "*) exec "${@:6}" ;;
+*StatusText*) echo serving ;;
 "systemctl show "*) echo 77 ;;
 esac
 `
@@ -254,5 +257,36 @@ func TestAMirrorThatDoesNotAnswerFailsTheUpdate(t *testing.T) {
 	h.apply(change)
 	if outcome := h.read("job/outcome"); !strings.HasPrefix(outcome, "undone\n") || !strings.Contains(outcome, "update has failed") {
 		t.Errorf("got the outcome %q", outcome)
+	}
+}
+
+func TestTheFirstReleasesScriptsGiveWayToTheServiceOrComeBack(t *testing.T) {
+	const script, unit = "usr/local/sbin/ingot-pod-network", "etc/systemd/system/ingot-pod-network.service"
+	for _, fails := range []bool{false, true} {
+		h := newHost(t, clusterfile.Cluster{}, clusterfile.NodeGroup{})
+		h.write(script, "script")
+		h.write(unit, "unit")
+		h.write("ingot-node", programs)
+		cluster := clusterfile.Cluster{PodCIDR: netip.MustParsePrefix("10.244.0.0/16"), AddOns: clusterfile.AddOns{CNI: clusterfile.CNIBridge}}
+		change := h.render(cluster, clusterfile.NodeGroup{Kubelet: []byte(`{"maxPods": 77}`)})
+		nodesettings.AddService(&change.Wanted, &cluster, false)
+		change.NodeProgram = filepath.Join(h.root, "ingot-node")
+		outcome, calls := "done\n", []string{"ingot-node open", "restart ingot-node.service", "stop ingot-pod-network.service"}
+		files := map[string]string{script: "", unit: "", nodeprogram.Path: programs}
+		if fails {
+			h.write("fail", "MainPID")
+			outcome, calls = "undone\n", append(calls, "disable --now ingot-node.service", "ingot-node open", "enable --now ingot-pod-network.service")
+			files = map[string]string{script: "script", unit: "unit", nodeprogram.Path: "", "etc/systemd/system/ingot-node.service": ""}
+		}
+		h.apply(change)
+		if got := h.read("job/outcome"); !strings.HasPrefix(got, outcome) {
+			t.Errorf("got the outcome %q, want %q", got, outcome)
+		}
+		for name, want := range files {
+			h.want(name, want)
+		}
+		if got := h.read("calls"); !regexp.MustCompile("(?s)" + strings.Join(calls, ".*")).MatchString(got) {
+			t.Errorf("want the calls %q in turn, got:\n%s", calls, got)
+		}
 	}
 }

@@ -75,7 +75,6 @@ func Keepalived(spec *bootstrapv1.KubeadmConfigSpec, endpoint netip.Addr) {
 	n.after(startEndpoint)
 }
 
-// The unit is not encoded, so that its placeholder is filled in.
 func (n *node) addEndpointUnit(service string) {
-	n.spec.Files = append(n.spec.Files, bootstrapv1.File{Path: endpointUnitPath, Permissions: "0644", Content: fmt.Sprintf(endpointUnit, service)})
+	n.addUnit(endpointUnitPath, fmt.Sprintf(endpointUnit, service))
 }

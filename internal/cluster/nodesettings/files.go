@@ -41,6 +41,11 @@ func (n *node) write(path, permissions string, content []byte) {
 	n.put(path, permissions, encoded)
 }
 
+// addUnit does not encode it, so that its placeholders are filled in.
+func (n *node) addUnit(path, text string) {
+	n.spec.Files = append(n.spec.Files, bootstrapv1.File{Path: path, Permissions: "0644", Content: text})
+}
+
 func (n *node) writeSecret(path, permissions string, content, identity []byte) {
 	n.put(path, permissions, "")
 	n.stored[quotePath(path)] = storedFile{content, identity}

@@ -21,4 +21,4 @@ systemctl disable --no-reload kubelet.service
 sync
 
 # These have the certificate in memory, and the kubelet needs it once more, to report this pod's success.
-systemd-run --on-active=2min systemctl stop kubelet.service ingot-pod-network.service ingot-local-storage.service
+systemd-run --on-active=2min systemctl stop kubelet.service ingot-node.service ingot-pod-network.service ingot-local-storage.service

@@ -13,9 +13,9 @@ import (
 // bottlerocketSystem has no shell, and so none of the built-in services.
 type bottlerocketSystem struct{}
 
-func (bottlerocketSystem) addServices(_ *bootstrapv1.KubeadmConfigSpec, file *clusterfile.Cluster) error {
+func (bottlerocketSystem) addServices(_ *bootstrapv1.KubeadmConfigSpec, file *clusterfile.Cluster, _ bool) error {
 	if file.LocalStorage {
-		return fmt.Errorf("%s needs a script on each node, and the image is Bottlerocket, which has no shell: delete the field", LocalStorageSetting)
+		return fmt.Errorf("%s needs a service on each node, and the image is Bottlerocket, which takes none: delete the field", LocalStorageSetting)
 	}
 	return nil
 }

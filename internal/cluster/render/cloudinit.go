@@ -5,22 +5,14 @@ import (
 	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
 
 	"github.com/ingot/ingot/internal/cluster/nodesettings"
-	"github.com/ingot/ingot/internal/cluster/provider"
 	"github.com/ingot/ingot/internal/input/clusterfile"
-	"github.com/ingot/ingot/internal/node/localstorage"
-	"github.com/ingot/ingot/internal/node/podnetwork"
 )
 
 // cloudInitSystem is Debian, Ubuntu or Red Hat.
 type cloudInitSystem struct{}
 
-func (cloudInitSystem) addServices(spec *bootstrapv1.KubeadmConfigSpec, file *clusterfile.Cluster) error {
-	if file.CNI == clusterfile.CNIBridge {
-		podnetwork.Apply(spec, file.PodCIDR, file.NodeCIDRMaskSize)
-	}
-	if file.LocalStorage {
-		localstorage.Apply(spec, provider.NamePlaceholder)
-	}
+func (cloudInitSystem) addServices(spec *bootstrapv1.KubeadmConfigSpec, file *clusterfile.Cluster, controlPlane bool) error {
+	nodesettings.AddService(spec, file, controlPlane)
 	return nil
 }
 

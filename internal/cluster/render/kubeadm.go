@@ -19,7 +19,7 @@ const stopUnlessBootstrapped = "test -e /run/cluster-api/bootstrap-success.compl
 // system is what differs from one family of operating systems to the next.
 type system interface {
 	// addServices adds the built-in pod network and local storage, as far as the file asks for them.
-	addServices(*bootstrapv1.KubeadmConfigSpec, *clusterfile.Cluster) error
+	addServices(spec *bootstrapv1.KubeadmConfigSpec, file *clusterfile.Cluster, controlPlane bool) error
 	// holdEndpoint has the only control plane node answer at the endpoint, if the user's own template sets up its network.
 	holdEndpoint(*bootstrapv1.KubeadmConfigSpec, *clusterfile.Cluster) error
 	// prepareJoin is for a group that has nodes which join.
@@ -41,7 +41,7 @@ func (g Group) kubeadmConfig(file *clusterfile.Cluster) (spec bootstrapv1.Kubead
 	manifest := g.Image.Manifest
 	spec.PreKubeadmCommands = slices.Clone(manifest.PreKubeadmCommands)
 	spec.PostKubeadmCommands = append([]string{stopUnlessBootstrapped}, manifest.PostKubeadmCommands...)
-	if err := g.system().addServices(&spec, file); err != nil {
+	if err := g.system().addServices(&spec, file, g.IsControlPlane); err != nil {
 		return spec, nil, err
 	}
 	spec.PostKubeadmCommands = append(spec.PostKubeadmCommands, "sync")

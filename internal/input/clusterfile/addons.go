@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/ingot/ingot/internal/base/finding"
+	"github.com/ingot/ingot/internal/base/ipv4"
 )
 
 // CNI names a pod network.
@@ -25,6 +26,9 @@ type AddOns struct {
 	// LocalStorage asks for a default StorageClass on the nodes' own disks.
 	LocalStorage   bool
 	LocalStorageAt finding.Place
+	// LoadBalancerAddresses are for Services of that type, and each was written at its LoadBalancerAddressesAt.
+	LoadBalancerAddresses   []ipv4.Range
+	LoadBalancerAddressesAt []finding.Place
 	// Install is in the file's order.
 	Install []AddOn
 }
@@ -39,11 +43,26 @@ func ParseCNI(name string) (CNI, error) {
 
 // readAddOns is given the Cluster's spec and its clusterNetwork.
 func (c *Cluster) readAddOns(spec, network object) {
-	fields := spec.get("addOns").object(nil, "localStorage", "install")
+	fields := spec.get("addOns").object(nil, "localStorage", "loadBalancer", "install")
 	storage := fields.get("localStorage")
 	c.LocalStorage, c.LocalStorageAt = storage.flag(), storage.place()
 	c.Install = fields.get("install").addOns()
 	c.readCNI(network)
+	c.readLoadBalancer(fields.get("loadBalancer").object(nil, "addresses").get("addresses"))
+}
+
+func (c *Cluster) readLoadBalancer(addresses node) {
+	const maxRanges = 20
+	for _, item := range addresses.itemsUpTo(maxRanges, "join neighbours into one range") {
+		const fix = "give free addresses on the nodes' subnet, as in 192.168.1.200-192.168.1.220"
+		text := item.requiredText(fix)
+		if addresses, err := ipv4.ParseRange(text); err == nil {
+			c.LoadBalancerAddresses = append(c.LoadBalancerAddresses, addresses)
+			c.LoadBalancerAddressesAt = append(c.LoadBalancerAddressesAt, item.place())
+		} else if text != "" {
+			item.fail(err.Error(), fix)
+		}
+	}
 }
 
 func (c *Cluster) readCNI(network object) {

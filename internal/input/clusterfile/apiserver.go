@@ -46,13 +46,20 @@ func (n node) apiServerArgs() map[string]string {
 			e.failUnseen("is a flag that Ingot sets", reservedFlags[e.key])
 		case e.yaml == nil:
 			e.fail("has no value", `give one, such as "true", or "" for an empty one`)
-		case expanded.MatchString(value):
-			e.failUnseen("has a control character, {{, {%, {# or PROVIDER_ID, which would not reach the node as written", "write the value on one line without them")
-		case e.fits(len(value), maxArgBytes, "shorten it"):
+		case e.suitsAFlag(value):
 			args[e.key] = value
 		}
 	}
 	return args
+}
+
+// suitsAFlag reports a value that does not.
+func (n node) suitsAFlag(value string) bool {
+	if expanded.MatchString(value) {
+		n.failUnseen("has a control character, {{, {%, {# or PROVIDER_ID, which would not reach the node as written", "write the value on one line without them")
+		return false
+	}
+	return n.fits(len(value), maxArgBytes, "shorten it")
 }
 
 // auditPolicy checks a policy with the code that the API server loads it with,

@@ -41,7 +41,7 @@ type Cluster struct {
 	// TinkerbellIP is the zero Addr when the file gives none.
 	TinkerbellIP  netip.Addr
 	HookImagesURL string
-	// SkipServiceLoadBalancer keeps kube-vip from serving Services of type LoadBalancer.
+	// SkipServiceLoadBalancer keeps ingot-node and kube-vip from serving Services of type LoadBalancer.
 	SkipServiceLoadBalancer bool
 	ControlPlane            ControlPlane
 	Workers                 []NodeGroup

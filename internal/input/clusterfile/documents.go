@@ -18,14 +18,16 @@ const (
 	kindDatacenter = "TinkerbellDatacenterConfig"
 	kindMachine    = "TinkerbellMachineConfig"
 	kindTemplate   = "TinkerbellTemplateConfig"
+	kindOIDC       = "OIDCConfig"
+	kindAWSIAM     = "AWSIamConfig"
 
 	// maxSuggestions is how many names a dangling reference is compared with.
 	maxSuggestions = 20
 )
 
 var (
-	ownKinds       = []string{kindCluster, kindDatacenter, kindMachine, kindTemplate}
-	companionKinds = []string{"OIDCConfig", "AWSIamConfig", "FluxConfig", "GitOpsConfig"}
+	ownKinds       = []string{kindCluster, kindDatacenter, kindMachine, kindTemplate, kindOIDC}
+	companionKinds = []string{kindAWSIAM, "FluxConfig", "GitOpsConfig"}
 	// metadataFields are those of every Kubernetes object, as kubectl prints it.
 	metadataFields = []string{
 		"name", "namespace", "labels", "annotations", "creationTimestamp", "finalizers", "generation",

@@ -25,7 +25,7 @@ func TestEachFaultGetsOneFinding(t *testing.T) {
 		{plain + "---\nspec: {}\n", ":44: error: kind: is missing"},
 		{edit(t, "kind: Cluster", "kind: Clutser"), ":2: error: kind \"Clutser\": is not a kind\n    fix: did you mean Cluster?"},
 		{edit(t, "kind: Cluster", "kind: Ｃｌｕｓｔｅｒ"), "did you mean Cluster?"},
-		{plain + "---\nkind: OIDCConfg\n", "did you mean OIDCConfig?"},
+		{plain + "---\nkind: FluxConfg\n", "did you mean FluxConfig?"},
 		{edit(t, "v1alpha1", "v1"), ":1: error: apiVersion"},
 		{plain + "---\n" + strings.Split(plain, "---")[0], ":47: error: metadata.name \"edge\": repeats the Cluster on line 2"},
 		{plain + "---" + strings.Replace(strings.Split(plain, "---")[2], "edge-cp", "old", 1), "warning: metadata.name \"old\": nothing in the Cluster refers"},

@@ -103,7 +103,7 @@ func TestEveryUpstreamFieldIsReadOrReportedOnce(t *testing.T) {
 		Proxy:          &Proxy{HTTP: "http://me:SECRET@192.0.2.3:3128", HTTPS: "http://192.0.2.3:3128", NoProxy: []string{"a"}},
 		RegistryMirror: &RegistryMirror{Host: "192.0.2.4", Port: 443, InsecureSkipVerify: true, Namespaces: []OCINamespace{{"docker.io", "hub"}}},
 		ControlPlane: ControlPlane{
-			SkipLoadBalancer: true, APIServerExtraArgs: map[string]string{"oidc-client-id": "SECRET"},
+			SkipLoadBalancer: true, APIServerExtraArgs: map[string]string{"oidc-ca-file": "SECRET", "oidc-client-id": "SECRET", "oidc-issuer-url": "https://sso.example.com"},
 			AuditPolicy: "apiVersion: audit.k8s.io/v1\nkind: Policy\nrules: [{level: None}]",
 			Endpoint:    netip.MustParseAddr("192.0.2.180"), CertSANs: []string{"api.example.com", "192.0.2.9"},
 			NodeGroup: NodeGroup{

@@ -47,7 +47,7 @@ func (r *reader) cluster() *Cluster {
 
 	spec := d.spec.object(unusedInCluster, "kubernetesVersion", "clusterNetwork", "controlPlaneConfiguration",
 		"workerNodeGroupConfigurations", "datacenterRef", "managementCluster", "externalEtcdConfiguration",
-		"proxyConfiguration", "registryMirrorConfiguration", "addOns", choicesField)
+		"proxyConfiguration", "registryMirrorConfiguration", "identityProviderRefs", "addOns", choicesField)
 	// The folder of the other fields' paths is among these.
 	choices := spec.get(choicesField).choices()
 	c.readVersion(spec.get("kubernetesVersion"))
@@ -66,6 +66,7 @@ func (r *reader) cluster() *Cluster {
 	}
 	shared := c.readDatacenter(spec.get("datacenterRef"))
 	c.readControlPlane(spec.get("controlPlaneConfiguration"), shared)
+	c.readIdentityProviders(spec.get("identityProviderRefs"))
 	c.readWorkers(spec.get("workerNodeGroupConfigurations"), shared)
 	c.checkTaints(r, spec.get("workerNodeGroupConfigurations"))
 	return c

@@ -36,7 +36,9 @@ type Document struct {
 }
 
 // referredKinds has the kind that each field of a reference leads to, by the field's name in lower case.
-var referredKinds = map[string]string{"datacenterref": kindDatacenter, "machinegroupref": kindMachine, "templateref": kindTemplate}
+var referredKinds = map[string]string{
+	"datacenterref": kindDatacenter, "machinegroupref": kindMachine, "templateref": kindTemplate, "identityproviderrefs": kindOIDC,
+}
 
 // References returns the objects to which the document refers.
 func (d Document) References() (references []Reference) {
@@ -66,18 +68,26 @@ func eachReference(tree any, visit func(to Reference, rename func(string))) {
 		}
 	case Values:
 		for _, field := range slices.Sorted(maps.Keys(tree)) {
-			reference, isBlock := tree[field].(Values)
-			kind := referredKinds[strings.ToLower(field)]
-			if !isBlock || kind == "" {
-				if !isHelmField(field) {
-					eachReference(tree[field], visit)
-				}
-				continue
+			if kind := referredKinds[strings.ToLower(field)]; kind != "" {
+				eachName(tree[field], kind, visit)
+			} else if !isHelmField(field) {
+				eachReference(tree[field], visit)
 			}
-			for key, name := range reference {
-				if name != nil && strings.EqualFold(key, "name") {
-					visit(Reference{kind, fmt.Sprint(name)}, func(other string) { reference[key] = other })
-				}
+		}
+	}
+}
+
+// eachName takes a reference to an object of a kind, or a list of such.
+func eachName(references any, kind string, visit func(to Reference, rename func(string))) {
+	switch references := references.(type) {
+	case []any:
+		for _, item := range references {
+			eachName(item, kind, visit)
+		}
+	case Values:
+		for key, name := range references {
+			if name != nil && strings.EqualFold(key, "name") {
+				visit(Reference{kind, fmt.Sprint(name)}, func(other string) { references[key] = other })
 			}
 		}
 	}

@@ -35,7 +35,6 @@ var (
 		{"annotations", "they change nothing", nil},
 	}
 	unusedInCluster = []unusedField{
-		{"identityProviderRefs", "users could sign in with client certificates only", always},
 		{"etcdEncryption", "Secrets would be stored unencrypted", always},
 		{"podIamConfig", "pods get no AWS IAM roles", nil},
 		{"gitOpsRef", "Flux is not installed", nil},

@@ -1,56 +1,97 @@
-// Package podnetwork is the built-in network between pods: a bridge on each node,
-// and a route to every other node's subnet. It needs no container image, since a
-// small script on each node follows the list of nodes.
+// Package podnetwork is the built-in network between pods: a bridge on each node, a route
+// to every other node's subnet, and a firewall that holds new connections to NetworkPolicy.
 package podnetwork
 
 import (
-	_ "embed"
-	"encoding/base64"
+	"bytes"
+	"errors"
 	"fmt"
+	"maps"
+	"net"
 	"net/netip"
+	"os"
+	"path/filepath"
+	"slices"
 
-	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
+	"github.com/vishvananda/netlink"
+	"golang.org/x/sys/unix"
+
+	"github.com/ingot/ingot/internal/base/privatefile"
+	"github.com/ingot/ingot/internal/node/member"
 )
 
-const scriptPath = "/usr/local/sbin/ingot-pod-network"
+const (
+	networkName = "ingot-bridge"
+	bridgeName  = "cni0"
+	configPath  = "/etc/cni/net.d/10-" + networkName + ".conflist"
+	// leaseFolder is where the plugin host-local notes which sandbox has an address.
+	leaseFolder = "/run/cni-ipam"
+)
 
-//go:embed pod-network.sh
-var script string
-
-const unit = `[Unit]
-Description=Route pods' traffic between nodes
-Wants=network-online.target
-After=network-online.target
-StartLimitIntervalSec=0
-
-[Service]
-ExecStart=` + scriptPath + ` follow %s
-Restart=always
-RestartSec=5
-
-[Install]
-WantedBy=multi-user.target
+const configText = `{
+  "cniVersion": "1.0.0",
+  "name": "` + networkName + `",
+  "plugins": [
+    {
+      "type": "bridge",
+      "bridge": "` + bridgeName + `",
+      "isDefaultGateway": true,
+      "hairpinMode": true,
+      "ipam": {"type": "host-local", "subnet": "%s", "dataDir": "` + leaseFolder + `"}
+    },
+    {"type": "portmap", "capabilities": {"portMappings": true}}
+  ]
+}
 `
 
-// networkd would otherwise take the routes away whenever it restarts.
-const keepRoutes = "[Network]\nManageForeignRoutes=no\n"
-
-// Apply adds the network to a node's configuration. Kubernetes gives each node a
-// subnet of pods with nodeBits bits, and its first node the first.
-func Apply(spec *bootstrapv1.KubeadmConfigSpec, pods netip.Prefix, nodeBits int) {
-	pods = pods.Masked()
-	for _, file := range []struct{ path, mode, content string }{
-		{scriptPath, "0755", script},
-		{"/etc/systemd/system/ingot-pod-network.service", "0644", fmt.Sprintf(unit, pods)},
-		{"/etc/systemd/networkd.conf.d/ingot-pod-network.conf", "0644", keepRoutes},
-	} {
-		// Encoding hides the script's braces from cloud-init's template engine.
-		spec.Files = append(spec.Files, bootstrapv1.File{
-			Path: file.path, Permissions: file.mode, Encoding: bootstrapv1.Base64, Content: base64.StdEncoding.EncodeToString([]byte(file.content)),
-		})
+// WriteBridge puts this node's pods on subnet. A file that has that subnet stays as it is.
+func WriteBridge(root string, subnet netip.Prefix) error {
+	path := filepath.Join(root, configPath)
+	if text, err := os.ReadFile(path); err == nil && bytes.Contains(text, fmt.Appendf(nil, "%q", subnet)) {
+		return nil
 	}
-	// The node that starts the cluster need not wait to be told its subnet.
-	spec.PreKubeadmCommands = append(spec.PreKubeadmCommands,
-		fmt.Sprintf("test ! -e /run/kubeadm/kubeadm.yaml || %s bridge %s", scriptPath, netip.PrefixFrom(pods.Addr(), nodeBits)))
-	spec.PostKubeadmCommands = append(spec.PostKubeadmCommands, "systemctl enable --now --no-reload ingot-pod-network.service")
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	return privatefile.Write(path, fmt.Appendf(nil, configText, subnet))
+}
+
+// Route gives the node named self its bridge, and a route to each other node's share of pods.
+// Of two nodes with one subnet, the later has it.
+func Route(root string, pods netip.Prefix, self string, nodes []member.Node) error {
+	var faults []error
+	gateways := map[netip.Prefix]netip.Addr{}
+	var own netip.Prefix
+	for _, n := range nodes {
+		switch {
+		case !pods.Contains(n.Pods.Addr()):
+		case n.Name == self:
+			own = n.Pods
+			faults = append(faults, WriteBridge(root, own))
+		case n.Address.IsValid():
+			gateways[n.Pods] = n.Address
+		}
+	}
+	delete(gateways, own)
+
+	routes, err := netlink.RouteListFiltered(netlink.FAMILY_V4, &netlink.Route{Protocol: unix.RTPROT_STATIC}, netlink.RT_FILTER_PROTOCOL)
+	if err != nil {
+		return err
+	}
+	for _, route := range routes {
+		subnet, _ := netip.ParsePrefix(route.Dst.String()) // The default route may have none.
+		switch via, isWanted := gateways[subnet]; {
+		case isWanted && route.Gw.Equal(via.AsSlice()):
+			delete(gateways, subnet)
+		case !isWanted && pods.Contains(subnet.Addr()) && subnet.Bits() > pods.Bits():
+			faults = append(faults, netlink.RouteDel(&route))
+		}
+	}
+	for _, subnet := range slices.SortedFunc(maps.Keys(gateways), netip.Prefix.Compare) {
+		to := &net.IPNet{IP: subnet.Addr().AsSlice(), Mask: net.CIDRMask(subnet.Bits(), subnet.Addr().BitLen())}
+		if err := netlink.RouteReplace(&netlink.Route{Dst: to, Gw: gateways[subnet].AsSlice(), Protocol: unix.RTPROT_STATIC}); err != nil {
+			faults = append(faults, fmt.Errorf("no route to the pods of %s (%w): nodes must share a subnet", gateways[subnet], err))
+		}
+	}
+	return errors.Join(faults...)
 }

@@ -40,6 +40,7 @@ func TestAClusterOfTheFirstReleaseIsShownGrownAndDeleted(t *testing.T) {
 	})
 	stop(server)
 	s.wantUntouched()
+	s.wantJobs(s.machines[1], 1, "ingot-node:ingot-node", "former_paths=(/usr/local/sbin/ingot-pod-network ")
 
 	s.writeCluster(2)
 	s.writeRows(s.machines...)

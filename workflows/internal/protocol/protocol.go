@@ -71,6 +71,9 @@ type Action struct {
 	Install string `json:"install,omitempty"`
 	// Finishes says that nothing follows in the task but the way out of HookOS.
 	Finishes bool `json:"finishes,omitempty"`
+	// GivesNodeProgram has an action that Finishes put ingot-node into the OS: that on ListedDisk, if no built-in action has written one.
+	GivesNodeProgram bool   `json:"givesNodeProgram,omitempty"`
+	ListedDisk       string `json:"listedDisk,omitempty"`
 	// Last says that nothing at all follows in the task.
 	Last bool `json:"last,omitempty"`
 	// ErasedDisks maps a kernel name, such as /dev/sda, to the drive that was erased by it.

@@ -10,11 +10,12 @@ import (
 
 // The routes by which an action gets what the admin machine fetches or knows for it.
 const (
-	ImagePath     = "/v1/image"
-	WritingPath   = "/v1/writing"
-	ArchivePath   = "/v1/archive"
-	ContainerPath = "/v1/container"
-	ContentsPath  = "/v1/contents"
+	ImagePath       = "/v1/image"
+	WritingPath     = "/v1/writing"
+	ArchivePath     = "/v1/archive"
+	ContainerPath   = "/v1/container"
+	NodeProgramPath = "/v1/node-program"
+	ContentsPath    = "/v1/contents"
 )
 
 // ImageRequest asks for the image that is to go on a disk.
@@ -71,6 +72,12 @@ type ContainerRequest struct {
 // Container waits until the running action's image is ready to be fetched, as one archive.
 func (c *Client) Container(ctx context.Context, request ContainerRequest) (out supply.File, err error) {
 	err = c.call(ctx, ContainerPath, request, &out)
+	return out, err
+}
+
+// NodeProgram waits until ingot-node is ready to be fetched for this kind of machine.
+func (c *Client) NodeProgram(ctx context.Context) (out supply.File, err error) {
+	err = c.call(ctx, NodeProgramPath, ContainerRequest{Architecture: arch.Host.String()}, &out)
 	return out, err
 }
 

@@ -24,6 +24,7 @@ import (
 
 	"github.com/ingot/ingot/hookos"
 	"github.com/ingot/ingot/internal/base/arch"
+	"github.com/ingot/ingot/internal/installer/nodeprogram"
 	"github.com/ingot/ingot/internal/lab/netnstest"
 )
 
@@ -47,7 +48,7 @@ func Main(m *testing.M) {
 }
 
 // Install lays ingot out as a package does, and returns its path.
-// No scripted machine starts HookOS, so the files of that hold only their names.
+// No scripted machine starts HookOS or ingot-node, so those files hold only their names.
 func Install(t testing.TB) string {
 	t.Helper()
 	return install(t, os.Getenv(binVariable))
@@ -67,6 +68,7 @@ func install(t testing.TB, from string) string {
 	for _, name := range hookos.Files(arch.AMD64) {
 		err = errors.Join(err, os.WriteFile(filepath.Join(share, name), []byte(name), 0o600))
 	}
+	err = errors.Join(err, os.WriteFile(filepath.Join(bin, nodeprogram.Name), []byte(nodeprogram.Name), 0o600))
 	// A download that is not read must be too large for a socket's buffers, as a real kernel is.
 	err = errors.Join(err, os.Truncate(filepath.Join(share, "vmlinuz-"+arch.AMD64.Kernel()), 12<<20))
 	built, installed := filepath.Join(from, "ingot"), filepath.Join(bin, "ingot")

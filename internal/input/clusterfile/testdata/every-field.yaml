@@ -38,7 +38,7 @@ spec:
     skipLoadBalancerDeployment: true
     upgradeRolloutStrategy: {type: RollingUpdate, rollingUpdate: {maxSurge: 1}}
     kubeletConfiguration: {kind: KubeletConfiguration, maxPods: 50}
-    apiServerExtraArgs: {oidc-client-id: SECRET}
+    apiServerExtraArgs: {oidc-ca-file: SECRET}
     auditPolicyContent: "apiVersion: audit.k8s.io/v1\nkind: Policy\nrules: [{level: None}]"
     skipAdmissionForSystemResources: true # warning
     machineHealthCheck: {maxUnhealthy: 100%} # warning
@@ -134,7 +134,7 @@ spec:
             ---
             token: SECRET
 ---
-{apiVersion: anywhere.eks.amazonaws.com/v1alpha1, kind: OIDCConfig, spec: {clientId: SECRET}} # warning
+{apiVersion: anywhere.eks.amazonaws.com/v1alpha1, kind: OIDCConfig, metadata: {name: sso}, spec: {clientId: SECRET, issuerUrl: "https://sso.example.com"}}
 ---
 {apiVersion: anywhere.eks.amazonaws.com/v1alpha1, kind: AWSIamConfig, spec: {awsRegion: north}} # warning
 ---

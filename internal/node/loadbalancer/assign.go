@@ -1,0 +1,174 @@
+// Package loadbalancer gives Services of type LoadBalancer an address, and has a node answer for it. kube-proxy does the forwarding.
+package loadbalancer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
+
+	"github.com/ingot/ingot/internal/base/ipv4"
+	"github.com/ingot/ingot/internal/node/member"
+	"github.com/ingot/ingot/internal/node/warning"
+)
+
+// assignedCondition has, as its message, the address that Ingot has given a Service. Any other is another balancer's.
+const assignedCondition = "AddressAssignedByIngot"
+
+// nodesOwnPorts are the TCP ports of SSH, etcd, and Kubernetes' programs. A Service would take them away from the node.
+var nodesOwnPorts = []int32{22, 2379, 2380, 2381, 6443, 10249, 10250, 10256, 10257, 10259}
+
+// The default range of NodePorts.
+const firstNodePort, lastNodePort = 30000, 32767
+
+// addressOf returns the zero Addr for a Service that has none.
+func addressOf(service *corev1.Service) (address netip.Addr) {
+	if entries := service.Status.LoadBalancer.Ingress; len(entries) > 0 {
+		address, _ = netip.ParseAddr(entries[0].IP)
+	}
+	return address
+}
+
+func isOurs(service *corev1.Service) bool {
+	if service.Spec.Type != corev1.ServiceTypeLoadBalancer || service.Spec.LoadBalancerClass != nil {
+		return false
+	}
+	given := meta.FindStatusCondition(service.Status.Conditions, assignedCondition)
+	return len(service.Status.LoadBalancer.Ingress) == 0 || given != nil && given.Message == addressOf(service).String()
+}
+
+// Assign is safe to run on several nodes at once. Should two give one port away twice, the older Service keeps it.
+func Assign(ctx context.Context, cluster typedcorev1.CoreV1Interface, services []*corev1.Service, nodes []member.Node, ranges []ipv4.Range) error {
+	var faults []error
+	for _, d := range decide(services, nodes, ranges) {
+		if d.address != addressOf(d.service) {
+			_, err := cluster.Services(d.service.Namespace).UpdateStatus(ctx, withAddress(d.service, d.address), metav1.UpdateOptions{})
+			faults = append(faults, err)
+		}
+		if d.obstacle != nil {
+			faults = append(faults, warning.Give(ctx, cluster, "Service", d.service, "NoAddress", d.obstacle.Error()))
+		}
+	}
+	return errors.Join(faults...)
+}
+
+func withAddress(service *corev1.Service, address netip.Addr) *corev1.Service {
+	service = service.DeepCopy()
+	status := &service.Status
+	status.LoadBalancer.Ingress = nil
+	meta.RemoveStatusCondition(&status.Conditions, assignedCondition)
+	if address.IsValid() {
+		status.LoadBalancer.Ingress = []corev1.LoadBalancerIngress{{IP: address.String(), IPMode: new(corev1.LoadBalancerIPModeVIP)}}
+		meta.SetStatusCondition(&status.Conditions, metav1.Condition{Type: assignedCondition, Status: metav1.ConditionTrue, Reason: "Assigned", Message: address.String()})
+	}
+	return service
+}
+
+// decision has either an address or an obstacle.
+type decision struct {
+	service  *corev1.Service
+	address  netip.Addr
+	obstacle error
+}
+
+// pool is the addresses that can be given, with the Services that have each.
+type pool struct {
+	nodes  []member.Node
+	ranges []ipv4.Range
+	users  map[netip.Addr][]*corev1.Service
+}
+
+// decide first lets each Service keep what it has, so that a newcomer moves none.
+func decide(services []*corev1.Service, nodes []member.Node, ranges []ipv4.Range) (decisions []decision) {
+	p := pool{nodes, ranges, map[netip.Addr][]*corev1.Service{}}
+	var ours, waiting []*corev1.Service
+	for _, service := range member.OldestFirst(services) {
+		if isOurs(service) {
+			ours = append(ours, service)
+		} else if address := addressOf(service); address.IsValid() {
+			p.users[address] = append(p.users[address], service)
+		}
+	}
+	for _, service := range ours {
+		if address := addressOf(service); p.suits(service, address) && p.take(service, address) == nil {
+			decisions = append(decisions, decision{service: service, address: address})
+		} else {
+			waiting = append(waiting, service)
+		}
+	}
+	for _, service := range waiting {
+		address, err := p.choose(service)
+		if err == nil {
+			err = p.take(service, address)
+		}
+		if err != nil {
+			address = netip.Addr{}
+		}
+		decisions = append(decisions, decision{service, address, err})
+	}
+	return decisions
+}
+
+func inRanges(ranges []ipv4.Range, address netip.Addr) bool {
+	return slices.ContainsFunc(ranges, func(r ipv4.Range) bool { return r.Contains(address) })
+}
+
+func (p pool) isNodes(address netip.Addr) bool {
+	return address.IsValid() && slices.ContainsFunc(p.nodes, func(n member.Node) bool { return n.Address == address })
+}
+
+func (p pool) suits(service *corev1.Service, address netip.Addr) bool {
+	switch asked := service.Spec.LoadBalancerIP; {
+	case asked != "":
+		return asked == address.String() && (inRanges(p.ranges, address) || p.isNodes(address))
+	case len(p.ranges) > 0:
+		return inRanges(p.ranges, address)
+	}
+	return p.isNodes(address)
+}
+
+func (p pool) choose(service *corev1.Service) (netip.Addr, error) {
+	if asked := service.Spec.LoadBalancerIP; asked != "" {
+		if address, _ := netip.ParseAddr(asked); p.suits(service, address) {
+			return address, nil
+		}
+		return netip.Addr{}, fmt.Errorf("loadBalancerIP %s is neither a node's address nor in the cluster file's addOns.loadBalancer.addresses", asked)
+	}
+	for _, r := range p.ranges {
+		for address := range r.All() {
+			if len(p.users[address]) == 0 {
+				return address, nil
+			}
+		}
+	}
+	if len(p.ranges) == 0 && len(p.nodes) > 0 && p.nodes[0].Address.IsValid() {
+		return p.nodes[0].Address, nil
+	}
+	return netip.Addr{}, errors.New("no address is free: add some to the cluster file's addOns.loadBalancer.addresses, or share one by loadBalancerIP")
+}
+
+// take refuses a port that is in use at the address.
+func (p pool) take(service *corev1.Service, address netip.Addr) error {
+	const fix = "choose another port, or give Services addresses of their own with addOns.loadBalancer.addresses in the cluster file"
+	for _, port := range service.Spec.Ports {
+		isOwn := port.Protocol == corev1.ProtocolTCP && slices.Contains(nodesOwnPorts, port.Port)
+		isNodePort := port.Port >= firstNodePort && port.Port <= lastNodePort && port.Port != port.NodePort
+		if p.isNodes(address) && (isOwn || isNodePort) {
+			return fmt.Errorf("the node itself needs the port %d/%s of %s: %s", port.Port, port.Protocol, address, fix)
+		}
+		isSame := func(other corev1.ServicePort) bool { return other.Port == port.Port && other.Protocol == port.Protocol }
+		for _, other := range p.users[address] {
+			if slices.ContainsFunc(other.Spec.Ports, isSame) {
+				return fmt.Errorf("the Service %s/%s has the port %d/%s of %s: %s", other.Namespace, other.Name, port.Port, port.Protocol, address, fix)
+			}
+		}
+	}
+	p.users[address] = append(p.users[address], service)
+	return nil
+}
