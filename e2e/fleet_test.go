@@ -30,10 +30,12 @@ func newFleetSite(t *testing.T, machines ...lab.Machine) site {
 }
 
 // labUp makes a lab as a user does.
-func labUp(t testing.TB, flags ...string) site {
+func labUp(t testing.TB, flags ...string) site { return labUpBy(t, ingot, flags...) }
+
+func labUpBy(t testing.TB, program string, flags ...string) site {
 	dir := filepath.Join(t.TempDir(), "lab")
 	t.Cleanup(func() { mustRun(t, exec.Command(ingot, "lab", "down", "--dir", dir)) })
-	start(t, exec.Command(ingot, append([]string{"lab", "up", "--dir", dir}, flags...)...)).exit(0, 2*clusterLimit)
+	start(t, exec.Command(program, append([]string{"lab", "up", "--dir", dir}, flags...)...)).exit(0, 2*clusterLimit)
 	return adopt(t, orFatal(lab.Open(t.Context(), dir))(t))
 }
 

@@ -45,6 +45,20 @@ func TestOneNodeIsUpgradedInPlace(t *testing.T) {
 	})
 }
 
+// The first release makes the lab, with an image and a HookOS of its own.
+func TestANodeOfTheFirstReleaseIsChangedInPlace(t *testing.T) {
+	s := labUpBy(t, orFatal(filepath.Abs("../bin/first-release/bin/ingot"))(t))
+	s.apply("diary.yaml")
+	s.awaitKubectl("1 starts", "logs", "diary-0")
+	wantAll(t, s.upgrade(0), "change ingot-node in place", "is as its file says")
+	if units := mustRun(t, s.ssh("ssh-key", "systemctl", "list-units", "--state=running", "ingot-*")); strings.Contains(units, "ingot-pod-network") {
+		t.Errorf("the script still runs:\n%s", units)
+	}
+	s.servesAShopToFriendsOnly()
+	s.changesSettingsInPlace()
+	s.dataOutlivesItsPod(2)
+}
+
 func TestTwoWorkersAreUpgradedInPlace(t *testing.T) {
 	s := labUp(t, "--kubernetes-version", "1.33", "--nodes", "3")
 	s.apply("diary.yaml")

@@ -25,7 +25,7 @@ change_service() {
 	systemctl restart ingot-node.service
 	if ! await "$patience" service_is_up; then
 		echo "ingot-node does not serve after $patience seconds:"
-		journalctl -u ingot-node -u ingot-node-grant -o cat -n 5 --no-pager
+		journalctl -u 'ingot-node*' -o cat -n 5 --no-pager
 		return 1
 	fi
 	local script

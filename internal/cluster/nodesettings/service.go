@@ -23,14 +23,14 @@ const serviceUnitPath = "/etc/systemd/system/ingot-node.service"
 // sees nothing else of /etc/kubernetes, /var/lib and /run. The kubelet waits for it, so that no pod starts before the firewall.
 const serviceUnit = `[Unit]
 Description=Ingot's pod network, local volumes and Service addresses (revision %d)
-Wants=ingot-node-grant.service
+Wants=ingot-node-prepare.service ingot-node-grant.service
+After=ingot-node-prepare.service
 Before=kubelet.service
 ConditionPathExists=/etc/kubernetes/kubelet.conf
 StartLimitIntervalSec=0
 
 [Service]
 Type=notify
-ExecStartPre=+/bin/sh -ec '%s'
 ExecStart=` + nodeprogram.Path + ` run %s
 Restart=always
 RestartSec=2
@@ -47,6 +47,15 @@ ReadWritePaths=-/etc/cni/net.d
 
 [Install]
 WantedBy=multi-user.target
+`
+
+// Even a privileged command of the service's own unit would find these folders hidden.
+const prepareUnit = `[Unit]
+Description=Make what ingot-node needs and may not make
+
+[Service]
+Type=oneshot
+ExecStart=/bin/sh -ec '%s'
 `
 
 const grantUnit = `[Unit]
@@ -69,7 +78,7 @@ const (
 )
 
 // serviceUnits returns empty texts if the file leaves ingot-node nothing to do.
-func serviceUnits(file *clusterfile.Cluster) (service, grant string) {
+func serviceUnits(file *clusterfile.Cluster) (service, prepare, grant string) {
 	flags, preparations := []string{"--node " + provider.NamePlaceholder}, []string{}
 	if file.CNI == clusterfile.CNIBridge {
 		flags, preparations = append(flags, "--pods "+file.PodCIDR.String()), append(preparations, readyNetwork)
@@ -78,7 +87,7 @@ func serviceUnits(file *clusterfile.Cluster) (service, grant string) {
 		flags, preparations = append(flags, "--local-storage"), append(preparations, readyStorage)
 	}
 	if len(preparations) == 0 {
-		return "", ""
+		return "", "", ""
 	}
 	if file.CNI == clusterfile.CNIBridge && !file.SkipServiceLoadBalancer {
 		flags = append(flags, "--load-balancers")
@@ -87,17 +96,18 @@ func serviceUnits(file *clusterfile.Cluster) (service, grant string) {
 		}
 	}
 	arguments := strings.Join(flags, " ")
-	return fmt.Sprintf(serviceUnit, serviceRevision, strings.Join(preparations, "; "), arguments), fmt.Sprintf(grantUnit, arguments)
+	return fmt.Sprintf(serviceUnit, serviceRevision, arguments), fmt.Sprintf(prepareUnit, strings.Join(preparations, "; ")), fmt.Sprintf(grantUnit, arguments)
 }
 
 // AddService has a node run ingot-node, if the file needs that.
 func AddService(spec *bootstrapv1.KubeadmConfigSpec, file *clusterfile.Cluster, controlPlane bool) {
-	service, grant := serviceUnits(file)
+	service, prepare, grant := serviceUnits(file)
 	if service == "" {
 		return
 	}
 	n := node{spec: spec}
 	n.addUnit(serviceUnitPath, service)
+	n.addUnit("/etc/systemd/system/ingot-node-prepare.service", prepare)
 	if controlPlane {
 		n.addUnit("/etc/systemd/system/ingot-node-grant.service", grant)
 	}
@@ -108,12 +118,12 @@ func AddService(spec *bootstrapv1.KubeadmConfigSpec, file *clusterfile.Cluster, 
 		first := netip.PrefixFrom(file.PodCIDR.Addr(), file.NodeCIDRMaskSize)
 		n.before(fmt.Sprintf("test ! -e /run/kubeadm/kubeadm.yaml || %s prepare --pods %s --subnet %s || exit 1", nodeprogram.Path, file.PodCIDR, first))
 	}
-	n.after("systemctl enable --now --no-reload ingot-node.service")
+	n.after("if ! systemctl enable --now --no-reload ingot-node.service; then journalctl -n 9 -u 'ingot-node*' >&2; sync; exit 1; fi")
 }
 
 // ServiceFor returns a digest of the ingot-node that a file's nodes are to run, or "" for none.
 func ServiceFor(file *clusterfile.Cluster) string {
-	service, _ := serviceUnits(file)
+	service, _, _ := serviceUnits(file)
 	return serviceDigest(service)
 }
 
