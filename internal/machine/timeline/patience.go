@@ -75,6 +75,7 @@ var waits = []wait{
 		"kubeadm is waiting for a control plane that does not start. `ingot logs MACHINE` shows its output.",
 		"The image lacks the control plane's container images, and cannot pull them. Check the gateway and nameservers in hardware.csv.",
 		"The machine has too little memory or a very slow disk. kubeadm needs 2 CPUs and 2 GB.",
+		"On a node that joins: the cluster's etcd or API server is slow. The node keeps trying by itself.",
 	}}},
 	{point{Kubeadm, Reached}, Ready, 3 * time.Minute, explanation{"kubeadm has finished, but the cluster is not Ready", []string{
 		"This host cannot reach the endpoint on TCP 6443, or another machine has the endpoint's address.",
