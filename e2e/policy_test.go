@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"os/exec"
+	"strings"
 
 	"github.com/ingot/ingot/internal/image/nodeimage"
 )
@@ -12,6 +13,13 @@ const (
 	// shopURL is the address of its Service, which is the node's own.
 	shopURL = "http://192.0.2.11/"
 )
+
+// cutPacket has a pod send a TCP header that is cut short, and then shows how the service on its node is.
+const cutPacket = `set -eu
+ip netns exec "$(ls /run/netns | head -n 1)" python3 -c 'from socket import *; socket(AF_INET, SOCK_RAW, IPPROTO_TCP).sendto(b"1234", ("192.0.2.1", 0))'
+sleep 3
+systemctl show -p NRestarts -p SubState ingot-node
+`
 
 func (s site) visitFromOutside() *exec.Cmd {
 	return s.command("sh", "-c", "curl -sm 5 "+shopURL+" || echo status $?")
@@ -37,6 +45,9 @@ func (s site) servesAShopToFriendsOnly() {
 	s.awaitKubectl("stopped", "exec", "friend", "--", "sh", "-c", visit)
 	s.awaitKubectl("labeled", "label", "pod", "friend", "friend=true")
 
+	breaker := s.ssh("ssh-key", "sudo", "sh")
+	breaker.Stdin = strings.NewReader(cutPacket)
+	wantAll(s.t, mustRun(s.t, breaker), "NRestarts=0\n", "SubState=running")
 	mustRun(s.t, s.ssh("ssh-key", "sudo", "systemctl", "stop", "ingot-node"))
 	wantAll(s.t, mustRun(s.t, s.visitFromOutside()), timedOut)
 	mustRun(s.t, s.ssh("ssh-key", "sudo", "systemctl", "start", "ingot-node"))

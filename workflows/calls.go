@@ -9,11 +9,14 @@ import (
 	"slices"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/duration"
+	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
+	"github.com/ingot/ingot/internal/base/conflict"
 	"github.com/ingot/ingot/internal/machine/phase"
 	"github.com/ingot/ingot/internal/machine/timeline"
 	"github.com/ingot/ingot/workflows/internal/protocol"
@@ -276,7 +279,21 @@ func (srv *agentServer) result(ctx context.Context, s session, in protocol.Resul
 	} else if !s.hasStored(in.ActionID, outcome) {
 		return nothing{}, refusef("action %q of this machine is not running", in.ActionID)
 	}
-	return nothing{}, srv.endNetboot(ctx, s.workflow)
+	return nothing{}, srv.endNetbootOrFindGone(ctx, s.workflow)
+}
+
+// endNetbootOrFindGone is for a Workflow whose success is stored, and which its owner may so delete at
+// any moment. Were the call repeated then, it would be turned away, and its machine not switch itself off.
+func (srv *agentServer) endNetbootOrFindGone(ctx context.Context, workflow *tinkv1.Workflow) error {
+	return client.IgnoreNotFound(conflict.Retry(retry.DefaultRetry, func() error {
+		err := srv.endNetboot(ctx, workflow)
+		if !apierrors.IsConflict(err) {
+			return err
+		}
+		key := client.ObjectKeyFromObject(workflow)
+		workflow = &tinkv1.Workflow{}
+		return cmp.Or(srv.live.Get(ctx, key, workflow), err)
+	}))
 }
 
 func (s session) hasStored(actionID string, outcome tinkv1.WorkflowState) bool {

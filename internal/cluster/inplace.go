@@ -156,6 +156,10 @@ func (r *round) changeNextNode(ctx context.Context, p *Plan, g *group, due []*No
 	record, wanted := r.status.Nodes[n.Owner.Name], g.wantedRecord(n)
 	// The attempt is stored before the node hears of it, so that any later Ingot follows the same one.
 	if attempt := record.Change; attempt == nil || attempt.To != render.Digest(wanted) || attempt.Failure != "" && p.consent.Requested {
+		if attempt != nil && attempt.Failure == "" {
+			// The node may have finished the other attempt by itself.
+			record.Service = ""
+		}
 		record.Change = &anywherev1.NodeChange{ID: string(uuid.NewUUID()), To: render.Digest(wanted)}
 		r.status.Nodes[n.Owner.Name] = record
 		if err := r.save(ctx); err != nil {

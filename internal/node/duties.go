@@ -100,20 +100,26 @@ func (s *service) volumes() duty {
 	}}
 }
 
+// balancing returns the changes in what a balancer goes by, and a way to see it.
+func (s *service) balancing() (<-chan struct{}, func() loadbalancer.View) {
+	services, endpoints := s.watches.Core().V1().Services(), s.watches.Discovery().V1().EndpointSlices()
+	return watching(services.Informer(), endpoints.Informer(), s.nodeWatch()), func() loadbalancer.View {
+		return loadbalancer.View{Services: everything(services.Lister()), Endpoints: everything(endpoints.Lister()), Nodes: s.nodes(), Ranges: s.Addresses}
+	}
+}
+
 func (s *service) assignments() duty {
-	services := s.watches.Core().V1().Services()
-	return duty{"giving Services their addresses", watching(services.Informer(), s.nodeWatch()), func(ctx context.Context) error {
+	changes, view := s.balancing()
+	return duty{"giving Services their addresses", changes, func(ctx context.Context) error {
 		if !s.isControlPlane() {
 			return nil
 		}
-		return loadbalancer.Assign(ctx, s.cluster.CoreV1(), everything(services.Lister()), s.nodes(), s.Addresses)
+		return loadbalancer.Assign(ctx, s.cluster.CoreV1(), view())
 	}}
 }
 
 func (s *service) announcements(lasting context.Context) duty {
-	services, endpoints := s.watches.Core().V1().Services(), s.watches.Discovery().V1().EndpointSlices()
+	changes, view := s.balancing()
 	holder := loadbalancer.NewHolder(lasting)
-	return duty{"holding Services' addresses", watching(services.Informer(), endpoints.Informer(), s.nodeWatch()), func(context.Context) error {
-		return holder.Hold(loadbalancer.Share(s.Name, everything(services.Lister()), everything(endpoints.Lister()), s.nodes(), s.Addresses))
-	}}
+	return duty{"holding Services' addresses", changes, func(context.Context) error { return holder.Hold(view().Share(s.Name)) }}
 }

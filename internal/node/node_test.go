@@ -150,6 +150,10 @@ func TestTheServiceKeepsANodeWithNoMoreRightsThanItNeeds(t *testing.T) {
 	s.patchNode(`{"status": {"conditions": [{"type": "Ready", "status": "True"}]}}`, "status")
 	s.expose("first")
 	s.Await("the Service's address to answer", answers)
+	first, err := s.CoreV1().Services("default").Get(ctx, "first", metav1.GetOptions{})
+	if must(t, err); first.Annotations["kube-vip.io/ignore"] != "true" {
+		t.Errorf("kube-vip would announce the address too, with the annotations %v", first.Annotations)
+	}
 	s.expose("second")
 	s.awaitWarning("second", "NoAddress")
 	s.patchNode(`{"status": {"conditions": [{"type": "Ready", "status": "Unknown"}]}}`, "status")

@@ -44,7 +44,8 @@ func Grant(ctx context.Context, config Config) error {
 	})
 }
 
-// reads always has the policies, by which the service tells that it has been granted its rights.
+// reads depends only on what never changes in a cluster, since other nodes may have other settings for a while.
+// It always has the policies, by which the service tells that it has been granted its rights.
 func (c Config) reads() []*rbacapply.PolicyRuleApplyConfiguration {
 	core := []string{"nodes"}
 	if c.Pods.IsValid() {
@@ -53,15 +54,12 @@ func (c Config) reads() []*rbacapply.PolicyRuleApplyConfiguration {
 	if c.LocalStorage {
 		core = append(core, "persistentvolumeclaims")
 	}
-	rules := []*rbacapply.PolicyRuleApplyConfiguration{
+	return []*rbacapply.PolicyRuleApplyConfiguration{
 		rule("", core, "list", "watch"),
 		rule("networking.k8s.io", []string{"networkpolicies"}, "list", "watch"),
+		// A kubelet may read the Services themselves anyway.
+		rule("discovery.k8s.io", []string{"endpointslices"}, "list", "watch"),
 	}
-	// A kubelet may read all Services anyway.
-	if len(c.Addresses) > 0 {
-		rules = append(rules, rule("discovery.k8s.io", []string{"endpointslices"}, "list", "watch"))
-	}
-	return rules
 }
 
 func (c Config) writes() (rules []*rbacapply.PolicyRuleApplyConfiguration) {

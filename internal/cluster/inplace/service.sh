@@ -41,7 +41,8 @@ open_pod_network() {
 
 # stop_new_service comes while the new files are still there, and restart_old_service once the old ones are back.
 stop_new_service() {
-	service_is_new || return 0
+	# An undo that was cut short may have removed them.
+	if ! service_is_new || [ ! -e "$root$node_program" ] || [ ! -e "$root/etc/systemd/system/ingot-node.service" ]; then return 0; fi
 	systemctl disable --now ingot-node.service
 	systemctl stop ingot-node-grant.service 2>/dev/null || true
 	open_pod_network

@@ -43,6 +43,7 @@ PrivateDevices=yes
 TemporaryFileSystem=/etc/kubernetes:ro /var/lib:ro /run:ro
 BindReadOnlyPaths=/etc/kubernetes/kubelet.conf /var/lib/kubelet/pki /run/systemd/notify -/var/lib/cni -/run/cni-ipam
 BindPaths=-` + localstorage.Folder + `
+InaccessiblePaths=-/etc/ssh -/etc/shadow -/etc/containerd -` + ownFolder + `
 ReadWritePaths=-/etc/cni/net.d
 
 [Install]

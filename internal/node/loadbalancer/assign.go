@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
@@ -21,11 +22,26 @@ import (
 // assignedCondition has, as its message, the address that Ingot has given a Service. Any other is another balancer's.
 const assignedCondition = "AddressAssignedByIngot"
 
+// kube-vip would announce any address that it finds in a status, and so take a node's own to another node.
+const (
+	kubeVIPIgnores = "kube-vip.io/ignore"
+	kubeVIPHolds   = "kube-vip.io/loadbalancerIPs"
+)
+
 // nodesOwnPorts are the TCP ports of SSH, etcd, and Kubernetes' programs. A Service would take them away from the node.
 var nodesOwnPorts = []int32{22, 2379, 2380, 2381, 6443, 10249, 10250, 10256, 10257, 10259}
 
 // The default range of NodePorts.
 const firstNodePort, lastNodePort = 30000, 32767
+
+// View is what a node knows of the cluster.
+type View struct {
+	Services  []*corev1.Service
+	Endpoints []*discoveryv1.EndpointSlice
+	Nodes     []member.Node
+	// Ranges have the addresses to give. With none, Services share a node's own.
+	Ranges []ipv4.Range
+}
 
 // addressOf returns the zero Addr for a Service that has none.
 func addressOf(service *corev1.Service) (address netip.Addr) {
@@ -44,9 +60,9 @@ func isOurs(service *corev1.Service) bool {
 }
 
 // Assign is safe to run on several nodes at once. Should two give one port away twice, the older Service keeps it.
-func Assign(ctx context.Context, cluster typedcorev1.CoreV1Interface, services []*corev1.Service, nodes []member.Node, ranges []ipv4.Range) error {
+func Assign(ctx context.Context, cluster typedcorev1.CoreV1Interface, view View) error {
 	var faults []error
-	for _, d := range decide(services, nodes, ranges) {
+	for _, d := range view.decide() {
 		if d.address != addressOf(d.service) {
 			_, err := cluster.Services(d.service.Namespace).UpdateStatus(ctx, withAddress(d.service, d.address), metav1.UpdateOptions{})
 			faults = append(faults, err)
@@ -63,14 +79,16 @@ func withAddress(service *corev1.Service, address netip.Addr) *corev1.Service {
 	status := &service.Status
 	status.LoadBalancer.Ingress = nil
 	meta.RemoveStatusCondition(&status.Conditions, assignedCondition)
+	delete(service.Annotations, kubeVIPIgnores)
 	if address.IsValid() {
+		metav1.SetMetaDataAnnotation(&service.ObjectMeta, kubeVIPIgnores, "true")
 		status.LoadBalancer.Ingress = []corev1.LoadBalancerIngress{{IP: address.String(), IPMode: new(corev1.LoadBalancerIPModeVIP)}}
 		meta.SetStatusCondition(&status.Conditions, metav1.Condition{Type: assignedCondition, Status: metav1.ConditionTrue, Reason: "Assigned", Message: address.String()})
 	}
 	return service
 }
 
-// decision has either an address or an obstacle.
+// decision has an address, or else an obstacle, unless the Service is left to kube-vip.
 type decision struct {
 	service  *corev1.Service
 	address  netip.Addr
@@ -79,16 +97,15 @@ type decision struct {
 
 // pool is the addresses that can be given, with the Services that have each.
 type pool struct {
-	nodes  []member.Node
-	ranges []ipv4.Range
-	users  map[netip.Addr][]*corev1.Service
+	View
+	users map[netip.Addr][]*corev1.Service
 }
 
 // decide first lets each Service keep what it has, so that a newcomer moves none.
-func decide(services []*corev1.Service, nodes []member.Node, ranges []ipv4.Range) (decisions []decision) {
-	p := pool{nodes, ranges, map[netip.Addr][]*corev1.Service{}}
+func (v View) decide() (decisions []decision) {
+	p := pool{v, map[netip.Addr][]*corev1.Service{}}
 	var ours, waiting []*corev1.Service
-	for _, service := range member.OldestFirst(services) {
+	for _, service := range member.OldestFirst(v.Services) {
 		if isOurs(service) {
 			ours = append(ours, service)
 		} else if address := addressOf(service); address.IsValid() {
@@ -103,6 +120,10 @@ func decide(services []*corev1.Service, nodes []member.Node, ranges []ipv4.Range
 		}
 	}
 	for _, service := range waiting {
+		if isLeftToKubeVIP(service) {
+			decisions = append(decisions, decision{service: service})
+			continue
+		}
 		address, err := p.choose(service)
 		if err == nil {
 			err = p.take(service, address)
@@ -115,22 +136,34 @@ func decide(services []*corev1.Service, nodes []member.Node, ranges []ipv4.Range
 	return decisions
 }
 
+func isLeftToKubeVIP(service *corev1.Service) bool { return service.Annotations[kubeVIPHolds] != "" }
+
 func inRanges(ranges []ipv4.Range, address netip.Addr) bool {
 	return slices.ContainsFunc(ranges, func(r ipv4.Range) bool { return r.Contains(address) })
 }
 
-func (p pool) isNodes(address netip.Addr) bool {
-	return address.IsValid() && slices.ContainsFunc(p.nodes, func(n member.Node) bool { return n.Address == address })
+func isAmong(nodes []member.Node, address netip.Addr) bool {
+	return address.IsValid() && slices.ContainsFunc(nodes, func(n member.Node) bool { return n.Address == address })
+}
+
+// hostsFor returns the nodes whose own address a Service may have. While none can serve it, any may.
+func (p pool) hostsFor(service *corev1.Service) []member.Node {
+	if able := p.ableToServe(service, p.Nodes); len(able) > 0 {
+		return able
+	}
+	return p.Nodes
 }
 
 func (p pool) suits(service *corev1.Service, address netip.Addr) bool {
 	switch asked := service.Spec.LoadBalancerIP; {
+	case isLeftToKubeVIP(service):
+		return false
 	case asked != "":
-		return asked == address.String() && (inRanges(p.ranges, address) || p.isNodes(address))
-	case len(p.ranges) > 0:
-		return inRanges(p.ranges, address)
+		return asked == address.String() && (inRanges(p.Ranges, address) || isAmong(p.Nodes, address))
+	case len(p.Ranges) > 0:
+		return inRanges(p.Ranges, address)
 	}
-	return p.isNodes(address)
+	return isAmong(p.hostsFor(service), address)
 }
 
 func (p pool) choose(service *corev1.Service) (netip.Addr, error) {
@@ -140,15 +173,15 @@ func (p pool) choose(service *corev1.Service) (netip.Addr, error) {
 		}
 		return netip.Addr{}, fmt.Errorf("loadBalancerIP %s is neither a node's address nor in the cluster file's addOns.loadBalancer.addresses", asked)
 	}
-	for _, r := range p.ranges {
+	for _, r := range p.Ranges {
 		for address := range r.All() {
 			if len(p.users[address]) == 0 {
 				return address, nil
 			}
 		}
 	}
-	if len(p.ranges) == 0 && len(p.nodes) > 0 && p.nodes[0].Address.IsValid() {
-		return p.nodes[0].Address, nil
+	if hosts := p.hostsFor(service); len(p.Ranges) == 0 && len(hosts) > 0 && hosts[0].Address.IsValid() {
+		return hosts[0].Address, nil
 	}
 	return netip.Addr{}, errors.New("no address is free: add some to the cluster file's addOns.loadBalancer.addresses, or share one by loadBalancerIP")
 }
@@ -159,7 +192,7 @@ func (p pool) take(service *corev1.Service, address netip.Addr) error {
 	for _, port := range service.Spec.Ports {
 		isOwn := port.Protocol == corev1.ProtocolTCP && slices.Contains(nodesOwnPorts, port.Port)
 		isNodePort := port.Port >= firstNodePort && port.Port <= lastNodePort && port.Port != port.NodePort
-		if p.isNodes(address) && (isOwn || isNodePort) {
+		if isAmong(p.Nodes, address) && (isOwn || isNodePort) {
 			return fmt.Errorf("the node itself needs the port %d/%s of %s: %s", port.Port, port.Protocol, address, fix)
 		}
 		isSame := func(other corev1.ServicePort) bool { return other.Port == port.Port && other.Protocol == port.Protocol }

@@ -12,16 +12,15 @@ import (
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/utils/ptr"
 
-	"github.com/ingot/ingot/internal/base/ipv4"
 	"github.com/ingot/ingot/internal/node/member"
 	"github.com/ingot/ingot/internal/store/floating"
 )
 
 // Share returns the addresses from the ranges for which the node named self is to answer. Each goes to the oldest node that is
 // Ready and can serve it. A worker comes first, since nothing could move an address away from the only control plane node.
-func Share(self string, services []*corev1.Service, endpoints []*discoveryv1.EndpointSlice, nodes []member.Node, ranges []ipv4.Range) (share []netip.Addr) {
+func (v View) Share(self string) (share []netip.Addr) {
 	var workers, controlPlane []member.Node
-	for _, n := range nodes {
+	for _, n := range v.Nodes {
 		switch {
 		case n.IsReady && n.IsControlPlane:
 			controlPlane = append(controlPlane, n)
@@ -30,17 +29,15 @@ func Share(self string, services []*corev1.Service, endpoints []*discoveryv1.End
 		}
 	}
 	candidates := map[netip.Addr][]member.Node{}
-	for _, service := range services {
+	for _, service := range v.Services {
 		address := addressOf(service)
-		if !isOurs(service) || !inRanges(ranges, address) {
+		if !isOurs(service) || !inRanges(v.Ranges, address) {
 			continue
 		}
 		if _, isShared := candidates[address]; !isShared {
 			candidates[address] = slices.Concat(workers, controlPlane)
 		}
-		if service.Spec.ExternalTrafficPolicy == corev1.ServiceExternalTrafficPolicyLocal {
-			candidates[address] = slices.DeleteFunc(candidates[address], func(n member.Node) bool { return !hasPod(n, service, endpoints) })
-		}
+		candidates[address] = v.ableToServe(service, candidates[address])
 	}
 	for _, address := range slices.SortedFunc(maps.Keys(candidates), netip.Addr.Compare) {
 		if able := candidates[address]; len(able) > 0 && able[0].Name == self {
@@ -48,6 +45,14 @@ func Share(self string, services []*corev1.Service, endpoints []*discoveryv1.End
 		}
 	}
 	return share
+}
+
+// ableToServe leaves out the nodes on which kube-proxy would drop a Service's traffic.
+func (v View) ableToServe(service *corev1.Service, nodes []member.Node) []member.Node {
+	if service.Spec.ExternalTrafficPolicy != corev1.ServiceExternalTrafficPolicyLocal {
+		return nodes
+	}
+	return slices.DeleteFunc(slices.Clone(nodes), func(n member.Node) bool { return !hasPod(n, service, v.Endpoints) })
 }
 
 func hasPod(n member.Node, service *corev1.Service, endpoints []*discoveryv1.EndpointSlice) bool {

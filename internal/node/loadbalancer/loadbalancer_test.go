@@ -21,6 +21,11 @@ var (
 		{Name: "w1", Address: netip.MustParseAddr("192.0.2.12"), IsReady: true},
 		{Name: "w2", Address: netip.MustParseAddr("192.0.2.13"), IsReady: true},
 	}
+	// The Service named local has a pod on w2, and one on w1 that is not ready.
+	endpoints = []*discoveryv1.EndpointSlice{{
+		ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Labels: map[string]string{discoveryv1.LabelServiceName: "local"}},
+		Endpoints:  []discoveryv1.Endpoint{{NodeName: new("w1"), Conditions: discoveryv1.EndpointConditions{Ready: new(false)}}, {NodeName: new("w2")}},
+	}}
 	twoAddresses = []ipv4.Range{{First: netip.MustParseAddr("192.0.2.200"), Last: netip.MustParseAddr("192.0.2.201")}}
 )
 
@@ -40,9 +45,14 @@ func asking(address string) func(*corev1.Service) {
 	return func(s *corev1.Service) { s.Spec.LoadBalancerIP = address }
 }
 
+func local(s *corev1.Service) {
+	s.Spec.ExternalTrafficPolicy = corev1.ServiceExternalTrafficPolicyLocal
+}
+
 func TestWhoGetsWhichAddress(t *testing.T) {
 	byAnother := func(s *corev1.Service) { s.Status.Conditions = nil }
 	ofAClass := func(s *corev1.Service) { s.Spec.LoadBalancerClass = new("other") }
+	forKubeVIP := func(s *corev1.Service) { s.Annotations[kubeVIPHolds] = "192.0.2.50" }
 	overUDP := func(s *corev1.Service) { s.Spec.Ports[0].Protocol = corev1.ProtocolUDP }
 	for name, test := range map[string]struct {
 		ranges   []ipv4.Range
@@ -53,6 +63,8 @@ func TestWhoGetsWhichAddress(t *testing.T) {
 		"the node keeps its ports":   {nil, []*corev1.Service{service("a", 22, ""), service("b", 6443, ""), service("c", 30080, "")}, "a=none b=none c=none"},
 		"a holder keeps its port":    {nil, []*corev1.Service{service("a", 80, ""), service("b", 80, "192.0.2.11")}, "a=none b=11"},
 		"of two holders, the older":  {nil, []*corev1.Service{service("a", 80, "192.0.2.11"), service("b", 80, "192.0.2.11")}, "a=11 b=none"},
+		"it follows its pods":        {nil, []*corev1.Service{service("local", 80, "192.0.2.11", local), service("podless", 80, "192.0.2.12", local)}, "local=13 podless=12"},
+		"kube-vip is asked":          {nil, []*corev1.Service{service("a", 80, "192.0.2.11", forKubeVIP)}, "a=invalid IP"},
 		"the node has gone":          {nil, []*corev1.Service{service("a", 80, "192.0.2.99")}, "a=11"},
 		"each has its own":           {twoAddresses, []*corev1.Service{service("a", 22, ""), service("b", 81, "192.0.2.200"), service("c", 82, "")}, "a=201 b=200 c=none"},
 		"a range is added":           {twoAddresses, []*corev1.Service{service("a", 80, "192.0.2.11")}, "a=200"},
@@ -60,7 +72,7 @@ func TestWhoGetsWhichAddress(t *testing.T) {
 		"another balancer's are not": {twoAddresses, []*corev1.Service{service("a", 80, "192.0.2.200", byAnother), service("b", 80, "", ofAClass), service("c", 80, "")}, "c=201"},
 	} {
 		var got []string
-		for _, d := range decide(test.services, nodes, test.ranges) {
+		for _, d := range (View{test.services, endpoints, nodes, test.ranges}).decide() {
 			outcome := strings.TrimPrefix(d.address.String(), "192.0.2.")
 			if d.obstacle != nil && !d.address.IsValid() {
 				outcome = "none"
@@ -74,12 +86,7 @@ func TestWhoGetsWhichAddress(t *testing.T) {
 }
 
 func TestOneNodeAnswersForAnAddress(t *testing.T) {
-	local := func(s *corev1.Service) { s.Spec.ExternalTrafficPolicy = corev1.ServiceExternalTrafficPolicyLocal }
 	services := []*corev1.Service{service("any", 80, "192.0.2.200"), service("local", 80, "192.0.2.201", local), service("own", 80, "192.0.2.11")}
-	endpoints := []*discoveryv1.EndpointSlice{{
-		ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Labels: map[string]string{discoveryv1.LabelServiceName: "local"}},
-		Endpoints:  []discoveryv1.Endpoint{{NodeName: new("w1"), Conditions: discoveryv1.EndpointConditions{Ready: new(false)}}, {NodeName: new("w2")}},
-	}}
 	for dead, want := range map[string]string{
 		"":      "[] [192.0.2.200] [192.0.2.201] ",
 		"w1":    "[] [] [192.0.2.200 192.0.2.201] ",
@@ -91,7 +98,7 @@ func TestOneNodeAnswersForAnAddress(t *testing.T) {
 		}
 		var got string
 		for _, n := range now {
-			got += fmt.Sprint(Share(n.Name, services, endpoints, now, twoAddresses), " ")
+			got += fmt.Sprint(View{services, endpoints, now, twoAddresses}.Share(n.Name), " ")
 		}
 		if got != want {
 			t.Errorf("without %q, got %s, want %s", dead, got, want)

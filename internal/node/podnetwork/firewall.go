@@ -106,19 +106,28 @@ func (f *Firewall) gateRules(gate Gate) [][]expr.Any {
 	if gate == Judged {
 		verdict = []expr.Any{&expr.Queue{Num: queueNumber}}
 	}
-	known := binaryutil.NativeEndian.PutUint32(expr.CtStateBitESTABLISHED | expr.CtStateBitRELATED)
+	isInvalid := state(expr.CtStateBitINVALID)
 	fromBridge := meta(expr.MetaKeyIIFNAME, []byte(bridgeName+"\x00"))
 	isIPv4, isIPv6 := meta(expr.MetaKeyNFPROTO, []byte{unix.NFPROTO_IPV4}), meta(expr.MetaKeyNFPROTO, []byte{unix.NFPROTO_IPV6})
+	toPod := slices.Concat(isIPv4, f.inPods(destinationOffset, expr.CmpOpEq))
 	return [][]expr.Any{
-		slices.Concat([]expr.Any{&expr.Ct{Key: expr.CtKeySTATE, Register: 1}}, masked(known, expr.CmpOpNeq, make([]byte, len(known))),
-			[]expr.Any{&expr.Verdict{Kind: expr.VerdictAccept}}),
+		append(state(expr.CtStateBitESTABLISHED|expr.CtStateBitRELATED), &expr.Verdict{Kind: expr.VerdictAccept}),
 		// Pods have link-local IPv6 addresses, of which no policy knows.
 		slices.Concat(fromBridge, isIPv6, drop),
 		// No policy would apply to a pod that makes up an address from outside.
 		slices.Concat(fromBridge, isIPv4, f.inPods(sourceOffset, expr.CmpOpNeq), drop),
+		// The Judge's library panics at a TCP header that is cut short.
+		slices.Concat(fromBridge, isInvalid, drop),
+		slices.Concat(toPod, isInvalid, drop),
 		slices.Concat(fromBridge, verdict),
-		slices.Concat(isIPv4, f.inPods(destinationOffset, expr.CmpOpEq), verdict),
+		slices.Concat(toPod, verdict),
 	}
+}
+
+// state matches a packet whose connection is in any of these.
+func state(bits uint32) []expr.Any {
+	mask := binaryutil.NativeEndian.PutUint32(bits)
+	return append([]expr.Any{&expr.Ct{Key: expr.CtKeySTATE, Register: 1}}, masked(mask, expr.CmpOpNeq, make([]byte, len(mask)))...)
 }
 
 func meta(key expr.MetaKey, value []byte) []expr.Any {

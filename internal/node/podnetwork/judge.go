@@ -28,7 +28,7 @@ func NewJudge(cluster kubernetes.Interface, watches informers.SharedInformerFact
 	// The library would queue a pod's packets only once its status has an address, and none after a clean stop. So the
 	// Firewall queues them, and the library gets a name that no node has. With NRIdisabled it panics at any outside address.
 	config := networkpolicy.Config{NodeName: "-", QueueID: queueNumber, NFTableName: "ingot-unused"}
-	judge, err := networkpolicy.NewController(cluster, watches.Networking().V1().NetworkPolicies(), watches.Core().V1().Namespaces(),
+	judge, err := networkpolicy.NewController(cluster, withQuarantine{watches.Networking().V1().NetworkPolicies()}, watches.Core().V1().Namespaces(),
 		localPods{pods, root}, nil, nil, nil, nil, config)
 	if err != nil {
 		return nil, err
@@ -90,8 +90,8 @@ func (i localIndex) ByIndex(index, address string) ([]any, error) {
 	}
 	pod, isKnown, err := i.GetByKey(name.String())
 	if !isKnown {
-		// The kubelet has heard of it first. The policies for its whole namespace hold already.
-		pod = &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: name.Namespace, Name: name.Name}}
+		// The kubelet has heard of it first. Without its labels, nothing tells what it may do.
+		pod = &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: quarantine, Name: name.Name}}
 	}
 	return []any{pod}, err
 }

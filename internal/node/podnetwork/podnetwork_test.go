@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
@@ -147,7 +148,7 @@ func TestALocalPodIsKnownByTheNodesRecordsAndNotByItsStatus(t *testing.T) {
 			`{"kind": "cniCacheV1", "cniArgs": [["IgnoreUnknown", "1"], ["K8S_POD_NAMESPACE", "shop"], ["K8S_POD_NAME", "`+name+`"]]}`)
 	}
 	for address, want := range map[string]string{
-		"10.244.0.2": "shop/starting known", "10.244.0.3": "shop/unheard-of ", "10.244.1.2": "shop/remote known", "10.244.1.3": "", "192.0.2.1": "",
+		"10.244.0.2": "shop/starting known", "10.244.0.3": quarantine + "/unheard-of ", "10.244.1.2": "shop/remote known", "10.244.1.3": "", "192.0.2.1": "",
 	} {
 		found, err := index.ByIndex("podIPKeyIndex", address)
 		must(t, err)
@@ -158,6 +159,12 @@ func TestALocalPodIsKnownByTheNodesRecordsAndNotByItsStatus(t *testing.T) {
 		}
 		if got != want {
 			t.Errorf("%s is %q, want %q", address, got, want)
+		}
+	}
+	for namespace, want := range map[string]int{quarantine: 1, "shop": 0} {
+		policies, err := withQuarantine{watches.Networking().V1().NetworkPolicies()}.Lister().NetworkPolicies(namespace).List(labels.Everything())
+		if must(t, err); len(policies) != want {
+			t.Errorf("%s has the policies %v, want %d", namespace, policies, want)
 		}
 	}
 }
