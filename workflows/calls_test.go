@@ -132,6 +132,35 @@ func testEngineRestart(m *machine) {
 	m.begin(after, "1.2")
 }
 
+// hastyOwner deletes a Workflow the moment that its success is stored, as a wipe does.
+type hastyOwner struct{ client.Client }
+
+func (o hastyOwner) Status() client.SubResourceWriter {
+	return hastyWriter{o.Client.Status(), o.Client}
+}
+
+type hastyWriter struct {
+	client.SubResourceWriter
+	store client.Client
+}
+
+func (w hastyWriter) Update(ctx context.Context, object client.Object, options ...client.SubResourceUpdateOption) error {
+	err := w.SubResourceWriter.Update(ctx, object, options...)
+	if workflow, is := object.(*tinkv1.Workflow); is && err == nil && workflow.Status.State == tinkv1.WorkflowStateSuccess {
+		return w.store.Delete(ctx, workflow.DeepCopy())
+	}
+	return err
+}
+
+func testDeletionAtSuccess(m *machine) {
+	m.order(m.name, oneTask("poweroff"))
+	engine := m.restarted(nil)
+	engine.client = hastyOwner{engine.client}
+	_, agent := m.bootAndMove(engine)
+	m.begin(agent, "1.1")
+	m.ok(agent.Result(m.ctx, protocol.Result{ActionID: "1.1"}))
+}
+
 func testImageErrors(m *machine) {
 	m.order(m.name, oneTask("image2disk, environment: {IMG_URL: node.raw}"))
 	answers := make(chan error, 2)
