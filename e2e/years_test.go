@@ -51,6 +51,10 @@ func TestANodeOfTheFirstReleaseIsChangedInPlace(t *testing.T) {
 	s.apply("diary.yaml")
 	s.awaitKubectl("1 starts", "logs", "diary-0")
 	wantAll(t, s.upgrade(0), "change ingot-node in place", "is as its file says")
+	// The first release has kept no host key, so the first login asks about it.
+	first := s.ssh("ssh-key", "true")
+	first.Stdin = strings.NewReader("yes\n")
+	mustRun(t, first)
 	if units := mustRun(t, s.ssh("ssh-key", "systemctl", "list-units", "--state=running", "ingot-*")); strings.Contains(units, "ingot-pod-network") {
 		t.Errorf("the script still runs:\n%s", units)
 	}
