@@ -2,6 +2,8 @@
 // the Debian release, the way to fetch it, and the firmware that servers need.
 package debian
 
+import "github.com/ingot/ingot/internal/base/arch"
+
 // Suite is the Debian release that Ingot builds from, whatever the host runs.
 const Suite = "trixie"
 
@@ -26,4 +28,9 @@ func FirmwarePackages() []string {
 		"firmware-qlogic",
 		"firmware-realtek",
 	}
+}
+
+// SignedLoaderPackages returns the packages of shim and GRUB, which firmware starts with Secure Boot on.
+func SignedLoaderPackages(a arch.Arch) []string {
+	return []string{"shim-signed", "grub-efi-" + a.String() + "-signed"}
 }

@@ -47,6 +47,7 @@ func bootstrap(ctx context.Context, options Options, kubernetes release, work st
 		// The recipe copies the root before mmdebstrap would tidy it.
 		"--skip=chroot/start-stop-daemon,cleanup",
 		`--customize-hook=cd "$1/tmp" && mkdir -p build/layer && tar -xof "$WORK/layer.tar" -C build/layer && tar -xof "$WORK/recipe.tar" -C build`,
+		`--customize-hook=cd "$1/tmp/build" && for name in $UNPACKED; do APT_CONFIG=$MMDEBSTRAP_APT_CONFIG apt-get download "$name" || exit; done`,
 		`--customize-hook=chroot "$1" sh /tmp/build/recipe/shared/build.sh`,
 		"--customize-hook=download /tmp/etcd-tag etcd-tag",
 	)
@@ -61,6 +62,7 @@ func bootstrap(ctx context.Context, options Options, kubernetes release, work st
 		"WORK="+work,
 		"INITRD=No", // The recipe makes the initramfs, once.
 		"NODE_ARCH="+options.arch().String(),
+		"UNPACKED="+strings.Join(options.unpackedPackages(), " "),
 		"PRODUCT="+options.product(),
 		fmt.Sprint("MEMBERS_OFFSET=", layer.ArchiveHeadSize),
 		"ROOT_UUID="+uuid.NewString(),

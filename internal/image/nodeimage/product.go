@@ -72,6 +72,14 @@ func (o Options) checkProduct() error {
 	return errors.Join(append(faults, debian.CheckMirror(o.Mirror))...)
 }
 
+// unpackedPackages are fetched for the recipe, and not installed.
+func (o Options) unpackedPackages() []string {
+	if o.LayerOnly {
+		return nil
+	}
+	return debian.SignedLoaderPackages(o.arch())
+}
+
 func (o Options) packages(assembleImages bool) []string {
 	names := []string{"runc", "containernetworking-plugins", "iproute2", "iptables", "nftables", "conntrack", "ethtool", "busybox-static"}
 	if assembleImages {
@@ -81,7 +89,7 @@ func (o Options) packages(assembleImages bool) []string {
 		return append(names, "patchelf")
 	}
 	names = append(names,
-		"grub-efi-"+o.arch().String()+"-bin", "mtools", "e2fsprogs", "zstd", "initramfs-tools",
+		"mdadm", "mtools", "e2fsprogs", "zstd", "initramfs-tools",
 		"systemd-sysv", "systemd-resolved", "systemd-timesyncd", "udev", "dbus",
 		"cloud-init", "netplan.io", "openssh-server", "sudo", "ca-certificates",
 		"apparmor", "keepalived", "etcd-client", "curl", "iputils-ping", "less", "nano")

@@ -16,6 +16,13 @@ if [ "$FOR_EMULATION" = true ]; then
 		while read -r order module; do
 			busybox xzcat "$module" >"$initramfs/modules/$order-$(basename "$module" .xz)"
 		done
+	mkdir $initramfs/mirror
+	for module in md_mod raid1; do
+		busybox xzcat "$(modinfo --set-version "$kernel" --filename $module)" >$initramfs/mirror/$module.ko
+	done
+	for file in /usr/sbin/mdadm $(ldd /usr/sbin/mdadm | grep -o '/[^ ]*'); do
+		install -D "$file" "$initramfs$file"
+	done
 	(cd $initramfs && find . | busybox cpio -o -H newc) >"/boot/initrd.img-$kernel"
 else
 	arguments="$arguments ro"
@@ -37,9 +44,6 @@ cat >$build/early.cfg <<GRUB
 search --no-floppy --fs-uuid --set=root $ROOT_UUID
 set prefix=(\$root)/boot/grub
 GRUB
-grub_image() {
-	grub-mkimage --config $build/early.cfg --prefix /boot/grub "$@" part_gpt ext2 search normal linux boot ls
-}
 
 # put OFFSET copies its input to the disk.
 put() {
@@ -48,17 +52,27 @@ put() {
 
 if [ "$NODE_ARCH" = amd64 ]; then
 	put 0 </usr/lib/grub/i386-pc/boot.img
-	grub_image --format i386-pc --output $build/core.img biosdisk
+	grub-mkimage --config $build/early.cfg --prefix /boot/grub --format i386-pc --output $build/core.img \
+		biosdisk part_gpt ext2 search normal linux boot ls
 	put "$BIOS_OFFSET" <$build/core.img
-	efi=$build/BOOTX64.EFI
-	grub_image --format x86_64-efi --output $efi efi_gop
-else
-	efi=$build/BOOTAA64.EFI
-	# An arm64 kernel may be a gzip file, which does not unpack itself.
-	grub_image --format arm64-efi --output $efi efi_gop gzio
 fi
+
+# The signed loaders are only unpacked. Once installed, their packages would replace grub.cfg at each new kernel.
+for package in "$build"/*.deb; do
+	dpkg --extract "$package" $build/signed
+done
+esp=$build/esp/EFI
+vendor=$(. /etc/os-release && echo "$ID")
+mkdir -p $esp/BOOT "$esp/$vendor"
+# Ubuntu has several builds of shim, of which the latest sorts first.
+set -- $build/signed/usr/lib/shim/shim$efi.efi.signed*
+cp "$1" "$esp/BOOT/BOOT$(echo $efi | tr a-z A-Z).EFI"
+cp $build/signed/usr/lib/grub/*-efi-signed/grub$efi.efi.signed $esp/BOOT/grub$efi.efi
+{
+	cat $build/early.cfg
+	echo 'configfile $prefix/grub.cfg'
+} >"$esp/$vendor/grub.cfg"
 truncate --size $((ROOT_OFFSET - ESP_OFFSET)) $build/esp.img
 mformat -i $build/esp.img -F -v ESP ::
-mmd -i $build/esp.img ::/EFI ::/EFI/BOOT
-mcopy -i $build/esp.img $efi ::/EFI/BOOT/
+mcopy -i $build/esp.img -s $esp ::/
 put "$ESP_OFFSET" <$build/esp.img

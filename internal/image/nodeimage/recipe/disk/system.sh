@@ -2,7 +2,7 @@ overlay disk/system
 # An extra package may have brought a second one.
 kernel=$(ls -v /usr/lib/modules | tail -n 1)
 echo "UUID=$ROOT_UUID / ext4 errors=remount-ro,x-systemd.growfs 0 1" >/etc/fstab
-systemctl enable systemd-networkd.service systemd-networkd-wait-online.service
+systemctl enable systemd-networkd.service systemd-networkd-wait-online.service second-console.service
 # A node changes only when its owner says so.
 systemctl mask apt-daily.timer apt-daily-upgrade.timer
 # Only a node that shares the cluster's endpoint starts it.

@@ -12,8 +12,8 @@ recipe=$build/recipe
 top=
 
 case $NODE_ARCH in
-amd64) loader=/lib64/ld-linux-x86-64.so.2 libraries=/usr/lib/x86_64-linux-gnu serial=ttyS0 ;;
-arm64) loader=/lib/ld-linux-aarch64.so.1 libraries=/usr/lib/aarch64-linux-gnu serial=ttyAMA0 ;;
+amd64) loader=/lib64/ld-linux-x86-64.so.2 libraries=/usr/lib/x86_64-linux-gnu serial=ttyS0 efi=x64 ;;
+arm64) loader=/lib/ld-linux-aarch64.so.1 libraries=/usr/lib/aarch64-linux-gnu serial=ttyAMA0 efi=aa64 ;;
 esac
 
 # overlay PART/NAME lays one folder of files over the node's root.
