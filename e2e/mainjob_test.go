@@ -13,11 +13,11 @@ import (
 	"github.com/ingot/ingot/internal/lab/labcluster"
 )
 
-// The run of `make demo`: UEFI with the firmware's own PXE client, and a blank disk.
+// The run of `make demo`, on a server as it comes: UEFI with Secure Boot and the firmware's own PXE client, and a blank disk.
 func TestOneRowBecomesACluster(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "lab")
 	t.Cleanup(func() { mustRun(t, exec.Command(ingot, "lab", "down", "--dir", dir)) })
-	up := start(t, exec.Command(ingot, "lab", "up", "--dir", dir))
+	up := start(t, exec.Command(ingot, "lab", "up", "--secure-boot", "--dir", dir))
 	up.await("its BMC reports the power as on", clusterLimit)
 	l, err := lab.Open(t.Context(), dir)
 	if err != nil {
@@ -27,13 +27,14 @@ func TestOneRowBecomesACluster(t *testing.T) {
 	wantAll(t, mustRun(t, s.store("get", "hardware,workflows,machines", "-A")),
 		"hardware.tinkerbell.org/"+node, "workflow.tinkerbell.org/lab-", "machine.cluster.x-k8s.io/lab-")
 	up.exit(0, clusterLimit)
-	wantAll(t, up.text(), "loader", "script", "kernel", saysAgentUp, saysInstalled, "the installed OS is up", "kubeadm has finished")
+	wantAll(t, up.text(), "Secure Boot is on", "script", "kernel", saysAgentUp, saysInstalled, "the installed OS is up", "kubeadm has finished")
 
 	kubectl := func(args ...string) *exec.Cmd {
 		return exec.Command("kubectl", append([]string{"--kubeconfig", filepath.Join(dir, "kubeconfig"), "--request-timeout=30s"}, args...)...)
 	}
 	wantAll(t, mustRun(t, kubectl("get", "nodes", "-o", "wide")), node, " Ready ", " 192.0.2.11 ")
 	resolvesAService(t, kubectl, "before")
+	wantAll(t, mustRun(t, s.command(ingot, "ssh", node, "--", "sudo", "dmesg")), "Secure boot enabled")
 	hasKeptSecretsOutOfItsRecords(t, s)
 	s.servesAShopToFriendsOnly()
 	s.changesSettingsInPlace()
@@ -80,15 +81,13 @@ func TestOneRowBecomesACluster(t *testing.T) {
 func survivesTheLossOfItsState(t *testing.T, s site) {
 	t.Helper()
 	s.powerOff()
-	// Each write, however small, moves the time of the disk's file.
-	lastWrite := func() string { return mustRun(t, exec.Command("stat", "--format=%y", s.DiskPath(node, 0))) }
-	before := lastWrite()
+	before := s.lastWrite(node, 0)
 	mustRun(t, s.command("mv", labcluster.Name, "lost"))
 	create := s.create()
 	create.exit(1, bootLimit)
 	s.powerOff()
 	wantAll(t, create.text(), "holds an install by Ingot that this state folder does not know", "--reimage=")
-	if after := lastWrite(); after != before {
+	if after := s.lastWrite(node, 0); after != before {
 		t.Errorf("the node's disk was written to at %s", after)
 	}
 }

@@ -161,3 +161,9 @@ func (s site) readInstalled(disk int, path string) string {
 	s.t.Helper()
 	return mustRun(s.t, exec.Command("debugfs", "-R", "cat "+path, s.DiskPath(node, disk)+"?offset="+rootOffset))
 }
+
+// lastWrite returns the time of a disk's file, which each write moves, however small.
+func (s site) lastWrite(machine string, disk int) string {
+	s.t.Helper()
+	return mustRun(s.t, exec.Command("stat", "--format=%y", s.DiskPath(machine, disk)))
+}

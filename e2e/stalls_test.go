@@ -14,13 +14,6 @@ import (
 	"github.com/ingot/ingot/internal/lab/labcluster"
 )
 
-func TestSecureBootIsTheFirstSuspect(t *testing.T) {
-	s := newSite(t, lab.Spec{Machines: []lab.Machine{{Firmware: lab.UEFISecureBoot}}}, smallImage(t))
-	create := s.netboot()
-	create.await("loader   stalled: the loader was fetched, but never ran", bootLimit)
-	create.await("1. Secure Boot is on", commandLimit)
-	wantAll(t, mustRun(t, s.command(ingot, "status")), "Secure Boot")
-}
 
 func TestAMissingNICDriverIsNamed(t *testing.T) {
 	s := newSite(t, lab.Spec{Machines: []lab.Machine{{Firmware: lab.BIOS, NIC: "e1000e"}}}, smallImage(t))

@@ -27,6 +27,7 @@ const (
 	colBMCPassword = "bmc_password"
 	colVLAN        = "vlan_id"
 	colArch        = "arch"
+	colOtherMACs   = "other_macs"
 
 	// The header must end within this many bytes, and have this many of our names.
 	maxHeaderOffset = 64 << 10
@@ -35,7 +36,7 @@ const (
 
 var (
 	requiredColumns = []string{colHostname, colMAC, colAddress, colNetmask, colGateway, colNameservers, colLabels, colDisk}
-	allColumns      = append(slices.Clone(requiredColumns), colBMCAddress, colBMCUsername, colBMCPassword, colVLAN, colArch)
+	allColumns      = append(slices.Clone(requiredColumns), colBMCAddress, colBMCUsername, colBMCPassword, colVLAN, colArch, colOtherMACs)
 
 	// otherWords are suggested, not accepted: EKS Anywhere ignores such columns,
 	// so a working file may use them for something else.
@@ -146,7 +147,7 @@ func (t *table) nameColumns(headings []string, line int) {
 		}
 	}
 	for _, column := range absent {
-		if slices.Contains(requiredColumns, column) {
+		if slices.Contains(requiredColumns, column) && (column != colMAC || slices.Contains(absent, colBMCAddress)) {
 			t.findings.Add(at(column, "").Error("the header has no such column", "add it; the file needs "+strings.Join(requiredColumns, ", ")))
 		}
 	}

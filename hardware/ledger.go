@@ -73,6 +73,13 @@ func (l *ledger) add(r row, m Machine) {
 		}
 		r.fail(colMAC, r.cells.MAC, problem, "correct one of them, or delete the repeated row")
 	}
+	for _, port := range m.OtherPorts {
+		if earlier := claim(l.macs, string(port), r.line); earlier == r.line {
+			r.fail(r.otherPortsColumn(), port.String(), "is in this row twice", "list each port once")
+		} else if earlier != 0 {
+			r.fail(r.otherPortsColumn(), port.String(), both(earlier, "MAC"), "a port belongs to one machine: correct one of them")
+		}
+	}
 	address := m.Address.Addr()
 	if earlier := claim(l.addresses, address, r.line); earlier != 0 {
 		r.fail(colAddress, r.cells.Address, both(earlier, "address"), "give each machine its own address")

@@ -30,7 +30,10 @@ type Machine struct {
 	// Line is where the row starts in its file.
 	Line     int
 	Hostname string
-	MAC      net.HardwareAddr
+	// MAC is nil for a row that leaves it to its BMC, until that has been asked.
+	MAC net.HardwareAddr
+	// OtherPorts may boot the machine in place of the one that has MAC.
+	OtherPorts []net.HardwareAddr
 	// Address is the machine's own address, with its subnet's prefix length.
 	Address     netip.Prefix
 	Gateway     netip.Addr
@@ -50,7 +53,7 @@ type Machine struct {
 
 // NIC returns the port from which the machine boots.
 func (m Machine) NIC() nic.NIC {
-	return nic.NIC{MAC: m.MAC, Address: m.Address, Gateway: m.Gateway, Nameservers: m.Nameservers, VLAN: m.VLAN}
+	return nic.NIC{MAC: m.MAC, OtherPorts: m.OtherPorts, Address: m.Address, Gateway: m.Gateway, Nameservers: m.Nameservers, VLAN: m.VLAN}
 }
 
 // BMC says how to reach a machine's baseboard management controller.

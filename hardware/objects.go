@@ -34,6 +34,9 @@ func (m Machine) Hardware() *tinkv1.Hardware {
 	for _, server := range m.Nameservers {
 		dhcp.NameServers = append(dhcp.NameServers, server.String())
 	}
+	for _, port := range m.OtherPorts {
+		dhcp.OtherPorts = append(dhcp.OtherPorts, port.String())
+	}
 	if m.VLAN != 0 {
 		dhcp.VLANID = strconv.Itoa(m.VLAN)
 	}

@@ -17,7 +17,7 @@ const (
 )
 
 // ReadFile reads hardware.csv and reports all its faults. It returns every row
-// that has a usable MAC and address, so that later checks can run too; the
+// that has a usable address, and a MAC or a BMC to ask for one, so that later checks can run too; the
 // fields that a finding names are then left at zero.
 //
 // A password written as env:NAME or file:PATH is read from there.
@@ -44,6 +44,7 @@ type cells struct {
 	BMCPassword string `csv:"bmc_password"`
 	VLAN        string `csv:"vlan_id"`
 	Arch        string `csv:"arch"`
+	OtherMACs   string `csv:"other_macs"`
 }
 
 func parse(path, text string) ([]Machine, Findings) {
@@ -61,7 +62,7 @@ func parse(path, text string) ([]Machine, Findings) {
 		r := row{table: t, cells: &all[i], record: t.records[i]}
 		machine := r.machine()
 		seen.add(r, machine)
-		if machine.MAC != nil && machine.Address.IsValid() {
+		if (machine.MAC != nil || r.leavesMACToBMC() && machine.BMC != nil) && machine.Address.IsValid() {
 			machines = append(machines, machine)
 		}
 	}

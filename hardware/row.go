@@ -59,6 +59,7 @@ func (r row) filled(column, cell, fix string) bool {
 
 func (r row) machine() Machine {
 	m := Machine{Line: r.line, Hostname: r.hostname(), BMC: r.bmc(), MAC: r.mac(), Address: r.address()}
+	m.OtherPorts = r.otherPorts(colOtherMACs, r.cells.OtherMACs)
 	m.Gateway, m.Nameservers = r.gateway(m.Address), r.nameservers()
 	m.Labels, m.Disk, m.VLAN = r.labels(), r.disk(), r.vlan()
 	m.Arch, m.ArchGiven = r.arch(), r.cells.Arch != ""

@@ -19,22 +19,49 @@ const (
 	gatewayFix = "give the address of the router on the machine's subnet"
 )
 
+func (r row) leavesMACToBMC() bool { return r.cells.MAC == "" && r.cells.BMCAddress != "" }
+
 func (r row) mac() net.HardwareAddr {
-	cell := r.cells.MAC
-	if !r.filled(colMAC, cell, macFix) {
-		return nil
+	const fix = macFix + "; or give the machine's BMC, or let `ingot discover` write the row"
+	switch {
+	case r.leavesMACToBMC():
+	case r.cells.MAC == "" && slices.Contains(r.table.columns, colBMCAddress) && !slices.Contains(r.table.columns, colMAC):
+		r.fail(colBMCAddress, "", "is empty, and the file has no column mac", "give the machine's BMC, or add that column")
+	case r.filled(colMAC, r.cells.MAC, fix):
+		return r.parseMAC(colMAC, r.cells.MAC)
 	}
+	return nil
+}
+
+// items cuts a list of addresses. No address holds any of these separators, so they cannot be misread.
+func items(cell string) []string {
+	return strings.FieldsFunc(cell, func(c rune) bool { return strings.ContainsRune("|,;", c) || unicode.IsSpace(c) })
+}
+
+func (r row) otherPorts(column, cell string) (ports []net.HardwareAddr) {
+	if cell != "" && r.leavesMACToBMC() {
+		r.fail(colMAC, "", "is empty, though "+column+" is not", "give the MAC of the first port")
+	}
+	for _, item := range items(cell) {
+		if mac := r.parseMAC(column, item); mac != nil {
+			ports = append(ports, mac)
+		}
+	}
+	return ports
+}
+
+func (r row) parseMAC(column, cell string) net.HardwareAddr {
 	mac, err := net.ParseMAC(cell)
 	switch {
 	case err != nil && strings.Contains(cell, "E+"):
-		r.fail(colMAC, cell, "was turned into a number by a spreadsheet", "type it again with colons")
+		r.fail(column, cell, "was turned into a number by a spreadsheet", "type it again with colons")
 	case err != nil || len(mac) != 6:
-		r.fail(colMAC, cell, "is not a MAC address of six pairs of hexadecimal digits", macFix)
+		r.fail(column, cell, "is not a MAC address of six pairs of hexadecimal digits", macFix)
 	case string(mac) == "\x00\x00\x00\x00\x00\x00" || string(mac) == "\xff\xff\xff\xff\xff\xff":
-		r.fail(colMAC, cell, "is not the address of any network port", macFix)
+		r.fail(column, cell, "is not the address of any network port", macFix)
 	default:
 		if mac[0]&1 != 0 {
-			r.report(finding.Warning, colMAC, cell, "is a multicast address, which no network port has", "check its first two digits")
+			r.report(finding.Warning, column, cell, "is a multicast address, which no network port has", "check its first two digits")
 		}
 		return mac
 	}
@@ -111,13 +138,12 @@ func (r row) gateway(own netip.Prefix) netip.Addr {
 
 func (r row) nameservers() []netip.Addr {
 	const fix = "give the addresses of DNS servers, with a vertical bar between them"
-	// No address holds any of these, so they cannot be misread.
-	items := strings.FieldsFunc(r.cells.Nameservers, func(c rune) bool { return strings.ContainsRune("|,;", c) || unicode.IsSpace(c) })
-	if len(items) == 0 {
+	listed := items(r.cells.Nameservers)
+	if len(listed) == 0 {
 		r.filled(colNameservers, "", fix)
 	}
 	var servers []netip.Addr
-	for _, item := range items {
+	for _, item := range listed {
 		server, err := netip.ParseAddr(item)
 		switch server = server.Unmap(); {
 		case err != nil || server.Zone() != "" || server.IsUnspecified() || server.IsMulticast():
@@ -132,3 +158,5 @@ func (r row) nameservers() []netip.Addr {
 	}
 	return servers
 }
+
+func (r row) otherPortsColumn() string { return colOtherMACs }

@@ -39,7 +39,8 @@ func (o Options) arch() Arch { return cmp.Or(o.Arch, arch.AMD64) }
 
 // Files returns the names of what Ensure's folder holds: vmlinuz-x86_64,
 // initramfs-x86_64, modules-x86_64 and licences-x86_64.txt, or the same for aarch64,
-// and the iPXE loaders undionly.kpxe, ipxe.efi, snponly.efi (x86-64) and ipxe-arm64.efi.
+// the iPXE loaders undionly.kpxe, ipxe.efi, snponly.efi (x86-64) and ipxe-arm64.efi,
+// and the loaders for Secure Boot and for an ISO.
 func Files(a Arch) []string { return base.Files(a) }
 
 // Ensure returns a folder in the cache that holds Files, building what is
@@ -108,7 +109,7 @@ func ensure(ctx context.Context, options Options) (string, error) {
 }
 
 func buildBase(ctx context.Context, a Arch, dir string, progress func(string), log *zap.Logger) error {
-	progress("fetching Debian's kernel, firmware and iPXE (about 150 MB, once)")
+	progress("fetching Debian's kernel, firmware and loaders (about 150 MB, once)")
 	tree := filepath.Join(dir, "debian")
 	if err := base.Fetch(ctx, a, tree, log); err != nil {
 		return err

@@ -106,7 +106,8 @@ func (l *Loaders) Choose(names ...string) (name string, found bool) {
 	return "", false
 }
 
-func (l *Loaders) open(name string) (*os.File, error) {
+// Open returns the loader of that name from the first folder that has it.
+func (l *Loaders) Open(name string) (*os.File, error) {
 	for _, folder := range l.folders {
 		if path := folder[name]; path != "" {
 			return os.Open(path)

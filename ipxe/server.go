@@ -60,6 +60,8 @@ type Server struct {
 	Address netip.AddrPort
 	Loaders *Loaders
 	Booter  Booter
+	// OpenFirst, if set, is asked for an admitted client's file before Loaders is. It returns nil for one that it does not have.
+	OpenFirst func(client Client, name string) io.ReadSeekCloser
 }
 
 // LoaderPath returns a loader's name for TFTP. It has the MAC in it, since the
@@ -105,8 +107,13 @@ func (s *Server) Open(filePath string, from netip.Addr) (io.ReadSeekCloser, erro
 	if err != nil {
 		return nil, err
 	}
+	if s.OpenFirst != nil {
+		if file := s.OpenFirst(Client{MAC: machine.MAC, Address: from}, name); file != nil {
+			return file, nil
+		}
+	}
 	if name != autoexecName {
-		return s.Loaders.open(name)
+		return s.Loaders.Open(name)
 	}
 	script, err := render(autoexecName, struct {
 		Machine

@@ -25,18 +25,25 @@ type bootJob struct {
 }
 
 // preparingJob is the firstJob, under another name for each time that the machine is netbooted again.
-func preparingJob(workflow *tinkv1.Workflow, hardware *tinkv1.Hardware) bootJob {
-	job := firstJob(workflow, hardware)
+func (r *reconciler) preparingJob(workflow *tinkv1.Workflow, hardware *tinkv1.Hardware) bootJob {
+	job := r.firstJob(workflow, hardware)
 	job.name = retryJobName(job.name, retriesOf(workflow, job.name))
 	return job
 }
 
-func firstJob(workflow *tinkv1.Workflow, hardware *tinkv1.Hardware) bootJob {
+func (r *reconciler) firstJob(workflow *tinkv1.Workflow, hardware *tinkv1.Hardware) bootJob {
+	efi := slices.ContainsFunc(hardware.Spec.Interfaces, func(nic tinkv1.Interface) bool { return nic.DHCP != nil && nic.DHCP.UEFI })
 	switch options := workflow.Spec.BootOptions; options.BootMode {
 	case tinkv1.BootModeCustomboot:
 		return bootJob{"customboot-preparing-" + workflow.Name, options.CustombootConfig.PreparingActions}
+	case tinkv1.BootModeIsoboot, tinkv1.BootModeISO:
+		return bootJob{"iso-mount-" + workflow.Name, []bmcv1.Action{
+			{PowerAction: new(bmcv1.PowerHardOff)},
+			{VirtualMediaAction: &bmcv1.VirtualMediaAction{Kind: virtualCD, MediaURL: r.isoURLOf(workflow, hardware), ForWorkflow: true}},
+			{BootDevice: &bmcv1.BootDeviceConfig{Device: bmcv1.CDROM, EFIBoot: efi}},
+			{PowerAction: new(bmcv1.PowerOn)},
+		}}
 	case tinkv1.BootModeNetboot:
-		efi := slices.ContainsFunc(hardware.Spec.Interfaces, func(nic tinkv1.Interface) bool { return nic.DHCP != nil && nic.DHCP.UEFI })
 		return bootJob{"netboot-" + workflow.Name, []bmcv1.Action{
 			{PowerAction: new(bmcv1.PowerHardOff)},
 			{BootDevice: &bmcv1.BootDeviceConfig{Device: bmcv1.PXE, EFIBoot: efi}},
@@ -46,9 +53,23 @@ func firstJob(workflow *tinkv1.Workflow, hardware *tinkv1.Hardware) bootJob {
 	return bootJob{}
 }
 
+const virtualCD = "CD"
+
+// isoURLOf returns "" if there is no ISO for the machine.
+func (r *reconciler) isoURLOf(workflow *tinkv1.Workflow, hardware *tinkv1.Hardware) string {
+	mac := bootMAC(hardware)
+	if given := workflow.Spec.BootOptions.ISOURL; given != "" || mac == nil || r.isoURL == nil {
+		return given
+	}
+	return r.isoURL(mac)
+}
+
 func postJob(workflow *tinkv1.Workflow) bootJob {
-	if options := workflow.Spec.BootOptions; options.BootMode == tinkv1.BootModeCustomboot {
+	switch options := workflow.Spec.BootOptions; {
+	case options.BootMode == tinkv1.BootModeCustomboot:
 		return bootJob{"customboot-post-" + workflow.Name, options.CustombootConfig.PostActions}
+	case options.BootMode.MountsISO():
+		return bootJob{"iso-eject-" + workflow.Name, []bmcv1.Action{{VirtualMediaAction: &bmcv1.VirtualMediaAction{Kind: virtualCD}}}}
 	}
 	return bootJob{}
 }
@@ -56,31 +77,23 @@ func postJob(workflow *tinkv1.Workflow) bootJob {
 // checkBootMode tells why a Workflow's bootMode cannot work.
 func (r *reconciler) checkBootMode(workflow *tinkv1.Workflow, hardware *tinkv1.Hardware) error {
 	switch mode := workflow.Spec.BootOptions.BootMode; {
-	case mode == "":
+	case mode == "" || mode == tinkv1.BootModeStick:
 		return nil
-	case mode == tinkv1.BootModeIsoboot || mode == tinkv1.BootModeISO:
-		return fmt.Errorf("bootMode is %s, and Ingot boots no ISO: use netboot", mode)
-	case mode == tinkv1.BootModeCustomboot && usesVirtualMedia(workflow.Spec.BootOptions.CustombootConfig):
-		// The Job would fail too, but only after the actions before that one had cut the machine's power.
-		return errors.New("custombootConfig has a virtualMediaAction, and Ingot mounts no virtual media: boot from the device pxe")
 	case workflow.Spec.HardwareRef == "":
 		return fmt.Errorf("bootMode %s needs a hardwareRef, to find the BMC", mode)
 	case hardware.Spec.BMCRef == nil:
 		return fmt.Errorf("bootMode %s needs a BMC, and Hardware %s has no bmcRef: add one, or leave bootMode out and power the machine on by hand", mode, hardware.Name)
+	case mode.MountsISO() && r.isoURLOf(workflow, hardware) == "":
+		return fmt.Errorf("bootMode %s needs an isoURL, since this Ingot serves no ISO for Hardware %s", mode, hardware.Name)
 	case !r.hasJobs:
 		return errors.New("bootMode needs the bmc.tinkerbell.org kinds, which this store lacks: install their CRDs and start Ingot again")
 	}
 	return nil
 }
 
-func usesVirtualMedia(config tinkv1.CustombootConfig) bool {
-	actions := slices.Concat(config.PreparingActions, config.PostActions)
-	return slices.ContainsFunc(actions, func(action bmcv1.Action) bool { return action.VirtualMediaAction != nil })
-}
-
 // planJobs lists the Workflow's Jobs in its status, where endAction sees that one is still to come.
-func planJobs(workflow *tinkv1.Workflow, hardware *tinkv1.Hardware) {
-	before := preparingJob(workflow, hardware)
+func (r *reconciler) planJobs(workflow *tinkv1.Workflow, hardware *tinkv1.Hardware) {
+	before := r.preparingJob(workflow, hardware)
 	if len(before.actions) > 0 {
 		workflow.Status.State = tinkv1.WorkflowStatePreparing
 	}
@@ -117,7 +130,7 @@ func (r *reconciler) followJob(ctx context.Context, workflow *tinkv1.Workflow) e
 	if err != nil {
 		return r.failBoot(ctx, workflow, tinkv1.BootJobSetupFailed, err.Error())
 	}
-	plan, next := preparingJob(workflow, hardware), tinkv1.WorkflowStatePending
+	plan, next := r.preparingJob(workflow, hardware), tinkv1.WorkflowStatePending
 	if workflow.Status.State == tinkv1.WorkflowStatePost {
 		plan, next = postJob(workflow), tinkv1.WorkflowStateSuccess
 	}
@@ -159,7 +172,13 @@ func (r *reconciler) followJob(ctx context.Context, workflow *tinkv1.Workflow) e
 		setCondition(status, tinkv1.BootJobRunning, metav1.ConditionTrue, "Running", "Job "+plan.name)
 	}
 	if job.Status.Conditions.IsTrue(bmcv1.Failed) {
-		return r.failBoot(ctx, workflow, tinkv1.BootJobFailed, "Job "+plan.name+": "+job.Status.Conditions.Get(bmcv1.Failed).Message)
+		message := "Job " + plan.name + ": " + job.Status.Conditions.Get(bmcv1.Failed).Message
+		if next != tinkv1.WorkflowStateSuccess || !workflow.Spec.BootOptions.BootMode.MountsISO() {
+			return r.failBoot(ctx, workflow, tinkv1.BootJobFailed, message)
+		}
+		// The machine is installed all the same, and the eject is tried again.
+		status.State = next
+		return r.storeAndTell(ctx, workflow, timeline.Event{Stage: timeline.Power, Kind: timeline.Warning, Detail: message})
 	}
 	if known.Complete {
 		setCondition(status, tinkv1.BootJobComplete, metav1.ConditionTrue, "Complete", "Job "+plan.name)
@@ -175,16 +194,24 @@ func (r *reconciler) storeChanges(ctx context.Context, workflow *tinkv1.Workflow
 	return r.client.Status().Update(ctx, workflow)
 }
 
+// errNotServedYet has the Workflow looked at again, since a BMC reads its ISO as it mounts that.
+var errNotServedYet = errors.New("the machine's ISO is not served yet")
+
 // startJob makes the Job. Its owner reference, and not the status, tells a later
 // run of Ingot that it was made.
 func (r *reconciler) startJob(ctx context.Context, workflow *tinkv1.Workflow, hardware *tinkv1.Hardware, plan bootJob) error {
-	if workflow.Spec.BootOptions.BootMode == tinkv1.BootModeNetboot && !slices.ContainsFunc(hardware.Spec.Interfaces, allowsNetboot) {
+	options := workflow.Spec.BootOptions
+	bootsHookOS := workflow.Status.State == tinkv1.WorkflowStatePreparing && options.BootMode != tinkv1.BootModeCustomboot
+	if bootsHookOS && !slices.ContainsFunc(hardware.Spec.Interfaces, allowsNetboot) {
 		if workflow.Status.Condition(tinkv1.BootJobSetupFailed) != nil {
 			return nil
 		}
 		message := fmt.Sprintf("Hardware %s may not netboot, so its power is left alone: set its allowPXE, or make the Workflow again with toggleAllowNetboot", hardware.Name)
 		setCondition(&workflow.Status, tinkv1.BootJobSetupFailed, metav1.ConditionTrue, "NetbootNotAllowed", message)
 		return r.storeAndTell(ctx, workflow, timeline.Event{Stage: timeline.Power, Kind: timeline.Warning, Detail: message})
+	}
+	if bootsHookOS && options.BootMode.MountsISO() && r.servesISO != nil && !r.servesISO(bootMAC(hardware)) {
+		return errNotServedYet
 	}
 	r.netbooted.forget(workflow.Status.AgentID)
 	err := r.client.Create(ctx, &bmcv1.Job{

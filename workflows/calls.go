@@ -48,6 +48,13 @@ func (st *store) firstInLine(ctx context.Context, mac string) (*tinkv1.Workflow,
 	return &oldest, nil
 }
 
+// Expects tells whether a Workflow waits for the machine with that MAC, or runs on it.
+func (st *store) Expects(mac net.HardwareAddr) bool {
+	// The cache fails only while the manager stops.
+	first, _ := st.firstInLine(context.Background(), mac.String())
+	return first != nil
+}
+
 type nothing struct{}
 
 func (srv *agentServer) enroll(ctx context.Context, in protocol.Enrollment) (protocol.Assignment, error) {
@@ -74,6 +81,9 @@ func (srv *agentServer) enroll(ctx context.Context, in protocol.Enrollment) (pro
 		return protocol.Assignment{}, err
 	}
 	if task, _ := current(&workflow.Status); task.TokenDigest != tokenDigest {
+		if err := srv.storeBootPort(ctx, s, in.Port); err != nil {
+			return protocol.Assignment{}, err
+		}
 		restartTask(&workflow.Status, tokenDigest)
 		if err := srv.client.Status().Update(ctx, workflow); err != nil {
 			return protocol.Assignment{}, err
@@ -81,6 +91,19 @@ func (srv *agentServer) enroll(ctx context.Context, in protocol.Enrollment) (pro
 		srv.record(s, timeline.Event{Stage: timeline.Agent, Detail: "HookOS is up" + describeSkew(time.Since(in.Clock))})
 	}
 	return protocol.Assignment{Workflow: client.ObjectKeyFromObject(workflow).String(), Clock: time.Now(), Installs: installs}, nil
+}
+
+// storeBootPort has the installed OS use the port that has just been seen to work. port is empty for a machine that has one.
+func (srv *agentServer) storeBootPort(ctx context.Context, s session, port string) error {
+	mac, _ := net.ParseMAC(port)
+	if mac == nil {
+		return nil
+	}
+	hardware, err := srv.hardwareOfAgent(ctx, s)
+	if err != nil {
+		return client.IgnoreNotFound(err)
+	}
+	return phase.ChangeStatus(ctx, srv.client, hardware, func(status *tinkv1.HardwareStatus) { status.BootPort = mac.String() })
 }
 
 // announce says which disks the machine stands to lose, unless the phase controller has.

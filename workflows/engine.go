@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"time"
 
 	"go.uber.org/zap"
@@ -17,7 +18,7 @@ import (
 	"github.com/ingot/ingot/internal/machine/timeline"
 )
 
-// Options configures an Engine. Every field but Supplies is required, and one of KeyFile and Key.
+// Options configures an Engine. Every field but Supplies and those for ISOs is required, and one of KeyFile and Key.
 type Options struct {
 	// KeyFile holds the TLS key that agents pin. It is made if it is missing.
 	KeyFile string
@@ -25,8 +26,11 @@ type Options struct {
 	Key      []byte
 	Images   ImageSource
 	Supplies Supplies
-	Events   timeline.Recorder
-	Log      *zap.Logger
+	// ISOURL, if set, returns where a machine's ISO is, and ServesISO tells whether it can be read there now.
+	ISOURL    func(net.HardwareAddr) string
+	ServesISO func(net.HardwareAddr) bool
+	Events    timeline.Recorder
+	Log       *zap.Logger
 }
 
 // Engine runs Workflows. It only joins the controller to the agents' server, whose methods it has.
@@ -65,5 +69,5 @@ func joinParts(cached client.Client, live client.Reader, options Options) (*Engi
 	shared := &store{client: cached, live: live, signs: lifeSigns{next: options.Events, started: time.Now()}}
 	server := &agentServer{store: shared, ledger: ledger{shared}, identity: identity, log: options.Log}
 	server.supplier = supplier{options.Supplies, options.Images}
-	return &Engine{server, &reconciler{store: shared, ledger: ledger{shared}}}, nil
+	return &Engine{server, &reconciler{store: shared, ledger: ledger{shared}, isoURL: options.ISOURL, servesISO: options.ServesISO}}, nil
 }

@@ -36,7 +36,7 @@ func ignoredBootOptions(workflow *tinkv1.Workflow) []string {
 	options := workflow.Spec.BootOptions
 	customActions := len(options.CustombootConfig.PreparingActions) + len(options.CustombootConfig.PostActions)
 	return fieldsSet(map[string]bool{
-		"bootOptions.isoURL": options.ISOURL != "",
+		"bootOptions.isoURL without bootMode isoboot":              options.ISOURL != "" && !options.BootMode.MountsISO(),
 		"bootOptions.custombootConfig without bootMode customboot": customActions > 0 && options.BootMode != tinkv1.BootModeCustomboot,
 		"bootOptions.toggleAllowNetboot without hardwareRef":       options.ToggleAllowNetboot && workflow.Spec.HardwareRef == "",
 	})

@@ -84,7 +84,19 @@ func checkContents(contents *image.Contents, earlier, later []protocol.Action, m
 	if i := slices.IndexFunc(later, mayAddAnyFile); i >= 0 {
 		intact = later[:i]
 	}
+	// Of several images, any may be the one that boots.
+	bootsAsItIs := len(intact) == len(later) && !slices.ContainsFunc(earlier, protocol.Action.WritesImage)
 	var faults []error
+	if machine.SectorSize != 0 {
+		if err := contents.CheckSectors(machine.SectorSize); err != nil {
+			return fmt.Errorf("the image does not fit the disk: %w", err)
+		}
+	}
+	if machine.SecureBoot.On && bootsAsItIs {
+		if esp := contents.ESP(); esp != nil {
+			faults = append(faults, machine.SecureBoot.Check(esp, machine.Architecture))
+		}
+	}
 	if hasAction(intact, protocol.ActionLayer) {
 		faults = append(faults, checkRoom(contents, machine.DiskSize))
 	}
@@ -98,8 +110,7 @@ func checkContents(contents *image.Contents, earlier, later []protocol.Action, m
 	if hasAction(intact, protocol.ActionSeed) && !hasAction(intact, protocol.ActionWriteFile) {
 		faults = append(faults, checkCloudInit(root))
 	}
-	// Of several images, any may be the one that boots.
-	if len(intact) == len(later) && !slices.ContainsFunc(earlier, protocol.Action.WritesImage) {
+	if bootsAsItIs {
 		faults = append(faults, drivers.Check(root, neededDrivers(later, machine)))
 	}
 	return cmp.Or(faults...)

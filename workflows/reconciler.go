@@ -34,6 +34,9 @@ type reconciler struct {
 	ledger ledger
 	// hasJobs says that the manager knows BMC Jobs.
 	hasJobs bool
+	// These are those of Options.
+	isoURL    func(net.HardwareAddr) string
+	servesISO func(net.HardwareAddr) bool
 }
 
 func (r *reconciler) reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
@@ -68,7 +71,11 @@ func (r *reconciler) reconcile(ctx context.Context, request reconcile.Request) (
 	case "":
 		return r.prepare(ctx, workflow)
 	case tinkv1.WorkflowStatePreparing, tinkv1.WorkflowStatePost:
-		return reconcile.Result{}, r.followJob(ctx, workflow)
+		err := r.followJob(ctx, workflow)
+		if errors.Is(err, errNotServedYet) {
+			return reconcile.Result{RequeueAfter: reportPatience}, nil
+		}
+		return reconcile.Result{}, err
 	}
 	return reconcile.Result{}, r.noteOutcome(ctx, workflow)
 }
@@ -222,7 +229,7 @@ func (r *reconciler) open(ctx context.Context, workflow *tinkv1.Workflow, hardwa
 		status.BootOptions.AllowNetboot.ToggledTrue = true
 		setCondition(status, tinkv1.AllowNetbootTrue, metav1.ConditionTrue, "Complete", "")
 	}
-	planJobs(workflow, hardware)
+	r.planJobs(workflow, hardware)
 	noteIgnored(status, ignoredBootOptions(workflow))
 	if ignored := status.Condition(tinkv1.FieldsIgnored); ignored != nil {
 		return r.storeAndTell(ctx, workflow, timeline.Event{Stage: timeline.Action, Kind: timeline.Warning, Detail: ignored.Message})

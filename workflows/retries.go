@@ -58,7 +58,7 @@ func (j bootJob) netboots() bool {
 		if older := action.OneTimeBootDeviceAction; older != nil {
 			return slices.Index(older.Devices, bmcv1.PXE) == 0
 		}
-		return action.BootDevice != nil && action.BootDevice.Device == bmcv1.PXE
+		return action.BootDevice != nil && action.BootDevice.Device == bmcv1.PXE || action.VirtualMediaAction != nil && action.VirtualMediaAction.ForWorkflow
 	})
 }
 
@@ -73,7 +73,7 @@ func (r *reconciler) retryNetboot(ctx context.Context, workflow *tinkv1.Workflow
 	if err != nil {
 		return 0, client.IgnoreNotFound(err)
 	}
-	first := firstJob(workflow, hardware)
+	first := r.firstJob(workflow, hardware)
 	if !first.netboots() || !mayCutPower(workflow, hardware) {
 		return 0, nil
 	}

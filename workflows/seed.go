@@ -97,6 +97,9 @@ func listedNIC(hardware *tinkv1.Hardware, mac net.HardwareAddr) (port nic.NIC, h
 	if err != nil {
 		return nic.NIC{}, "", err
 	}
+	if booted, _ := net.ParseMAC(hardware.Status.BootPort); port.HasPort(booted) {
+		port.MAC = booted
+	}
 	return port, cmp.Or(hardware.Spec.Interfaces[i].DHCP.Hostname, hardware.Name), nil
 }
 

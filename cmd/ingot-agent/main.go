@@ -33,7 +33,7 @@ func main() {
 		os.Exit(reportFirstBoot())
 	}
 	guest.Main(func(ctx context.Context, boot guest.Boot) error {
-		return agent.Run(ctx, agent.Config{Params: boot.Params, Nonce: boot.Nonce, Host: boot.Host, Log: boot.Log})
+		return agent.Start(ctx, agent.Config{Params: boot.Params, Nonce: boot.Nonce, Host: boot.Host, Log: boot.Log}, boot.Host)
 	})
 	fmt.Fprint(os.Stderr, explanation)
 	os.Exit(exitUsage)

@@ -22,6 +22,8 @@ const (
 type servingFlags struct {
 	hardwareCSV, interfaceName, address, mode, ipxeDir string
 	registries                                         registryFlags
+	// mayServeUnlisted admits the mode auto-proxy.
+	mayServeUnlisted bool
 }
 
 // serving is servingFlags as typed values.
@@ -34,11 +36,25 @@ type serving struct {
 func (f *servingFlags) addTo(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVarP(&f.hardwareCSV, "hardware-csv", "z", "", "the list of machines, a CSV `FILE`")
+	f.addPlaceTo(cmd)
+	f.addBootingTo(cmd)
+	f.registries.addTo(cmd)
+}
+
+// addPlaceTo adds the flags that say where machines find this host.
+func (f *servingFlags) addPlaceTo(cmd *cobra.Command) {
+	flags := cmd.Flags()
 	flags.StringVar(&f.interfaceName, "interface", "", "the `NAME` of the interface to serve on (default: the one on the machines' subnet)")
 	flags.StringVar(&f.address, "tinkerbell-bootstrap-ip", "", "the `ADDRESS` of this host that machines are told (default: the interface's)")
-	flags.StringVar(&f.mode, "dhcp-mode", "", "the `MODE`: reservation, proxy or off (default: proxy if another host leases addresses, else reservation)")
+}
+
+func (f *servingFlags) addBootingTo(cmd *cobra.Command) {
+	flags, modes := cmd.Flags(), "reservation, proxy or off"
+	if f.mayServeUnlisted {
+		modes += "; or auto-proxy, for unlisted machines too"
+	}
+	flags.StringVar(&f.mode, "dhcp-mode", "", "the `MODE`: "+modes+" (default: proxy if another host leases addresses, else reservation)")
 	flags.StringVar(&f.ipxeDir, "ipxe-dir", "", "a `FOLDER` of iPXE loaders to use in place of the stock ones")
-	f.registries.addTo(cmd)
 }
 
 // parse also reads the two variables that EKS Anywhere takes for its flags.
@@ -46,6 +62,9 @@ func (f *servingFlags) parse() (s serving, err error) {
 	s.hardwareCSV, s.interfaceName = cmp.Or(f.hardwareCSV, os.Getenv("HARDWARE_CSV")), f.interfaceName
 	if s.mode, err = boots.ParseMode(f.mode); err != nil {
 		return s, usagef("--dhcp-mode: %w", err)
+	}
+	if s.mode == boots.AutoProxy && !f.mayServeUnlisted {
+		return s, usagef("--dhcp-mode auto-proxy is for `ingot serve` alone: use proxy, or list machines with `ingot discover`")
 	}
 	if text := cmp.Or(f.address, os.Getenv("TINKERBELL_BOOTSTRAP_IP")); text != "" {
 		if s.address, err = netip.ParseAddr(text); err != nil || !s.address.Is4() {

@@ -11,16 +11,19 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ingot/ingot/hardware"
+	"github.com/ingot/ingot/internal/app"
 	"github.com/ingot/ingot/internal/app/generate"
 	"github.com/ingot/ingot/internal/base/finding"
 	"github.com/ingot/ingot/internal/image/nodeimage"
 	"github.com/ingot/ingot/internal/input/clusterfile"
+	"github.com/ingot/ingot/internal/store/state"
 )
 
 func newGenerateCommand() *cobra.Command {
-	return newGroup("generate", "Make a cluster file, Hardware objects, the install template or a support bundle",
+	return newGroup("generate", "Make a cluster file, Hardware objects, an ISO, the install template or a support bundle",
 		newGenerateClusterConfigCommand(),
 		newGenerateHardwareCommand(),
+		newGenerateISOCommand(),
 		newGenerateTemplateCommand(),
 		newSupportBundleCommand(),
 	)
@@ -103,7 +106,7 @@ func newGenerateHardwareCommand() *cobra.Command {
 			if csvPath == "" {
 				return usagef("give the list of machines with --hardware-csv")
 			}
-			machines, findings := hardware.ReadFile(csvPath)
+			machines, findings := app.ReadRows(cmd.Context(), state.Location{}, csvPath)
 			if err := showFindings(cmd, findings); err != nil {
 				return err
 			}

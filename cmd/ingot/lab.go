@@ -38,7 +38,7 @@ func newLabCommand() *cobra.Command {
 }
 
 func newLabUpCommand(dir *string) *cobra.Command {
-	var firmware string
+	var firmware, boot string
 	options := labcluster.Options{Arch: arch.Host}
 	cmd := &cobra.Command{
 		Use:   "up",
@@ -49,6 +49,7 @@ DHCP on your LAN. Run it again to resume, or to start a lab that has stopped.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			options.Dir, options.Firmware, options.Progress = *dir, lab.Firmware(firmware), cmd.ErrOrStderr()
+			options.ISOBoot = boot == "iso"
 			if !cmd.Flags().Changed("nodes") {
 				options.Nodes = options.ControlPlanes
 			}
@@ -59,6 +60,10 @@ DHCP on your LAN. Run it again to resume, or to start a lab that has stopped.`,
 				return usagef("--nodes %d: a lab has from %d to %d machines, its control plane included", options.Nodes, options.ControlPlanes, lab.MaxBMCs)
 			case options.Arch == arch.ARM64 && options.Firmware == lab.BIOS:
 				return usagef("--firmware bios: arm64 machines have only uefi")
+			case options.SecureBoot && options.Firmware == lab.BIOS:
+				return usagef("--secure-boot needs --firmware uefi")
+			case boot != "pxe" && boot != "iso":
+				return usagef("--boot %q is not a way to boot: use pxe or iso", boot)
 			case strings.Count(options.KubernetesVersion, ".") > 1:
 				return usagef("--kubernetes-version %s: give a minor version, such as 1.33", options.KubernetesVersion)
 			case options.Firmware != lab.UEFI && options.Firmware != lab.BIOS:
@@ -82,6 +87,8 @@ DHCP on your LAN. Run it again to resume, or to start a lab that has stopped.`,
 	cmd.Flags().IntVar(&options.Nodes, "nodes", 1, "the number of machines, of which all but the control plane are workers; a higher one grows the lab")
 	cmd.Flags().IntVar(&options.ControlPlanes, "control-planes", 1, "the number of control plane nodes")
 	cmd.Flags().StringVar(&firmware, "firmware", string(lab.UEFI), "the machines' firmware: uefi or bios")
+	cmd.Flags().BoolVar(&options.SecureBoot, "secure-boot", false, "give the machines Secure Boot, with Microsoft's keys")
+	cmd.Flags().StringVar(&boot, "boot", "pxe", "how the machines start HookOS: pxe, or iso with no DHCP at all")
 	cmd.Flags().StringVar(&options.KubernetesVersion, "kubernetes-version", "",
 		"an older minor `VERSION` than "+nodeimage.DefaultVersion+", from which to rehearse an upgrade")
 	cmd.Flags().Var(&options.Arch, "arch", "the machines' architecture")

@@ -82,9 +82,13 @@ func (f *bmcFlags) row(cmd *cobra.Command, name string) (hardware.Machine, error
 	if findings.HasErrors() {
 		return hardware.Machine{}, showFindings(cmd, findings)
 	}
+	return rowNamed(machines, name, f.hardwareCSV)
+}
+
+func rowNamed(machines []hardware.Machine, name, path string) (hardware.Machine, error) {
 	i := slices.IndexFunc(machines, func(m hardware.Machine) bool { return strings.EqualFold(m.Hostname, name) })
 	if i < 0 {
-		return hardware.Machine{}, fmt.Errorf("%s has no machine %q: give a name from its hostname column", f.hardwareCSV, name)
+		return hardware.Machine{}, fmt.Errorf("%s has no machine %q: give a name from its hostname column", path, name)
 	}
 	return machines[i], nil
 }

@@ -9,6 +9,7 @@ import (
 
 func newRootCommand(program string) *cobra.Command {
 	root := newGroup("ingot", "Turn bare-metal servers into Kubernetes clusters",
+		newDiscoverCommand(),
 		newCreateCommand(),
 		newUpgradeCommand(),
 		newDeleteCommand(),
@@ -24,6 +25,7 @@ func newRootCommand(program string) *cobra.Command {
 		newGetCommand(),
 		newLogsCommand(),
 		newPowerCommand(),
+		newConsoleCommand(),
 		newServeCommand(),
 		newGenerateCommand(),
 		newImageCommand(),

@@ -11,13 +11,13 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/ingot/ingot/hardware"
 	"github.com/ingot/ingot/internal/app"
 	"github.com/ingot/ingot/internal/app/page"
 	"github.com/ingot/ingot/internal/app/preflight"
 	"github.com/ingot/ingot/internal/app/stack"
 	"github.com/ingot/ingot/internal/app/ui"
 	"github.com/ingot/ingot/internal/base/finding"
+	"github.com/ingot/ingot/internal/netboot/boots"
 	"github.com/ingot/ingot/internal/store/state"
 )
 
@@ -25,7 +25,7 @@ const defaultServeState = "ingot-state"
 
 func newServeCommand() *cobra.Command {
 	var (
-		flags         servingFlags
+		flags         = servingFlags{mayServeUnlisted: true}
 		replicas      replicaFlags
 		healthAddress string
 		options       = stack.Options{IsService: true}
@@ -51,6 +51,9 @@ Ingot runs as its provider only.`,
 			if hook, err := url.Parse(options.HookImagesURL); options.HookImagesURL != "" && (err != nil || hook.Host == "" || hook.Scheme != "http" && hook.Scheme != "https") {
 				return usagef("--hook-images-url needs an http or https URL, such as http://192.0.2.5/hookos")
 			}
+			if options.Auto.Discovery && s.mode != boots.AutoProxy {
+				return usagef("--auto-discovery needs --dhcp-mode auto-proxy, without which no unlisted machine netboots")
+			}
 			if options.Host, err = flags.host(cmd); err != nil {
 				return err
 			}
@@ -72,6 +75,8 @@ Ingot runs as its provider only.`,
 	cmd.Flags().StringVar(&options.StateDir, stateDirFlag, defaultServeState, "the `FOLDER` for the state; made if it is missing")
 	cmd.Flags().StringVar(&options.HookImagesURL, "hook-images-url", "", "the `URL` of a folder that 'ingot hookos build' wrote, from which machines fetch HookOS")
 	cmd.Flags().StringVar(&healthAddress, "health-address", "", "the `HOST:PORT` for /healthz and /readyz; a standby is ready too (default: none)")
+	cmd.Flags().BoolVar(&options.Auto.Discovery, "auto-discovery", false, "store a Hardware for each unlisted machine that netboots")
+	cmd.Flags().BoolVar(&options.Auto.Enrolment, "auto-enrollment", false, "give a Workflow to each unlisted machine that a WorkflowRuleSet matches")
 	replicas.addTo(cmd)
 	return cmd
 }
@@ -94,7 +99,7 @@ func (s *server) run(flags serving, r *replica) (err error) {
 	defer s.options.Progress.Close()
 	var findings finding.List
 	if s.hardwareCSV = flags.hardwareCSV; s.hardwareCSV != "" {
-		s.options.Machines, findings = hardware.ReadFile(flags.hardwareCSV)
+		s.options.Machines, findings = app.ReadRows(ctx, s.ownState(r), flags.hardwareCSV)
 	}
 	s.request = preflight.Request{
 		Machines: s.options.Machines, Interface: flags.interfaceName, Address: flags.address, Mode: flags.mode, TCPPorts: []uint16{stack.AgentPort},
@@ -108,6 +113,14 @@ func (s *server) run(flags serving, r *replica) (err error) {
 		return nil // Ctrl-C is the usual end.
 	}
 	return err
+}
+
+// ownState is zero for a replica, which may stand by and so opens no store yet.
+func (s *server) ownState(r *replica) state.Location {
+	if r != nil {
+		return state.Location{}
+	}
+	return state.Location{StateDir: s.options.StateDir}
 }
 
 // choosePlace checks the network, and shows what it finds with the earlier findings.

@@ -188,12 +188,16 @@ spec:
                     - shutdown
                     type: string
                   virtualMediaAction:
-                    description: VirtualMediaAction is stored so that it can be refused
-                      with a reason.
+                    description: VirtualMediaAction inserts or ejects a virtual CD.
                     properties:
+                      forWorkflow:
+                        description: ForWorkflow is Ingot's own. It has the CD ejected
+                          once the Workflow that owns the Job has ended or is gone.
+                        type: boolean
                       kind:
                         type: string
                       mediaURL:
+                        description: MediaURL is empty for an eject.
                         type: string
                     required:
                     - kind

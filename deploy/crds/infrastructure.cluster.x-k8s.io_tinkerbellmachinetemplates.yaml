@@ -155,12 +155,18 @@ spec:
                                       - shutdown
                                       type: string
                                     virtualMediaAction:
-                                      description: VirtualMediaAction is stored so
-                                        that it can be refused with a reason.
+                                      description: VirtualMediaAction inserts or ejects
+                                        a virtual CD.
                                       properties:
+                                        forWorkflow:
+                                          description: ForWorkflow is Ingot's own.
+                                            It has the CD ejected once the Workflow
+                                            that owns the Job has ended or is gone.
+                                          type: boolean
                                         kind:
                                           type: string
                                         mediaURL:
+                                          description: MediaURL is empty for an eject.
                                           type: string
                                       required:
                                       - kind
@@ -233,12 +239,18 @@ spec:
                                       - shutdown
                                       type: string
                                     virtualMediaAction:
-                                      description: VirtualMediaAction is stored so
-                                        that it can be refused with a reason.
+                                      description: VirtualMediaAction inserts or ejects
+                                        a virtual CD.
                                       properties:
+                                        forWorkflow:
+                                          description: ForWorkflow is Ingot's own.
+                                            It has the CD ejected once the Workflow
+                                            that owns the Job has ended or is gone.
+                                          type: boolean
                                         kind:
                                           type: string
                                         mediaURL:
+                                          description: MediaURL is empty for an eject.
                                           type: string
                                       required:
                                       - kind
@@ -247,8 +259,9 @@ spec:
                                 type: array
                             type: object
                           isoURL:
-                            description: ISOURL belongs to isoboot, which Ingot does
-                              not do.
+                            description: ISOURL gets the machine's MAC before its
+                              file's name. If it is left out, isoboot mounts the ISO
+                              that Ingot serves.
                             type: string
                         type: object
                       hardwareAffinity:

@@ -65,9 +65,11 @@ spec:
               agentID:
                 type: string
               auto:
-                description: AutoCapabilities is stored, and not acted on.
+                description: AutoCapabilities is what may happen to a machine unasked.
                 properties:
                   enrollmentEnabled:
+                    description: EnrollmentEnabled lets a WorkflowRuleSet give it
+                      a Workflow, as if it were not listed.
                     type: boolean
                 type: object
               bmcRef:
@@ -152,6 +154,13 @@ spec:
                           pattern: ^([0-9a-f]{2}:){5}[0-9a-f]{2}$
                           type: string
                         name_servers:
+                          items:
+                            type: string
+                          type: array
+                        other_ports:
+                          description: OtherPorts is Ingot's own. It has the MACs
+                            of the ports that may boot the machine in place of this
+                            one.
                           items:
                             type: string
                           type: array
@@ -496,10 +505,18 @@ spec:
             description: HardwareStatus is a machine's observed state.
             properties:
               attributes:
-                description: Attributes is an inventory that another program took.
-                  It is kept as it came.
+                description: Attributes has under inBand what HookOS last found out
+                  about the machine. Other programs' keys are kept as they came.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              bootPort:
+                description: BootPort is the MAC of the port from which a machine
+                  that has several last started HookOS.
+                type: string
+              bootsFromISO:
+                description: BootsFromISO says that its last install started from
+                  an ISO, as a wipe of it then does too.
+                type: boolean
               conditions:
                 description: Conditions has Valid if the checks have found anything,
                   so that sound Hardware takes no second write.

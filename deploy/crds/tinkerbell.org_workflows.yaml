@@ -79,6 +79,7 @@ spec:
                     - isoboot
                     - iso
                     - customboot
+                    - stick
                     type: string
                   custombootConfig:
                     description: CustombootConfig lists what the BMC does under customboot.
@@ -146,12 +147,18 @@ spec:
                               - shutdown
                               type: string
                             virtualMediaAction:
-                              description: VirtualMediaAction is stored so that it
-                                can be refused with a reason.
+                              description: VirtualMediaAction inserts or ejects a
+                                virtual CD.
                               properties:
+                                forWorkflow:
+                                  description: ForWorkflow is Ingot's own. It has
+                                    the CD ejected once the Workflow that owns the
+                                    Job has ended or is gone.
+                                  type: boolean
                                 kind:
                                   type: string
                                 mediaURL:
+                                  description: MediaURL is empty for an eject.
                                   type: string
                               required:
                               - kind
@@ -221,12 +228,18 @@ spec:
                               - shutdown
                               type: string
                             virtualMediaAction:
-                              description: VirtualMediaAction is stored so that it
-                                can be refused with a reason.
+                              description: VirtualMediaAction inserts or ejects a
+                                virtual CD.
                               properties:
+                                forWorkflow:
+                                  description: ForWorkflow is Ingot's own. It has
+                                    the CD ejected once the Workflow that owns the
+                                    Job has ended or is gone.
+                                  type: boolean
                                 kind:
                                   type: string
                                 mediaURL:
+                                  description: MediaURL is empty for an eject.
                                   type: string
                               required:
                               - kind
@@ -235,7 +248,8 @@ spec:
                         type: array
                     type: object
                   isoURL:
-                    description: ISOURL belongs to isoboot, which Ingot does not do.
+                    description: ISOURL is what the BMC mounts under isoboot. If it
+                      is left out, that is the ISO that Ingot serves for the machine.
                     type: string
                   toggleAllowNetboot:
                     description: ToggleAllowNetboot turns allowPXE on before the actions,

@@ -20,7 +20,7 @@ const consolePatience = time.Second
 type consoles []*os.File
 
 func openConsoles() consoles {
-	kernels := strings.Fields(attribute("/sys/class/tty/console/active"))
+	kernels := kernelConsoles()
 	// Many BMCs show the second serial port.
 	names := append([]string{"tty0", "ttyS0", "ttyS1"}, kernels...)
 	slices.Sort(names)
@@ -43,6 +43,14 @@ func openConsoles() consoles {
 		open = append(open, os.NewFile(uintptr(fd), name))
 	}
 	return open
+}
+
+func kernelConsoles() []string { return strings.Fields(attribute("/sys/class/tty/console/active")) }
+
+// besideKernels returns those that miss the kernel's messages, since Linux writes to one serial port only.
+func (c consoles) besideKernels() consoles {
+	kernels := kernelConsoles()
+	return slices.DeleteFunc(slices.Clone(c), func(console *os.File) bool { return slices.Contains(kernels, console.Name()) })
 }
 
 // Write never fails: a broken console must not stop the others, or the install.

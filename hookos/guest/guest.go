@@ -1,5 +1,5 @@
-// Package guest is HookOS on the machine. It brings up the console, the drivers
-// and the network, and then hands over to the agent.
+// Package guest is HookOS on the machine. It brings up the console and the drivers,
+// and then hands over to the agent, for which it brings up the network.
 package guest
 
 import (
@@ -28,11 +28,12 @@ const (
 	agentName = "ingot-agent"
 )
 
-// Boot is a machine that is up and on the network.
+// Boot is a machine that is up.
 type Boot struct {
 	Params bootargs.Params
-	Nonce  string
-	Host   *Host
+	// Nonce is empty for a boot from an ISO.
+	Nonce string
+	Host  *Host
 	// Log writes to the machine's consoles.
 	Log *zap.Logger
 }
@@ -66,19 +67,20 @@ func exit(err error) {
 }
 
 func work(ctx context.Context, agent func(context.Context, Boot) error) error {
-	log := newLogger(openConsoles())
+	open := openConsoles()
+	log := newLogger(open)
 	var kernel unix.Utsname
 	if err := unix.Uname(&kernel); err != nil {
 		return err
 	}
 	log.Info("HookOS is starting on Linux " + unix.ByteSliceToString(kernel.Release[:]))
-	params, paramsErr := readParams()
-	nonce, nonceErr := os.ReadFile(bootargs.NoncePath)
-	if nonceErr != nil {
-		nonceErr = fmt.Errorf("the second initrd is missing: boot HookOS through Ingot's own iPXE script: %w", nonceErr)
-	}
-	if err := errors.Join(paramsErr, nonceErr); err != nil {
+	params, err := readParams()
+	if err != nil {
 		return err
+	}
+	nonce, err := os.ReadFile(bootargs.NoncePath)
+	if err != nil && params.Server.IsValid() {
+		return fmt.Errorf("the second initrd is missing: boot HookOS through Ingot's own iPXE script: %w", err)
 	}
 	loader, err := kmod.NewLoader(kmod.Dir, params.Modules)
 	if err != nil {
@@ -93,11 +95,9 @@ func work(ctx context.Context, agent func(context.Context, Boot) error) error {
 	if err := devices.watch(); err != nil {
 		return err
 	}
-	host := &Host{devices: devices, loader: loader, log: log}
+	host := &Host{devices: devices, loader: loader, params: params, log: log}
 	go host.heedPowerButton()
-	if err := connect(ctx, params.NIC, log); err != nil {
-		return err
-	}
+	go host.FollowKernelLog(ctx, func(line string) { fmt.Fprintln(open.besideKernels(), line) })
 	return agent(ctx, Boot{Params: params, Nonce: string(nonce), Host: host, Log: log})
 }
 

@@ -3,6 +3,7 @@ package guest
 import (
 	"context"
 	"fmt"
+	"net"
 	"os"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/ingot/ingot/hookos/internal/kmod"
+	"github.com/ingot/ingot/internal/installer/bootargs"
 	"github.com/ingot/ingot/internal/installer/disk"
 )
 
@@ -18,7 +20,11 @@ import (
 type Host struct {
 	devices *devices
 	loader  *kmod.Loader
+	params  bootargs.Params
 	log     *zap.Logger
+	// isConnected is set once Connect has succeeded, and port is what that returned.
+	isConnected bool
+	port        net.HardwareAddr
 }
 
 // SetClock sets the system clock, and the hardware clock that the installed OS

@@ -7,7 +7,10 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"net/url"
 	"os"
+	"slices"
+	"time"
 
 	"github.com/vishvananda/netlink"
 	"go.uber.org/zap"
@@ -15,6 +18,84 @@ import (
 
 	"github.com/ingot/ingot/internal/base/nic"
 )
+
+// portPatience is how long each of several ports gets to reach the admin machine before the next has its turn.
+const portPatience = 8 * time.Second
+
+// Connect brings up the network. It returns the port that it has taken if the machine has several.
+func (h *Host) Connect(ctx context.Context) (port net.HardwareAddr, err error) {
+	if h.isConnected {
+		return h.port, nil
+	}
+	network := h.params.NIC
+	switch {
+	case len(network.OtherPorts) == 0:
+		err = connect(ctx, network, h.log)
+	case h.params.Port != nil:
+		network.MAC, h.port = h.params.Port, h.params.Port
+		err = connect(ctx, network, h.log)
+	default:
+		h.port, err = h.tryPorts(ctx)
+	}
+	h.isConnected = err == nil
+	return h.port, err
+}
+
+// tryPorts finds the port that leads to the admin machine. All stay up, so that their switch ports have time to open.
+func (h *Host) tryPorts(ctx context.Context) (net.HardwareAddr, error) {
+	home, err := url.Parse(string(h.params.Home))
+	if err != nil {
+		return nil, err
+	}
+	var found net.HardwareAddr
+	leadsHome := func(port net.HardwareAddr) bool {
+		link := findNIC(port)
+		if link == nil || netlink.LinkSetUp(link) != nil || !hasCarrier(link) {
+			return false
+		}
+		trying, cancel := context.WithTimeout(ctx, portPatience)
+		defer cancel()
+		network := h.params.NIC
+		network.MAC, found = port, port
+		if connect(trying, network, h.log) == nil && answers(trying, home.Host) {
+			return true
+		}
+		disconnect(link, network.VLAN)
+		return false
+	}
+	err = await(ctx,
+		func() bool { return slices.ContainsFunc(h.params.Ports(), leadsHome) },
+		func() {
+			h.log.Warn("none of the machine's ports leads to " + home.Host + " yet; check their cables and switch ports")
+		})
+	return found, err
+}
+
+// answers counts a refusal too, which shows that the host is there.
+func answers(ctx context.Context, address string) bool {
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp4", address)
+	if err == nil {
+		conn.Close()
+	}
+	return err == nil || errors.Is(err, unix.ECONNREFUSED)
+}
+
+// disconnect undoes connect as far as that came, so its errors tell nothing.
+func disconnect(link netlink.Link, vlan int) {
+	if tagged, err := netlink.LinkByName(vlanName(vlan)); err == nil {
+		_ = netlink.LinkDel(tagged)
+	}
+	addresses, _ := netlink.AddrList(link, netlink.FAMILY_V4)
+	for _, address := range addresses {
+		_ = netlink.AddrDel(link, &address)
+	}
+}
+
+func hasCarrier(link netlink.Link) bool {
+	return attribute("/sys/class/net", link.Attrs().Name, "carrier") == "1"
+}
+
+func vlanName(id int) string { return fmt.Sprintf("vlan%d", id) }
 
 // connect waits for the NIC to appear, waits for its link and configures it. The
 // other NICs stay down, so that no packet leaves by one of them.
@@ -69,6 +150,10 @@ func findNIC(mac net.HardwareAddr) netlink.Link {
 
 // raise returns the link that is to have the address. Like configure, it may be repeated, as it is when the agent starts again.
 func raise(link netlink.Link, vlan int) (netlink.Link, error) {
+	// Otherwise any port that is up would answer for this one's address.
+	if err := os.WriteFile("/proc/sys/net/ipv4/conf/all/arp_ignore", []byte("1"), 0); err != nil {
+		return nil, err
+	}
 	loopback := &netlink.Device{LinkAttrs: netlink.LinkAttrs{Name: "lo"}}
 	if err := errors.Join(netlink.LinkSetUp(loopback), netlink.LinkSetUp(link)); err != nil {
 		return nil, fmt.Errorf("bringing it up, which fails if its firmware is missing: %w", err)
@@ -90,7 +175,8 @@ func configure(ctx context.Context, link netlink.Link, port nic.NIC, log *zap.Lo
 		if err != nil {
 			return port, err
 		}
-		go keepLease(ctx, link, lease, log)
+		// The lease outlasts the wait for the network.
+		go keepLease(context.WithoutCancel(ctx), link, lease, log)
 		port = withLease(port, lease)
 	}
 	return port, setAddress(link, port)
@@ -117,7 +203,7 @@ func setAddress(link netlink.Link, port nic.NIC) error {
 
 func addVLAN(link netlink.Link, id int) (netlink.Link, error) {
 	attrs := netlink.NewLinkAttrs()
-	attrs.Name, attrs.ParentIndex = fmt.Sprintf("vlan%d", id), link.Attrs().Index
+	attrs.Name, attrs.ParentIndex = vlanName(id), link.Attrs().Index
 	if err := netlink.LinkAdd(&netlink.Vlan{LinkAttrs: attrs, VlanId: id}); err != nil && !errors.Is(err, unix.EEXIST) {
 		return nil, err
 	}

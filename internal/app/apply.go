@@ -152,7 +152,7 @@ func (p *Plan) ensureSSHKey(say func(string, ...any)) (err error) {
 	if p.Cluster.Choices.SSHKey, err = nodesettings.EnsureSSHKey(path); err != nil {
 		return err
 	}
-	giveToSudoUser(path, path+".pub")
+	GiveToSudoUser(path, path+".pub")
 	say("the users who have no SSH key in the cluster file log in with %s", path)
 	return nil
 }

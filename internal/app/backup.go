@@ -63,7 +63,7 @@ func (b Backup) Run(ctx context.Context, _ time.Duration, progress *ui.Progress)
 	if _, err := verifyBackup(file.Name(), own); err != nil {
 		return err
 	}
-	giveToSudoUser(file.Name())
+	GiveToSudoUser(file.Name())
 	return os.Rename(file.Name(), b.Output)
 }
 

@@ -27,7 +27,7 @@ func Check(ctx context.Context, request Request) (*Plan, finding.List) {
 		return p, finding.List{finding.Place{}.Error(err.Error(), "")}
 	}
 	findings = p.loadNew(findings, false)
-	network := p.network(p.files.Usable())
+	network := p.network(p.files.Usable(), p.Cluster != nil && p.Cluster.ISOBoot)
 	if p.order == nil {
 		var siteFindings finding.List
 		p.Network, siteFindings = p.check(ctx, network, p.HardwareFile)
@@ -114,7 +114,7 @@ func (p *Plan) askAboutEndpoint(network *preflight.Request) {
 		candidates = p.Machines
 	}
 	for _, machine := range candidates {
-		network.OwnMACs = append(network.OwnMACs, machine.MAC)
+		network.OwnMACs = append(network.OwnMACs, machine.NIC().Ports()...)
 	}
 }
 

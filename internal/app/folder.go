@@ -53,7 +53,7 @@ func makeFolder(at state.Location, name string) error {
 	if err := os.MkdirAll(folders[len(folders)-1], 0o700); err != nil {
 		return err
 	}
-	giveToSudoUser(folders...)
+	GiveToSudoUser(folders...)
 	if !at.Remote() {
 		return nil
 	}
@@ -65,13 +65,13 @@ func writeKubeconfig(name string, text []byte) error {
 	if err := errors.Join(os.MkdirAll(name, 0o700), privatefile.Write(path, text)); err != nil {
 		return fmt.Errorf("writing the kubeconfig: %w", err)
 	}
-	giveToSudoUser(name, path)
+	GiveToSudoUser(name, path)
 	return nil
 }
 
-// giveToSudoUser is for the files without which the user behind sudo could not
+// GiveToSudoUser is for the files without which the user behind sudo could not
 // run the next command that Ingot prints.
-func giveToSudoUser(paths ...string) {
+func GiveToSudoUser(paths ...string) {
 	uid, uidErr := strconv.Atoi(os.Getenv("SUDO_UID"))
 	gid, gidErr := strconv.Atoi(os.Getenv("SUDO_GID"))
 	if errors.Join(uidErr, gidErr) != nil {

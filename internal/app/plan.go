@@ -40,9 +40,10 @@ type Plan struct {
 	// Roster, if set, is told of all Hardware by a server that the command runs itself.
 	Roster stack.Roster
 
-	seen  snapshot
-	files *input.Inputs
-	order *cluster.Plan
+	seen      snapshot
+	files     *input.Inputs
+	order     *cluster.Plan
+	findPorts func([]hardware.Machine) finding.List
 	// keepsOtherRows is set unless hardware.csv is known to list all of the state's machines.
 	keepsOtherRows bool
 }
@@ -50,6 +51,7 @@ type Plan struct {
 // open reads the cluster file, and looks into the store that it belongs to.
 func open(ctx context.Context, request Request) (*Plan, finding.List, error) {
 	p := &Plan{Request: request, keepsOtherRows: request.Location != state.Location{}, seen: snapshot{State: &cluster.State{}}}
+	p.askBMCsForPorts(ctx)
 	if request.ClusterFile == "" {
 		return p, nil, nil
 	}
@@ -76,13 +78,20 @@ func open(ctx context.Context, request Request) (*Plan, finding.List, error) {
 	return p, findings, refuseForeign(p.seen.State, p.Location)
 }
 
+// askBMCsForPorts has load fill in the rows that have only a BMC.
+func (p *Plan) askBMCsForPorts(ctx context.Context) {
+	p.findPorts = func(rows []hardware.Machine) finding.List {
+		return findPorts(ctx, p.Location, rows, p.seen.HardwareNamed)
+	}
+}
+
 // load checks the cluster file, which has these findings, against the rows and the store.
 // known are the machines that the cluster may use with no row.
 func (p *Plan) load(findings finding.List, known []hardware.Machine, managed bool) finding.List {
 	options := input.Options{
 		Flags: p.Choices, Earlier: p.seen.Choices(), Known: known,
 		Creating: p.ClusterFile != "", Managed: managed || p.Remote(),
-		Preview: workflows.Preview, HardwareNamed: p.seen.HardwareNamed,
+		Preview: workflows.Preview, HardwareNamed: p.seen.HardwareNamed, FindPorts: p.findPorts,
 	}
 	// In a cluster's own folder the file lists all machines, and may rename them. In a
 	// store that is not served, rows may replace free Hardware, which kubectl could not delete.

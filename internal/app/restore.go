@@ -84,7 +84,7 @@ func PlanRestoration(ctx context.Context, request Request, file string, identiti
 			findings.Add(finding.Place{}.Error("the former control plane node "+other.Name+" is still up", "switch it off"))
 		}
 	}
-	network := t.network([]hardware.Machine{t.row()})
+	network := t.network([]hardware.Machine{t.row()}, t.Cluster.ISOBoot)
 	network.Resuming = t.isUnderWay()
 	t.askAboutEndpoint(&network)
 	var siteFindings finding.List

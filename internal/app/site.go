@@ -32,7 +32,11 @@ type Site struct {
 	Host      stack.Host
 }
 
-func (s Site) network(machines []hardware.Machine) preflight.Request {
+// network takes whether the machines start from an ISO, for which no DHCP is answered unless a flag asks for it.
+func (s Site) network(machines []hardware.Machine, fromISO bool) preflight.Request {
+	if fromISO && s.Mode == boots.Auto {
+		s.Mode = boots.ISO
+	}
 	return preflight.Request{Machines: machines, Interface: s.Interface, Address: s.Address, Mode: s.Mode, TCPPorts: []uint16{stack.AgentPort}}
 }
 

@@ -1,17 +1,13 @@
 package app
 
 import (
-	"bytes"
 	"context"
-	"encoding/csv"
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -51,6 +47,7 @@ func (t *Takeover) locate(ctx context.Context, request Request) (err error) {
 		return fmt.Errorf("%.60q is not a cluster's name", name)
 	}
 	t.Plan = &Plan{Request: request, keepsOtherRows: true}
+	t.askBMCsForPorts(ctx)
 	t.Location = Locate(request.Location, name)
 	t.seen, err = look(ctx, t.Location, name)
 	return err
@@ -149,7 +146,7 @@ func (t *Takeover) writeFiles() error {
 	}
 	if t.HardwareFile == "" {
 		t.HardwareFile = filepath.Join(name, "hardware.csv")
-		err = errors.Join(err, writeNew(t.HardwareFile, rowsText(t.recordedNodes())))
+		err = errors.Join(err, writeNew(t.HardwareFile, []byte(hardware.Text(t.recordedNodes()))))
 	}
 	return err
 }
@@ -158,33 +155,8 @@ func writeNew(path string, content []byte) error {
 	if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	defer giveToSudoUser(path)
+	defer GiveToSudoUser(path)
 	return privatefile.Write(path, content)
-}
-
-func rowsText(machines []hardware.Machine) []byte {
-	rows := [][]string{{"hostname", "mac", "ip_address", "netmask", "gateway", "nameservers", "labels", "disk", "vlan_id", "arch"}}
-	for _, m := range machines {
-		var nameServers, labels []string
-		for _, address := range m.Nameservers {
-			nameServers = append(nameServers, address.String())
-		}
-		for _, key := range slices.Sorted(maps.Keys(m.Labels)) {
-			labels = append(labels, key+"="+m.Labels[key])
-		}
-		gateway, _ := m.Gateway.MarshalText() // It is empty for none, and never fails.
-		vlan := ""
-		if m.VLAN != 0 {
-			vlan = fmt.Sprint(m.VLAN)
-		}
-		rows = append(rows, []string{
-			m.Hostname, m.MAC.String(), m.Address.Addr().String(), strconv.Itoa(m.Address.Bits()), string(gateway),
-			strings.Join(nameServers, "|"), strings.Join(labels, "|"), m.Disk, vlan, m.Arch,
-		})
-	}
-	var text bytes.Buffer
-	_ = csv.NewWriter(&text).WriteAll(rows) // A Buffer cannot fail.
-	return text.Bytes()
 }
 
 // Run returns once the cluster is Ready in this store. If it is cut short, the same command resumes.

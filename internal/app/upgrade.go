@@ -106,7 +106,7 @@ func (u *Upgrade) Check(ctx context.Context) (findings finding.List) {
 		return finding.List{finding.Place{}.Error(u.unanswered.Error(), "")}
 	}
 	if u.order.Boots() {
-		u.Network, findings = u.check(ctx, u.network(u.files.Usable()), u.HardwareFile)
+		u.Network, findings = u.check(ctx, u.network(u.files.Usable(), u.Cluster.ISOBoot), u.HardwareFile)
 		findings.Add(u.checkMachinesURLs(ctx)...)
 	}
 	return append(u.fetchAddOns(ctx), findings...)

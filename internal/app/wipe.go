@@ -102,7 +102,8 @@ func (s Site) checkWipe(ctx context.Context, holdings []holding, reimage Reimage
 			findings.Add(finding.Place{Field: "--reimage", Value: name}.Error("is not a machine that this command erases", "name one that is"))
 		}
 	}
-	plan, more := s.check(ctx, s.network(machines), "")
+	anyNetboots := slices.ContainsFunc(holdings, func(h holding) bool { return !h.hardware.Status.BootsFromISO })
+	plan, more := s.check(ctx, s.network(machines, !anyNetboots), "")
 	return plan, append(findings, more...)
 }
 

@@ -130,7 +130,7 @@ func wipeObjects(h holding, reimage bool) (*tinkv1.Template, *tinkv1.Workflow) {
 	name := phase.WipeOrder(h.hardware)
 	meta := metav1.ObjectMeta{Namespace: name.Namespace, Name: name.Name}
 	template := &tinkv1.Template{ObjectMeta: meta, Spec: tinkv1.TemplateSpec{Data: new(installtemplate.Wipe(h.installs))}}
-	order := &tinkv1.Workflow{ObjectMeta: meta, Spec: provider.WorkflowSpec(name.Name, h.hardware, infrav1.BootOptions{BootMode: infrav1.BootModeNetboot})}
+	order := &tinkv1.Workflow{ObjectMeta: meta, Spec: provider.WorkflowSpec(name.Name, h.hardware, infrav1.BootBy(h.hardware.Status.BootsFromISO))}
 	if reimage {
 		metav1.SetMetaDataAnnotation(&order.ObjectMeta, tinkv1.ReimageAnnotation, string(h.hardware.UID))
 	}

@@ -88,12 +88,13 @@ func (p *Pending) write(ctx context.Context, source string, options WriteOptions
 	}
 	defer r.close()
 	d := p.dest
-	p.table, p.Partitions = r.table, r.table.Partitions
-	if d.isDevice && d.sectorSize != r.table.SectorSize {
-		return fmt.Errorf("it is made for a sector size of %d bytes and %s has %d, so it would not boot: use another disk or image, or reformat the drive",
-			r.table.SectorSize, d.file.Name(), d.sectorSize)
+	if p.table = r.table; d.isDevice {
+		if p.table, err = r.table.For(d.sectorSize); err != nil {
+			return err
+		}
 	}
-	if err := d.checkRoom(r.leastSize()); err != nil {
+	p.Partitions = p.table.Partitions
+	if err := d.checkRoom(max(r.leastSize(), p.table.DiskSize)); err != nil {
 		return err
 	}
 	if options.BeforeWrite != nil {
@@ -109,7 +110,14 @@ func (p *Pending) write(ctx context.Context, source string, options WriteOptions
 	if options.Verify {
 		w.written = new(ledger)
 	}
+	if p.table != r.table {
+		w.conversion = newConversion(p.table)
+		w.withheld = append(w.withheld, r.table.PrimaryEntries()...)
+	}
 	err = w.copy(ctx, r, options.Progress)
+	if err == nil && w.conversion != nil {
+		err = w.conversion.finish(p)
+	}
 	if err == nil {
 		// An image that was taken from an installed disk must not vouch for this one.
 		err = p.Mark("")
@@ -129,6 +137,8 @@ type writer struct {
 	// withheld are the places of the image's own tables, which get zeros.
 	withheld []disk.Extent
 	written  *ledger // nil unless the disk will be read back
+	// conversion is nil unless the disk's sectors are larger than the image's.
+	conversion *conversion
 }
 
 func (w *writer) copy(ctx context.Context, r *reader, progress func(done, total int64)) error {
@@ -159,6 +169,11 @@ func (w *writer) data(offset int64, data, _ []byte) error {
 	size := len(data)
 	if err := w.dest.checkRoom(offset + int64(size)); err != nil {
 		return err
+	}
+	if w.conversion != nil {
+		if err := w.conversion.keep(offset, data); err != nil {
+			return err
+		}
 	}
 	data = data[:w.dest.roundUp(int64(size))]
 	clear(data[size:])

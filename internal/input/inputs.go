@@ -29,6 +29,8 @@ type Options struct {
 	Stored []Stored
 	// Preview is the engine's. Without it, templates are only read.
 	Preview func(template string, hardware *tinkv1.Hardware) installtemplate.Preview
+	// FindPorts, if set, fills in the MACs of the rows that have only a BMC.
+	FindPorts func([]hardware.Machine) finding.List
 	// HardwareNamed returns the object of a Known machine. It may be nil.
 	HardwareNamed func(name string) *tinkv1.Hardware
 }
@@ -73,6 +75,9 @@ func Check(file *clusterfile.Cluster, findings finding.List, csvPath string, opt
 	if csvPath != "" {
 		c.Machines, c.findings = hardware.ReadFile(csvPath)
 		countable = c.allRowsRead()
+		if options.FindPorts != nil {
+			c.findings.Add(options.FindPorts(c.Machines)...)
+		}
 	}
 	c.checkStored()
 	c.addKnown()

@@ -79,7 +79,7 @@ type templateCheck struct {
 }
 
 func (t *templateCheck) check(m *hardware.Machine, isTaken bool) {
-	object := m.Hardware()
+	object := previewOf(*m)
 	// Applied Hardware may have more than a row can say, such as a second disk.
 	if m.Line == 0 && t.options.HardwareNamed != nil {
 		if stored := t.options.HardwareNamed(m.Hostname); stored != nil {
@@ -117,7 +117,7 @@ func (t *templateCheck) checkWithNoMachine() {
 		Hostname: "example", MAC: net.HardwareAddr{2, 0, 0, 0, 0, 1}, Arch: hardware.ArchX86_64, Disk: "auto",
 		Address: netip.MustParsePrefix("192.0.2.11/24"), Gateway: router, Nameservers: []netip.Addr{router},
 	}
-	preview := t.options.Preview(t.text, example.Hardware())
+	preview := t.options.Preview(t.text, previewOf(example))
 	for _, fault := range preview.Faults {
 		if fault.DependsOnMachine {
 			t.report(fault, finding.Warning, " (for a made-up machine, since no row is known)")
@@ -159,4 +159,12 @@ func (t *templateCheck) checkDisk(m *hardware.Machine, object *tinkv1.Hardware, 
 	t.hasReportedDisk = true
 	problem := fmt.Sprintf("the template erases %s, and the disk of the machine at %s is %s", strings.Join(erased, " and "), t.where(m), m.Disk)
 	t.findings.Add(t.group.At.Template.Error(problem, `write DEST_DISK: "{{ index .Hardware.Disks 0 }}" in the template, or name the same disk in both`))
+}
+
+// previewOf makes up a MAC for a row whose BMC has not been asked for one.
+func previewOf(m hardware.Machine) *tinkv1.Hardware {
+	if m.MAC == nil {
+		m.MAC = net.HardwareAddr{0x02, 0, 0, 0, 0, 1}
+	}
+	return m.Hardware()
 }

@@ -52,6 +52,7 @@ func (v *vm) serveBMC(host namespace) error {
 	if err != nil {
 		return fmt.Errorf("starting its BMC: %w", err)
 	}
+	v.bmcHost = host
 	v.bmc = virtual.New(v, v.Firmware != BIOS, v.BMC.Username, v.BMC.Password, v.BMC.Traits...)
 	server := &http.Server{Handler: v.bmc, ReadHeaderTimeout: time.Minute}
 	go func() { _ = server.Serve(tls.NewListener(listener, v.bmc.TLSConfig(certificate))) }()

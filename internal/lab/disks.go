@@ -81,6 +81,9 @@ func diskArgs(dir folder, m Machine, index int) []string {
 		return args
 	}
 	*drive += ",serial=" + escape(cmp.Or(disk.Serial, "lab-"+id))
+	if disk.SectorSize != 0 {
+		*drive += fmt.Sprintf(",logical_block_size=%d,physical_block_size=%[1]d", disk.SectorSize)
+	}
 	// Any bootindex makes OVMF discard the order in its variable store.
 	if m.Firmware == BIOS || m.DiskOnly {
 		*drive += fmt.Sprintf(",bootindex=%d", index+1)

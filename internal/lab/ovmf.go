@@ -50,10 +50,12 @@ type uefiFiles struct{ code, variables, pkg string }
 
 func uefiFilesOf(m Machine) uefiFiles {
 	switch {
+	case m.Arch == arch.ARM64 && m.SecureBoot:
+		return uefiFiles{"/usr/share/AAVMF/AAVMF_CODE.ms.fd", "/usr/share/AAVMF/AAVMF_VARS.ms.fd", "qemu-efi-aarch64"}
 	case m.Arch == arch.ARM64:
 		// AAVMF_VARS.fd is blank, with no store to which a variable could be added.
 		return uefiFiles{"/usr/share/AAVMF/AAVMF_CODE.fd", "/usr/share/AAVMF/AAVMF_VARS.ms.fd", "qemu-efi-aarch64"}
-	case m.Firmware == UEFISecureBoot:
+	case m.SecureBoot:
 		return uefiFiles{"/usr/share/OVMF/OVMF_CODE_4M.secboot.fd", "/usr/share/OVMF/OVMF_VARS_4M.ms.fd", "ovmf"}
 	}
 	return uefiFiles{"/usr/share/OVMF/OVMF_CODE_4M.fd", "/usr/share/OVMF/OVMF_VARS_4M.fd", "ovmf"}
@@ -74,7 +76,7 @@ func writeVariables(path string, m Machine) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", template, err)
 	}
-	if m.Firmware != UEFISecureBoot {
+	if !m.SecureBoot {
 		// The template may have Secure Boot's keys.
 		copy(store, bytes.Repeat([]byte{erasedFlash}, len(store)))
 	}

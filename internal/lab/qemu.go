@@ -67,7 +67,7 @@ func firmwareArgs(dir folder, m Machine) []string {
 	if m.Arch == arch.ARM64 {
 		return append(args, "-machine", "virt,gic-version=max")
 	}
-	if m.Firmware == UEFISecureBoot {
+	if m.SecureBoot {
 		return append(args, "-machine", "q35,smm=on", "-global", "driver=cfi.pflash01,property=secure,value=on")
 	}
 	return append(args, "-machine", "q35")

@@ -25,8 +25,6 @@ const (
 	UEFI Firmware = "uefi"
 	// UEFIHTTP uses the firmware's own HTTP boot client.
 	UEFIHTTP Firmware = "uefi-http"
-	// UEFISecureBoot is UEFI that runs only what Microsoft or Debian signed.
-	UEFISecureBoot Firmware = "uefi-secure-boot"
 	// UEFIWithIPXE has a NIC whose ROM is iPXE.
 	UEFIWithIPXE Firmware = "uefi-ipxe"
 	// BIOS has a NIC whose ROM is iPXE too, since QEMU has no other for it.
@@ -63,10 +61,12 @@ type Machine struct {
 	// Arch defaults to amd64. An arm64 machine has UEFI or UEFIHTTP.
 	Arch arch.Arch
 	// MAC defaults to MAC of the machine's index.
-	MAC       net.HardwareAddr
-	Firmware  Firmware
-	MemoryMiB int
-	CPUs      int
+	MAC      net.HardwareAddr
+	Firmware Firmware
+	// SecureBoot has UEFI or UEFIHTTP run only what Microsoft has signed.
+	SecureBoot bool
+	MemoryMiB  int
+	CPUs       int
 	// NIC is a QEMU device, such as e1000e. The default is virtio.
 	NIC string
 	// SpareNICs are more QEMU devices, each on a network of its own: see SpareNIC.
@@ -105,6 +105,8 @@ type Disk struct {
 	// Size is in bytes. The file is sparse.
 	Size   int64
 	Serial string
+	// SectorSize is in bytes, and 512 if it is 0. QEMU's SATA disks have no other.
+	SectorSize int
 	// File is an existing raw image to use in place of a blank disk. The
 	// machine writes to it, and Down leaves it.
 	File string
@@ -187,7 +189,7 @@ func (m Machine) problems(labIsRouted bool) []string {
 	problem := func(format string, args ...any) { problems = append(problems, fmt.Sprintf(format, args...)) }
 	switch m.Firmware {
 	case BIOS, UEFIWithIPXE:
-	case UEFI, UEFIHTTP, UEFISecureBoot:
+	case UEFI, UEFIHTTP:
 		if m.NIC != virtioNIC && (!m.DiskOnly || m.BMC != nil) {
 			problem("OVMF has no driver for the NIC %s; use the firmware %s or %s", m.NIC, UEFIWithIPXE, BIOS)
 		}
@@ -196,6 +198,9 @@ func (m Machine) problems(labIsRouted bool) []string {
 	}
 	if m.Arch == arch.ARM64 && m.Firmware != UEFI && m.Firmware != UEFIHTTP {
 		problem("an arm64 machine has the firmware %s or %s, and not %s", UEFI, UEFIHTTP, m.Firmware)
+	}
+	if m.SecureBoot && m.Firmware != UEFI && m.Firmware != UEFIHTTP {
+		problem("Secure Boot needs the firmware %s or %s, and not %s", UEFI, UEFIHTTP, m.Firmware)
 	}
 	if len(m.MAC) != macLength {
 		problem("%q is not an Ethernet address", m.MAC)

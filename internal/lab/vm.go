@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -26,6 +27,8 @@ type vm struct {
 	relay *relay
 	// bmc is nil unless the Machine has one.
 	bmc *virtual.BMC
+	// bmcHost is where that is on the network.
+	bmcHost namespace
 	// rebooting is set between the two QEMUs of a reboot. A machine with a BMC
 	// gets a new QEMU for each boot, since only that can change the boot order.
 	rebooting atomic.Bool
@@ -114,9 +117,15 @@ func (v *vm) finishReboot() {
 // boot returns once QEMU has built the machine, or with QEMU's complaint.
 func (v *vm) boot(fromNetwork bool) error {
 	m := v.Machine
+	var medium []string
 	if v.bmc != nil {
-		if target, ok := v.bmc.TakeOverride(); ok || fromNetwork {
-			m.DiskOnly = target == virtual.Disk && !fromNetwork
+		target, ok := v.bmc.TakeOverride()
+		if ok || fromNetwork {
+			m.DiskOnly = target != virtual.Network && !fromNetwork
+		}
+		// A machine whose CD cannot be read goes on to its disk.
+		if ok && target == virtual.CD && !fromNetwork && v.copyMedium(v.bmc.Medium()) == nil {
+			medium = mediumArgs(v.dir, m)
 		}
 	}
 	if v.Firmware != BIOS {
@@ -144,7 +153,7 @@ func (v *vm) boot(fromNetwork bool) error {
 		defer socket.Close()
 		netdev, qemu.ExtraFiles = "socket,fd=3", []*os.File{socket}
 	}
-	qemu.Args = append(qemu.Args, qemuArgs(v.dir, m, netdev, !Emulates(m.Arch))...)
+	qemu.Args = slices.Concat(qemu.Args, qemuArgs(v.dir, m, netdev, !Emulates(m.Arch)), medium)
 	if v.monitor, err = qemu.StdinPipe(); err != nil {
 		unplug()
 		return err

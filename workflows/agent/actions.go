@@ -33,6 +33,8 @@ type actions struct {
 	knownInstalls []string
 	// freeDisks have passed the guard, which need not judge what this workflow has put on them since.
 	freeDisks []string
+	// hasBootEntry says that the firmware knows the installed disk.
+	hasBootEntry bool
 	// leave is how an action takes the machine out of HookOS. It is called once
 	// the admin machine has stored that action's success.
 	leave func() error
@@ -79,7 +81,7 @@ func (a *actions) run(ctx context.Context, action protocol.Action) protocol.Resu
 	case err == nil:
 		return protocol.Result{ActionID: action.ID, Message: strings.Join(s.notes, "; "), MissingDisk: s.missingDisk}
 	case errors.Is(err, errAlreadyInstalled):
-		a.leave = a.host.Reboot
+		a.leave = a.restart
 		return protocol.Result{ActionID: action.ID, AlreadyInstalled: true, Message: err.Error()}
 	case errors.Is(ctx.Err(), context.DeadlineExceeded):
 		message := fmt.Sprintf("not done within its timeout of %s: %v", action.Timeout, err)

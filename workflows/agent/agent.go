@@ -46,7 +46,24 @@ type Config struct {
 // Run works until it reboots the machine, or ctx ends. After a workflow that
 // fails or does not reboot, it stays up and waits for another.
 func Run(ctx context.Context, config Config) error {
+	err := spendNonce(ctx, config)
+	if !errors.Is(err, protocol.ErrRejected) {
+		return err
+	}
+	// A nonce buys one workflow, and a netboot brings a new one.
+	config.Log.Warn("rebooting to netboot again", zap.Error(err))
+	if err := pause(ctx, rejectedPause); err != nil {
+		return err
+	}
+	return config.Host.Reboot()
+}
+
+// spendNonce is Run until the nonce is rejected.
+func spendNonce(ctx context.Context, config Config) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
 	client := protocol.NewClient(config.Params.Server, config.Params.Fingerprint)
+	client.Port = config.Params.Port
 	output := &outbox{}
 	go config.Host.FollowKernelLog(ctx, func(line string) { output.add("kernel: " + line) })
 	retryLog := zap.New(zapcore.NewSamplerWithOptions(config.Log.Core(), time.Minute, 1, 0))
@@ -58,12 +75,7 @@ func Run(ctx context.Context, config Config) error {
 	for {
 		assignment, err := enroll(ctx, client, config)
 		if errors.Is(err, protocol.ErrRejected) {
-			// A nonce buys one workflow, and only a netboot brings a new one.
-			config.Log.Warn("rebooting to netboot again", zap.Error(err))
-			if err := pause(ctx, rejectedPause); err != nil {
-				return err
-			}
-			return config.Host.Reboot()
+			return err
 		}
 		actions := &actions{client: client, host: config.Host, log: config.Log, console: console, knownInstalls: assignment.Installs}
 		if err == nil {

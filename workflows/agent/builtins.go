@@ -39,7 +39,7 @@ func (s *step) perform(ctx context.Context) error {
 		protocol.ActionWipe:             s.wipeDisk,
 		protocol.ActionPowerOff:         s.powerOff,
 		protocol.ActionCommit:           s.commit,
-		protocol.ActionReboot:           func(context.Context) error { return s.leaveBy(s.host.Reboot) },
+		protocol.ActionReboot:           func(context.Context) error { return s.leaveBy(s.restart) },
 	}[s.action.Builtin()](ctx)
 }
 

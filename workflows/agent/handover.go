@@ -25,6 +25,7 @@ func (s *step) addBootEntry(ctx context.Context, disks []disk.Disk) {
 		entry, err := bootentry.Add(d)
 		if err == nil {
 			s.note(ctx, "the firmware's boot entry %s starts %s", entry.Name, entry.Loader)
+			s.hasBootEntry = true
 			return
 		}
 		if i == 0 {
@@ -36,6 +37,16 @@ func (s *step) addBootEntry(ctx context.Context, disks []disk.Disk) {
 		fix = "use an image for UEFI, or set the firmware to legacy BIOS boot"
 	}
 	s.note(ctx, "warning: the firmware has no boot entry for %s: %v; %s", disks[0].Path, firstErr, fix)
+}
+
+// restart reboots the machine, and straight into its disk if that has a boot entry.
+func (a *actions) restart() error {
+	if a.hasBootEntry {
+		if err := bootentry.StartNext(); err != nil {
+			a.console.Warn("the firmware will follow its boot order", zap.Error(err))
+		}
+	}
+	return a.host.Reboot()
 }
 
 // checkDrivers warns if the OS on d will not find that disk or the network.

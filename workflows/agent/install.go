@@ -12,6 +12,7 @@ import (
 
 	"github.com/ingot/ingot/internal/base/arch"
 	"github.com/ingot/ingot/internal/image"
+	"github.com/ingot/ingot/internal/installer/bootentry"
 	"github.com/ingot/ingot/internal/installer/disk"
 	"github.com/ingot/ingot/internal/installer/drivers"
 	"github.com/ingot/ingot/workflows/internal/protocol"
@@ -110,8 +111,10 @@ func (s *step) writeImage(ctx context.Context) error {
 
 func (s *step) streamImage(ctx context.Context, chosen disk.Disk, verify bool) (*image.Pending, error) {
 	request := protocol.ImageRequest{Disk: chosen.Identity, Architecture: arch.Host, DiskSize: chosen.Size, Announces: true}
+	request.SectorSize = chosen.SectorSize()
 	if !chosen.Virtual() {
 		request.NICNeeds, request.DiskNeeds = drivers.OfNIC("/sys"), drivers.OfDisk("/sys", chosen.Path)
+		request.SecureBoot = bootentry.ReadSecureBoot()
 	}
 	source, err := s.client.Image(ctx, request)
 	if err != nil {

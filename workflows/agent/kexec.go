@@ -13,6 +13,8 @@ import (
 
 	securejoin "github.com/cyphar/filepath-securejoin"
 
+	"github.com/ingot/ingot/internal/installer/bootentry"
+	"github.com/ingot/ingot/internal/installer/disk"
 	"github.com/ingot/ingot/internal/installer/grub"
 )
 
@@ -40,6 +42,21 @@ func (s *step) kexec(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
+	kernel, err := loadFrom(host, device, root, unmount, s.env)
+	// Lockdown lets only a kernel with HookOS's own signature be loaded, and the firmware may trust others.
+	if errors.Is(err, errNotLoaded) && bootentry.ReadSecureBoot().On {
+		s.note(ctx, "Secure Boot keeps HookOS from loading the disk's kernel, so the machine reboots instead")
+		return s.leaveBy(s.restart)
+	}
+	if err != nil {
+		return fmt.Errorf("%w\n%s", err, device.Disk.Layout())
+	}
+	s.note(ctx, "loaded the kernel %s", kernel)
+	return s.leaveBy(host.Kexec)
+}
+
+// loadFrom loads the kernel of the OS whose device is mounted at root, and unmounts that. It returns the kernel's path.
+func loadFrom(host kexecHost, device disk.Device, root string, unmount func() error, env map[string]string) (kernel string, err error) {
 	mounted, unmounts := filesystems{root}, []func() error{unmount}
 	// One of the others may be /boot.
 	for _, other := range device.Disk.Devices() {
@@ -49,48 +66,46 @@ func (s *step) kexec(ctx context.Context) (err error) {
 			}
 		}
 	}
-	err = s.loadKernel(ctx, host, mounted)
+	kernel, err = mounted.loadKernel(host, env)
 	for _, unmount := range unmounts {
 		err = errors.Join(err, unmount())
 	}
-	if err != nil {
-		return fmt.Errorf("%w\n%s", err, device.Disk.Layout())
-	}
-	return s.leaveBy(host.Kexec)
+	return kernel, err
 }
 
-func (s *step) loadKernel(ctx context.Context, host kexecHost, mounted filesystems) (err error) {
-	entry := grub.Entry{Kernel: s.env["KERNEL_PATH"]}
+var errNotLoaded = errors.New("cannot be loaded")
+
+func (f filesystems) loadKernel(host kexecHost, env map[string]string) (name string, err error) {
+	entry := grub.Entry{Kernel: env["KERNEL_PATH"]}
 	if entry.Kernel == "" {
-		if entry, mounted, err = mounted.defaultEntry(s.env["GRUBCFG_PATH"]); err != nil {
-			return fmt.Errorf("%w: set GRUBCFG_PATH, or KERNEL_PATH, INITRD_PATH and CMD_LINE", err)
+		if entry, f, err = f.defaultEntry(env["GRUBCFG_PATH"]); err != nil {
+			return "", fmt.Errorf("%w: set GRUBCFG_PATH, or KERNEL_PATH, INITRD_PATH and CMD_LINE", err)
 		}
 	}
-	if s.env["INITRD_PATH"] != "" {
-		entry.Initrds = []string{s.env["INITRD_PATH"]}
+	if env["INITRD_PATH"] != "" {
+		entry.Initrds = []string{env["INITRD_PATH"]}
 	}
-	stored, err := mounted.open(entry.Kernel)
+	stored, err := f.open(entry.Kernel)
 	if err != nil {
-		return err
+		return "", err
 	}
 	defer stored.Close()
 	kernel, err := tempFile(func(w io.Writer) error { return unpackKernel(w, stored) })
 	if err != nil {
-		return fmt.Errorf("%s cannot be unpacked (%w): use the reboot action", entry.Kernel, err)
+		return "", fmt.Errorf("%s cannot be unpacked (%w): use the reboot action", entry.Kernel, err)
 	}
 	defer kernel.Close()
 	var initrd *os.File
 	if len(entry.Initrds) > 0 {
-		if initrd, err = mounted.join(entry.Initrds); err != nil {
-			return err
+		if initrd, err = f.join(entry.Initrds); err != nil {
+			return "", err
 		}
 		defer initrd.Close()
 	}
-	if err := host.LoadKernel(kernel, initrd, cmp.Or(s.env["CMD_LINE"], entry.CommandLine)); err != nil {
-		return fmt.Errorf("%s cannot be loaded (%w): check that it is a Linux kernel for this machine, or use the reboot action", entry.Kernel, err)
+	if err := host.LoadKernel(kernel, initrd, cmp.Or(env["CMD_LINE"], entry.CommandLine)); err != nil {
+		return "", fmt.Errorf("%s %w (%w): check that it is a Linux kernel for this machine, or use the reboot action", entry.Kernel, errNotLoaded, err)
 	}
-	s.note(ctx, "loaded the kernel %s", path.Join("/", entry.Kernel))
-	return nil
+	return path.Join("/", entry.Kernel), nil
 }
 
 // defaultEntry also returns the filesystems with that of GRUB's configuration first.

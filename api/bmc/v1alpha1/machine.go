@@ -86,6 +86,8 @@ type MachineStatus struct {
 	// +kubebuilder:validation:Enum="on";"off";"unknown"
 	Power      PowerState `json:"powerState,omitempty"`
 	Conditions Conditions `json:"conditions,omitempty"`
+	// MediumFor is the Workflow for which a virtual CD is in, and has yet to be ejected.
+	MediumFor *corev1.ObjectReference `json:"mediumFor,omitempty"`
 }
 
 // MachineList is a list of Machine objects.

@@ -33,8 +33,7 @@ type Action struct {
 	BootDevice  *BootDeviceConfig `json:"bootDevice,omitempty"`
 	// OneTimeBootDeviceAction is the older form of bootDevice.
 	OneTimeBootDeviceAction *OneTimeBootDeviceAction `json:"oneTimeBootDeviceAction,omitempty"`
-	// VirtualMediaAction is stored so that it can be refused with a reason.
-	VirtualMediaAction *VirtualMediaAction `json:"virtualMediaAction,omitempty"`
+	VirtualMediaAction      *VirtualMediaAction      `json:"virtualMediaAction,omitempty"`
 }
 
 // PowerAction is a change of a machine's power.
@@ -85,8 +84,11 @@ type OneTimeBootDeviceAction struct {
 
 // VirtualMediaAction inserts or ejects a virtual CD.
 type VirtualMediaAction struct {
+	// MediaURL is empty for an eject.
 	MediaURL string `json:"mediaURL,omitempty"`
 	Kind     string `json:"kind"`
+	// ForWorkflow is Ingot's own. It has the CD ejected once the Workflow that owns the Job has ended or is gone.
+	ForWorkflow bool `json:"forWorkflow,omitempty"`
 }
 
 // TaskList is a list of Task objects.

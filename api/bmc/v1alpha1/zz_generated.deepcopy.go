@@ -5,6 +5,7 @@
 package v1alpha1
 
 import (
+	"k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 )
 
@@ -312,6 +313,11 @@ func (in *MachineStatus) DeepCopyInto(out *MachineStatus) {
 		for i := range *in {
 			(*in)[i].DeepCopyInto(&(*out)[i])
 		}
+	}
+	if in.MediumFor != nil {
+		in, out := &in.MediumFor, &out.MediumFor
+		*out = new(v1.ObjectReference)
+		**out = **in
 	}
 }
 

@@ -56,7 +56,7 @@ type BootOptions struct {
 	// what custombootConfig lists. With none, the machine is switched on by hand.
 	// +kubebuilder:validation:Enum=none;netboot;customboot;isoboot;iso
 	BootMode string `json:"bootMode,omitempty"`
-	// ISOURL belongs to isoboot, which Ingot does not do.
+	// ISOURL gets the machine's MAC before its file's name. If it is left out, isoboot mounts the ISO that Ingot serves.
 	ISOURL           string                  `json:"isoURL,omitempty"`
 	CustombootConfig tinkv1.CustombootConfig `json:"custombootConfig,omitzero,omitempty"`
 }
@@ -65,6 +65,7 @@ type BootOptions struct {
 const (
 	BootModeNone    = "none"
 	BootModeNetboot = "netboot"
+	BootModeISO     = "isoboot"
 )
 
 // HardwareAffinity chooses among Hardware by its labels.
@@ -146,4 +147,12 @@ type TinkerbellMachineTemplateList struct {
 	metav1.TypeMeta `json:",inline"`
 	metav1.ListMeta `json:"metadata,omitempty"`
 	Items           []TinkerbellMachineTemplate `json:"items"`
+}
+
+// BootBy returns the options with which a BMC starts HookOS from the network, or else from an ISO.
+func BootBy(iso bool) BootOptions {
+	if iso {
+		return BootOptions{BootMode: BootModeISO}
+	}
+	return BootOptions{BootMode: BootModeNetboot}
 }

@@ -12,7 +12,7 @@ type BootOptions struct {
 	ToggleAllowNetboot bool `json:"toggleAllowNetboot,omitempty"`
 	// BootMode has the Hardware's BMC start the machine.
 	BootMode BootMode `json:"bootMode,omitempty"`
-	// ISOURL belongs to isoboot, which Ingot does not do.
+	// ISOURL is what the BMC mounts under isoboot. If it is left out, that is the ISO that Ingot serves for the machine.
 	ISOURL           string           `json:"isoURL,omitempty"`
 	CustombootConfig CustombootConfig `json:"custombootConfig,omitzero,omitempty"`
 }
@@ -22,8 +22,14 @@ func (o BootOptions) StartsByBMC() bool {
 	if o.BootMode == BootModeCustomboot {
 		return len(o.CustombootConfig.PreparingActions) > 0
 	}
-	return o.BootMode == BootModeNetboot
+	return o.BootMode == BootModeNetboot || o.BootMode.MountsISO()
 }
+
+// MountsISO is true of both spellings of isoboot.
+func (m BootMode) MountsISO() bool { return m == BootModeIsoboot || m == BootModeISO }
+
+// UsesISO tells whether the machine starts from an ISO, with or without a BMC.
+func (m BootMode) UsesISO() bool { return m.MountsISO() || m == BootModeStick }
 
 // CustombootConfig lists what the BMC does under customboot.
 type CustombootConfig struct {
@@ -35,15 +41,17 @@ type CustombootConfig struct {
 
 // BootMode is a way to start a machine through its BMC.
 //
-// +kubebuilder:validation:Enum=netboot;isoboot;iso;customboot
+// +kubebuilder:validation:Enum=netboot;isoboot;iso;customboot;stick
 type BootMode string
 
-// The boot modes. A Workflow with either spelling of isoboot fails.
+// The boot modes.
 const (
 	BootModeNetboot    BootMode = "netboot"
 	BootModeCustomboot BootMode = "customboot"
 	BootModeIsoboot    BootMode = "isoboot"
 	BootModeISO        BootMode = "iso"
+	// BootModeStick is Ingot's own, and needs no BMC. Somebody starts the machine from what `ingot generate iso` has written.
+	BootModeStick BootMode = "stick"
 )
 
 // BootOptionsStatus records which boot options have been carried out.

@@ -71,8 +71,9 @@ type HardwareSpec struct {
 	RowDigest string `json:"rowDigest,omitempty"`
 }
 
-// AutoCapabilities is stored, and not acted on.
+// AutoCapabilities is what may happen to a machine unasked.
 type AutoCapabilities struct {
+	// EnrollmentEnabled lets a WorkflowRuleSet give it a Workflow, as if it were not listed.
 	EnrollmentEnabled bool `json:"enrollmentEnabled,omitempty"`
 }
 
@@ -96,8 +97,12 @@ type HardwareStatus struct {
 	// +listType=map
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
-	// Attributes is an inventory that another program took. It is kept as it came.
+	// Attributes has under inBand what HookOS last found out about the machine. Other programs' keys are kept as they came.
 	Attributes *runtime.RawExtension `json:"attributes,omitempty"`
+	// BootPort is the MAC of the port from which a machine that has several last started HookOS.
+	BootPort string `json:"bootPort,omitempty"`
+	// BootsFromISO says that its last install started from an ISO, as a wipe of it then does too.
+	BootsFromISO bool `json:"bootsFromISO,omitempty"`
 	// Installs are what this store has had written to the machine's disks, and has not seen erased since.
 	Installs []Install `json:"installs,omitempty"`
 	// SSHHostKeys are the public keys of the installed OS, as its agent reported them.
@@ -153,6 +158,8 @@ type DHCP struct {
 	// TFTPServerName and BootFileName, set together, replace Ingot's own loaders.
 	TFTPServerName string `json:"tftp_server_name,omitempty"`
 	BootFileName   string `json:"boot_file_name,omitempty"`
+	// OtherPorts is Ingot's own. It has the MACs of the ports that may boot the machine in place of this one.
+	OtherPorts []string `json:"other_ports,omitempty"`
 }
 
 // IP is an address with its subnet and gateway.

@@ -21,6 +21,7 @@ func AddToScheme(scheme *runtime.Scheme) error {
 		&Hardware{}, &HardwareList{},
 		&Template{}, &TemplateList{},
 		&Workflow{}, &WorkflowList{},
+		&WorkflowRuleSet{}, &WorkflowRuleSetList{},
 	)
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil

@@ -34,15 +34,25 @@ func Modules(a arch.Arch) string { return "modules-" + a.Kernel() }
 const format = 3
 
 // sources maps each file that is copied as it is to its place in Debian. Every
-// architecture has all the loaders, so a machine gets its own before its HookOS is built.
+// architecture has all of iPXE, so a machine gets its own before its HookOS is built.
 func sources(a arch.Arch) map[string]string {
-	return map[string]string{
+	files := map[string]string{
 		Kernel(a):        "boot/vmlinuz-*",
 		"undionly.kpxe":  "usr/lib/ipxe/undionly.kpxe",
 		"ipxe.efi":       "usr/lib/ipxe/ipxe-amd64.efi",
 		"snponly.efi":    "usr/lib/ipxe/snponly.efi",
 		"ipxe-arm64.efi": "usr/lib/ipxe/ipxe-arm64.efi",
 	}
+	for program, folder := range map[string]string{"shim": "shim", "grubnet": "grub/*-efi-signed", "gcd": "grub/*-efi-signed"} {
+		name := program + a.UEFI() + ".efi"
+		files[name] = path.Join("usr/lib", folder, name+".signed")
+	}
+	if a == arch.AMD64 {
+		files["isolinux.bin"] = "usr/lib/ISOLINUX/isolinux.bin"
+		files["isohdpfx.bin"] = "usr/lib/ISOLINUX/isohdpfx.bin"
+		files["ldlinux.c32"] = "usr/lib/syslinux/modules/bios/ldlinux.c32"
+	}
+	return files
 }
 
 // Files returns the names of the files that Assemble writes.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"go.uber.org/zap"
@@ -17,7 +18,15 @@ const failureLines = 12
 
 // packages has base-files for the texts of the licences that the others only name.
 func packages(a arch.Arch) []string {
-	return append([]string{"linux-image-" + a.String(), "ipxe", "base-files"}, debian.FirmwarePackages()...)
+	return slices.Concat([]string{"linux-image-" + a.String(), "base-files"}, loaderPackages(a), debian.FirmwarePackages())
+}
+
+func loaderPackages(a arch.Arch) []string {
+	names := append(debian.SignedLoaderPackages(a), "ipxe")
+	if a == arch.AMD64 {
+		names = append(names, "isolinux", "syslinux-common")
+	}
+	return names
 }
 
 // Fetch downloads Debian's packages and unpacks them into the new folder tree.

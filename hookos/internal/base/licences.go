@@ -19,7 +19,7 @@ import (
 // downloads holds the packages' files, each named NAME_VERSION_ARCH.deb.
 const downloads = "var/cache/apt/archives/"
 
-const licencesPreface = `HookOS for %s and the iPXE loaders hold files of these packages of Debian %s.
+const licencesPreface = `HookOS for %s and its loaders hold files of these packages of Debian %s.
 "apt-get source NAME=VERSION" fetches the source of each; Debian's snapshot archive keeps older versions.
 
 `
@@ -39,7 +39,7 @@ func writeLicences(a arch.Arch, tree fs.FS, dir string) error {
 		fmt.Fprintf(&texts, "\n======== /%s ========\n\n%s", file, text)
 		return err
 	}
-	for _, pattern := range append([]string{"linux-image-[0-9]*", "ipxe"}, debian.FirmwarePackages()...) {
+	for _, pattern := range slices.Concat([]string{"linux-image-[0-9]*"}, loaderPackages(a), debian.FirmwarePackages()) {
 		file, err := only(tree, downloads+pattern+"_*_*.deb")
 		if err != nil {
 			return err

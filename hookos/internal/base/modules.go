@@ -27,7 +27,7 @@ func serverModules(a arch.Arch) selection {
 		include: append([]string{
 			// NICs.
 			"drivers/net/ethernet", "drivers/net/mdio", "drivers/net/pcs", "drivers/net/phy", "drivers/net/usb",
-			"net/8021q",
+			"net/8021q", "drivers/net/bonding",
 			// Disks and their controllers. Intel VMD hides NVMe disks behind itself.
 			"drivers/ata", "drivers/block/mtip32xx", "drivers/message/fusion", "drivers/nvme/host/nvme",
 			"drivers/pci/controller", "drivers/scsi", "drivers/ufs",

@@ -116,7 +116,7 @@ func (d *draft) chooseMachine(machines []hardware.Machine) hardware.Machine {
 	chosen := slices.MinFunc(matching, func(a, b hardware.Machine) int {
 		return cmp.Or(x86First(a, b), strings.Compare(a.Hostname, b.Hostname))
 	})
-	d.note("the machine on line %d (%s) becomes the node, and its disk %s will be erased", chosen.Line, chosen.MAC, chosen.Disk)
+	d.note("the machine on line %d (%s) becomes the node, and its disk %s will be erased", chosen.Line, cmp.Or(chosen.MAC.String(), chosen.Hostname), chosen.Disk)
 	if others := len(machines) - 1; others > 0 {
 		d.note("the cluster has one node, so it leaves out %s", finding.Plural(others, "other machine"))
 	}

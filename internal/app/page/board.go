@@ -7,9 +7,11 @@ import (
 
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
 	"github.com/ingot/ingot/hardware"
+	"github.com/ingot/ingot/internal/installer/facts"
 	"github.com/ingot/ingot/internal/machine/journal"
 	"github.com/ingot/ingot/internal/machine/phase"
 	"github.com/ingot/ingot/internal/machine/timeline"
+	"github.com/ingot/ingot/internal/netboot/enrolment"
 	"github.com/ingot/ingot/internal/netboot/reservation"
 )
 
@@ -53,6 +55,9 @@ func (b *Board) List(object *tinkv1.Hardware) {
 	defer b.mu.Unlock()
 	m := b.change(timeline.MachineID(object.Namespace, object.Name))
 	m.Phase = phase.Of(object)
+	if found, isKnown := enrolment.FactsOf(object); isKnown {
+		m.facts = found.Lines()
+	}
 	m.Hidden, m.MAC, m.Address, m.Hostname = false, "", "", ""
 	for _, port := range object.Spec.Interfaces {
 		if port.DHCP == nil {
@@ -70,6 +75,13 @@ func (b *Board) List(object *tinkv1.Hardware) {
 			m.Hostname = brief(port.DHCP.Hostname)
 		}
 	}
+}
+
+// Describe shows the facts of a machine that has no Hardware.
+func (b *Board) Describe(name string, found facts.Facts) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.change(name).facts = found.Lines()
 }
 
 // Unlist takes a machine off the page, until there is news of it.

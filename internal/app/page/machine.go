@@ -24,6 +24,8 @@ const (
 type machine struct {
 	summary
 	revision uint64
+	// facts describe what HookOS has found out about it.
+	facts []string
 	// heard is the time of its last event.
 	heard    int64
 	course   timeline.Course

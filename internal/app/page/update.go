@@ -49,6 +49,7 @@ type details struct {
 	Name     string    `json:"name"`
 	Trouble  *entry    `json:"trouble,omitempty"`
 	Attempts []attempt `json:"attempts,omitempty"`
+	Facts    []string  `json:"facts,omitempty"`
 	// Log has the entries that are new to the viewer, and ends with number Logged. The first Dropped are gone.
 	Log     []entry `json:"log,omitempty"`
 	Logged  int     `json:"logged"`
@@ -149,7 +150,7 @@ func byInterest(a, b *machine) int {
 }
 
 func (m *machine) details(seen int) details {
-	d := details{Name: m.Name, Log: slices.Clone(last(m.log, m.logged-seen)), Logged: m.logged, Dropped: m.logged - len(m.log)}
+	d := details{Facts: m.facts, Name: m.Name, Log: slices.Clone(last(m.log, m.logged-seen)), Logged: m.logged, Dropped: m.logged - len(m.log)}
 	for _, spans := range m.attempts {
 		d.Attempts = append(d.Attempts, slices.Clone(spans))
 	}

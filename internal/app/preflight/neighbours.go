@@ -53,7 +53,7 @@ func survey(ctx context.Context, request Request, at *place, mayProbe bool) (nei
 		return n, nil
 	}
 	question := segment.Question{Interface: &at.Interface, Address: at.address}
-	if request.Mode != boots.Off {
+	if request.Mode.AnswersDHCP() {
 		question.Clients = at.clients()
 	}
 	if request.Endpoint.Is4() {
@@ -96,6 +96,8 @@ func (n neighbours) leasing() []segment.Server {
 
 func (n neighbours) chooseMode(asked boots.Mode) (mode boots.Mode, why string) {
 	switch leasing := n.leasing(); {
+	case asked == boots.ISO:
+		return asked, "since the machines start from an ISO"
 	case asked != boots.Auto && len(n.Servers) > 0:
 		return asked, "as asked, beside the DHCP server at " + join(n.Servers)
 	case asked != boots.Auto:
@@ -130,7 +132,7 @@ func (n neighbours) checkServers(mode boots.Mode, servedLocally bool) (findings 
 	if mode == boots.Reservation && len(n.unsure) > 0 {
 		findings.Add(serversCheck.Warning(join(n.unsure)+" may be a DHCP server that is slow to answer", "if it is, use --dhcp-mode proxy"))
 	}
-	if mode == boots.Proxy && n.unasked == "" && len(n.leasing())+len(n.unsure) == 0 && !servedLocally {
+	if mode.IsProxy() && n.unasked == "" && len(n.leasing())+len(n.unsure) == 0 && !servedLocally {
 		findings.Add(serversCheck.Warning(
 			fmt.Sprintf("no server on %s offered the machines an address, and in proxy mode Ingot gives none", n.at.Name),
 			"start the network's DHCP server, or use --dhcp-mode reservation"))

@@ -56,7 +56,7 @@ func choosePlace(request Request) (*place, finding.List) {
 			chosen.far = append(chosen.far, m)
 		}
 	}
-	return chosen, append(findings, chosen.check()...)
+	return chosen, append(findings, chosen.check(request.Mode)...)
 }
 
 func listPlaces() ([]*place, error) {

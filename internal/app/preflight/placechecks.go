@@ -10,9 +10,10 @@ import (
 	"github.com/ingot/ingot/hardware"
 	"github.com/ingot/ingot/internal/base/finding"
 	"github.com/ingot/ingot/internal/base/shell"
+	"github.com/ingot/ingot/internal/netboot/boots"
 )
 
-func (p *place) check() (findings finding.List) {
+func (p *place) check(mode boots.Mode) (findings finding.List) {
 	switch {
 	case !p.has(net.FlagUp):
 		findings.Add(interfaceCheck.Error(p.String()+" is down", fmt.Sprintf("run `sudo ip link set %s up`", shell.Word(p.Name))))
@@ -27,8 +28,10 @@ func (p *place) check() (findings finding.List) {
 	if len(p.far) > 1 {
 		who += fmt.Sprintf(" and %d more", len(p.far)-1)
 	}
-	findings.Add(interfaceCheck.Warning(fmt.Sprintf("%s is not on the subnet of %s, which can netboot only through a DHCP relay", p, who),
-		fmt.Sprintf("have the router of %s relay DHCP to %s", first.Address.Masked(), p.address.Addr())))
+	if mode != boots.ISO {
+		findings.Add(interfaceCheck.Warning(fmt.Sprintf("%s is not on the subnet of %s, which can netboot only through a DHCP relay", p, who),
+			fmt.Sprintf("have the router of %s relay DHCP to %s", first.Address.Masked(), p.address.Addr())))
+	}
 	if _, err := netlink.RouteGet(first.Address.Addr().AsSlice()); err != nil {
 		severity := finding.Warning
 		if len(p.near) == 0 {

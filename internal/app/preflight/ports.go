@@ -26,7 +26,9 @@ func neededPorts(request Request, mode boots.Mode) []holders.Port {
 	switch mode {
 	case boots.Off:
 		ports = []holders.Port{tftpPort}
-	case boots.Proxy:
+	case boots.ISO:
+		ports = nil
+	case boots.Proxy, boots.AutoProxy:
 		ports = append(ports, proxyPort)
 	}
 	for _, number := range append([]uint16{boots.HTTPPort}, request.TCPPorts...) {
@@ -58,7 +60,8 @@ func (h heldPorts) check(at *place, asked, chosen boots.Mode) (findings finding.
 	}
 	for _, holder := range h.holders {
 		inTheWay := only(holder.Sockets, func(s holders.Socket) bool {
-			if s.Port == dhcpPort && (asked == boots.Proxy || asked == boots.Off) || s.Port == proxyPort && chosen != boots.Proxy {
+			isShared := s.Port == dhcpPort && (asked.IsProxy() || !asked.AnswersDHCP())
+			if isShared || s.Port == proxyPort && !chosen.IsProxy() || s.Port == tftpPort && chosen == boots.ISO {
 				return false
 			}
 			return at == nil && !s.Address.IsLoopback() || at != nil && at.clashes(holder, s)

@@ -94,3 +94,12 @@ func Endpoint(ctx context.Context, request Request) finding.List {
 	neighbours, findings := survey(ctx, request, place, mayProbe)
 	return append(findings, neighbours.checkEndpoint(request)...)
 }
+
+// Place is Network for a command that opens no port. It only chooses the interface and the address.
+func Place(_ context.Context, request Request) (Plan, finding.List) {
+	place, findings := choosePlace(request)
+	if place == nil {
+		return Plan{}, findings
+	}
+	return Plan{Network: boots.Network{Interface: place.Name, Address: place.address.Addr()}, Subnet: place.address.Masked()}, findings
+}

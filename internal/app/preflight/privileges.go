@@ -23,10 +23,10 @@ func checkPrivileges(mode boots.Mode) (mayProbe bool, findings finding.List) {
 	fix := "run Ingot with sudo, or once run `sudo setcap cap_net_bind_service,cap_net_raw+ep " + shell.Word(program) + "`"
 	mayProbe = mayOpenRawSockets()
 	switch {
-	case !mayBindLowPorts():
+	case mode != boots.ISO && !mayBindLowPorts():
 		findings.Add(at.Error("Ingot may not open ports 67 and 69, for want of CAP_NET_BIND_SERVICE", fix))
 	case mayProbe:
-	case mode == boots.Auto, mode == boots.Proxy:
+	case mode == boots.Auto, mode.IsProxy():
 		findings.Add(at.Error("Ingot may not look for other DHCP servers or work beside one, for want of CAP_NET_RAW", fix))
 	default:
 		findings.Add(at.Warning("Ingot may not look for other DHCP servers or taken addresses, for want of CAP_NET_RAW", fix))

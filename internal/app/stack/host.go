@@ -33,7 +33,8 @@ type Host struct {
 	Debug      bool
 }
 
-func (h Host) bootFiles() bootfiles.Source {
+// BootFiles returns where HookOS comes from.
+func (h Host) BootFiles() bootfiles.Source {
 	return bootfiles.Source{Agent: h.Agent, CacheDir: h.CacheDir}
 }
 
@@ -45,7 +46,7 @@ func (h Host) nodeProgram(a arch.Arch) (string, error) {
 func (h Host) Check(stateParent string, machines ...hardware.Machine) finding.List {
 	findings := preflight.DiskSpace(stateParent, stateRoom)
 	cacheFindings := preflight.DiskSpace(h.CacheDir, cacheRoom)
-	source := h.bootFiles()
+	source := h.BootFiles()
 	first, lacking := source.Plan(listedArchs(machines))
 	if !slices.ContainsFunc(first, func(a arch.Arch) bool { return !source.Has(a) }) {
 		// The image may be packed already too.

@@ -8,6 +8,7 @@ import (
 	"net"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 
 	"github.com/go-logr/zapr"
 	"go.uber.org/zap"
@@ -29,6 +30,7 @@ import (
 	"github.com/ingot/ingot/internal/machine/phase"
 	"github.com/ingot/ingot/internal/machine/timeline"
 	"github.com/ingot/ingot/internal/netboot/boots"
+	"github.com/ingot/ingot/internal/netboot/enrolment"
 	"github.com/ingot/ingot/internal/netboot/hardwarecheck"
 	"github.com/ingot/ingot/internal/store/management"
 	"github.com/ingot/ingot/internal/store/state"
@@ -57,6 +59,8 @@ type Options struct {
 	Roster Roster
 	// Events, if set, gets the timeline as Progress does.
 	Events timeline.Recorder
+	// Auto is for a service.
+	Auto enrolment.Auto
 	// IsService is set for `ingot serve`. Idle machines may then netboot, and other commands work through it.
 	IsService bool
 }
@@ -80,8 +84,10 @@ type Stack struct {
 	checkStore func(context.Context) error
 	// imageArchs has an offeredImage for the URL of each disk image that was offered.
 	imageArchs sync.Map
-	parts      sync.WaitGroup
-	stop       context.CancelCauseFunc
+	// servesMachines is set once their ports are open.
+	servesMachines atomic.Bool
+	parts          sync.WaitGroup
+	stop           context.CancelCauseFunc
 }
 
 // Run starts a Stack, runs job on it, and stops it. If a part of the Stack dies,
@@ -115,7 +121,19 @@ func Run(ctx context.Context, options Options, job func(context.Context, *Stack)
 	if err = s.startControllers(running, store); err == nil {
 		err = s.share(func() error { return job(running, s) })
 	}
-	return errors.Join(s.finish(running, err), store.close())
+	err = s.finish(running, err)
+	s.ejectISOs(ctx)
+	return errors.Join(err, store.close())
+}
+
+// ejectISOs takes out the virtual CDs that a command's end has left without their server. A service comes back.
+func (s *Stack) ejectISOs(ctx context.Context) {
+	if s.options.IsService || !s.servesMachines.Load() {
+		return
+	}
+	if err := bmc.EjectAll(context.WithoutCancel(ctx), s.Client); err != nil {
+		s.options.Progress.Say("warning: %v", err)
+	}
 }
 
 // share lets other commands work through a service for as long as job runs.
@@ -157,6 +175,10 @@ func (s *Stack) startControllers(ctx context.Context, store backend) error {
 		return err
 	}
 	engine := workflows.Options{Images: s.offerImage, Supplies: s.supplies(), Events: s.Tracker, Log: s.Log.Named("workflows")}
+	if address := s.options.Network.Address; address.IsValid() {
+		engine.ISOURL = func(mac net.HardwareAddr) string { return boots.ISOURL(address, mac) }
+		engine.ServesISO = func(mac net.HardwareAddr) bool { return s.servesMachines.Load() && s.index.MayNetboot(mac) }
+	}
 	if s.options.Cluster != nil {
 		engine.Key = s.options.Cluster.AgentsKey
 	} else {

@@ -5,6 +5,7 @@ package nic
 import (
 	"net"
 	"net/netip"
+	"slices"
 )
 
 // MaxVLAN is the highest VLAN id. IEEE 802.1Q reserves the next.
@@ -12,7 +13,10 @@ const MaxVLAN = 4094
 
 // NIC is one network port and its static network. All but MAC may be zero.
 type NIC struct {
+	// MAC names the machine.
 	MAC net.HardwareAddr
+	// OtherPorts may boot the machine in place of the one that has MAC.
+	OtherPorts []net.HardwareAddr
 	// Address is the port's own address, with its subnet's prefix length.
 	Address     netip.Prefix
 	Gateway     netip.Addr
@@ -31,3 +35,11 @@ type Route struct {
 
 // Netmask returns the mask of the port's IPv4 subnet, such as 255.255.255.0.
 func (n NIC) Netmask() string { return net.IP(net.CIDRMask(n.Address.Bits(), 32)).String() }
+
+// Ports returns the MAC of each port that may boot the machine.
+func (n NIC) Ports() []net.HardwareAddr { return append([]net.HardwareAddr{n.MAC}, n.OtherPorts...) }
+
+// HasPort tells whether mac is among Ports.
+func (n NIC) HasPort(mac net.HardwareAddr) bool {
+	return slices.ContainsFunc(n.Ports(), func(port net.HardwareAddr) bool { return slices.Equal(port, mac) })
+}

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"path"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -160,8 +161,12 @@ func (p *provider) orderInstall(ctx context.Context, o order) (progress, error) 
 			return ptr.Deref(use, progress{}), err
 		}
 	}
-	// The refusal was about what the machine held until now.
-	if err := phase.ChangeStatus(ctx, p.client, o.hardware, func(status *tinkv1.HardwareStatus) { status.Refused = false }); err != nil {
+	err = phase.ChangeStatus(ctx, p.client, o.hardware, func(status *tinkv1.HardwareStatus) {
+		// The refusal was about what the machine held until now.
+		status.Refused = false
+		status.BootsFromISO = tinkv1.BootMode(o.machine.Spec.BootOptions.BootMode).MountsISO()
+	})
+	if err != nil {
 		return progress{}, err
 	}
 	if err := conflict.Change(ctx, p.client, o.hardware, func() { o.hardware.Spec.UserData = new(string(userData)) }); err != nil {
@@ -196,9 +201,15 @@ func WorkflowSpec(template string, hardware *tinkv1.Hardware, boot infrav1.BootO
 func workflowBootOptions(hardware *tinkv1.Hardware, boot infrav1.BootOptions) tinkv1.BootOptions {
 	options := tinkv1.BootOptions{ToggleAllowNetboot: true}
 	if hardware.Spec.BMCRef == nil {
+		if tinkv1.BootMode(boot.BootMode).MountsISO() {
+			options.BootMode = tinkv1.BootModeStick
+		}
 		return options
 	}
-	options.ISOURL, options.CustombootConfig = boot.ISOURL, boot.CustombootConfig
+	options.CustombootConfig = boot.CustombootConfig
+	if folder, file := path.Split(boot.ISOURL); file != "" {
+		options.ISOURL = folder + strings.ReplaceAll(ptr.Deref(bootNIC(hardware), tinkv1.DHCP{}).MAC, ":", "-") + "/" + file
+	}
 	if boot.BootMode != infrav1.BootModeNone {
 		options.BootMode = tinkv1.BootMode(boot.BootMode)
 	}

@@ -107,7 +107,7 @@ func (g Group) Objects(file *clusterfile.Cluster) (Objects, error) {
 	machine.Template.Spec = infrav1.TinkerbellMachineSpec{
 		HardwareAffinity: g.Affinity,
 		TemplateOverride: g.installTemplate(file),
-		BootOptions:      infrav1.BootOptions{BootMode: infrav1.BootModeNetboot},
+		BootOptions:      infrav1.BootBy(file.ISOBoot),
 	}
 	// Cluster API replaces a group's machines when the names of its templates change.
 	name := g.OwnerName(file.Name) + "-" + Digest([]string{jsonOf(machine), jsonOf(config)})

@@ -41,6 +41,8 @@ type Cluster struct {
 	// TinkerbellIP is the zero Addr when the file gives none.
 	TinkerbellIP  netip.Addr
 	HookImagesURL string
+	// ISOBoot has the machines start HookOS from an ISO, with no DHCP.
+	ISOBoot bool
 	// SkipServiceLoadBalancer keeps ingot-node and kube-vip from serving Services of type LoadBalancer.
 	SkipServiceLoadBalancer bool
 	ControlPlane            ControlPlane

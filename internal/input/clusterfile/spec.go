@@ -94,7 +94,8 @@ func (c *Cluster) readDatacenter(reference node) image {
 		c.At.TinkerbellIP, c.At.HookImagesURL = nameAt.place(), nameAt.place()
 		return image{faulty: true}
 	}
-	spec := d.spec.object(unusedInDatacenter, "tinkerbellIP", "osImageURL", "hookImagesURLPath", "skipLoadBalancerDeployment")
+	spec := d.spec.object(unusedInDatacenter, "tinkerbellIP", "osImageURL", "hookImagesURLPath", "skipLoadBalancerDeployment", "isoBoot")
+	c.ISOBoot = spec.get("isoBoot").flag()
 	c.SkipServiceLoadBalancer = spec.get("skipLoadBalancerDeployment").flag()
 	address := spec.get("tinkerbellIP")
 	c.At.TinkerbellIP = address.place()

@@ -56,7 +56,6 @@ var (
 	}
 	unusedInDatacenter = []unusedField{
 		{"loadBalancerInterface", "kube-vip uses the NIC that has the default route", nil},
-		{"isoBoot", "the machines must boot from the network", nil},
-		{"hookIsoURL", "the machines must boot from the network", nil},
+		{"hookIsoURL", "the machines get the ISO of Ingot's own HookOS", nil},
 	}
 )

@@ -1,5 +1,6 @@
 // Package bootargs is what the admin machine tells HookOS at boot: the kernel
-// arguments, and the small extra initrd that holds the agent's nonce.
+// arguments, the small extra initrd that holds the agent's nonce, and the answers
+// to a HookOS that has started without them.
 package bootargs
 
 import (
@@ -23,6 +24,10 @@ const (
 	keyGateway     = "ingot_gateway"
 	keyNameservers = "ingot_nameservers"
 	keyModules     = "ingot_modules"
+	keyHome        = "ingot_home"
+	keyPort        = "ingot_port"
+	keyOtherPorts  = "ingot_other_ports"
+	keyUnlisted    = "ingot_unlisted"
 	keyMAC         = "hw_addr"
 	keyVLAN        = "vlan_id"
 )
@@ -33,12 +38,18 @@ type Fingerprint [sha256.Size]byte
 // Params is all that HookOS needs to reach the admin machine. None of it is
 // secret or free text, so it is safe in a boot script.
 type Params struct {
-	// Server is the admin machine's TLS port for agents.
+	// Server is the admin machine's TLS port for agents. An ISO lacks it, and HookOS then asks Home.
 	Server      netip.AddrPort
 	Fingerprint Fingerprint
-	// NIC is the port to use, and its MAC names the machine. With no address,
-	// HookOS asks for a lease. It is not told its time servers and routes.
+	// NIC is the machine's network. With no address, HookOS asks for a lease.
+	// It is not told its time servers and routes.
 	nic.NIC
+	// Port is the one of the NIC's ports that has netbooted. It is nil if HookOS has to find one.
+	Port net.HardwareAddr
+	// Home is the URL of the machine's folder on the admin machine.
+	Home Home
+	// Unlisted says that the machine is only to be looked at, unless Home says otherwise.
+	Unlisted bool
 	// Modules is the URL of the kernel modules that HookOS does not carry. It may be empty.
 	Modules string
 }
@@ -49,10 +60,22 @@ func ModulesArg(url string) string { return keyModules + "=" + url }
 
 // Args returns p as kernel arguments.
 func (p Params) Args() []string {
-	args := []string{
-		keyServer + "=" + p.Server.String(),
-		keyFingerprint + "=" + hex.EncodeToString(p.Fingerprint[:]),
-		keyMAC + "=" + p.MAC.String(),
+	var args []string
+	if p.Server.IsValid() {
+		args = append(args, keyServer+"="+p.Server.String(), keyFingerprint+"="+hex.EncodeToString(p.Fingerprint[:]))
+	}
+	args = append(args, keyMAC+"="+p.MAC.String())
+	if len(p.OtherPorts) > 0 {
+		args = append(args, keyOtherPorts+"="+join(p.OtherPorts, net.HardwareAddr.String))
+	}
+	if p.Port != nil {
+		args = append(args, keyPort+"="+p.Port.String())
+	}
+	if p.Home != "" {
+		args = append(args, keyHome+"="+string(p.Home))
+	}
+	if p.Unlisted {
+		args = append(args, keyUnlisted+"=true")
 	}
 	if p.Address.IsValid() {
 		args = append(args, keyAddress+"="+p.Address.String())
@@ -61,16 +84,20 @@ func (p Params) Args() []string {
 		args = append(args, keyGateway+"="+p.Gateway.WithZone("").String())
 	}
 	if len(p.Nameservers) > 0 {
-		servers := make([]string, len(p.Nameservers))
-		for i, server := range p.Nameservers {
-			servers[i] = server.WithZone("").String()
-		}
-		args = append(args, keyNameservers+"="+strings.Join(servers, ","))
+		args = append(args, keyNameservers+"="+join(p.Nameservers, func(server netip.Addr) string { return server.WithZone("").String() }))
 	}
 	if p.VLAN != 0 {
 		args = append(args, keyVLAN+"="+strconv.Itoa(p.VLAN))
 	}
 	return args
+}
+
+func join[T any](values []T, spell func(T) string) string {
+	texts := make([]string, len(values))
+	for i, value := range values {
+		texts[i] = spell(value)
+	}
+	return strings.Join(texts, ",")
 }
 
 // Parse reads Params from a kernel command line. As for the kernel, the last of
@@ -83,16 +110,22 @@ func Parse(cmdline string) (Params, error) {
 	}
 	r := &reader{values: values}
 	params := Params{
-		Server:      required(r, keyServer, netip.ParseAddrPort),
-		Fingerprint: required(r, keyFingerprint, parseFingerprint),
 		NIC: nic.NIC{
 			MAC:         required(r, keyMAC, net.ParseMAC),
+			OtherPorts:  optional(r, keyOtherPorts, listOf(net.ParseMAC)),
 			Address:     optional(r, keyAddress, netip.ParsePrefix),
 			Gateway:     optional(r, keyGateway, netip.ParseAddr),
-			Nameservers: optional(r, keyNameservers, parseAddrs),
+			Nameservers: optional(r, keyNameservers, listOf(netip.ParseAddr)),
 			VLAN:        optional(r, keyVLAN, parseVLAN),
 		},
-		Modules: values[keyModules],
+		Port:     optional(r, keyPort, net.ParseMAC),
+		Home:     Home(values[keyHome]),
+		Unlisted: optional(r, keyUnlisted, strconv.ParseBool),
+		Modules:  values[keyModules],
+	}
+	if params.Home == "" || values[keyServer] != "" {
+		params.Server = required(r, keyServer, netip.ParseAddrPort)
+		params.Fingerprint = required(r, keyFingerprint, parseFingerprint)
 	}
 	return params, errors.Join(r.faults...)
 }
@@ -129,22 +162,24 @@ func parseFingerprint(text string) (Fingerprint, error) {
 	return Fingerprint(raw), nil
 }
 
-func parseAddrs(text string) ([]netip.Addr, error) {
-	var addrs []netip.Addr
-	for item := range strings.SplitSeq(text, ",") {
-		addr, err := netip.ParseAddr(item)
-		if err != nil {
-			return nil, err
-		}
-		addrs = append(addrs, addr)
-	}
-	return addrs, nil
-}
-
 func parseVLAN(text string) (int, error) {
 	id, err := strconv.Atoi(text)
 	if err != nil || id < 1 || id > nic.MaxVLAN {
 		return 0, fmt.Errorf("want a number from 1 to %d", nic.MaxVLAN)
 	}
 	return id, nil
+}
+
+// listOf returns a parser of what join writes.
+func listOf[T any](parse func(string) (T, error)) func(string) ([]T, error) {
+	return func(text string) (values []T, err error) {
+		for item := range strings.SplitSeq(text, ",") {
+			value, err := parse(item)
+			if err != nil {
+				return nil, err
+			}
+			values = append(values, value)
+		}
+		return values, nil
+	}
 }

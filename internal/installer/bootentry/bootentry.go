@@ -1,4 +1,4 @@
-// Package bootentry gives UEFI firmware a boot entry for a newly written disk.
+// Package bootentry gives UEFI firmware a boot entry for a newly written disk, and tells whether Secure Boot would start that.
 package bootentry
 
 import (
@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/u-root/u-root/pkg/efivarfs"
@@ -57,6 +58,21 @@ func Add(d disk.Disk) (Entry, error) {
 		return err
 	})
 	return entry, err
+}
+
+// StartNext has the firmware start the entry of Add at its next boot, without trying the network or a stick first.
+func StartNext() error {
+	return withVariables(func(variables efivarfs.EFIVar) error {
+		m, err := readMenu(variables)
+		if err != nil {
+			return err
+		}
+		i := slices.IndexFunc(m.order, m.isOwn)
+		if i < 0 {
+			return errors.New("the firmware has no boot entry of Ingot's")
+		}
+		return variables.Set(global("BootNext"), lasting, fromWords(m.order[i:][:1]))
+	})
 }
 
 func withVariables(use func(efivarfs.EFIVar) error) error {

@@ -64,7 +64,7 @@ func (m menu) place() int {
 	for i, number := range m.order {
 		switch o := m.options[number]; {
 		case !o.tried:
-		case slices.Contains(m.current, number) && !o.has(partitionNode):
+		case slices.Contains(m.current, number) && !o.has(partitionNode) && !o.isRemovable():
 			// Each further way of netbooting would only add its time-out to every boot.
 			return i + 1
 		case o.isNetwork():

@@ -201,7 +201,7 @@ func inventory(disks []Disk) string {
 		} else {
 			line += ", blank"
 		}
-		lines = append(lines, line+": "+stableName(d, disks))
+		lines = append(lines, line+": "+cmp.Or(stableName(d, disks), noStableName))
 	}
 	if len(lines) == 0 {
 		return "No disk was found. Check the cables, and that a RAID controller has a volume or is in HBA (AHCI) mode."
@@ -209,9 +209,9 @@ func inventory(disks []Disk) string {
 	return "Disks found:\n" + strings.Join(lines, "\n")
 }
 
-// stableName returns a name that means d, and no other, at every boot.
+// stableName returns a name that means d, and no other, at every boot, or "".
 func stableName(d Disk, disks []Disk) string {
-	return cmp.Or(uniqueName(ByID, d.ids, disks), uniqueName(ByPath, d.paths, disks), "it has no stable name")
+	return cmp.Or(uniqueName(ByID, d.ids, disks), uniqueName(ByPath, d.paths, disks))
 }
 
 // uniqueName returns the first of values that only one disk has, or "".
@@ -223,3 +223,5 @@ func uniqueName(kind Kind, values []string, disks []Disk) string {
 	}
 	return ""
 }
+
+const noStableName = "it has no stable name"

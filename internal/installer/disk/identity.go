@@ -50,8 +50,12 @@ func (d Disk) Removable() bool { return d.removable }
 
 // Takes tells whether an image with this table fits d, in its size and its sectors.
 func (d Disk) Takes(table *Table) bool {
-	return table.DiskSize <= d.Size && table.SectorSize == d.sectorSize
+	own, err := table.For(d.sectorSize)
+	return err == nil && max(table.DiskSize, own.DiskSize) <= d.Size
 }
+
+// SectorSize is in bytes.
+func (d Disk) SectorSize() int64 { return d.sectorSize }
 
 // notDisks are optical and floppy drives, memory, and an eMMC's side areas.
 var notDisks = regexp.MustCompile(`^((sr|fd|ram|zram|mtdblock)\d+|mmcblk\d+(boot\d+|gp\d+|rpmb))$`)

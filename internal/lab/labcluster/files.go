@@ -70,7 +70,7 @@ metadata:
 spec:
   tinkerbellIP: %[4]s
   osImageURL: %[5]q
-`
+%[8]s`
 
 const workerGroupText = `  workerNodeGroupConfigurations:
   - name: md-0
@@ -98,6 +98,8 @@ type Software struct {
 	// Version is the image's minor version of Kubernetes, or empty for the default. Layers are of the later ones.
 	Version string
 	Layers  []string
+	// ISOBoot has them installed with no netboot.
+	ISOBoot bool
 }
 
 // WriteInputs is WriteClusterInputs for one machine, with no add-on.
@@ -130,13 +132,16 @@ func writeInputs(dir string, machines []lab.Machine, controlPlanes int, software
 		workers = fmt.Sprintf(workerGroupText, len(machines)-controlPlanes, Name)
 		configs += fmt.Sprintf(machineConfigText, Name, "worker", public)
 	}
-	gateway := gatewayOf(machines[0])
+	gateway, datacenter := gatewayOf(machines[0]), ""
+	if software.ISOBoot {
+		datacenter = "  isoBoot: true\n"
+	}
 	return errors.Join(
 		writeNew(filepath.Join(dir, sshKeyFile), private),
 		writeNew(filepath.Join(dir, HardwareFile), hardwareText(machines, controlPlanes)),
 		writeNew(filepath.Join(dir, ClusterFile), fmt.Sprintf(clusterText,
 			Name, cmp.Or(software.Version, nodeimage.DefaultVersion), neighbour(gateway, endpointHost), neighbour(gateway, tinkerbellHost),
-			software.Image, workers+more, controlPlanes)+configs),
+			software.Image, workers+more, controlPlanes, datacenter)+configs),
 	)
 }
 

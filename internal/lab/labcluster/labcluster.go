@@ -44,6 +44,8 @@ type Options struct {
 	Dir      string
 	Arch     arch.Arch
 	Firmware lab.Firmware
+	// SecureBoot is that of the firmware, and ISOBoot has the machines start from their BMCs' virtual CDs.
+	SecureBoot, ISOBoot bool
 	// Image is the path of the user's own node image, or empty.
 	Image string
 	// KubernetesVersion is a minor version, or empty for the default.
@@ -70,7 +72,8 @@ func Machines(nodes int, firmware lab.Firmware) []lab.Machine {
 func (o Options) machines(firstWorker int) []lab.Machine {
 	machines := Machines(o.Nodes, o.Firmware)
 	for i := range machines {
-		if machines[i].Arch = o.Arch; i >= firstWorker {
+		machines[i].Arch, machines[i].SecureBoot = o.Arch, o.SecureBoot
+		if i >= firstWorker {
 			machines[i].CPUs, machines[i].MemoryMiB = workerCPUs, workerMemoryMiB
 		}
 	}
@@ -149,6 +152,10 @@ func (o Options) match(spec lab.Spec) error {
 		return differs(first.Arch.Name()+" machines", "pass --arch "+first.Arch.String())
 	case first.Firmware != o.Firmware:
 		return differs(string(first.Firmware)+" firmware", "pass --firmware "+string(first.Firmware))
+	case first.SecureBoot != o.SecureBoot:
+		return differs("another setting of Secure Boot", fmt.Sprint("pass --secure-boot=", first.SecureBoot))
+	case o.ISOBoot && err == nil && !strings.Contains(string(cluster), "isoBoot:"):
+		return differs("machines that netboot", "leave out --boot")
 	case more.controlPlanes < 0 || more.workers < 0:
 		nodes, controlPlanes := len(spec.Machines), o.shapeOf(spec).controlPlanes
 		return differs(finding.Plural(nodes, "machine")+", and only grows", fmt.Sprintf("pass --nodes %d --control-planes %d or more", nodes, controlPlanes))
@@ -160,7 +167,7 @@ func (o Options) match(spec lab.Spec) error {
 
 // fillCache builds what needs the internet, which the lab's network cannot reach.
 func fillCache(ctx context.Context, options Options) (software Software, err error) {
-	software.Version = options.KubernetesVersion
+	software.Version, software.ISOBoot = options.KubernetesVersion, options.ISOBoot
 	progress := ui.NewProgress(options.Progress, time.Now())
 	defer progress.Close()
 	builds, ctx := errgroup.WithContext(ctx)

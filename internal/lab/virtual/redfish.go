@@ -1,5 +1,5 @@
 // Package virtual is a BMC for a virtual machine. It serves the part of Redfish
-// that logs in, switches power and overrides the boot order.
+// that logs in, switches power, overrides the boot order, mounts a CD and lists the machine's ports.
 package virtual
 
 import (
@@ -16,6 +16,7 @@ const (
 	systemsPath  = rootPath + "Systems"
 	systemPath   = systemsPath + "/1"
 	settingsPath = systemPath + "/Settings"
+	portsPath    = systemPath + "/EthernetInterfaces"
 	boardPath    = systemsPath + "/GPU_Board"
 	resetPath    = systemPath + "/Actions/ComputerSystem.Reset"
 	sessionsPath = rootPath + "SessionService/Sessions"
@@ -33,6 +34,10 @@ type Machine interface {
 	PowerOff()
 	// PressButton asks the operating system to shut down.
 	PressButton()
+	// Ports returns the MAC of each network port.
+	Ports() []string
+	// CheckImage tells whether the BMC's network reaches an image at that URL, which it can read in parts.
+	CheckImage(url string) error
 }
 
 // BMC is an http.Handler.
@@ -49,6 +54,7 @@ type BMC struct {
 	boot     boot
 	// revision counts the changes of boot, for its ETag.
 	revision int
+	drive    drive
 	// settingMode is set while the next boot is to be spent on setting the mode.
 	settingMode bool
 	// These count down the answers that a trait still has to give.
@@ -73,9 +79,9 @@ func New(machine Machine, uefi bool, username, password string, traits ...Trait)
 		b.firmware = "UEFI"
 	}
 	b.boot = boot{Target: noTarget, Enabled: disabled, Mode: b.firmware}
-	systems := []object{link(systemPath)}
+	systems := []string{systemPath}
 	if b.has(GPUBoard) {
-		systems = slices.Insert(systems, 0, link(boardPath))
+		systems = slices.Insert(systems, 0, boardPath)
 		board := object{"@odata.id": boardPath, "Id": "GPU_Board", "PowerState": "On"}
 		routes.HandleFunc("GET "+boardPath, b.guard(fixed(board)))
 	}
@@ -85,20 +91,19 @@ func New(machine Machine, uefi bool, username, password string, traits ...Trait)
 	}
 	root := fixed(object{
 		"@odata.id": rootPath, "@odata.type": "#ServiceRoot.v1_5_0.ServiceRoot", "Id": "RootService", "Name": "Virtual BMC",
-		"RedfishVersion": "1.6.0", "Systems": link(systemsPath), "Links": object{"Sessions": link(sessionsPath)},
+		"RedfishVersion": "1.6.0", "Systems": link(systemsPath), "Managers": link(managersPath), "Links": object{"Sessions": link(sessionsPath)},
 	})
 	routes.HandleFunc("GET /redfish", fixed(object{"v1": rootPath}))
 	routes.HandleFunc("GET /redfish/v1", root)
 	routes.HandleFunc("GET "+rootPath+"{$}", root)
 	routes.HandleFunc("POST "+sessionsPath, b.logIn)
 	routes.HandleFunc("DELETE "+sessionsPath+"/{id}", b.guard(b.logOut))
-	routes.HandleFunc("GET "+systemsPath, b.guard(fixed(object{
-		"@odata.id": systemsPath, "@odata.type": "#ComputerSystemCollection.ComputerSystemCollection", "Name": "Systems",
-		"Members@odata.count": len(systems), "Members": systems,
-	})))
+	routes.HandleFunc("GET "+systemsPath, b.guard(collection(systemsPath, systems...)))
 	routes.HandleFunc("GET "+systemPath, b.guard(b.describe))
 	routes.HandleFunc("PATCH "+systemPath, b.guard(b.setOverride))
 	routes.HandleFunc("POST "+resetPath, b.guard(b.reset))
+	b.addPorts(routes)
+	b.addMedia(routes)
 	return b
 }
 
@@ -158,6 +163,14 @@ func decode(w http.ResponseWriter, r *http.Request, into any) bool {
 
 func fixed(body object) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) { answer(w, http.StatusOK, body) }
+}
+
+func collection(path string, members ...string) http.HandlerFunc {
+	links := make([]object, len(members))
+	for i, member := range members {
+		links[i] = link(member)
+	}
+	return fixed(object{"@odata.id": path, "Name": "Collection", "Members@odata.count": len(links), "Members": links})
 }
 
 func refuse(w http.ResponseWriter, status int, code, message string) {

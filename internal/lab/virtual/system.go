@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"strings"
 )
 
 // Target is what a boot override names.
@@ -15,6 +16,9 @@ const (
 	noTarget Target = "None"
 	Network  Target = "Pxe"
 	Disk     Target = "Hdd"
+	CD       Target = "Cd"
+	// usbCD is the virtual CD where CD is a drive that the machine really has.
+	usbCD Target = "UsbCd"
 )
 
 const (
@@ -24,7 +28,12 @@ const (
 	legacy     = "Legacy"
 )
 
-var targets = []Target{noTarget, Network, Disk}
+func (b *BMC) targets() []Target {
+	if b.has(BootsUsbCd) {
+		return []Target{noTarget, Network, Disk, CD, usbCD}
+	}
+	return []Target{noTarget, Network, Disk, CD}
+}
 
 type boot struct {
 	Target  Target `json:"BootSourceOverrideTarget"`
@@ -39,6 +48,12 @@ func (b *BMC) TakeOverride() (target Target, ok bool) {
 	defer b.mu.Unlock()
 	target, ok = b.boot.Target, b.boot.Enabled != disabled && b.boot.Target != noTarget
 	if b.settingMode || b.boot.Mode != b.firmware {
+		ok = false
+	}
+	if target == usbCD {
+		target = CD
+	} else if target == CD && (b.has(BootsUsbCd) || b.has(BootsByImport)) {
+		// The machine's own drive is empty.
 		ok = false
 	}
 	b.settingMode = false
@@ -64,17 +79,21 @@ func (b *BMC) describe(w http.ResponseWriter, _ *http.Request) {
 	}
 	system := object{
 		"@odata.id": systemPath, "@odata.type": "#ComputerSystem.v1_5_0.ComputerSystem", "Id": "1", "Name": "System", "SystemType": "Virtual",
-		"PowerState": power,
+		"PowerState": power, "Manufacturer": "Ingot", "Model": "Lab machine",
+		"EthernetInterfaces": link(portsPath), "Links": object{"ManagedBy": []object{link(managerPath)}},
 		"Boot": struct {
 			boot
 			Allowed []Target `json:"BootSourceOverrideTarget@Redfish.AllowableValues"`
-		}{shown, targets},
+		}{shown, b.targets()},
 		"Actions": object{"#ComputerSystem.Reset": object{
 			"target": resetPath, "ResetType@Redfish.AllowableValues": []string{"On", "ForceOff", "GracefulShutdown", "ForceRestart"},
 		}},
 	}
 	if b.has(BootInSettings) {
 		system["@Redfish.Settings"] = object{"SettingsObject": link(settingsPath)}
+	}
+	if b.has(MediaUnderSystem) {
+		system["VirtualMedia"] = link(b.mediaPath())
 	}
 	if b.has(OperatingSystemLink) {
 		system["OperatingSystem"] = link(systemPath + "/OperatingSystem")
@@ -113,7 +132,7 @@ func (b *BMC) setOverride(w http.ResponseWriter, r *http.Request) {
 		refuse(w, http.StatusBadRequest, "PropertyMissing", "An override needs its mode.")
 	case namesMode && change.Boot.Mode != b.firmware:
 		refuse(w, http.StatusBadRequest, "PropertyNotWritable", "This machine's boot mode is always "+b.firmware+".")
-	case !slices.Contains(targets, wanted.Target) || !slices.Contains([]string{disabled, once, continuous}, wanted.Enabled):
+	case !slices.Contains(b.targets(), wanted.Target) || !slices.Contains([]string{disabled, once, continuous}, wanted.Enabled):
 		refuse(w, http.StatusBadRequest, "PropertyValueNotInList", "This machine has no such boot override.")
 	default:
 		b.boot = wanted
@@ -149,4 +168,15 @@ func (b *BMC) reset(w http.ResponseWriter, r *http.Request) {
 	}
 	b.notePowerChange()
 	w.WriteHeader(http.StatusNoContent)
+}
+
+func (b *BMC) addPorts(routes *http.ServeMux) {
+	var paths []string
+	for i, mac := range b.machine.Ports() {
+		id := "NIC" + strconv.Itoa(i+1)
+		path := portsPath + "/" + id
+		paths = append(paths, path)
+		routes.HandleFunc("GET "+path, b.guard(fixed(object{"@odata.id": path, "Id": id, "Name": id, "MACAddress": strings.ToUpper(mac)})))
+	}
+	routes.HandleFunc("GET "+portsPath, b.guard(collection(portsPath, paths...)))
 }

@@ -34,6 +34,24 @@ const (
 	SessionsTaken Trait = "sessions-taken"
 	// RSAKeyExchange offers only TLS 1.2, and only with RSA key exchange.
 	RSAKeyExchange Trait = "rsa-key-exchange"
+	// MediaUnderSystem has the virtual drives under the System, and not under its manager.
+	MediaUnderSystem Trait = "media-under-system"
+	// MediaByPatch gives the drives no actions, and takes a change of their properties with their ETag.
+	MediaByPatch Trait = "media-by-patch"
+	// OnlyImage refuses an insertion that has Inserted or WriteProtected.
+	OnlyImage Trait = "only-image"
+	// NeedsTransferType refuses an insertion until it has the transfer's protocol, its method and a login, and names one at a time.
+	NeedsTransferType Trait = "needs-transfer-type"
+	// EjectNeedsBody refuses an eject that has no body.
+	EjectNeedsBody Trait = "eject-needs-body"
+	// EjectLags answers the first insertions after an eject with 500.
+	EjectLags Trait = "eject-lags"
+	// FirstDriveRefuses has a drive that takes no URL before the one that does, which is only a DVD drive.
+	FirstDriveRefuses Trait = "first-drive-refuses"
+	// BootsUsbCd boots the virtual CD only as the target UsbCd.
+	BootsUsbCd Trait = "boots-usb-cd"
+	// BootsByImport boots it only after Dell's ImportSystemConfiguration.
+	BootsByImport Trait = "boots-by-import"
 	// NoLicence answers each login with 403, which leaves a client only another protocol.
 	NoLicence Trait = "no-licence"
 )

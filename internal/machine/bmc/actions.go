@@ -80,5 +80,5 @@ func (b BMC) do(ctx context.Context, action bmcv1.Action, progress *bmcv1.Progre
 		held, err := b.setOverride(ctx, *config)
 		return "its BMC holds " + held.String(), err
 	}
-	return "", b.fail(Unsupported, "is to use virtual media, which Ingot does not do", "boot the machine from the network, with the boot device pxe")
+	return b.changeMedium(ctx, action.VirtualMediaAction.MediaURL)
 }

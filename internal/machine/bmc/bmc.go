@@ -1,4 +1,4 @@
-// Package bmc switches machines on and off and chooses what they boot, through
+// Package bmc switches machines on and off, chooses what they boot and reads their consoles, through
 // their BMCs. It speaks Redfish and IPMI, and believes a change only once it has
 // read it back. It also holds the controllers of Machine, Job and Task.
 package bmc
@@ -127,13 +127,25 @@ func (b BMC) Host() string {
 // failures it returns the one that tells most. Each try has a login of its own, and starts work
 // anew, which therefore finds out if a request that was put off has been carried out after all.
 func (b BMC) try(ctx context.Context, work func(context.Context, session) error) error {
-	if b.username == "" || b.password.Reveal() == "" {
-		return b.fail(NoLogin, "has no login", "fill in bmc_username and bmc_password")
+	return b.tryIn(ctx, b.protocols(), work)
+}
+
+// tryRedfish is try for what IPMI cannot do. purpose completes "so it cannot", and fix says how to do without.
+func (b BMC) tryRedfish(ctx context.Context, purpose, fix string, work func(context.Context, *redfishSession) error) error {
+	if !b.tries(byRedfish) {
+		return b.fail(Unsupported, "is given only for IPMI, so it cannot "+purpose, "give its address for Redfish in bmc_ip, or "+fix)
+	}
+	return b.tryIn(ctx, []protocol{byRedfish}, func(ctx context.Context, s session) error { return work(ctx, s.(*redfishSession)) })
+}
+
+func (b BMC) tryIn(ctx context.Context, protocols []protocol, work func(context.Context, session) error) error {
+	if err := b.checkLogin(); err != nil {
+		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, actionLimit)
 	defer cancel()
 	var failures []*Error
-	for i, p := range b.protocols() {
+	for i, p := range protocols {
 		err := b.whileBusy(ctx, func() error {
 			s, err := b.open(ctx, p, i == 0)
 			if err != nil {
@@ -162,6 +174,13 @@ func (b BMC) try(ctx context.Context, work func(context.Context, session) error)
 		failures[0].Problem += ", nor" + strings.TrimPrefix(later.Problem, cannotBeReached)
 	}
 	return failures[0]
+}
+
+func (b BMC) checkLogin() error {
+	if b.username == "" || b.password.Reveal() == "" {
+		return b.fail(NoLogin, "has no login", "fill in bmc_username and bmc_password")
+	}
+	return nil
 }
 
 // logOut goes on after ctx has ended, since a BMC has room for few sessions.

@@ -23,11 +23,11 @@ const (
 )
 
 // Setup adds the controllers of Machine, Job and Task to mgr, which must not have
-// started. Its scheme needs those kinds, Hardware and Secret.
+// started. Its scheme needs those kinds, Hardware, Workflow and Secret.
 func Setup(mgr manager.Manager, events timeline.Recorder, secrets Secrets) error {
 	// Before the manager starts, adding an index waits for nothing.
 	ctx := context.Background()
-	return errors.Join(setupMachines(ctx, mgr, secrets), setupJobs(ctx, mgr, events), setupTasks(mgr))
+	return errors.Join(setupMachines(ctx, mgr, secrets), setupJobs(ctx, mgr, events), setupTasks(mgr), setupConsoles(mgr, events))
 }
 
 func start(progress *bmcv1.Progress) {

@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	bmcv1 "github.com/ingot/ingot/api/bmc/v1alpha1"
@@ -57,9 +58,12 @@ func setupJobs(ctx context.Context, mgr manager.Manager, events timeline.Recorde
 			}
 			return nil
 		}),
+		mgr.GetFieldIndexer().IndexField(ctx, &bmcv1.Machine{}, mediumFor, mediumsWorkflow),
 		builder.ControllerManagedBy(mgr).Named("bmc-job").
 			Watches(&bmcv1.Job{}, handler.EnqueueRequestsFromMapFunc(r.machineOf)).
 			Watches(&bmcv1.Task{}, handler.EnqueueRequestsFromMapFunc(r.machineOf)).
+			Watches(&bmcv1.Machine{}, &handler.EnqueueRequestForObject{}, builder.WithPredicates(predicate.NewPredicateFuncs(holdsMedium))).
+			Watches(&tinkv1.Workflow{}, handler.EnqueueRequestsFromMapFunc(r.holdersFor)).
 			WithOptions(controller.Options{MaxConcurrentReconciles: jobWorkers}).
 			Complete(r),
 	)
@@ -102,8 +106,11 @@ func turn(a, b bmcv1.Job) int {
 
 func (r *jobRunner) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	var waiting bmcv1.JobList
-	if err := r.client.List(ctx, &waiting, client.MatchingFields{waitingFor: request.String()}); err != nil || len(waiting.Items) == 0 {
+	if err := r.client.List(ctx, &waiting, client.MatchingFields{waitingFor: request.String()}); err != nil {
 		return reconcile.Result{}, err
+	}
+	if len(waiting.Items) == 0 {
+		return r.ejectLeftover(ctx, request.NamespacedName)
 	}
 	job := new(slices.MinFunc(waiting.Items, turn))
 	// If the cache is behind, its catching up brings the next request.
@@ -160,10 +167,18 @@ func (r *jobRunner) advance(ctx context.Context, job *bmcv1.Job, machine *bmcv1.
 		}
 		lastOutcome = task.Status.Conditions.Get(bmcv1.Completed).Message
 	}
+	if last := job.Spec.Tasks[len(job.Spec.Tasks)-1].VirtualMediaAction; last != nil && last.MediaURL == "" {
+		if err := noteMedium(ctx, r.client, machine, nil); err != nil {
+			return err
+		}
+	}
 	return r.end(ctx, job, bmcv1.Completed, "", lastOutcome)
 }
 
 func (r *jobRunner) createTask(ctx context.Context, job *bmcv1.Job, key client.ObjectKey, action bmcv1.Action, machine *bmcv1.Machine) error {
+	if err := r.noteInsertion(ctx, job, action, machine); err != nil {
+		return err
+	}
 	connection := machine.Spec.Connection
 	connection.AuthSecretRef.Namespace = secretKey(connection, machine.Namespace).Namespace
 	err := r.client.Create(ctx, &bmcv1.Task{

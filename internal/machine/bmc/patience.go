@@ -12,7 +12,7 @@ type patience struct {
 	// connect bounds silence on the wire, and answer one whole request.
 	connect, answer time.Duration
 	// These bound the wait until a change can be read back, which is tried every poll.
-	override, power, shutdown, poll time.Duration
+	override, medium, power, shutdown, poll time.Duration
 	// outage is how long a Task tries a BMC that is out of reach.
 	outage time.Duration
 	// busy is how long a BMC may answer "not yet", and grace how long the power action shutdown
@@ -22,7 +22,7 @@ type patience struct {
 
 var usualPatience = patience{
 	connect: 3 * time.Second, answer: 30 * time.Second,
-	override: 5 * time.Second, power: 3 * time.Minute, shutdown: 4 * time.Minute, poll: time.Second,
+	override: 5 * time.Second, medium: time.Minute, power: 3 * time.Minute, shutdown: 4 * time.Minute, poll: time.Second,
 	outage: 30 * time.Second,
 	busy:   90 * time.Second, grace: ShutdownGrace, relogin: 3 * time.Second,
 }

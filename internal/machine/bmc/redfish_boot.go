@@ -18,6 +18,8 @@ var redfishDevices = map[bmcv1.BootDevice]string{
 	bmcv1.CDROM: "Cd",
 }
 
+const virtualCD = "UsbCd"
+
 // modeVendors make the BMCs that refuse an override without a mode, or take it for a legacy boot.
 var modeVendors = regexp.MustCompile(`(?i)super ?micro|^ami$|megatrends`)
 
@@ -46,6 +48,15 @@ func (s *redfishSession) setOverride(ctx context.Context, config bmcv1.BootDevic
 	if wanted.Target == "" {
 		return held, s.bmc.fail(Unsupported,
 			fmt.Sprintf("cannot be given the boot device %s by Redfish", config.Device), "use IPMI, or another device")
+	}
+	if config.Device == bmcv1.CDROM {
+		if done, err := s.overrideOnDell(ctx, config); done || err != nil {
+			return override{config.Device, config.Persistent}, err
+		}
+		// On a Supermicro, Cd may be a drive that the machine really has.
+		if slices.Contains(s.system.Boot.Targets, virtualCD) {
+			wanted.Target = virtualCD
+		}
 	}
 	paths := []string{s.system.path}
 	if settings := s.system.Settings.SettingsObject.Path; settings != "" {
@@ -90,10 +101,10 @@ func (s *redfishSession) confirmBoot(ctx context.Context, path string, config bm
 	var now system
 	held, err := s.bmc.confirmOverride(ctx, config, func() (_ override, err error) {
 		now, err = s.readSystem(ctx, path)
-		if err == nil && path != s.system.path && !s.overrideOf(now.Boot).satisfies(config) {
+		if err == nil && path != s.system.path && !s.overrideOf(now.Boot.boot).satisfies(config) {
 			now, err = s.readSystem(ctx, s.system.path)
 		}
-		return s.overrideOf(now.Boot), s.explain(err)
+		return s.overrideOf(now.Boot.boot), s.explain(err)
 	})
 	// A mode that was wrong before may be the only one that the machine has, but a right one must not get lost.
 	mode := bootOf(config).Mode
@@ -111,7 +122,7 @@ func (s *redfishSession) overrideOf(b boot) override {
 	}
 	held := override{device: bmcv1.BootDevice(s.bmc.quote(b.Target)), persistent: b.Enabled == "Continuous"}
 	for device, target := range redfishDevices {
-		if target == b.Target {
+		if target == b.Target || device == bmcv1.CDROM && b.Target == virtualCD {
 			held.device = device
 		}
 	}

@@ -21,6 +21,8 @@ var notYetIDs = []string{
 	"CreateLimitReachedForResource", "InvalidOperationForSystemState", "UnableToModifyDuringSystemPOST",
 	// Dell's iDRAC has no free session, or is still gathering its data.
 	"RAC0218", "SYS518",
+	// It has another job to finish first.
+	"RAC0679", "LC068",
 }
 
 var (
@@ -40,6 +42,9 @@ type refusal struct {
 type message struct {
 	ID   string `json:"MessageId"`
 	Text string `json:"Message"`
+	// Args and Properties name a parameter where Text does not.
+	Args       json.RawMessage `json:"MessageArgs"`
+	Properties json.RawMessage `json:"RelatedProperties"`
 }
 
 func newRefusal(status int, body []byte) *refusal {
@@ -58,7 +63,7 @@ func newRefusal(status int, body []byte) *refusal {
 			r.messages = []message{only}
 		}
 	}
-	if general := (message{answer.Error.Code, answer.Error.Message}); general != (message{}) {
+	if general := (message{ID: answer.Error.Code, Text: answer.Error.Message}); general.ID+general.Text != "" {
 		r.messages = append(r.messages, general)
 	}
 	return r
@@ -87,7 +92,9 @@ func (r *refusal) hasID(ids ...string) bool {
 }
 
 func (r *refusal) says(words *regexp.Regexp) bool {
-	return slices.ContainsFunc(r.messages, func(m message) bool { return words.MatchString(m.ID + " " + m.Text) })
+	return slices.ContainsFunc(r.messages, func(m message) bool {
+		return words.MatchString(fmt.Sprintf("%s %s %s %s", m.ID, m.Text, m.Args, m.Properties))
+	})
 }
 
 func (r *refusal) meansNotYet() bool {

@@ -11,7 +11,7 @@ import (
 	"strings"
 )
 
-// maxPages ends a list of Systems whose pages lead in a circle.
+// maxPages ends a list whose pages lead in a circle.
 const maxPages = 100
 
 // system is a ComputerSystem, or the settings object of one.
@@ -22,9 +22,14 @@ type system struct {
 	ID                 string `json:"Id"`
 	Name, Manufacturer string
 	PowerState         string
-	Boot               boot
-	Settings           struct{ SettingsObject link } `json:"@Redfish.Settings"`
-	Actions            struct {
+	Boot               struct {
+		boot
+		Targets []string `json:"BootSourceOverrideTarget@Redfish.AllowableValues"`
+	}
+	VirtualMedia, EthernetInterfaces link
+	Links                            struct{ ManagedBy []link }
+	Settings                         struct{ SettingsObject link } `json:"@Redfish.Settings"`
+	Actions                          struct {
 		Reset resetAction `json:"#ComputerSystem.Reset"`
 	}
 }
@@ -36,8 +41,8 @@ func (c *redfishClient) readSystem(ctx context.Context, path string) (system, er
 	return read, err
 }
 
-func (c *redfishClient) listSystems(ctx context.Context) (members []link, err error) {
-	next := cmp.Or(c.root.Systems.Path, redfishRoot+"Systems")
+// list returns the members of the collection at next, which may be empty.
+func (c *redfishClient) list(ctx context.Context, next string) (members []link, err error) {
 	for pages := 0; next != "" && pages < maxPages; pages++ {
 		var page struct {
 			Members []link
@@ -54,7 +59,7 @@ func (c *redfishClient) listSystems(ctx context.Context) (members []link, err er
 
 // findSystem never chooses among Systems that could each be a machine, since the others may be machines that nobody listed.
 func (c *redfishClient) findSystem(ctx context.Context) (system, error) {
-	members, err := c.listSystems(ctx)
+	members, err := c.list(ctx, cmp.Or(c.root.Systems.Path, redfishRoot+"Systems"))
 	if err != nil {
 		return system{}, c.explain(err)
 	}

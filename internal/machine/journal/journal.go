@@ -42,6 +42,7 @@ type Entry struct {
 	Total     int64          `json:"total,omitempty"`
 	Advice    []string       `json:"advice,omitempty"`
 	FromIPXE  bool           `json:"fromIPXE,omitempty"`
+	FromISO   bool           `json:"fromISO,omitempty"`
 	Netboots  bool           `json:"netboots,omitempty"`
 	Begins    bool           `json:"begins,omitempty"`
 	Arch      arch.Arch      `json:"arch,omitempty"`
@@ -56,7 +57,7 @@ func (e Entry) Event() timeline.Event {
 	return timeline.Event{
 		At: e.At, Machine: e.Machine, Namespace: e.Namespace, MAC: mac, Stage: e.Stage, Kind: e.Kind,
 		Detail: e.Detail, Done: e.Done, Total: e.Total, Advice: e.Advice,
-		FromIPXE: e.FromIPXE, Netboots: e.Netboots, Begins: e.Begins, Arch: e.Arch,
+		FromIPXE: e.FromIPXE, FromISO: e.FromISO, Netboots: e.Netboots, Begins: e.Begins, Arch: e.Arch,
 	}
 }
 
@@ -65,7 +66,7 @@ func EntryOf(e timeline.Event) Entry {
 	return Entry{
 		At: e.At, Machine: e.Machine, Namespace: e.Namespace, MAC: e.MAC.String(), Stage: e.Stage, Kind: e.Kind,
 		Detail: e.Detail, Done: e.Done, Total: e.Total, Advice: e.Advice,
-		FromIPXE: e.FromIPXE, Netboots: e.Netboots, Begins: e.Begins, Arch: e.Arch,
+		FromIPXE: e.FromIPXE, FromISO: e.FromISO, Netboots: e.Netboots, Begins: e.Begins, Arch: e.Arch,
 	}
 }
 

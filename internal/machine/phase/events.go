@@ -31,7 +31,7 @@ func Standing(hardware *tinkv1.Hardware, workflow *tinkv1.Workflow) timeline.Eve
 	}
 	switch firstBoot := workflow.Status.Condition(tinkv1.FirstBootSucceeded); {
 	case !hasSucceeded(workflow):
-		event.Detail = describeStart(hardware, workflow, event.MAC)
+		event.Detail, event.FromISO = describeStart(hardware, workflow, event.MAC), workflow.Spec.BootOptions.BootMode.UsesISO()
 	case firstBoot == nil:
 		event.Stage, event.Kind, event.Detail = timeline.Reboot, timeline.Reached, "already installed; waiting for its OS"
 	case firstBoot.Status == metav1.ConditionTrue:
@@ -46,14 +46,20 @@ func Standing(hardware *tinkv1.Hardware, workflow *tinkv1.Workflow) timeline.Eve
 // Those are the ones that the template names, which need not be the row's.
 func describeStart(hardware *tinkv1.Hardware, workflow *tinkv1.Workflow, mac net.HardwareAddr) string {
 	machine, tasks := fmt.Sprintf("%s (%s)", hardware.Name, mac), tasksOn(workflow, hardware)
+	from := "the network"
+	if mode := workflow.Spec.BootOptions.BootMode; mode.MountsISO() {
+		from = "a virtual CD"
+	} else if mode.UsesISO() {
+		from = "the stick that `ingot generate iso " + hardware.Name + "` writes"
+	}
 	// A Workflow that runs on several machines is under way before the later ones have had their turn.
 	if workflow.Status.State == tinkv1.WorkflowStateRunning && slices.ContainsFunc(tasks, hasEnrolled) {
 		return "its workflow was under way, and goes on by itself if the machine is still running. " +
-			"If not, power on " + machine + " now, and have it boot from the network"
+			"If not, power on " + machine + " now, and have it boot from " + from
 	}
-	start := "power on " + machine + " now, or restart it, and have it boot from the network"
+	start := "power on " + machine + " now, or restart it, and have it boot from " + from
 	if workflow.Spec.BootOptions.StartsByBMC() && workflow.Spec.HardwareRef == hardware.Name {
-		start = "its BMC starts " + machine + " from the network"
+		start = "its BMC starts " + machine + " from " + from
 	}
 	disks := installtemplate.ErasedDisks(tasks)
 	if len(disks) == 0 {

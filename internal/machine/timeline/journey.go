@@ -13,6 +13,8 @@ const (
 	loopBoots = 3
 	// bootGap is the silence that tells one boot's DHCP requests from the next's.
 	bootGap = 15 * time.Second
+	// quotedLines is how much of the console a diagnosis repeats.
+	quotedLines = 3
 )
 
 // point is a place on the way to Ready.
@@ -54,6 +56,9 @@ type journey struct {
 	// workflow is empty for a machine that has begun to netboot unasked.
 	workflow string
 	begun    time.Time
+	fromISO  bool
+	// console has the last lines from the machine's serial port.
+	console []string
 	// idles is set while the machine waits in HookOS for a Workflow.
 	idles bool
 	// position indexes waits. since is when the machine got there.
@@ -68,7 +73,7 @@ type journey struct {
 }
 
 func newJourney(first Event) *journey {
-	return &journey{namespace: first.Namespace, machine: first.Machine, mac: first.MAC, workflow: first.Workflow, begun: first.At}
+	return &journey{namespace: first.Namespace, machine: first.Machine, mac: first.MAC, workflow: first.Workflow, begun: first.At, fromISO: first.FromISO}
 }
 
 func (j *journey) event(at time.Time, stage Stage, kind Kind, detail string) Event {
@@ -96,6 +101,9 @@ func positionOf(p point) int {
 func (j *journey) waiting() *wait {
 	if j.position == len(waits) {
 		return nil
+	}
+	if j.fromISO && j.position < positionOf(point{Kernel, Reached}) {
+		return isoWait(waits[j.position].after)
 	}
 	return &waits[j.position]
 }
@@ -128,6 +136,9 @@ func (j *journey) note(event Event) (loop Event, looping bool) {
 func (j *journey) noteNews(event Event) {
 	if here := pointOf(event); here.kind != event.Kind {
 		j.moveTo(here, event)
+	} else if event.Stage == Console {
+		j.console = append(j.console, strings.Split(strings.TrimSpace(event.Detail), "\n")...)
+		j.console = j.console[max(0, len(j.console)-quotedLines):]
 	} else if event.Stage == OS || event.Stage == Ready {
 		lines := strings.Split(strings.TrimSpace(event.Detail), "\n")
 		j.evidence = lines[len(lines)-1]
@@ -189,6 +200,9 @@ func (j *journey) diagnosis(now time.Time) Event {
 	detail := fmt.Sprintf("%s (for %s)", w.symptom, now.Sub(j.since).Round(time.Second))
 	if j.evidence != "" {
 		detail += "; last seen: " + j.evidence
+	}
+	if len(j.console) > 0 {
+		detail += fmt.Sprintf("; its console ends with: %.300q", strings.Join(j.console, " / "))
 	}
 	stall := j.event(now, w.stage, Stalled, detail)
 	names := strings.NewReplacer("MACHINE", stall.MachineID(), "HWADDR", j.mac.String())

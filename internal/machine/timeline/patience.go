@@ -46,7 +46,7 @@ var waits = []wait{
 		"The switch drops this host's answers (DHCP snooping), or another host has this host's address.",
 	}}},
 	{point{Loader, Reached}, Loader, 45 * time.Second, explanation{"the loader was fetched, but never ran", []string{
-		"Secure Boot is on, and refuses the loader. Turn it off in the firmware's setup, and restart the machine.",
+		"Secure Boot refuses the loader, as it does without Microsoft's UEFI CA and for any iPXE. In the firmware's setup, allow that CA or turn Secure Boot off.",
 		"The loader hangs on this NIC. Look at the console, then try another build of iPXE with --ipxe-dir, or the other boot mode (UEFI or BIOS).",
 	}}},
 	{loaderRan, Script, time.Minute, explanation{"the loader ran, but never fetched its script", []string{
@@ -83,6 +83,16 @@ var waits = []wait{
 	}}},
 }
 
+// isoWait stands for all waits before the kernel's of a machine that starts from an ISO.
+func isoWait(after point) *wait {
+	return &wait{after, Kernel, 5 * time.Minute, explanation{"the machine has not started HookOS from its ISO", []string{
+		"It is off, or still in its power-on self-test. A BMC may also take minutes to read the ISO.",
+		"It did not try the stick or the virtual CD. Restart it, open its boot menu (often F12 or F11) and choose that.",
+		"Its BMC cannot reach this host on TCP 7171. Allow that from the BMC's network.",
+		"HookOS cannot reach this host, as its console says: the row's address or vlan_id is wrong, or the stick is for another address of this host.",
+	}}}
+}
+
 var netbootLoop = explanation{"the machine keeps netbooting without being installed", []string{
 	"HookOS crashes or restarts. Look at the console; it needs 512 MB of memory.",
 	"A watchdog in the BMC or the firmware restarts it. Turn the OS boot watchdog off.",
@@ -90,5 +100,5 @@ var netbootLoop = explanation{"the machine keeps netbooting without being instal
 
 var diskLoop = explanation{"the machine keeps netbooting instead of starting from its disk", []string{
 	"The installed disk is not in the boot order. Put it second, after the network.",
-	"The firmware cannot start the image. Secure Boot must be off, and an image made for UEFI alone needs UEFI mode.",
+	"The firmware cannot start the image. One made for UEFI alone needs UEFI mode, and Secure Boot needs a signed kernel.",
 }}

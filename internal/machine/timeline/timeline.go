@@ -30,6 +30,9 @@ const (
 	Ready   Stage = "ready"
 )
 
+// Console is no stage. It is that of the Output that a BMC passes on from the machine's serial port.
+const Console Stage = "console"
+
 // Kind tells how an event bears on its stage.
 type Kind int
 
@@ -88,6 +91,8 @@ type Event struct {
 	Arch arch.Arch
 	// FromIPXE marks a DHCP event whose client is iPXE and not the firmware.
 	FromIPXE bool
+	// FromISO marks the start of a machine that boots from an ISO, and so shows nothing until HookOS runs.
+	FromISO bool
 	// Netboots marks a step on the way into HookOS. An installed OS that asks DHCP takes none,
 	// and neither does a machine that boots an iPXE script of its own.
 	Netboots bool

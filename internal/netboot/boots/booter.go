@@ -1,7 +1,6 @@
 package boots
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -32,27 +31,27 @@ func (b booter) Admit(client ipxe.Client) (ipxe.Machine, bool) {
 			mac = b.neighbourAt(client.Address)
 		}
 	}
-	m := b.index.decide(mac)
+	m := b.decide(mac)
 	if m == nil {
 		return ipxe.Machine{}, client.MAC == nil
 	}
-	return ipxe.Machine{MAC: m.nic.MAC, VLAN: m.nic.VLAN}, m.mayNetboot
+	return ipxe.Machine{MAC: m.port, VLAN: m.nic.VLAN}, m.mayNetboot
 }
 
 func (b booter) Fetched(client ipxe.Client, loader string) {
-	switch m := b.index.decide(client.MAC); {
+	switch m := b.decide(client.MAC); {
 	case m == nil || !m.mayNetboot:
 	case loader == "" && b.sightings.of(m).waits:
 	case loader == "":
 		b.record(m, timeline.Event{Stage: timeline.Script, Kind: timeline.Reached, Detail: "fetched its boot script"})
 	default:
-		b.justLoaded.add(m.nic.MAC)
-		b.record(m, timeline.Event{Stage: timeline.Loader, Kind: timeline.Reached, Detail: "fetched " + loader})
+		b.justLoaded.add(m.port)
+		b.record(m, timeline.Event{Stage: timeline.Loader, Kind: timeline.Reached, Detail: "fetched " + b.describeLoader(client, loader)})
 	}
 }
 
 func (b booter) Script(client ipxe.Client) []byte {
-	m := b.index.decide(client.MAC)
+	m := b.decide(client.MAC)
 	if m == nil || !m.mayNetboot {
 		return ipxe.FailScript("this machine's install has just been called off")
 	}
@@ -65,7 +64,7 @@ func (b booter) Script(client ipxe.Client) []byte {
 	case waits:
 		b.record(m, timeline.Event{Stage: timeline.Script, Kind: timeline.Progress,
 			Detail: fmt.Sprintf("is %s, and waits while HookOS is built for that, which is done once", a.Name())})
-		script = b.files.WaitScript(m.nic.MAC, "Ingot is building HookOS for "+a.Name())
+		script = b.files.WaitScript(m.port, "Ingot is building HookOS for "+a.Name())
 	case errors.Is(err, errNoHookOS):
 		b.warn(m, timeline.Script, "it cannot netboot: "+err.Error())
 		// The reason may quote a proxy's address, and anyone can read a script.
@@ -78,7 +77,7 @@ func (b booter) Script(client ipxe.Client) []byte {
 		return script
 	}
 	// Where another server does DHCP, only iPXE knows the architecture.
-	return b.files.Except(script, m.nic.MAC, otherBuildArchs(a)...)
+	return b.files.Except(script, m.port, otherBuildArchs(a)...)
 }
 
 func (s *Services) scriptOf(m *machine, a arch.Arch, from netip.Addr) ([]byte, error) {
@@ -89,14 +88,34 @@ func (s *Services) scriptOf(m *machine, a arch.Arch, from netip.Addr) ([]byte, e
 		return []byte(m.ipxe.Contents), nil
 	case m.ipxe.Contents != "":
 		return []byte("#!ipxe\n" + m.ipxe.Contents), nil
-	case !m.nic.Address.IsValid() && !s.isAt(m, from):
-		return nil, fmt.Errorf("behind a router, a machine is known only by its address: set dhcp.ip in Hardware %s", m.owner)
 	}
-	ours := "http://" + s.files.Address.String() + hookOSPath + ipxe.LoaderPath(m.nic.MAC, "")
+	linux, err := s.linuxOf(m, a, from)
+	if err != nil {
+		return nil, err
+	}
+	return linux.Script()
+}
+
+// homeOf returns the URL of a port's folder on the server at address.
+func homeOf(address netip.Addr, port net.HardwareAddr) bootargs.Home {
+	return bootargs.Home("http://" + netip.AddrPortFrom(address, HTTPPort).String() + hookOSPath + ipxe.LoaderPath(port, ""))
+}
+
+// linuxOf returns how a machine at the address from netboots HookOS, whichever its loader is.
+func (s *Services) linuxOf(m *machine, a arch.Arch, from netip.Addr) (ipxe.Linux, error) {
+	if !m.nic.Address.IsValid() && !s.isAt(m, from) {
+		return ipxe.Linux{}, fmt.Errorf("behind a router, a machine is known only by its address: set dhcp.ip in Hardware %s", m.owner)
+	}
+	params := bootargs.Params{NIC: m.nic, Home: homeOf(s.network.Address, m.port), Unlisted: m.unlisted}
+	params.Server, params.Fingerprint = s.agent.Address()
+	if len(m.nic.OtherPorts) > 0 {
+		params.Port = m.port
+	}
+	ours := string(params.Home)
 	base := cmp.Or(m.osie.BaseURL, s.hookImagesURL, ours)
 	if base == ours {
 		if err := s.hookOS.check(a, m.kernelName(a), m.initramfsName(a)); err != nil {
-			return nil, err
+			return ipxe.Linux{}, err
 		}
 	}
 	// The modules must be of the kernel's own build, so they come from its folder. But HookOS speaks no TFTP.
@@ -108,9 +127,9 @@ func (s *Services) scriptOf(m *machine, a arch.Arch, from netip.Addr) ([]byte, e
 		Kernel: under(base, m.kernelName(a)),
 		// The nonce comes last, so its fetch shows that the rest has arrived, from wherever.
 		Initrds: []string{under(base, m.initramfsName(a)), under(ours, nonceName)},
-		Args:    slices.Concat([]string{bootargs.ModulesArg(modules)}, consoleArgs(a), s.agent.KernelArgs(m.nic), m.osie.KernelParams),
+		Args:    slices.Concat([]string{bootargs.ModulesArg(modules)}, consoleArgs(a), params.Args(), m.osie.KernelParams),
 		Network: s.moveFor(m, from),
-	}.Script()
+	}, nil
 }
 
 // moveFor returns the machine's own network if iPXE must move to it: when it is
@@ -135,7 +154,7 @@ func (s *Services) moveFor(m *machine, from netip.Addr) *ipxe.Network {
 
 // isAt tells whether a connection from address is the machine's own.
 func (s *Services) isAt(m *machine, address netip.Addr) bool {
-	return address == m.nic.Address.Addr() || bytes.Equal(s.neighbourAt(address), m.nic.MAC)
+	return address == m.nic.Address.Addr() || m.nic.HasPort(s.neighbourAt(address))
 }
 
 // neighbourAt returns the MAC that the kernel has learned for an address on our

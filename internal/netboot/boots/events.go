@@ -23,8 +23,8 @@ const (
 	// loaderStartTime is how long a loader may take to ask for its script.
 	loaderStartTime = 2 * time.Minute
 
-	// maxRecentMACs bounds the memory of a recentMACs.
-	maxRecentMACs = 50_000
+	// maxRecent bounds the memory of a recentSet.
+	maxRecent = 50_000
 )
 
 func (s *Services) record(m *machine, event timeline.Event) {
@@ -51,26 +51,32 @@ func (s *Services) reportStranger(mac net.HardwareAddr, firmware arch.Arch) {
 	s.events.Record(timeline.Event{MAC: mac, Arch: firmware, Stage: timeline.DHCP, Kind: timeline.Warning, Detail: "an unlisted machine is asking to netboot"})
 }
 
-// recentMACs is a set that forgets a member after a while.
-type recentMACs struct {
+// recentSet is a set of addresses that forgets a member after a while.
+type recentSet struct {
 	memory time.Duration
 
 	mu    sync.Mutex
 	added map[string]time.Time
 }
 
-func (r *recentMACs) add(mac net.HardwareAddr) {
+func (r *recentSet) add(key []byte) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.added == nil || len(r.added) == maxRecentMACs {
+	if r.added == nil || len(r.added) == maxRecent {
 		r.added = map[string]time.Time{}
 	}
-	r.added[string(mac)] = time.Now()
+	r.added[string(key)] = time.Now()
 }
 
-func (r *recentMACs) has(mac net.HardwareAddr) bool {
+func (r *recentSet) has(key []byte) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	added, found := r.added[string(mac)]
+	added, found := r.added[string(key)]
 	return found && time.Since(added) < r.memory
+}
+
+func (r *recentSet) remove(key []byte) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	delete(r.added, string(key))
 }

@@ -90,6 +90,16 @@ func (h *hookOS) dir(a arch.Arch) (string, error) {
 	}
 }
 
+// readyDir returns "" unless there is a HookOS for a already.
+func (h *hookOS) readyDir(a arch.Arch) string {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if b := h.builds[a]; b != nil && b.err == nil {
+		return b.dir
+	}
+	return ""
+}
+
 // check tells whether the files can be served.
 func (h *hookOS) check(a arch.Arch, names ...string) error {
 	dir, err := h.dir(a)

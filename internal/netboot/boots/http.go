@@ -8,14 +8,14 @@ import (
 	"net/http"
 	"net/netip"
 	"os"
-	"strconv"
 	"time"
 
 	"github.com/go-chi/chi/v5"
 
 	"github.com/ingot/ingot/internal/base/arch"
 	"github.com/ingot/ingot/internal/base/connlimit"
-	"github.com/ingot/ingot/internal/machine/timeline"
+	"github.com/ingot/ingot/internal/installer/bootargs"
+	"github.com/ingot/ingot/internal/netboot/signed"
 )
 
 const (
@@ -36,6 +36,13 @@ func (s *Services) routes(config Config) http.Handler {
 	router.Handle("/ipxe/*", s.files.Handler())
 	router.Get(hookOSPath+"{mac}/*", s.serveHookOS)
 	router.Head(hookOSPath+"{mac}/*", s.serveHookOS)
+	router.Post(hookOSPath+"{mac}/"+bootargs.IntroductionName, s.serveIntroduction)
+	router.Post(hookOSPath+"{mac}/"+bootargs.FactsName, s.takeFacts)
+	router.Get(hookOSPath+"{mac}/"+grubScriptName, s.serveGRUBScript)
+	router.Get(hookOSPath+"{mac}/"+grubFailureName+"/{step}/{errno}", s.takeGRUBFailure)
+	router.Get("/"+signed.Folder+"*", s.serveFirstGRUBScript)
+	router.Get(isoPath+"{mac}/{name}", s.serveISO)
+	router.Head(isoPath+"{mac}/{name}", s.serveISO)
 	if config.Images != nil {
 		router.Handle("/images/*", http.StripPrefix("/images", config.Images))
 	}
@@ -50,9 +57,19 @@ func (s *Services) routes(config Config) http.Handler {
 	return router
 }
 
-func (s *Services) serveHookOS(w http.ResponseWriter, r *http.Request) {
+// machineIn returns the machine in whose folder a request is, or nil.
+func (s *Services) machineIn(r *http.Request) *machine {
 	mac, _ := net.ParseMAC(chi.URLParam(r, "mac"))
-	m, name := s.index.decide(mac), chi.URLParam(r, "*")
+	return s.decide(mac)
+}
+
+func senderOf(r *http.Request) netip.Addr {
+	from, _ := netip.ParseAddrPort(r.RemoteAddr)
+	return from.Addr().Unmap()
+}
+
+func (s *Services) serveHookOS(w http.ResponseWriter, r *http.Request) {
+	m, name := s.machineIn(r), chi.URLParam(r, "*")
 	// A machine that is in HookOS already may need a module when it may no longer netboot, or
 	// after a restart of Ingot, which has then not seen its architecture.
 	for _, a := range arch.All() {
@@ -91,31 +108,4 @@ func (s *Services) serveBootFile(w http.ResponseWriter, r *http.Request, a arch.
 	defer file.Close()
 	w.Header().Set("Content-Type", "application/octet-stream")
 	http.ServeContent(w, r, "", time.Time{}, file)
-}
-
-// serveNonce makes a new nonce, which voids the machine's last. So it does that
-// only for a GET, and only for the machine itself.
-func (s *Services) serveNonce(w http.ResponseWriter, r *http.Request, m *machine) {
-	from, _ := netip.ParseAddrPort(r.RemoteAddr)
-	if !s.isAt(m, from.Addr().Unmap()) {
-		s.warn(m, timeline.Kernel, fmt.Sprintf("its nonce was refused to %s, which is not its address", from.Addr()),
-			"If that is a router that translates addresses, route between the machine and this host without NAT.")
-		http.Error(w, "this file is for the machine alone", http.StatusForbidden)
-		return
-	}
-	w.Header().Set("Cache-Control", "no-store")
-	w.Header().Set("Content-Type", "application/octet-stream")
-	if r.Method != http.MethodGet {
-		return
-	}
-	initrd, err := s.agent.Initrd(m.nic.MAC)
-	if err != nil {
-		s.warn(m, timeline.Kernel, "its nonce could not be made: "+err.Error())
-		http.Error(w, "the nonce could not be made", http.StatusInternalServerError)
-		return
-	}
-	w.Header().Set("Content-Length", strconv.Itoa(len(initrd)))
-	if _, err := w.Write(initrd); err == nil {
-		s.record(m, timeline.Event{Stage: timeline.Kernel, Kind: timeline.Reached, Detail: "fetched the kernel and initramfs"})
-	}
 }

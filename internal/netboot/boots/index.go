@@ -57,14 +57,21 @@ func (x *Index) Put(hardware *tinkv1.Hardware, mayNetboot bool) {
 		if spec.DHCP == nil {
 			continue
 		}
-		if m, _ := parseMachine(key, spec, mayNetboot); m.nic.MAC != nil {
-			x.add(m)
+		m, _ := parseMachine(key, spec, mayNetboot)
+		if m.port == nil {
+			continue
+		}
+		x.add(m)
+		for _, port := range m.nic.OtherPorts {
+			other := *m
+			other.port = port
+			x.add(&other)
 		}
 	}
 }
 
 func (x *Index) add(m *machine) {
-	mac := string(m.nic.MAC)
+	mac := string(m.port)
 	x.byObject[m.owner] = append(x.byObject[m.owner], m)
 	x.byMAC[mac] = append(x.byMAC[mac], m)
 	if address := m.nic.Address.Addr(); address.IsValid() {
@@ -85,7 +92,7 @@ func (x *Index) Remove(namespace, name string) {
 
 func (x *Index) remove(key objectKey) {
 	for _, m := range x.byObject[key] {
-		x.byMAC.remove(string(m.nic.MAC), m)
+		x.byMAC.remove(string(m.port), m)
 		x.byAddress.remove(m.nic.Address.Addr(), m)
 	}
 	delete(x.byObject, key)
@@ -115,12 +122,18 @@ func (x *Index) decide(mac net.HardwareAddr) *machine {
 	}
 }
 
-// macAt returns the MAC that address is reserved for, if there is just one.
+// MayNetboot tells whether a listed machine is served now.
+func (x *Index) MayNetboot(mac net.HardwareAddr) bool {
+	m := x.decide(mac)
+	return m != nil && m.mayNetboot
+}
+
+// macAt returns the MAC that address is reserved for, if there is just one port that may have it.
 func (x *Index) macAt(address netip.Addr) net.HardwareAddr {
 	x.mu.RLock()
 	defer x.mu.RUnlock()
 	if listed := x.byAddress[address]; len(listed) == 1 {
-		return listed[0].nic.MAC
+		return listed[0].port
 	}
 	return nil
 }

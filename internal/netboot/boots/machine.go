@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"net"
 	"net/url"
 	"slices"
 	"strings"
@@ -21,11 +22,15 @@ import (
 // maxBootFile is the room in a DHCP message's header.
 const maxBootFile = 127
 
-// machine is one listed NIC. It does not change once it is in the Index.
+// machine is one port of a machine. It does not change once it is in the Index.
 type machine struct {
 	owner objectKey
 	nic   nic.NIC
-	lease dhcp.Lease
+	// port is the one of nic's ports by which it is found.
+	port net.HardwareAddr
+	// unlisted is set for one that is only to be looked at.
+	unlisted bool
+	lease    dhcp.Lease
 	// listedArch is empty if the Hardware does not say.
 	listedArch arch.Arch
 	// mayNetboot is the boot decision.
@@ -45,7 +50,7 @@ func parseMachine(owner objectKey, spec tinkv1.Interface, mayNetboot bool) (*mac
 	nic, findings := reservation.Read(spec.DHCP)
 	netboot := valueOf(spec.Netboot)
 	m := &machine{
-		owner: owner, nic: nic, lease: leaseOf(nic, spec.DHCP),
+		owner: owner, nic: nic, port: nic.MAC, lease: leaseOf(nic, spec.DHCP),
 		ignoresDHCP: spec.DisableDHCP,
 		bootServer:  spec.DHCP.TFTPServerName, bootFile: spec.DHCP.BootFileName,
 		ipxe: valueOf(netboot.IPXE), osie: valueOf(netboot.OSIE.DeepCopy()),

@@ -24,12 +24,22 @@ const (
 	Proxy Mode = "proxy"
 	// Off answers no DHCP. Another server must name Ingot's boot files.
 	Off Mode = "off"
+	// AutoProxy is Proxy for unlisted machines too.
+	AutoProxy Mode = "auto-proxy"
+	// ISO answers neither DHCP nor TFTP, since the machines start from an ISO. No flag names it.
+	ISO Mode = "none"
 )
+
+// AnswersDHCP is true of Auto too.
+func (m Mode) AnswersDHCP() bool { return m != Off && m != ISO }
+
+// IsProxy tells whether Ingot names boot files and gives no addresses.
+func (m Mode) IsProxy() bool { return m == Proxy || m == AutoProxy }
 
 // ParseMode reads the value of --dhcp-mode.
 func ParseMode(text string) (Mode, error) {
 	switch mode := Mode(text); mode {
-	case Auto, Reservation, Proxy, Off:
+	case Auto, Reservation, Proxy, AutoProxy, Off:
 		return mode, nil
 	default:
 		return Auto, fmt.Errorf("%q is not a DHCP mode: use reservation, proxy or off", text)

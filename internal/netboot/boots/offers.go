@@ -11,12 +11,16 @@ import (
 	"github.com/ingot/ingot/dhcp"
 	"github.com/ingot/ingot/internal/machine/timeline"
 	"github.com/ingot/ingot/internal/netboot/reservation"
+	"github.com/ingot/ingot/internal/netboot/signed"
 	"github.com/ingot/ingot/ipxe"
 )
 
 // answer tells a DHCP client the boot decision.
 func (s *Services) answer(client dhcp.Client) (dhcp.Answer, bool) {
 	m := s.index.decide(client.MAC)
+	if m == nil && client.Kind != dhcp.OS {
+		m = s.visitors.welcome(client.MAC)
+	}
 	if m == nil || m.ignoresDHCP {
 		return dhcp.Answer{}, false
 	}
@@ -60,6 +64,9 @@ func loaderNames(m *machine, client dhcp.Client) []string {
 // loaderFor returns "" if there is no loader for the client's firmware.
 func (s *Services) loaderFor(m *machine, client dhcp.Client) string {
 	loader, found := s.files.Loaders.Choose(loaderNames(m, client)...)
+	if a := firmwareArchs[ipxe.FirmwareOf(client.Arch)]; found && s.getsShim(m, client, loader) {
+		loader = signed.Shim(a)
+	}
 	switch {
 	case !found:
 		return ""
@@ -80,8 +87,8 @@ func (s *Services) observeDHCP(event dhcp.Event) {
 	if entry := s.log.Check(zap.DebugLevel, "DHCP request"); entry != nil {
 		entry.Write(zap.Stringer("mac", event.Client.MAC), zap.Stringer("outcome", event.Outcome), zap.String("file", event.Answer.BootFile))
 	}
-	switch m := s.index.decide(event.Client.MAC); {
-	case m == nil && event.Client.Kind != dhcp.OS:
+	switch m := s.decide(event.Client.MAC); {
+	case m == nil && event.Client.Kind != dhcp.OS && s.visitors.host == nil:
 		s.reportStranger(event.Client.MAC, firmwareArchs[ipxe.FirmwareOf(event.Client.Arch)])
 	case m == nil:
 	case event.Err != nil:

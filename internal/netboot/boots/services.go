@@ -20,7 +20,7 @@ import (
 
 	"github.com/ingot/ingot/dhcp"
 	"github.com/ingot/ingot/internal/base/arch"
-	"github.com/ingot/ingot/internal/base/nic"
+	"github.com/ingot/ingot/internal/installer/bootargs"
 	"github.com/ingot/ingot/internal/machine/timeline"
 	"github.com/ingot/ingot/ipxe"
 )
@@ -33,9 +33,10 @@ const (
 
 // Agent supplies what HookOS's agent needs to call back.
 type Agent interface {
-	KernelArgs(nic.NIC) []string
-	// Initrd returns a cpio archive with a new nonce, which voids the last.
-	Initrd(net.HardwareAddr) ([]byte, error)
+	// Address returns where agents enrol, and the key that they pin. Both are zero if none may.
+	Address() (netip.AddrPort, bootargs.Fingerprint)
+	// IssueNonce returns a new nonce, which voids the machine's last.
+	IssueNonce(net.HardwareAddr) string
 }
 
 // Config sets the services up.
@@ -43,6 +44,12 @@ type Config struct {
 	Network Network
 	Index   *Index
 	Agent   Agent
+	// Facts, if set, hears what HookOS has found out about each machine.
+	Facts FactsKeeper
+	// Host, if set, lets unlisted machines netboot.
+	Host Host
+	// ScratchDir has room for an ISO of each architecture.
+	ScratchDir string
 	// BootDir holds the loaders, and HookOS for one architecture or more.
 	BootDir string
 	// BuildHookOS, if set, returns a folder with HookOS for an architecture that
@@ -68,6 +75,10 @@ type Services struct {
 	agent          Agent
 	hookOS         *hookOS
 	hookImagesURL  string
+	ipxeDir        string
+	facts          FactsKeeper
+	visitors       visitors
+	isos           isos
 	files          *ipxe.Server
 	handler        http.Handler
 
@@ -75,11 +86,13 @@ type Services struct {
 	log                       *zap.Logger
 	metrics                   *metrics
 	warningRate, strangerRate *rate.Limiter
-	strangers, justLoaded     recentMACs
-	sightings                 sightings
-	neighbourLookup           sync.Mutex
+	strangers, justLoaded     recentSet
+	// secureShims has the addresses of the clients whose shim has shown that Secure Boot is on.
+	secureShims     recentSet
+	sightings       sightings
+	neighbourLookup sync.Mutex
 
-	// dhcp is nil in mode Off.
+	// dhcp is nil in the modes Off and ISO, and tftp in the second.
 	dhcp *dhcp.Listener
 	tftp *net.UDPConn
 	http []net.Listener
@@ -114,7 +127,8 @@ func newServices(config Config) (*Services, error) {
 	}
 	s := &Services{
 		network: config.Network, index: config.Index, agent: config.Agent,
-		hookOS: newHookOS(config), hookImagesURL: config.HookImagesURL,
+		hookOS: newHookOS(config), hookImagesURL: config.HookImagesURL, ipxeDir: config.IPXEDir,
+		facts: config.Facts, visitors: visitors{host: config.Host}, isos: isos{scratchDir: config.ScratchDir},
 		events: config.Events,
 		log: cmp.Or(config.Log, zap.NewNop()).WithOptions(zap.WrapCore(func(core zapcore.Core) zapcore.Core {
 			return zapcore.NewSamplerWithOptions(core, time.Second, logLinesPerSecond, 0)
@@ -122,10 +136,12 @@ func newServices(config Config) (*Services, error) {
 		metrics:      newMetrics(config.Index),
 		warningRate:  rate.NewLimiter(warningsPerSecond, warningBurst),
 		strangerRate: rate.NewLimiter(strangersPerSecond, strangerBurst),
-		strangers:    recentMACs{memory: strangerPause},
-		justLoaded:   recentMACs{memory: loaderStartTime},
+		strangers:    recentSet{memory: strangerPause},
+		justLoaded:   recentSet{memory: loaderStartTime},
+		secureShims:  recentSet{memory: loaderStartTime},
 	}
 	s.files = &ipxe.Server{Address: netip.AddrPortFrom(config.Network.Address, HTTPPort), Loaders: loaders, Booter: booter{s}}
+	s.files.OpenFirst = s.openSigned
 	s.handler = s.routes(config)
 	return s, nil
 }
@@ -148,13 +164,16 @@ func (s *Services) bind() error {
 	if listener, err = net.Listen("tcp4", fmt.Sprintf("127.0.0.1:%d", HTTPPort)); err == nil {
 		s.http = append(s.http, listener)
 	}
+	if s.network.Mode == ISO {
+		return nil
+	}
 	if s.tftp, err = listenTFTP(s.network.Address); err != nil {
 		return fmt.Errorf("serve TFTP: %w", err)
 	}
 	switch s.network.Mode {
 	case Reservation:
 		s.dhcp, err = dhcp.Listen(s.network.Interface, s.network.Address)
-	case Proxy:
+	case Proxy, AutoProxy:
 		s.dhcp, err = dhcp.ListenProxy(s.network.Interface, s.network.Address)
 	case Auto:
 		err = errors.New("no DHCP mode has been chosen")
@@ -178,12 +197,15 @@ func (s *Services) Close() {
 // Serve runs the services, and then frees their sockets. It returns nil when
 // ctx ends, or the reason why one of them can serve no longer.
 func (s *Services) Serve(ctx context.Context) error {
+	defer s.isos.close()
 	group, ctx := errgroup.WithContext(ctx)
 	if s.dhcp != nil {
 		server := &dhcp.Server{Lookup: s.answer, Observe: s.observeDHCP}
 		group.Go(func() error { return server.Serve(ctx, s.dhcp) })
 	}
-	group.Go(func() error { return s.serveTFTP(ctx) })
+	if s.tftp != nil {
+		group.Go(func() error { return s.serveTFTP(ctx) })
+	}
 	for _, listener := range s.http {
 		group.Go(func() error { return s.serveHTTP(ctx, listener) })
 	}

@@ -1,17 +1,21 @@
 package boots
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io"
 	"net"
 	"net/netip"
+	"path"
+	"strings"
 	"syscall"
 
 	"go.uber.org/zap"
 	"golang.org/x/sys/unix"
 
 	"github.com/ingot/ingot/internal/base/connlimit"
+	"github.com/ingot/ingot/internal/netboot/signed"
 	"github.com/ingot/ingot/tftp"
 )
 
@@ -33,7 +37,12 @@ func listenTFTP(address netip.Addr) (*net.UDPConn, error) {
 }
 
 func (s *Services) serveTFTP(ctx context.Context) error {
-	open := func(r tftp.Request) (io.ReadSeekCloser, error) { return s.files.Open(r.Name, r.Client) }
+	open := func(r tftp.Request) (io.ReadSeekCloser, error) {
+		if strings.HasPrefix(r.Name, signed.Folder) && path.Base(r.Name) == signed.FirstScript {
+			return memoryFile{bytes.NewReader(s.firstGRUBScript())}, nil
+		}
+		return s.files.Open(r.Name, r.Client)
+	}
 	server := &tftp.Server{Open: open, Observe: s.observeTFTP, Admit: connlimit.Transfers().Hold}
 	return server.Serve(ctx, s.tftp)
 }
@@ -46,3 +55,7 @@ func (s *Services) observeTFTP(event tftp.Event) {
 		s.files.Sent(event.Name, event.Client)
 	}
 }
+
+type memoryFile struct{ *bytes.Reader }
+
+func (memoryFile) Close() error { return nil }

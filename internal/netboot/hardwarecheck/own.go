@@ -98,11 +98,10 @@ func (m *machine) noteIgnored() {
 			m.findings.Add(finding.Place{Field: field}.Warning("has no effect in Ingot", instead))
 		}
 	}
-	note(m.Spec.Auto.EnrollmentEnabled, "auto.enrollmentEnabled", "apply a Workflow for the machine")
 	note(len(m.Spec.References) > 0, "references", "put the values into the Workflow's hardwareMap")
 	for _, spec := range m.Spec.Interfaces {
 		netboot := cmp.Or(spec.Netboot, &tinkv1.Netboot{})
-		note(spec.Isoboot != nil, "isoboot", "boot the machine from the network")
+		note(spec.Isoboot != nil, "isoboot", "delete it, since Ingot makes the ISO of its own HookOS")
 		note(netboot.PXELINUX != nil, "netboot.pxelinux", "boot the machine by BIOS or UEFI")
 		note(netboot.RPI != nil, "netboot.rpi", "boot the machine by UEFI")
 	}

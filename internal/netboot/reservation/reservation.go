@@ -33,7 +33,12 @@ func Parse(dhcp *tinkv1.DHCP) (nic.NIC, error) {
 // that a warning names. With an error, an OS that was installed could not be reached.
 func Read(dhcp *tinkv1.DHCP) (nic.NIC, finding.List) {
 	var r reader
-	port := nic.NIC{MAC: r.mac(dhcp.MAC), VLAN: r.vlan(dhcp.VLANID)}
+	port := nic.NIC{MAC: r.mac("mac", dhcp.MAC), VLAN: r.vlan(dhcp.VLANID)}
+	for _, text := range dhcp.OtherPorts {
+		if mac := r.mac("other_ports", text); mac != nil && !port.HasPort(mac) {
+			port.OtherPorts = append(port.OtherPorts, mac)
+		}
+	}
 	if ip := dhcp.IP; ip != nil && ip.Address != "" {
 		port.Address = r.address(ip)
 		port.Gateway = r.gateway(ip.Gateway, port.Address)
@@ -63,18 +68,18 @@ func (r *reader) leaveOut(place finding.Place, problem, fix string) {
 	r.findings.Add(place.Warning(problem+", and is left out", fix))
 }
 
-func (r *reader) mac(text string) net.HardwareAddr {
+func (r *reader) mac(field, text string) net.HardwareAddr {
 	const fix = "give the MAC of the network port, such as 3c:ec:ef:12:34:56"
 	mac, err := net.ParseMAC(text)
 	switch {
 	case err != nil || len(mac) != 6:
-		r.findings.Add(at("mac", text).Error("is not a MAC address", fix))
+		r.findings.Add(at(field, text).Error("is not a MAC address", fix))
 		return nil
 	case bytes.Count(mac, []byte{0}) == len(mac) || bytes.Count(mac, []byte{0xff}) == len(mac):
-		r.findings.Add(at("mac", text).Error("is not the address of any network port", fix))
+		r.findings.Add(at(field, text).Error("is not the address of any network port", fix))
 		return nil
 	case mac[0]&1 != 0:
-		r.findings.Add(at("mac", text).Warning("is a multicast address, which no network port has", "check its first two digits"))
+		r.findings.Add(at(field, text).Warning("is a multicast address, which no network port has", "check its first two digits"))
 	}
 	return mac
 }

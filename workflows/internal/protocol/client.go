@@ -28,6 +28,8 @@ var ErrRejected = errors.New("the admin machine does not accept this boot's cred
 type Client struct {
 	// OnRetry, if set, hears why a call is being tried again.
 	OnRetry func(error)
+	// Port, if set, is the one of several by which the machine calls.
+	Port net.HardwareAddr
 
 	http       *http.Client
 	credential Credential
@@ -75,7 +77,8 @@ func (c *Client) Delegate(token string) Credential {
 
 // Enroll asks for a workflow. Later calls are about the one that it got.
 func (c *Client) Enroll(ctx context.Context, mac net.HardwareAddr, nonce string) (out Assignment, err error) {
-	err = c.call(ctx, EnrollPath, Enrollment{MAC: mac.String(), Nonce: nonce, Token: c.credential.Token, Clock: time.Now()}, &out)
+	in := Enrollment{MAC: mac.String(), Port: c.Port.String(), Nonce: nonce, Token: c.credential.Token, Clock: time.Now()}
+	err = c.call(ctx, EnrollPath, in, &out)
 	c.credential.Workflow = out.Workflow
 	return out, err
 }

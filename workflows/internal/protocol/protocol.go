@@ -36,6 +36,8 @@ type Enrollment struct {
 	MAC   string `json:"mac"`
 	Nonce string `json:"nonce"`
 	Token string `json:"token"`
+	// Port is set by a machine that has several by which it may boot.
+	Port string `json:"port,omitempty"`
 	// Clock is the machine's own time, so that the user hears of a wrong one.
 	Clock time.Time `json:"clock"`
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/ingot/ingot/internal/base/arch"
 	"github.com/ingot/ingot/internal/image/supply"
+	"github.com/ingot/ingot/internal/installer/bootentry"
 	"github.com/ingot/ingot/internal/installer/drivers"
 )
 
@@ -26,6 +27,9 @@ type ImageRequest struct {
 	Architecture arch.Arch `json:"architecture,omitempty"`
 	// DiskSize is in bytes.
 	DiskSize int64 `json:"diskSize,omitempty"`
+	// SectorSize is the disk's, in bytes.
+	SectorSize int64                `json:"sectorSize,omitempty"`
+	SecureBoot bootentry.SecureBoot `json:"secureBoot,omitzero"`
 	// NICNeeds and DiskNeeds are the devices on the way to the boot NIC and to the disk, which the image must be able to drive.
 	NICNeeds  []drivers.Need `json:"nicNeeds,omitempty"`
 	DiskNeeds []drivers.Need `json:"diskNeeds,omitempty"`

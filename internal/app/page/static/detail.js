@@ -24,6 +24,7 @@ export function showDetail() {
   $('#detail').dataset.state = machine?.state ?? '';
   setText($('#state'), machine?.state === 'busy' ? placeOf(machine) : (machine?.state ?? ''));
   setText($('#facts'), [machine?.phase, machine?.hostname, machine?.mac, machine?.address].filter(Boolean).join('  ·  '));
+  setText($('#inventory'), (details?.facts ?? []).join('\n'));
   setProse($('#hint'), hint(name, machine, details));
   showDiagnosis(machine && details?.trouble);
 

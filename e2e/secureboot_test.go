@@ -1,0 +1,74 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"bytes"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+
+	"github.com/ingot/ingot/internal/lab"
+	"github.com/ingot/ingot/internal/lab/labcluster"
+)
+
+const saysSecureBoot = "fetched the signed GRUB, since Secure Boot is on"
+
+func TestSecureBootTakesEachWayIntoHookOS(t *testing.T) {
+	for name, c := range map[string]struct {
+		firmware lab.Firmware
+		isProxy  bool
+	}{
+		"PXE beside another server":       {lab.UEFI, true},
+		"HTTP boot":                       {lab.UEFIHTTP, false},
+		"HTTP boot beside another server": {lab.UEFIHTTP, true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newSite(t, withDHCPHost(lab.Machine{Firmware: c.firmware, SecureBoot: true}), smallImage(t))
+			if c.isProxy {
+				s.serveDHCPFromOtherHost()
+			}
+			create := s.netboot()
+			create.await(saysInstalled, bootLimit)
+			wantAll(t, create.text(), saysSecureBoot, "fetched its boot script", "fetched the kernel")
+			wantAll(t, mustRun(t, s.store("get", "hardware", node, "-o", "jsonpath={.status.attributes.inBand.secureBoot}")), "true")
+		})
+	}
+}
+
+func TestATamperedKernelIsRefusedAndTheTimelineSaysWhy(t *testing.T) {
+	s := newSite(t, lab.Spec{Machines: []lab.Machine{{SecureBoot: true}}}, smallImage(t))
+	hook := t.TempDir()
+	mustRun(t, exec.Command(ingot, "hookos", "build", "-o", hook))
+	path := filepath.Join(hook, "vmlinuz-x86_64")
+	kernel := orFatal(os.ReadFile(path))(t)
+	kernel[len(kernel)/2] ^= 1
+	writeFile(t, path, string(kernel))
+	start(t, s.command("busybox", "httpd", "-f", "-p", "192.0.2.1:8080", "-h", hook))
+	s.edit(labcluster.ClusterFile, "  tinkerbellIP:", "  hookImagesURLPath: http://192.0.2.1:8080\n  tinkerbellIP:")
+
+	s.netboot().await("Secure Boot has refused the kernel", bootLimit)
+	wantAll(t, mustRun(t, s.command(ingot, "status")), "Secure Boot has refused the kernel")
+	if console := orFatal(os.ReadFile(s.ConsoleLog(node)))(t); bytes.Contains(console, []byte("HookOS is starting")) {
+		t.Error("the tampered kernel has run")
+	}
+}
+
+func TestAnImageWithAnUnsignedLoaderIsRefusedBeforeTheErase(t *testing.T) {
+	image, hook := smallImage(t), t.TempDir()
+	mustRun(t, exec.Command(ingot, "hookos", "build", "-o", hook))
+	esp := image + "@@1M"
+	mustRun(t, exec.Command("mformat", "-i", esp, "-T", "16384", "::"))
+	mustRun(t, exec.Command("mmd", "-i", esp, "::/EFI", "::/EFI/BOOT"))
+	mustRun(t, exec.Command("mcopy", "-i", esp, filepath.Join(hook, "snponly.efi"), "::/EFI/BOOT/BOOTX64.EFI"))
+	s := newSite(t, lab.Spec{Machines: []lab.Machine{{SecureBoot: true}}}, image)
+	before := s.lastWrite(node, 0)
+
+	create := s.netboot()
+	create.exit(1, bootLimit)
+	wantAll(t, create.text(), `loader \EFI\BOOT\BOOTX64.EFI is not signed`, "The disk is left as it is")
+	if after := s.lastWrite(node, 0); after != before {
+		t.Errorf("the disk was written to at %s", after)
+	}
+}

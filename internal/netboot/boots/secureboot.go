@@ -1,0 +1,151 @@
+package boots
+
+import (
+	"errors"
+	"io"
+	"net/http"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/go-chi/chi/v5"
+
+	"github.com/ingot/ingot/dhcp"
+	"github.com/ingot/ingot/internal/base/arch"
+	"github.com/ingot/ingot/internal/machine/timeline"
+	"github.com/ingot/ingot/internal/netboot/signed"
+	"github.com/ingot/ingot/ipxe"
+)
+
+// Firmware does not tell DHCP whether Secure Boot is on, but shim shows it by what it fetches. So all UEFI firmware
+// gets shim, and shim's second stage is the signed GRUB if it is on, and iPXE, which is much the faster, if it is off.
+
+const (
+	grubScriptName  = "boot.cfg"
+	grubFailureName = "failed"
+)
+
+var uefiOf = map[arch.Arch]ipxe.Firmware{arch.AMD64: ipxe.UEFIx64, arch.ARM64: ipxe.UEFIArm64}
+
+// getsShim tells whether shim is to come before loader. A loader of the user's own may be signed with the user's own keys.
+func (s *Services) getsShim(m *machine, client dhcp.Client, loader string) bool {
+	firmware := ipxe.FirmwareOf(client.Arch)
+	a := firmwareArchs[firmware]
+	if uefiOf[a] != firmware || client.IsIPXE() || !m.startsAgent() || m.ipxe.Binary != "" {
+		return false
+	}
+	return holds(s.hookOS.readyDir(a), signed.Shim(a)) && !holds(s.ipxeDir, loader)
+}
+
+func holds(dir, name string) bool {
+	if dir == "" {
+		return false
+	}
+	_, err := os.Stat(filepath.Join(dir, name))
+	return err == nil
+}
+
+// openSigned returns shim or its second stage, and nil for any other file.
+func (s *Services) openSigned(client ipxe.Client, name string) io.ReadSeekCloser {
+	sender := client.Address.AsSlice()
+	if name == signed.Revocations {
+		s.secureShims.add(sender)
+	}
+	for a, firmware := range uefiOf {
+		var file *os.File
+		var err error
+		switch {
+		case name == signed.Shim(a):
+			s.secureShims.remove(sender)
+			file, err = os.OpenInRoot(s.hookOS.readyDir(a), name)
+		case name != signed.SecondStage(a):
+			continue
+		case s.secureShims.has(sender):
+			file, err = os.OpenInRoot(s.hookOS.readyDir(a), signed.NetworkGRUB(a))
+		default:
+			loader, _ := s.files.Loaders.Choose(firmware.LoaderNames(false)...)
+			file, err = s.files.Loaders.Open(loader)
+		}
+		if err == nil {
+			return file
+		}
+	}
+	return nil
+}
+
+// describeLoader names what a client has really got as name.
+func (s *Services) describeLoader(client ipxe.Client, name string) string {
+	switch {
+	case name != signed.SecondStage(arch.AMD64) && name != signed.SecondStage(arch.ARM64):
+		return name
+	case s.secureShims.has(client.Address.AsSlice()):
+		return "the signed GRUB, since Secure Boot is on"
+	}
+	return "iPXE"
+}
+
+func (s *Services) firstGRUBScript() []byte {
+	return signed.Handover(s.files.Address, hookOSPath, grubScriptName)
+}
+
+func (s *Services) serveFirstGRUBScript(w http.ResponseWriter, r *http.Request) {
+	if path.Base(r.URL.Path) != signed.FirstScript {
+		http.NotFound(w, r)
+		return
+	}
+	serveText(w, r, s.firstGRUBScript())
+}
+
+// serveText names the length, without which GRUB reads nothing.
+func serveText(w http.ResponseWriter, r *http.Request, text []byte) {
+	http.ServeContent(w, r, "", time.Time{}, strings.NewReader(string(text)))
+}
+
+func (s *Services) serveGRUBScript(w http.ResponseWriter, r *http.Request) {
+	m := s.machineIn(r)
+	if m == nil || !m.mayNetboot {
+		http.NotFound(w, r)
+		return
+	}
+	script, err := s.grubScriptOf(m, r)
+	if err != nil {
+		s.warn(m, timeline.Script, "it cannot netboot: "+err.Error())
+		// The reason may quote a proxy's address, and anyone can read a script.
+		serveText(w, r, signed.Refusal("Ingot's output says why"))
+		return
+	}
+	serveText(w, r, script)
+	s.record(m, timeline.Event{Stage: timeline.Script, Kind: timeline.Reached, Detail: "fetched its boot script"})
+}
+
+func (s *Services) grubScriptOf(m *machine, r *http.Request) ([]byte, error) {
+	if !m.startsAgent() {
+		return nil, errors.New("its Hardware has an iPXE script, and Secure Boot refuses iPXE: turn that off, or take the script out")
+	}
+	linux, err := s.linuxOf(m, s.archOf(m), senderOf(r))
+	if err != nil {
+		return nil, err
+	}
+	return signed.Script(linux, string(homeOf(s.network.Address, m.port))+grubFailureName)
+}
+
+// takeGRUBFailure tells the timeline what otherwise only the machine's screen would show.
+func (s *Services) takeGRUBFailure(w http.ResponseWriter, r *http.Request) {
+	m := s.machineIn(r)
+	if m == nil || !m.mayNetboot || !s.isAt(m, senderOf(r)) {
+		http.NotFound(w, r)
+		return
+	}
+	switch step := signed.Step(chi.URLParam(r, "step")); {
+	case step == signed.Initrd:
+		s.warn(m, timeline.Kernel, "GRUB could not fetch the initramfs", "The machine's console shows GRUB's error.")
+	case step == signed.Start || signed.MeansBadSignature(chi.URLParam(r, "errno")):
+		s.warn(m, timeline.Kernel, "Secure Boot has refused the kernel, which does not have Debian's signature",
+			"The kernel has been changed, or is not HookOS's. If it comes from a URL of your own, put the files of `ingot hookos build` there again.")
+	default:
+		s.warn(m, timeline.Kernel, "GRUB could not load the kernel", "The machine's console shows GRUB's error.")
+	}
+	serveText(w, r, []byte("true\n"))
+}
