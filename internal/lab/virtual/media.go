@@ -121,7 +121,7 @@ func (b *BMC) insert(w http.ResponseWriter, r *http.Request) {
 }
 
 func (b *BMC) mount(w http.ResponseWriter, image string) {
-	if err := b.machine.CheckImage(image); err != nil {
+	if err := b.checkImage(image); err != nil {
 		refuse(w, http.StatusBadRequest, "ResourceMissingAtURI", "The image cannot be read: "+err.Error())
 		return
 	}

@@ -34,6 +34,11 @@ type Machine interface {
 	PowerOff()
 	// PressButton asks the operating system to shut down.
 	PressButton()
+}
+
+// Networked is a Machine whose BMC can also list its ports, and mount a CD.
+type Networked interface {
+	Machine
 	// Ports returns the MAC of each network port.
 	Ports() []string
 	// CheckImage tells whether the BMC's network reaches an image at that URL, which it can read in parts.
@@ -43,7 +48,9 @@ type Machine interface {
 // BMC is an http.Handler.
 type BMC struct {
 	http.Handler
-	machine            Machine
+	machine Machine
+	// checkImage is nil unless the machine is Networked.
+	checkImage         func(url string) error
 	username, password string
 	traits             []Trait
 	// firmware is the only mode in which the machine can boot.
@@ -102,8 +109,11 @@ func New(machine Machine, uefi bool, username, password string, traits ...Trait)
 	routes.HandleFunc("GET "+systemPath, b.guard(b.describe))
 	routes.HandleFunc("PATCH "+systemPath, b.guard(b.setOverride))
 	routes.HandleFunc("POST "+resetPath, b.guard(b.reset))
-	b.addPorts(routes)
-	b.addMedia(routes)
+	if networked, is := machine.(Networked); is {
+		b.checkImage = networked.CheckImage
+		b.addPorts(routes, networked.Ports())
+		b.addMedia(routes)
+	}
 	return b
 }
 

@@ -170,9 +170,9 @@ func (b *BMC) reset(w http.ResponseWriter, r *http.Request) {
 	w.WriteHeader(http.StatusNoContent)
 }
 
-func (b *BMC) addPorts(routes *http.ServeMux) {
+func (b *BMC) addPorts(routes *http.ServeMux, macs []string) {
 	var paths []string
-	for i, mac := range b.machine.Ports() {
+	for i, mac := range macs {
 		id := "NIC" + strconv.Itoa(i+1)
 		path := portsPath + "/" + id
 		paths = append(paths, path)

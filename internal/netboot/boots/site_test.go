@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -18,7 +17,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
-	"github.com/ingot/ingot/internal/base/nic"
+	"github.com/ingot/ingot/internal/installer/bootargs"
 	"github.com/ingot/ingot/internal/lab/netnstest"
 	"github.com/ingot/ingot/internal/machine/timeline"
 )
@@ -65,13 +64,13 @@ func folder(t testing.TB, prefix string, names ...string) string {
 
 type countingAgent struct{ nonces atomic.Int32 }
 
-func (*countingAgent) KernelArgs(nic nic.NIC) []string {
-	return []string{"vlan_id=" + strconv.Itoa(nic.VLAN)}
+func (*countingAgent) Address() (netip.AddrPort, bootargs.Fingerprint) {
+	return netip.MustParseAddrPort("192.0.2.1:42113"), bootargs.Fingerprint{}
 }
 
-func (a *countingAgent) Initrd(net.HardwareAddr) ([]byte, error) {
+func (a *countingAgent) IssueNonce(net.HardwareAddr) string {
 	a.nonces.Add(1)
-	return []byte("stock nonce"), nil
+	return "stock nonce"
 }
 
 // site is the services' configuration with what they have reported. After
