@@ -87,7 +87,8 @@ func (s *Server) ScriptURL(mac net.HardwareAddr) string {
 // admit reads a path of the form NAME or MAC/NAME, and asks the Booter.
 func (s *Server) admit(filePath string, from netip.Addr) (machine Machine, name string, err error) {
 	client := Client{Address: from}
-	dir, name := path.Split(filePath)
+	// shim asks for its second stage with two slashes before the name.
+	dir, name := path.Split(path.Clean(filePath))
 	if dir != "" {
 		if client.MAC, err = net.ParseMAC(strings.TrimSuffix(dir, "/")); err != nil {
 			return Machine{}, "", fs.ErrNotExist
