@@ -22,7 +22,7 @@ func diskWithData(t *testing.T) lab.Disk {
 	return lab.Disk{File: path, Serial: "PRECIOUS"}
 }
 
-func (s site) switchOn(machines ...string) {
+func (s site) powerOnAll(machines ...string) {
 	for _, name := range machines {
 		if err := s.PowerOn(s.t.Context(), name); err != nil {
 			s.t.Fatal(err)
@@ -46,12 +46,12 @@ func TestThreeMachinesAreDiscoveredAndTheFileMakesACluster(t *testing.T) {
 
 	discover := start(t, s.command(ingot, "discover", "--yes"))
 	discover.await("switch the machines on now", commandLimit)
-	s.switchOn(node)
+	s.powerOnAll(node)
 	discover.await("fetched the kernel", bootLimit)
-	s.switchOn(bystander)
+	s.powerOnAll(bystander)
 	discover.await("is node-1 in the file now", bootLimit)
 	s.powerOff()
-	s.switchOn("spare")
+	s.powerOnAll("spare")
 	discover.await("is node-3 in the file now", bootLimit)
 	// Its network comes first, and this time it goes on to its disk.
 	eventually(t, bootLimit, "Booting from Hard Disk", func() *exec.Cmd { return exec.Command("cat", s.ConsoleLog(bystander)) })
@@ -112,7 +112,7 @@ func TestARuleSetEnrolsABlankMachineAndSparesOneWithData(t *testing.T) {
 	writeFile(t, filepath.Join(s.Dir(), "rules.yaml"), strings.Replace(ruleSet, "IMAGE", image, 1))
 	mustRun(t, s.store("apply", "-f", "rules.yaml"))
 
-	s.switchOn(node, bystander)
+	s.powerOnAll(node, bystander)
 	serve.await("it has a disk that holds data, and so gets no Workflow", bootLimit)
 	eventually(t, bootLimit, "enrollment-02-00-5e-10-00-01 SUCCESS", func() *exec.Cmd {
 		return s.store("get", "workflows", "-A", "-o", "jsonpath={.items[*].metadata.name} {.items[*].status.state}")

@@ -15,7 +15,6 @@ import (
 	"github.com/ingot/ingot/internal/base/arch"
 	"github.com/ingot/ingot/internal/base/connlimit"
 	"github.com/ingot/ingot/internal/installer/bootargs"
-	"github.com/ingot/ingot/internal/netboot/signed"
 )
 
 const (
@@ -32,7 +31,7 @@ func (s *Services) serveHTTP(ctx context.Context, listener net.Listener) error {
 
 func (s *Services) routes(config Config) http.Handler {
 	router := chi.NewRouter()
-	router.Use(s.metrics.countHTTP)
+	router.Use(s.metrics.countHTTP, s.withFirstGRUBScript)
 	router.Handle("/ipxe/*", s.files.Handler())
 	router.Get(hookOSPath+"{mac}/*", s.serveHookOS)
 	router.Head(hookOSPath+"{mac}/*", s.serveHookOS)
@@ -40,7 +39,6 @@ func (s *Services) routes(config Config) http.Handler {
 	router.Post(hookOSPath+"{mac}/"+bootargs.FactsName, s.takeFacts)
 	router.Get(hookOSPath+"{mac}/"+grubScriptName, s.serveGRUBScript)
 	router.Get(hookOSPath+"{mac}/"+grubFailureName+"/{step}/{errno}", s.takeGRUBFailure)
-	router.Get("/"+signed.Folder+"*", s.serveFirstGRUBScript)
 	router.Get(isoPath+"{mac}/{name}", s.serveISO)
 	router.Head(isoPath+"{mac}/{name}", s.serveISO)
 	if config.Images != nil {

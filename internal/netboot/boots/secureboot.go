@@ -90,12 +90,17 @@ func (s *Services) firstGRUBScript() []byte {
 	return signed.Handover(s.files.Address, hookOSPath, grubScriptName)
 }
 
-func (s *Services) serveFirstGRUBScript(w http.ResponseWriter, r *http.Request) {
-	if path.Base(r.URL.Path) != signed.FirstScript {
-		http.NotFound(w, r)
-		return
-	}
-	serveText(w, r, s.firstGRUBScript())
+
+// withFirstGRUBScript serves that in every folder, since after an HTTP boot GRUB looks beside itself.
+func (s *Services) withFirstGRUBScript(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		s.log.Warn("HTTP "+r.Method+r.URL.Path) //TMP
+		if path.Base(r.URL.Path) == signed.FirstScript {
+			serveText(w, r, s.firstGRUBScript())
+		} else {
+			next.ServeHTTP(w, r)
+		}
+	})
 }
 
 // serveText names the length, without which GRUB reads nothing.
