@@ -10,6 +10,7 @@ import (
 
 	"github.com/ingot/ingot/internal/lab"
 	"github.com/ingot/ingot/internal/lab/labcluster"
+	"github.com/ingot/ingot/internal/lab/virtual"
 )
 
 // newBMCSite has the machine of `lab up`: off, with no network in its boot order.
@@ -104,4 +105,33 @@ func TestANodeTakesNoPasswordAndHeedsItsPowerButton(t *testing.T) {
 
 	wantAll(t, s.power("off", "-z", labcluster.HardwareFile, "--timeout", bootLimit.String()), node+" is off")
 	wantAll(t, mustRun(t, exec.Command("tail", "-c", "2000", s.ConsoleLog(node))), "reboot: Power down")
+}
+
+const mountWithSushy = `
+import sys, sushy
+address, username, password, image = sys.argv[1:]
+system = sushy.Sushy("https://" + address + "/redfish/v1", username=username, password=password, verify=False).get_system()
+drive, = [d for d in system.managers[0].virtual_media.get_members() if sushy.VirtualMediaType.CD in d.media_types]
+drive.insert_media(image)
+drive.refresh()
+print("in:", drive.inserted, drive.image)
+system.set_system_boot_options(sushy.BootSource.CD, sushy.BootSourceOverrideEnabled.ONCE)
+system.refresh()
+print("boots:", system.boot.target.value, list(system.ethernet_interfaces.get_members())[0].mac_address)
+drive.eject_media()
+drive.refresh()
+print("out:", drive.inserted)
+`
+
+func TestSushyMountsAnISOInTheLabsBMC(t *testing.T) {
+	for _, trait := range []virtual.Trait{virtual.OnlyImage, virtual.MediaByPatch, virtual.EjectNeedsBody} {
+		t.Run(string(trait), func(t *testing.T) {
+			s := newSite(t, lab.Spec{Machines: []lab.Machine{{BMC: &lab.BMC{Traits: []virtual.Trait{trait}}}}}, smallImage(t))
+			start(t, s.command(ingot, "serve", "--state-dir", stateDir, "--hardware-csv", labcluster.HardwareFile)).await("ready, with", commandLimit)
+			const image = "http://192.0.2.1:7171/iso/02-00-5e-10-00-01/hook.iso"
+			bmc := s.Spec().Machines[0].BMC
+			wantAll(t, mustRun(t, s.command("env", "NO_PROXY=*", "/usr/bin/python3", "-c", mountWithSushy, bmc.Address.String(), bmc.Username, bmc.Password, image)),
+				"in: True "+image, "boots: Cd 02:00:5E:10:00:01", "out: False")
+		})
+	}
 }

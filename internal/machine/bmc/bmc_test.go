@@ -132,10 +132,6 @@ func TestEachFaultHasItsOwnMessage(t *testing.T) {
 		err := doAll(t.Context(), b, netboot)
 		wantFailure(t, err, Unreachable, "(connection refused), nor by IPMI on UDP")
 	})
-	t.Run("virtual media", func(t *testing.T) {
-		_, err := bmcAt(t, "https", elsewhere.port, password).do(t.Context(), bmcv1.Action{VirtualMediaAction: &bmcv1.VirtualMediaAction{Kind: "CD"}}, nil)
-		wantFailure(t, err, Unsupported, "Ingot does not do")
-	})
 }
 
 func TestAnInterruptedActionClosesItsSession(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"io"
 	"log"
@@ -150,6 +151,17 @@ func (m *mock) PowerOn() error {
 	return nil
 }
 
+func (*mock) Ports() []string {
+	return []string{"3c:ec:ef:00:00:0b", "00:00:00:00:00:00", "3c:ec:ef:00:00:0a"}
+}
+
+func (*mock) CheckImage(url string) error {
+	if !strings.HasSuffix(url, ".iso") {
+		return errors.New("there is no such file")
+	}
+	return nil
+}
+
 func (m *mock) PowerOff() { m.note("off") }
 
 func (m *mock) PressButton() {
@@ -193,7 +205,8 @@ func deadPort(t *testing.T) int {
 }
 
 // startIPMISim runs OpenIPMI's simulator. It keeps the machine's power and boot in files of dir.
-func startIPMISim(t *testing.T) (port int, dir string) {
+// settings are more lines for its configuration.
+func startIPMISim(t *testing.T, settings ...string) (port int, dir string) {
 	free, err := net.ListenPacket("udp4", "127.0.0.1:0")
 	must(t, err)
 	port, dir = free.LocalAddr().(*net.UDPAddr).Port, t.TempDir()
@@ -212,7 +225,8 @@ startlan 1
 endlan
 chassis_control "./chassis"
 user 2 true "admin" "%s" admin 10 md5
-`, port, password),
+%s
+`, port, password, strings.Join(settings, "\n")),
 	} {
 		must(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o700))
 	}

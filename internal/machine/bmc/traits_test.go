@@ -59,7 +59,7 @@ func TestTheManualListsTheTestedTraits(t *testing.T) {
 	for _, cell := range regexp.MustCompile("(?m)\\| `([a-z0-9-]+)` \\|$").FindAllStringSubmatch(table, -1) {
 		listed = append(listed, virtual.Trait(cell[1]))
 	}
-	if want := append(slices.Clone(traits), virtual.NoLicence); !slices.Equal(listed, want) {
+	if want := slices.Concat(traits, mediaTraits, []virtual.Trait{virtual.NoLicence}); !slices.Equal(listed, want) {
 		t.Errorf("got %s, want %s", listed, want)
 	}
 }

@@ -162,7 +162,7 @@ func TestContestedMACDoesNotNetboot(t *testing.T) {
 }
 
 func TestParseMode(t *testing.T) {
-	for text, valid := range map[string]bool{"": true, "reservation": true, "proxy": true, "off": true, "Proxy": false, "auto-proxy": false} {
+	for text, valid := range map[string]bool{"": true, "reservation": true, "proxy": true, "off": true, "Proxy": false, "auto-proxy": true, "none": false} {
 		if got, err := ParseMode(text); (err == nil) != valid || valid && string(got) != text {
 			t.Errorf("%q: got %q, %v", text, got, err)
 		}

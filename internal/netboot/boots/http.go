@@ -33,14 +33,15 @@ func (s *Services) routes(config Config) http.Handler {
 	router := chi.NewRouter()
 	router.Use(s.metrics.countHTTP, s.withFirstGRUBScript)
 	router.Handle("/ipxe/*", s.files.Handler())
-	router.Get(hookOSPath+"{mac}/*", s.serveHookOS)
-	router.Head(hookOSPath+"{mac}/*", s.serveHookOS)
 	router.Post(hookOSPath+"{mac}/"+bootargs.IntroductionName, s.serveIntroduction)
 	router.Post(hookOSPath+"{mac}/"+bootargs.FactsName, s.takeFacts)
-	router.Get(hookOSPath+"{mac}/"+grubScriptName, s.serveGRUBScript)
-	router.Get(hookOSPath+"{mac}/"+grubFailureName+"/{step}/{errno}", s.takeGRUBFailure)
-	router.Get(isoPath+"{mac}/{name}", s.serveISO)
-	router.Head(isoPath+"{mac}/{name}", s.serveISO)
+	// BMCs ask with HEAD first, and so does GRUB after an HTTP boot.
+	for _, method := range []string{http.MethodGet, http.MethodHead} {
+		router.MethodFunc(method, hookOSPath+"{mac}/*", s.serveHookOS)
+		router.MethodFunc(method, hookOSPath+"{mac}/"+grubScriptName, s.serveGRUBScript)
+		router.MethodFunc(method, hookOSPath+"{mac}/"+grubFailureName+"/{step}/{errno}", s.takeGRUBFailure)
+		router.MethodFunc(method, isoPath+"{mac}/{name}", s.serveISO)
+	}
 	if config.Images != nil {
 		router.Handle("/images/*", http.StripPrefix("/images", config.Images))
 	}

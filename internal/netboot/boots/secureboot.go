@@ -90,11 +90,9 @@ func (s *Services) firstGRUBScript() []byte {
 	return signed.Handover(s.files.Address, hookOSPath, grubScriptName)
 }
 
-
 // withFirstGRUBScript serves that in every folder, since after an HTTP boot GRUB looks beside itself.
 func (s *Services) withFirstGRUBScript(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		s.log.Warn("HTTP "+r.Method+r.URL.Path) //TMP
 		if path.Base(r.URL.Path) == signed.FirstScript {
 			serveText(w, r, s.firstGRUBScript())
 		} else {
@@ -122,7 +120,9 @@ func (s *Services) serveGRUBScript(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	serveText(w, r, script)
-	s.record(m, timeline.Event{Stage: timeline.Script, Kind: timeline.Reached, Detail: "fetched its boot script"})
+	if r.Method == http.MethodGet {
+		s.record(m, timeline.Event{Stage: timeline.Script, Kind: timeline.Reached, Detail: "fetched its boot script"})
+	}
 }
 
 func (s *Services) grubScriptOf(m *machine, r *http.Request) ([]byte, error) {
@@ -150,7 +150,7 @@ func (s *Services) takeGRUBFailure(w http.ResponseWriter, r *http.Request) {
 		s.warn(m, timeline.Kernel, "Secure Boot has refused the kernel, which does not have Debian's signature",
 			"The kernel has been changed, or is not HookOS's. If it comes from a URL of your own, put the files of `ingot hookos build` there again.")
 	default:
-		s.warn(m, timeline.Kernel, "GRUB could not load the kernel", "The machine's console shows GRUB's error.")
+		s.warn(m, timeline.Kernel, "GRUB could not load the kernel"+chi.URLParam(r, "errno"), "The machine's console shows GRUB's error.")
 	}
 	serveText(w, r, []byte("true\n"))
 }

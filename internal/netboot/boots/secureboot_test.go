@@ -1,0 +1,116 @@
+package boots
+
+import (
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"net/netip"
+	"path"
+	"slices"
+	"strings"
+	"testing"
+
+	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
+	"github.com/ingot/ingot/dhcp"
+	"github.com/ingot/ingot/internal/base/nic"
+)
+
+const uefiX64 = 7
+
+func newSignedSite(t *testing.T, changes ...func(*tinkv1.Interface)) *site {
+	s := newSite(t, Reservation, changes...)
+	s.BootDir = folder(t, "stock ", "undionly.kpxe", "snponly.efi", "shimx64.efi", "grubnetx64.efi", "vmlinuz-x86_64", "initramfs-x86_64")
+	return s
+}
+
+func ask(services *Services, method, path, from string) (status int, body string) {
+	request, answer := httptest.NewRequest(method, path, nil), httptest.NewRecorder()
+	request.RemoteAddr = from + ":1024"
+	services.handler.ServeHTTP(answer, request)
+	return answer.Code, answer.Body.String()
+}
+
+func TestShimsSecondStageDependsOnWhatItHasAskedFor(t *testing.T) {
+	services := newSignedSite(t).unbound()
+	folder := strings.ReplaceAll(listedMAC.String(), ":", "-") + "/"
+	for _, c := range []struct{ names, want string }{
+		{"shimx64.efi grubx64.efi", "stock snponly.efi"},
+		{"shimx64.efi revocations_sku.efi revocations_sbat.efi /grubx64.efi", "stock grubnetx64.efi"},
+		// Its owner has turned Secure Boot off since.
+		{"shimx64.efi grubx64.efi", "stock snponly.efi"},
+	} {
+		var last []byte
+		for name := range strings.FieldsSeq(c.names) {
+			if file, err := services.files.Open(folder+name, netip.MustParseAddr("192.0.2.11")); err == nil {
+				last, _ = io.ReadAll(file)
+				file.Close()
+			}
+		}
+		if string(last) != c.want {
+			t.Errorf("after %s: got %s, want %s", c.names, last, c.want)
+		}
+	}
+}
+
+func TestUsersOwnLoadersAndScriptsGetNoShim(t *testing.T) {
+	loaderOf := func(s *site) string {
+		answer, _ := s.unbound().answer(dhcp.Client{MAC: listedMAC, Kind: dhcp.PXE, Arch: uefiX64})
+		return path.Base(answer.BootFile)
+	}
+	ownFolder := newSignedSite(t)
+	ownFolder.IPXEDir = folder(t, "own ", "snponly.efi")
+	got := []string{
+		loaderOf(newSignedSite(t)), loaderOf(ownFolder),
+		loaderOf(newSignedSite(t, func(nic *tinkv1.Interface) { nic.Netboot.IPXE = &tinkv1.IPXE{Contents: "shell"} })),
+		loaderOf(newSignedSite(t, func(nic *tinkv1.Interface) { nic.Netboot.IPXE = &tinkv1.IPXE{Binary: "snponly.efi"} })),
+	}
+	if want := []string{"shimx64.efi", "snponly.efi", "snponly.efi", "snponly.efi"}; !slices.Equal(got, want) {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestTheBootPolicyHoldsForGRUBAndForAnISO(t *testing.T) {
+	s := newSignedSite(t, func(nic *tinkv1.Interface) { nic.Netboot.OSIE = &tinkv1.OSIE{KernelParams: []string{"a=$b;c'd"}} })
+	services, home := s.unbound(), "/hookos/"+listedMAC.String()+"/"
+	if _, script := ask(services, http.MethodGet, home+"boot.cfg", "192.0.2.11"); !strings.Contains(script, ` 'a=$b;c'\''d'`) {
+		t.Errorf("the argument is not quoted in:\n%s", script)
+	}
+	for from, want := range map[string]int{"192.0.2.11": http.StatusOK, "192.0.2.99": http.StatusForbidden} {
+		if status, body := ask(services, http.MethodPost, home+"introduction", from); status != want || strings.Contains(body, "stock nonce") != (want == http.StatusOK) {
+			t.Errorf("%s got %d and %q, want %d", from, status, body, want)
+		}
+	}
+	s.put(node(), false)
+	for _, request := range [][2]string{
+		{http.MethodGet, home + "boot.cfg"}, {http.MethodPost, home + "introduction"}, {http.MethodPost, home + "facts"},
+		{http.MethodGet, "/iso/" + listedMAC.String() + "/hook.iso"}, {http.MethodGet, "/ipxe/binary/" + listedMAC.String() + "/shimx64.efi"},
+	} {
+		if status, _ := ask(services, request[0], request[1], "192.0.2.11"); status != http.StatusNotFound {
+			t.Errorf("%s got %d for a machine that may not netboot", request, status)
+		}
+	}
+}
+
+// onceEach welcomes a machine until it has booted.
+type onceEach struct{}
+
+func (onceEach) Welcome(mac net.HardwareAddr, hasBooted bool) (nic.NIC, bool) {
+	return nic.NIC{MAC: mac, Address: netip.MustParsePrefix("192.0.2.200/24")}, !hasBooted
+}
+
+func TestAnUnlistedMachineIsAnsweredOnlyWhileItIsWelcomeAndOnlyToNetboot(t *testing.T) {
+	s, stranger := newSignedSite(t), net.HardwareAddr{2, 9, 9, 9, 9, 9}
+	isAnswered := func(services *Services, kind dhcp.Kind) bool {
+		_, isKnown := services.answer(dhcp.Client{MAC: stranger, Kind: kind})
+		return isKnown
+	}
+	got := []bool{isAnswered(s.unbound(), dhcp.PXE)}
+	s.Host = onceEach{}
+	services := s.unbound()
+	got = append(got, isAnswered(services, dhcp.PXE), isAnswered(services, dhcp.OS))
+	ask(services, http.MethodGet, "/hookos/"+stranger.String()+"/nonce", "192.0.2.200")
+	if got, want := append(got, isAnswered(services, dhcp.PXE)), []bool{false, true, false, false}; !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
