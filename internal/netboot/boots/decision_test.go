@@ -30,7 +30,7 @@ func TestScripts(t *testing.T) {
 	}{
 		{name: "plain", change: unchanged, unwanted: "ifclose",
 			want: []string{hookOSURL + "vmlinuz-x86_64 initrd=initrd1 initrd=initrd0 ingot_modules=" + hookOSURL + "modules-x86_64 ",
-				" console=tty0 console=ttyS0,115200 quiet panic=10 vlan_id=0 "}},
+				" console=tty0 console=ttyS0,115200 quiet panic=10 ingot_server=192.0.2.1:42113 ", " hw_addr=02:00:00:00:00:07 "}},
 		{name: "modules beside the kernel", hookImages: "http://192.0.2.9/hook", change: unchanged, unwanted: hookOSURL + "modules",
 			want: []string{" ingot_modules=http://192.0.2.9/hook/modules-x86_64 "}},
 		{name: "no modules by TFTP", hookImages: "tftp://192.0.2.9", change: unchanged, unwanted: "=tftp",
@@ -40,7 +40,7 @@ func TestScripts(t *testing.T) {
 		{name: "settings in ipxe.url", change: func(n *port) { n.Netboot.IPXE.URL = "http://${next-server}/b?mac=${net0/mac:hexhyp}" },
 			want: []string{"chain --autofree http://${next-server}/b?mac=${net0/mac:hexhyp} "}, unwanted: "Cannot"},
 		{name: "a bad kernel parameter", change: func(n *port) { n.Netboot.OSIE.KernelParams = []string{"a", "b\nshell", "c"} },
-			want: []string{" vlan_id=0 a c "}, unwanted: "shell"},
+			want: []string{" a c ||"}, unwanted: "shell"},
 		{name: "ipxe.contents", change: func(n *port) { n.Netboot.IPXE.Contents = "shell" }, want: []string{"#!ipxe\nshell"}, unwanted: "kernel"},
 		{name: "whole ipxe.contents", change: func(n *port) { n.Netboot.IPXE.Contents = "#!ipxe\nshell" }, want: []string{"#!ipxe\nshell"}, unwanted: "\n#!ipxe"},
 		{name: "hookImagesURLPath", hookImages: "http://192.0.2.9/hook/", change: unchanged, unwanted: hookOSURL + "vmlinuz",
@@ -53,7 +53,7 @@ func TestScripts(t *testing.T) {
 			change: func(n *port) {
 				*n.Netboot.OSIE = tinkv1.OSIE{BaseURL: "http://192.0.2.8/os", Kernel: "k", Initrd: "i", KernelParams: []string{"a=1", "b"}}
 			},
-			want: []string{" http://192.0.2.8/os/k ", " http://192.0.2.8/os/i ", " vlan_id=0 a=1 b "}},
+			want: []string{" http://192.0.2.8/os/k ", " http://192.0.2.8/os/i ", " a=1 b ||"}},
 		{name: "file names stay text", hookImages: "http://192.0.2.9", unwanted: "\nshell",
 			change: func(n *port) { n.Netboot.OSIE.Kernel = "k || ${x}\nshell" },
 			want:   []string{" http://192.0.2.9/k%20%7C%7C%20$%7Bx%7D%0Ashell "}},

@@ -42,7 +42,7 @@ func TestShimsSecondStageDependsOnWhatItHasAskedFor(t *testing.T) {
 	} {
 		var last []byte
 		for name := range strings.FieldsSeq(c.names) {
-			if file, err := services.files.Open(folder+name, netip.MustParseAddr("192.0.2.11")); err == nil {
+			if file, err := services.files.Open(folder+name, netip.MustParseAddr("192.0.2.7")); err == nil {
 				last, _ = io.ReadAll(file)
 				file.Close()
 			}
@@ -73,10 +73,10 @@ func TestUsersOwnLoadersAndScriptsGetNoShim(t *testing.T) {
 func TestTheBootPolicyHoldsForGRUBAndForAnISO(t *testing.T) {
 	s := newSignedSite(t, func(nic *tinkv1.Interface) { nic.Netboot.OSIE = &tinkv1.OSIE{KernelParams: []string{"a=$b;c'd"}} })
 	services, home := s.unbound(), "/hookos/"+listedMAC.String()+"/"
-	if _, script := ask(services, http.MethodGet, home+"boot.cfg", "192.0.2.11"); !strings.Contains(script, ` 'a=$b;c'\''d'`) {
+	if _, script := ask(services, http.MethodGet, home+"boot.cfg", "192.0.2.7"); !strings.Contains(script, ` 'a=$b;c'\''d'`) {
 		t.Errorf("the argument is not quoted in:\n%s", script)
 	}
-	for from, want := range map[string]int{"192.0.2.11": http.StatusOK, "192.0.2.99": http.StatusForbidden} {
+	for from, want := range map[string]int{"192.0.2.7": http.StatusOK, "192.0.2.99": http.StatusForbidden} {
 		if status, body := ask(services, http.MethodPost, home+"introduction", from); status != want || strings.Contains(body, "stock nonce") != (want == http.StatusOK) {
 			t.Errorf("%s got %d and %q, want %d", from, status, body, want)
 		}
@@ -86,7 +86,7 @@ func TestTheBootPolicyHoldsForGRUBAndForAnISO(t *testing.T) {
 		{http.MethodGet, home + "boot.cfg"}, {http.MethodPost, home + "introduction"}, {http.MethodPost, home + "facts"},
 		{http.MethodGet, "/iso/" + listedMAC.String() + "/hook.iso"}, {http.MethodGet, "/ipxe/binary/" + listedMAC.String() + "/shimx64.efi"},
 	} {
-		if status, _ := ask(services, request[0], request[1], "192.0.2.11"); status != http.StatusNotFound {
+		if status, _ := ask(services, request[0], request[1], "192.0.2.7"); status != http.StatusNotFound {
 			t.Errorf("%s got %d for a machine that may not netboot", request, status)
 		}
 	}
