@@ -12,6 +12,7 @@ import (
 
 func newImageBuildCommand() *cobra.Command {
 	options := nodeimage.Options{Arch: arch.AMD64}
+	var registries registryFlags
 	cmd := &cobra.Command{
 		Use:   "build -o FILE",
 		Short: "Build a node image: Debian or Ubuntu with Kubernetes",
@@ -27,7 +28,10 @@ compiles containerd if Go is on the PATH. So does --for-emulation, if
 micromamba is on the PATH.`,
 		Example: "  ingot image build -o node.img.zst --kubernetes-version " + nodeimage.DefaultVersion,
 		Args:    cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			if options.Registries, err = registries.load(); err != nil {
+				return err
+			}
 			if err := options.Validate(); err != nil {
 				return usageError{err}
 			}
@@ -48,10 +52,12 @@ micromamba is on the PATH.`,
 	flags.StringVar(&options.OS, "os", nodeimage.Debian, "the operating `SYSTEM`: debian or ubuntu")
 	flags.Var(&options.Arch, "arch", "the machines' architecture")
 	flags.StringArrayVar(&options.Packages, "package", nil, "the `NAME` of one more package to install; may be repeated")
+	flags.StringArrayVar(&options.Preload, "preload", nil, "a container `IMAGE` that the nodes are to have without pulling it; may be repeated")
 	flags.StringVar(&options.Mirror, "mirror", "", "the `URL` of a mirror of the system's package archive")
 	flags.BoolVar(&options.LayerOnly, "layer-only", false, "build only the Kubernetes layer; FILE must end in "+nodeimage.LayerSuffix)
 	flags.BoolVar(&options.ForEmulation, "for-emulation", false, "tune for QEMU without KVM; insecure, and not for real servers")
 	flags.BoolVar(&options.CondaForge, "conda-forge", false, "take Kubernetes from conda-forge, with an older etcd; needs micromamba")
+	registries.addTo(cmd)
 	cobra.CheckErr(cmd.MarkFlagRequired("output"))
 	return cmd
 }

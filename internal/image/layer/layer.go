@@ -47,6 +47,8 @@ type Manifest struct {
 	PostKubeadmCommands []string `json:"postKubeadmCommands,omitempty"`
 	// HasKeepalived says that the image can hold an endpoint with no container.
 	HasKeepalived bool `json:"hasKeepalived,omitempty"`
+	// ImageNameDigests stand for the user's own container images, since an archive's head has no room for their names.
+	ImageNameDigests []string `json:"imageNameDigests,omitempty"`
 	// Preloaded is set if the control plane's images are not under kubeadm's names.
 	Preloaded Preloaded `json:"preloaded,omitzero"`
 }

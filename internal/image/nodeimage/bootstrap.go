@@ -75,6 +75,7 @@ func bootstrap(ctx context.Context, options Options, kubernetes release, work st
 		"IMAGE_REPOSITORY="+imageRepository,
 		"COREDNS_TAG="+kubernetes.coreDNSTag,
 		"PAUSE_IMAGE="+kubernetes.pauseImage,
+		"METRICS_SERVER_IMAGE="+metricsServerImage,
 		"TOOLBOX_IMAGE="+ToolboxImage,
 	)
 	if options.arch() == arch.ARM64 {

@@ -12,7 +12,11 @@ const (
 	containerdVersion = "2.3.7"
 	crictlVersion     = "1.36.0"
 	coreDNSVersion    = "1.13.2"
+	// Later releases of metrics-server need a newer Go than Ingot does.
+	metricsServerVersion = "0.9.0"
 )
+
+const metricsServerImage = MetricsServerRepository + ":v" + metricsServerVersion
 
 // releaseSite is where the components' makers publish them.
 const releaseSite = "https://github.com"
@@ -58,4 +62,9 @@ func coreDNS(a arch.Arch) component {
 		checksumSuffix: ".sha256",
 		programs:       []string{"./coredns"},
 	}
+}
+
+// metricsServer is compiled where CoreDNS is. It has no archive, so without Go the image does without it.
+func metricsServer() component {
+	return component{name: "metrics-server", version: metricsServerVersion, programs: []string{"sigs.k8s.io/metrics-server/cmd/metrics-server"}}
 }

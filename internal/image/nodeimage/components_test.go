@@ -128,6 +128,7 @@ func TestTheModulePinsTheVersionsThatAreDownloaded(t *testing.T) {
 		"github.com/containerd/containerd/v2": containerdVersion,
 		"sigs.k8s.io/cri-tools":               crictlVersion,
 		"github.com/coredns/coredns":          coreDNSVersion,
+		"sigs.k8s.io/metrics-server":          metricsServerVersion,
 	} {
 		words := strings.Fields(string(pins))
 		if got := words[slices.Index(words, module)+1]; got != "v"+version {

@@ -50,8 +50,9 @@ func (c condaForge) fetch(ctx context.Context, version, dir string, log *zap.Log
 func (c condaForge) addComponents(ctx context.Context, options Options, bin string) error {
 	components := append(nodeComponents(options.arch()), coreDNS(options.arch()))
 	if _, err := exec.LookPath("go"); err == nil {
-		return compileComponents(ctx, options, components, bin)
+		return compileComponents(ctx, options, append(components, metricsServer()), bin)
 	}
+	options.Progress("Leaving out " + metricsServer().String() + ", and so `kubectl top`, since there is no Go on the PATH to compile it")
 	if err := downloadComponents(ctx, options, c.releases, components, bin); err != nil {
 		return fmt.Errorf("%w\nWith Go on the PATH, Ingot compiles it instead", err)
 	}

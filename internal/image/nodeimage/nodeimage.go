@@ -18,6 +18,7 @@ import (
 
 	"github.com/ingot/ingot/internal/base/arch"
 	"github.com/ingot/ingot/internal/image/layer"
+	"github.com/ingot/ingot/internal/image/registry"
 )
 
 const (
@@ -25,6 +26,8 @@ const (
 	DefaultVersion = "1.34"
 	// ToolboxImage is a busybox that every node has without pulling it.
 	ToolboxImage = "localhost/busybox:ingot"
+	// MetricsServerRepository is the name, less its tag, under which nodes have that image.
+	MetricsServerRepository = imageRepository + "/metrics-server/metrics-server"
 
 	// oldestMinor is the oldest Kubernetes that Cluster API supports.
 	oldestMinor = 31
@@ -44,6 +47,9 @@ type Options struct {
 	Arch arch.Arch
 	// Packages are installed besides those that a node needs.
 	Packages []string
+	// Preload names container images that the nodes are to have, and Registries says how to reach them.
+	Preload    []string
+	Registries registry.Config
 	// Mirror is the URL of the system's archive, if not the usual one.
 	Mirror string
 	// LayerOnly makes the Kubernetes layer as an archive, and no disk.
@@ -66,7 +72,8 @@ type Options struct {
 // Validate reports every fault in the options.
 func (o Options) Validate() error {
 	_, versionErr := parseVersion(o.KubernetesVersion)
-	return errors.Join(versionErr, checkOutput(o.Output), o.checkProduct())
+	_, preloadErr := o.preloads()
+	return errors.Join(versionErr, preloadErr, checkOutput(o.Output), o.checkProduct())
 }
 
 func (o Options) withDefaults() Options {
@@ -128,6 +135,9 @@ func build(ctx context.Context, options Options, from source) (err error) {
 	if err != nil {
 		return fmt.Errorf("fetching Kubernetes %s for %s from %s: %w", version, options.arch().Name(), from, err)
 	}
+	if err := fetchPreloads(ctx, options, filepath.Join(kubernetes.dir, "images")); err != nil {
+		return err
+	}
 	if err := from.addComponents(ctx, options, filepath.Join(kubernetes.dir, "bin")); err != nil {
 		return err
 	}
@@ -165,6 +175,10 @@ func (o Options) describe(kubernetes release, etcdTag string) layer.Manifest {
 		CoreDNSImageTag:   kubernetes.coreDNSTag,
 		// kubeadm leaves its certificates and manifests in the page cache.
 		PostKubeadmCommands: []string{"sync"},
+	}
+	preloads, _ := o.preloads() // Validate reports the faults.
+	for _, name := range preloads {
+		manifest.NoteImage(name)
 	}
 	if kubernetes.assembleImages {
 		manifest.PreKubeadmCommands = []string{"/usr/local/sbin/ingot-before-kubeadm"}

@@ -55,7 +55,7 @@ func (o Options) source() (source, error) {
 	case o.CondaForge, forVirtualMachines && missing == nil && o.arch() == arch.Host:
 		return condaForge{micromamba: micromamba, releases: releaseSite}, nil
 	}
-	return upstream{downloads: "https://dl.k8s.io/release", releases: releaseSite, arch: o.arch()}, nil
+	return upstream{downloads: "https://dl.k8s.io/release", releases: releaseSite, metricsServer: metricsServerImage, arch: o.arch()}, nil
 }
 
 // askKubeadm returns the release in dir, and the images that its kubeadm wants.

@@ -23,7 +23,9 @@ type upstream struct {
 	downloads string
 	// releases is the site that has the components.
 	releases string
-	arch     arch.Arch
+	// metricsServer is that image's name.
+	metricsServer string
+	arch          arch.Arch
 }
 
 func (u upstream) String() string { return u.downloads }
@@ -48,7 +50,7 @@ func (u upstream) fetch(ctx context.Context, version, dir string, log *zap.Logge
 	if err != nil {
 		return release{}, err
 	}
-	for i, image := range images {
+	for i, image := range append(images, u.metricsServer) {
 		log.Debug("pulling", zap.String("image", image))
 		if err := u.pull(ctx, image, filepath.Join(archives, fmt.Sprintf("%d.tar", i))); err != nil {
 			return release{}, outOfReach(unreachableError{fmt.Errorf("pulling %s: %w", image, err)})

@@ -45,7 +45,7 @@ func newStandIn(t *testing.T) standIn {
 	images := httptest.NewServer(registry.New(registry.Logger(log.New(io.Discard, "", 0))))
 	t.Cleanup(images.Close)
 	s := standIn{upstream: upstream{arch: arch.ARM64}, files: map[string]string{"/stable-1.34.txt": "v1.34.3\n"}}
-	for _, repository := range []string{"/kube-apiserver:v1.34.3", "/pause:3.10.1"} {
+	for _, repository := range []string{"/kube-apiserver:v1.34.3", "/pause:3.10.1", "/metrics-server:v0.9.0"} {
 		tag, err := name.NewTag(images.Listener.Addr().String() + repository)
 		must(t, err)
 		var index v1.ImageIndex = empty.Index
@@ -57,6 +57,7 @@ func newStandIn(t *testing.T) standIn {
 		must(t, remote.WriteIndex(tag, index))
 		s.images = append(s.images, tag)
 	}
+	s.metricsServer = s.images[2].String()
 	for _, program := range nodePrograms() {
 		script := fmt.Sprintf("#!/bin/sh\nif [ $1 = version ]; then echo v1.34.3; else echo %s %s; fi\n", s.images[0], s.images[1])
 		s.files[releaseFolder+program] = script

@@ -46,6 +46,10 @@ if [ "$ASSEMBLE_IMAGES" = true ]; then
 	done
 	add $build/layer/bin/coredns /coredns
 	assemble "$IMAGE_REPOSITORY/coredns/coredns:$COREDNS_TAG" '"Entrypoint":["/coredns"]'
+	if [ -e $build/layer/bin/metrics-server ]; then
+		add $build/layer/bin/metrics-server /metrics-server
+		assemble "$METRICS_SERVER_IMAGE" '"Entrypoint":["/metrics-server"],"User":"65534"'
+	fi
 	add /usr/bin/catatonit /pause
 	assemble "$PAUSE_IMAGE" '"Entrypoint":["/pause","-P"],"User":"65535:65535"'
 	add /usr/bin/etcd /usr/local/bin/etcd
