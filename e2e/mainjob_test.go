@@ -27,16 +27,18 @@ func TestOneRowBecomesACluster(t *testing.T) {
 	wantAll(t, mustRun(t, s.store("get", "hardware,workflows,machines", "-A")),
 		"hardware.tinkerbell.org/"+node, "workflow.tinkerbell.org/lab-", "machine.cluster.x-k8s.io/lab-")
 	up.exit(0, clusterLimit)
+	s.startsItsFirstPod()
 	wantAll(t, up.text(), "Secure Boot is on", "script", "kernel", saysAgentUp, saysInstalled, "the installed OS is up", "kubeadm has finished")
 
 	kubectl := func(args ...string) *exec.Cmd {
 		return exec.Command("kubectl", append([]string{"--kubeconfig", filepath.Join(dir, "kubeconfig"), "--request-timeout=30s"}, args...)...)
 	}
 	wantAll(t, mustRun(t, kubectl("get", "nodes", "-o", "wide")), node, " Ready ", " 192.0.2.11 ")
-	resolvesAService(t, kubectl, "before")
+	s.hasSafeDefaults()
 	wantAll(t, mustRun(t, s.command(ingot, "ssh", node, "--", "sudo", "dmesg")), "Secure boot enabled")
 	hasKeptSecretsOutOfItsRecords(t, s)
 	s.servesAShopToFriendsOnly()
+	s.showsItsLoad()
 	s.changesSettingsInPlace()
 
 	serve := start(t, s.command(ingot, "serve", "--state-dir", stateDir, "--interface", lab.Interface))
@@ -67,13 +69,16 @@ func TestOneRowBecomesACluster(t *testing.T) {
 		}
 	}
 	eventually(t, bootLimit, " Ready ", func() *exec.Cmd { return kubectl("get", "nodes") })
+	s.startsAPolitePod()
 	resolvesAService(t, kubectl, "after")
 	s.keepsItsShopAfterAReboot()
+	s.readsItsSecret()
 
 	again := s.create()
 	again.exit(0, bootLimit)
 	wantAll(t, again.text(), "resuming the last run", "kubectl --kubeconfig lab/lab-eks-a-cluster.kubeconfig get nodes")
 
+	s.shutsDownGracefully("new-key")
 	survivesTheLossOfItsState(t, s)
 }
 
@@ -94,7 +99,6 @@ func survivesTheLossOfItsState(t *testing.T, s site) {
 
 func resolvesAService(t *testing.T, kubectl func(...string) *exec.Cmd, pod string) {
 	t.Helper()
-	// The namespace's service account appears a moment after the cluster does.
 	eventually(t, bootLimit, "created", func() *exec.Cmd {
 		return kubectl("run", pod, "--image", nodeimage.ToolboxImage, "--restart=Never", "--",
 			"sh", "-c", "until nslookup -type=a kubernetes.default.svc.cluster.local; do sleep 2; done")

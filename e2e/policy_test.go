@@ -32,6 +32,7 @@ func (s site) servesAShopToFriendsOnly() {
 	s.apply("shop.yaml")
 	s.awaitKubectl("192.0.2.11", "get", "service", "shop", "-o", "jsonpath={.status.loadBalancer.ingress[0].ip}")
 	eventually(s.t, bootLimit, "welcome", s.visitFromOutside)
+	s.servesTheShopAtItsEndpoint()
 	s.apply("policies.yaml")
 	eventually(s.t, bootLimit, timedOut, s.visitFromOutside)
 

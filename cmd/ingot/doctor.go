@@ -17,7 +17,8 @@ func newDoctorCommand(name string) *cobra.Command {
 		Use:   name + " [-f cluster.yaml] [--hardware-csv hardware.csv]",
 		Short: "Check the files, this host, its network and the image",
 		Long: `Check the files, this host, its ports, its network and the image, and report every
-fault at once. It touches no machine. "ingot create cluster" runs the same checks first.`,
+fault at once. It touches no machine. "ingot create cluster" runs the same checks first.
+It also lists the container images that the nodes will pull, for a mirror or "ingot image build --preload".`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			request, err := flags.request(cmd)
@@ -30,6 +31,13 @@ fault at once. It touches no machine. "ingot create cluster" runs the same check
 					return err
 				}
 				return errReported
+			}
+			// The list is of most use where an image cannot be pulled, so it comes before the faults.
+			if images, more, isKnown := plan.ContainerImages(cmd.Context()); isKnown {
+				findings.Add(more...)
+				if err := printContainerImages(cmd.OutOrStdout(), images); err != nil {
+					return err
+				}
 			}
 			if err := showFindings(cmd, findings); err != nil {
 				return err

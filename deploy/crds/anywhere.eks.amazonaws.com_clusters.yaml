@@ -195,10 +195,18 @@ spec:
                           plane node is installed with. It is empty if that node runs
                           on.
                         type: string
+                      hasEncryptionKey:
+                        description: HasEncryptionKey says that the keys include the
+                          one with which its Secrets are encrypted.
+                        type: boolean
                       holder:
                         description: Holder is what holds the endpoint of a control
                           plane of several nodes that runs on.
                         type: string
+                      isHardened:
+                        description: IsHardened says that the nodes that run on have
+                          the defaults which earlier releases did not give.
+                        type: boolean
                       nodeService:
                         description: NodeService is what NodeRecord.Service is for
                           the nodes that run on.

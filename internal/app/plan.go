@@ -154,6 +154,15 @@ func (p *Plan) fetchAddOns(ctx context.Context) finding.List {
 	return p.order.CheckAddOns(ctx, p.Host.Sources())
 }
 
+// ContainerImages returns those that the cluster file has the nodes run. They are not known unless the files could be read.
+func (p *Plan) ContainerImages(ctx context.Context) (images []cluster.ContainerImage, findings finding.List, isKnown bool) {
+	if p.order == nil {
+		return nil, nil, false
+	}
+	images, findings = p.order.ContainerImages(ctx)
+	return images, findings, true
+}
+
 // checkMachinesURLs is for those that the machines call. It follows the check of the network, which finds the address that Ingot is to serve at.
 func (p *Plan) checkMachinesURLs(ctx context.Context) finding.List {
 	own := p.Network.Network.Address

@@ -60,11 +60,13 @@ func (t *Takeover) isUnderWay() bool {
 }
 
 func (t *Takeover) wanted() anywherev1.Takeover {
-	if t.restored == nil {
-		return anywherev1.Takeover{Holder: t.holder, NodeService: t.record.NodeService}
+	wanted := anywherev1.Takeover{
+		Holder: t.holder, NodeService: t.record.NodeService, IsHardened: t.record.IsHardened, HasEncryptionKey: t.keys.HasEncryption(),
 	}
-	created := t.restored.head.Created.UTC().Format(time.RFC3339Nano)
-	return anywherev1.Takeover{Data: t.restored.dataPath, Backup: created, NodeService: t.record.NodeService}
+	if t.restored != nil {
+		wanted.Data, wanted.Backup = t.restored.dataPath, t.restored.head.Created.UTC().Format(time.RFC3339Nano)
+	}
+	return wanted
 }
 
 // plan reads the user's two files, or else those that the record has, and changes nothing but to write those out.

@@ -17,7 +17,7 @@ import (
 )
 
 // addOnErrors are those of one attempt. Without the network no node gets Ready, so its failure ends the wait for them.
-type addOnErrors struct{ network, others error }
+type addOnErrors struct{ network, usable, others error }
 
 // fileForAddOns returns the cluster file with the pod network that is Ingot's to install now.
 func (p *Plan) fileForAddOns() *clusterfile.Cluster {
@@ -33,6 +33,7 @@ func (p *Plan) fileForAddOns() *clusterfile.Cluster {
 func (p *Plan) CheckAddOns(ctx context.Context, from Sources) finding.List {
 	file := p.fileForAddOns()
 	set, findings := addons.Fetch(ctx, file, from.CacheDir, from.Registries)
+	p.fetched = set
 	pulls, more := set.NetworkPulls(ctx, file)
 	if plane := p.groups[0]; plane.Holder == nodesettings.ByKubeVIP && (!p.Initialized() || plane.beginsToShare()) {
 		pulls = append(pulls, addons.Pull{
@@ -41,16 +42,21 @@ func (p *Plan) CheckAddOns(ctx context.Context, from Sources) finding.List {
 			Fix:   "copy kube-vip's image to the mirror, or name another with --kube-vip-image",
 		})
 	}
+	pulls = slices.DeleteFunc(pulls, func(pull addons.Pull) bool { return p.isPreloaded(pull.Image) })
 	return slices.Concat(findings, more, addons.CheckPulls(ctx, file, from.Registries, p.Inputs.ArchFor(file.ControlPlane.NodeGroup), pulls))
 }
 
-// noteFirstNetwork stores, before a cluster is made, whether it is to get a Cilium that nothing installs later.
-func (r *round) noteFirstNetwork(ctx context.Context, p *Plan) error {
+// noteFirstAddOns stores, before a cluster is made, that it has yet to be usable, and whether it is to get a Cilium that nothing installs later.
+func (r *round) noteFirstAddOns(ctx context.Context, p *Plan) error {
 	meta.RemoveStatusCondition(&r.status.Conditions, anywherev1.CiliumInstalled)
-	if p.File.AtCreation().CNI == p.File.CNI || p.consent.Takeover != nil {
+	meta.RemoveStatusCondition(&r.status.Conditions, anywherev1.Usable)
+	if p.consent.Takeover != nil {
 		return nil
 	}
-	r.setCondition(anywherev1.CiliumInstalled, false, anywherev1.ReasonInProgress, "")
+	r.setCondition(anywherev1.Usable, false, anywherev1.ReasonInProgress, "")
+	if p.File.AtCreation().CNI != p.File.CNI {
+		r.setCondition(anywherev1.CiliumInstalled, false, anywherev1.ReasonInProgress, "")
+	}
 	return r.save(ctx)
 }
 
@@ -73,16 +79,23 @@ func (r *round) keepAddOns(seen *observation) {
 	}
 	kubeconfig, set, say := r.Workload.Kubeconfig, r.addOns, r.say
 	key := fmt.Sprint(r.CAPI.UID, r.Object.Generation, r.attachmentsVersion, r.attempt())
-	result, isDone := r.installing.poll(r, key, func(ctx context.Context) (result addOnErrors, hasFailed bool) {
-		if result.network = addons.Install(ctx, kubeconfig, set.Network, say); result.network == nil {
-			result.others = addons.Install(ctx, kubeconfig, slices.Concat(set.Storage, set.Own), say)
-		}
+	// Only a new cluster is asked, since the user's own policies may later keep a probe out.
+	var needs addons.Needs
+	isNew := meta.IsStatusConditionFalse(r.status.Conditions, anywherev1.Usable)
+	if isNew {
+		needs = addons.Needs{DNS: r.plan.hasPodNetwork() || len(set.Network) > 0, LocalStorage: len(set.Storage) > 0}
+	}
+	result, isDone := r.installing.poll(r, key, func(ctx context.Context) (addOnErrors, bool) {
+		result := installAddOns(ctx, kubeconfig, set, needs, say)
 		return result, result != addOnErrors{}
 	})
+	if isDone && isNew && cmp.Or(result.network, result.usable) == nil {
+		r.setCondition(anywherev1.Usable, true, anywherev1.Usable, "")
+	}
 	if isDone && result.network == nil && meta.IsStatusConditionFalse(r.status.Conditions, anywherev1.CiliumInstalled) {
 		r.setCondition(anywherev1.CiliumInstalled, true, "Installed", "")
 	}
-	switch err := cmp.Or(result.network, result.others); {
+	switch err := cmp.Or(result.network, result.usable, result.others); {
 	case !isDone:
 		seen.waitFor("the add-ons")
 	case err == nil:
@@ -94,4 +107,19 @@ func (r *round) keepAddOns(seen *observation) {
 		seen.fail(failure{message: message, isFatal: result.network != nil})
 		seen.networkFailed = result.network != nil
 	}
+}
+
+// installAddOns ends at the first failure. The user's own come once the cluster can serve their pods.
+func installAddOns(ctx context.Context, kubeconfig []byte, set addons.Set, needs addons.Needs, say func(string, ...any)) addOnErrors {
+	if err := addons.Install(ctx, kubeconfig, set.Network, say); err != nil {
+		return addOnErrors{network: err}
+	}
+	err := addons.Install(ctx, kubeconfig, set.Storage, say)
+	if err == nil {
+		err = addons.AwaitUsable(ctx, kubeconfig, needs, say)
+	}
+	if err != nil {
+		return addOnErrors{usable: err}
+	}
+	return addOnErrors{others: addons.Install(ctx, kubeconfig, slices.Concat(set.Removals, set.Own, set.Metrics), say)}
 }

@@ -61,10 +61,8 @@ func (r *round) create(ctx context.Context, p *Plan) (standing, error) {
 	if isGone, err := Remove(ctx, r.store, r.live, r.Name); !isGone {
 		return inProgress("removing what is left of the last cluster"), err
 	}
-	if p.consent.Takeover != nil {
-		if err := r.addKeys(ctx); err != nil {
-			return standing{}, err
-		}
+	if err := r.addKeys(ctx, p); err != nil {
+		return standing{}, err
 	}
 	infrastructure, cluster := render.Cluster(p.File, r.Object.Namespace)
 	if err := r.add(ctx, infrastructure); err != nil {
@@ -82,7 +80,7 @@ func (r *round) create(ctx context.Context, p *Plan) (standing, error) {
 	}
 	r.status.CertificatesExpire, r.status.AdminGroup = nil, ""
 	meta.RemoveStatusCondition(&r.status.Conditions, anywherev1.AddOnsInstalled)
-	if err := r.noteFirstNetwork(ctx, p); err != nil {
+	if err := r.noteFirstAddOns(ctx, p); err != nil {
 		return standing{}, err
 	}
 	// The Cluster is last, so that its presence in the store stands for the whole.

@@ -69,6 +69,7 @@ func (p *Plan) setImage(g *group, learnt groupImage) {
 	g.image, g.Image = learnt, learnt.ready
 	g.Holder = p.chooseHolder(g)
 	g.changed, g.changedInPlace = g.sortChanges()
+	g.EncryptsSecrets, g.IsHardened = p.encryptsSecrets(g), p.hardens(g)
 	g.Origin.ImageDigest = learnt.content
 	g.Origin.Architecture = g.stored.template.Spec.Origin.Architecture
 	if learnt.checked != nil {

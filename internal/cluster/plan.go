@@ -12,6 +12,7 @@ import (
 	anywherev1 "github.com/ingot/ingot/api/anywhere/v1alpha1"
 	"github.com/ingot/ingot/hardware"
 	"github.com/ingot/ingot/internal/base/finding"
+	"github.com/ingot/ingot/internal/cluster/addons"
 	"github.com/ingot/ingot/internal/cluster/nodesettings"
 	"github.com/ingot/ingot/internal/cluster/render"
 	"github.com/ingot/ingot/internal/input"
@@ -41,6 +42,8 @@ type Plan struct {
 	stranded []*Node
 	needs    []need
 	live     *liveNodes
+	// fetched is what CheckAddOns has got.
+	fetched addons.Set
 }
 
 // group is a node group as the file wants it, and as the store has it.
@@ -155,7 +158,7 @@ func (p *Plan) Decide(ctx context.Context) (findings finding.List) {
 		g.erased = p.erasedBy(g, spares)
 	}
 	p.findNeeds(ctx)
-	return findings
+	return append(findings, p.checkEncryption()...)
 }
 
 // Candidates returns the machines that the group at an index of File.Groups may use, the best first.

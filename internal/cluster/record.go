@@ -25,7 +25,7 @@ import (
 // Record returns what another store would need to take the cluster over.
 func (s *State) Record() backup.Record {
 	record := backup.Record{FormatVersion: backup.FormatVersion, Name: s.Name, Documents: s.Documents, Attachments: s.attachments}
-	record.NodeService = s.commonService()
+	record.NodeService, record.IsHardened = s.commonService(), s.isHardened()
 	for _, g := range s.groups() {
 		for _, n := range filter(g.nodes, (*Node).Joined) {
 			record.Nodes = append(record.Nodes, backup.NodeOf(g.name, &n.Hardware))
@@ -39,7 +39,7 @@ func (s *State) BackupSource(ctx context.Context, store client.Reader) (backup.S
 	if s.LacksFile() {
 		return backup.Source{}, errors.New(lacksFile)
 	}
-	keys, err := backup.StoredKeys(ctx, store, Key(s.Name))
+	keys, err := s.storedKeys(ctx, store)
 	head := backup.Head{Record: s.Record(), Created: time.Now(), KubernetesVersion: s.KubernetesVersion(), Keys: keys}
 	if err != nil || s.isCarriedOut() {
 		return backup.Source{Head: head, Cluster: s.Workload.Shell}, err
@@ -79,8 +79,11 @@ func KeysSecret(cluster string, keys backup.Keys) *corev1.Secret {
 	return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: anywherev1.SystemNamespace, Name: cluster + ".keys"}, Data: keys}
 }
 
-// addKeys keeps Cluster API from making new ones.
-func (r *round) addKeys(ctx context.Context) error {
+// addKeys keeps Cluster API from making new ones for a cluster that is taken over.
+func (r *round) addKeys(ctx context.Context, p *Plan) error {
+	if p.consent.Takeover == nil {
+		return r.addEncryptionKey(ctx, p, nil)
+	}
 	given := KeysSecret(r.Name, nil)
 	if err := r.live.Get(ctx, client.ObjectKeyFromObject(given), given); err != nil {
 		return err
@@ -90,7 +93,7 @@ func (r *round) addKeys(ctx context.Context) error {
 			return err
 		}
 	}
-	return nil
+	return r.addEncryptionKey(ctx, p, given.Data)
 }
 
 // TakeOver is for a command that brings a cluster into this store. It comes after Ask. The

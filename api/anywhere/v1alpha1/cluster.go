@@ -30,6 +30,8 @@ const (
 	AddOnsInstalled         = "AddOnsInstalled"
 	// CiliumInstalled is only on a cluster that was made with skipUpgrade. Once it is true, Cilium is left alone.
 	CiliumInstalled = "CiliumInstalled"
+	// Usable tells whether a new cluster has served its DNS and its default StorageClass. It is not asked again once it is true.
+	Usable = "Usable"
 	// Reconciled tells whether the spec has been carried out. It stays true while an old node is down.
 	Reconciled = "Reconciled"
 )

@@ -42,6 +42,10 @@ type Takeover struct {
 	Holder string `json:"holder,omitempty"`
 	// NodeService is what NodeRecord.Service is for the nodes that run on.
 	NodeService string `json:"nodeService,omitempty"`
+	// HasEncryptionKey says that the keys include the one with which its Secrets are encrypted.
+	HasEncryptionKey bool `json:"hasEncryptionKey,omitempty"`
+	// IsHardened says that the nodes that run on have the defaults which earlier releases did not give.
+	IsHardened bool `json:"isHardened,omitempty"`
 	// Backup tells the backup that this is from by its time.
 	Backup string `json:"backup,omitempty"`
 }

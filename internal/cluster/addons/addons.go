@@ -1,4 +1,4 @@
-// Package addons installs Cilium, the local StorageClass, and the user's charts and
+// Package addons installs Cilium, the local StorageClass, metrics-server, and the user's charts and
 // manifests. Fetch gets them before any machine is touched, so Install needs only the cluster.
 package addons
 
@@ -22,7 +22,8 @@ const parallelFetches = 8
 
 // Set is all that a cluster file asks for, in the order in which it is to be installed.
 type Set struct {
-	Network, Storage, Own []AddOn
+	// Metrics comes last, and so can give way to a metrics-server among the user's Own.
+	Network, Storage, Removals, Own, Metrics []AddOn
 }
 
 // AddOn is a chart or a manifest, held in memory.
@@ -32,7 +33,7 @@ type AddOn interface {
 	apply(context.Context, *target) error
 }
 
-// Fetch reports each chart and manifest that cannot be had. The Set is of use only if there is none.
+// Fetch reports each chart and manifest that cannot be had. Those are nil in the Set, which must then not be installed.
 func Fetch(ctx context.Context, cluster *clusterfile.Cluster, cacheDir string, registries registry.Config) (Set, finding.List) {
 	from := sources{cache: filepath.Join(cacheDir, "charts"), registries: registries, mirror: cluster.RegistryMirror, attached: cluster.Attachments}
 	var (
@@ -63,9 +64,15 @@ func Fetch(ctx context.Context, cluster *clusterfile.Cluster, cacheDir string, r
 	if cluster.LocalStorage {
 		set.Storage = []AddOn{builtIn("the StorageClass local", []byte(localstorage.Manifest))}
 	}
+	if cluster.NoMetricsServer {
+		set.Removals = []AddOn{noMetricsServer{}}
+	} else {
+		set.Metrics = []AddOn{metricsServer{cluster.ControlPlane.Taints}}
+	}
 	findings := networkFaults
 	for i, err := range faults {
 		if err != nil {
+			set.Own[i] = nil
 			findings.Add(cluster.Install[i].SourceAt.Error("cannot be used: "+err.Error(), "mend that, or give the path of a copy on this machine"))
 		}
 	}

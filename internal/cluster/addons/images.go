@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -14,14 +13,13 @@ import (
 	"helm.sh/helm/v4/pkg/chart/common"
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
 	releasev1 "helm.sh/helm/v4/pkg/release/v1"
+	"k8s.io/apimachinery/pkg/util/yaml"
 
 	"github.com/ingot/ingot/internal/base/arch"
 	"github.com/ingot/ingot/internal/base/finding"
 	"github.com/ingot/ingot/internal/image/registry"
 	"github.com/ingot/ingot/internal/input/clusterfile"
 )
-
-var imageField = regexp.MustCompile(`\bimage: *["']?([\w.:/@-]+)`)
 
 // Pull is a container image without which the cluster does not start.
 type Pull struct {
@@ -68,11 +66,63 @@ func (r *release) images(ctx context.Context, kubernetesVersion string) (images 
 	if err != nil || !isRelease {
 		return nil, err
 	}
-	for _, match := range imageField.FindAllStringSubmatch(result.Manifest, -1) {
-		images = append(images, match[1])
+	texts := []string{result.Manifest}
+	for _, hook := range result.Hooks {
+		// Only `helm test` runs those.
+		if !slices.Equal(hook.Events, []releasev1.HookEvent{releasev1.HookTest}) {
+			texts = append(texts, hook.Manifest)
+		}
 	}
-	slices.Sort(images)
-	return slices.Compact(images), nil
+	return ImagesIn(strings.Join(texts, "\n---\n")), nil
+}
+
+// ImagesOf returns those that an add-on's objects name. It cannot know of those that an operator goes on to start.
+func ImagesOf(ctx context.Context, addOn AddOn, kubernetesVersion string) ([]string, error) {
+	switch addOn := addOn.(type) {
+	case *release:
+		images, err := addOn.images(ctx, kubernetesVersion)
+		if err != nil {
+			return nil, redacted{err, addOn.Values}
+		}
+		return images, nil
+	case *manifest:
+		text, err := addOn.text()
+		return ImagesIn(string(text)), err
+	}
+	return nil, nil
+}
+
+// ImagesIn returns the value of every field named image in YAML or JSON. What does not parse names none.
+func ImagesIn(text string) (images []string) {
+	for documents := yaml.NewYAMLOrJSONDecoder(strings.NewReader(text), 4096); ; {
+		var document any
+		if documents.Decode(&document) != nil {
+			slices.Sort(images)
+			return slices.Compact(images)
+		}
+		images = append(images, imagesBelow(document)...)
+	}
+}
+
+func imagesBelow(tree any) (images []string) {
+	switch tree := tree.(type) {
+	case []any:
+		for _, item := range tree {
+			images = append(images, imagesBelow(item)...)
+		}
+	case map[string]any:
+		// An entry of these may have any name, and may be a secret.
+		if tree["kind"] == "Secret" || tree["kind"] == "ConfigMap" {
+			return nil
+		}
+		for name, value := range tree {
+			if image, isText := value.(string); isText && name == "image" && image != "" {
+				images = append(images, image)
+			}
+			images = append(images, imagesBelow(value)...)
+		}
+	}
+	return images
 }
 
 // CheckPulls asks for each image where the nodes would. Only one that is known to be missing is an

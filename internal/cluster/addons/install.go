@@ -35,20 +35,20 @@ const (
 // Install applies add-ons in order, and ends at the first that fails. It is safe to
 // repeat. say is told of each, and of what holds it up.
 func Install(ctx context.Context, kubeconfig []byte, addOns []AddOn, say func(format string, args ...any)) error {
-	t, err := newTarget(kubeconfig)
+	t, err := newTarget(kubeconfig, say)
 	if err != nil {
 		return err
 	}
 	for _, addOn := range addOns {
 		say("applying %s", addOn)
-		if err := t.insist(ctx, addOn, say); err != nil {
+		if err := t.insist(ctx, addOn); err != nil {
 			return fmt.Errorf("%s could not be applied: %w", addOn, err)
 		}
 	}
 	return nil
 }
 
-func (t *target) insist(ctx context.Context, addOn AddOn, say func(string, ...any)) error {
+func (t *target) insist(ctx context.Context, addOn AddOn) error {
 	// Each sort of failure has its own clock.
 	since, told := map[time.Duration]time.Time{}, ""
 	for pause := time.Second; ; pause = min(2*pause, longestPause) {
@@ -69,7 +69,7 @@ func (t *target) insist(ctx context.Context, addOn AddOn, say func(string, ...an
 		}
 		if text := err.Error(); text != told && pause > time.Second {
 			told = text
-			say("%s has to wait: %s", addOn, text)
+			t.say("%s has to wait: %s", addOn, text)
 		}
 		select {
 		case <-ctx.Done():
@@ -99,10 +99,11 @@ type target struct {
 	config     *rest.Config
 	clients    kubernetes.Interface
 	objects    dynamic.Interface
+	say        func(format string, args ...any)
 }
 
-func newTarget(kubeconfig []byte) (t *target, err error) {
-	t = &target{}
+func newTarget(kubeconfig []byte, say func(format string, args ...any)) (t *target, err error) {
+	t = &target{say: say}
 	if t.kubeconfig, err = clientcmd.Load(kubeconfig); err != nil {
 		return nil, err
 	}

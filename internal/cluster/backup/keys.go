@@ -2,6 +2,7 @@ package backup
 
 import (
 	"archive/tar"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,11 +15,20 @@ import (
 	"sigs.k8s.io/cluster-api/util/secret"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/ingot/ingot/internal/cluster/nodesettings"
 	"github.com/ingot/ingot/internal/cluster/nodeshell"
+	"github.com/ingot/ingot/internal/input/clusterfile"
 )
 
 // Keys are the four pairs from which kubeadm makes all other certificates, as PURPOSE.crt and PURPOSE.key.
+// A cluster whose Secrets Ingot has encrypted has nodesettings.EncryptionEntry too.
 type Keys map[string][]byte
+
+// encryptionScript ends in the wholeMark, since an answer that is cut short would pass for a node with no key.
+const encryptionScript = `if [ -e "$1" ]; then cat "$1"; fi; echo whole`
+
+// HasEncryption tells whether they include the key of the cluster's Secrets.
+func (k Keys) HasEncryption() bool { return len(k[nodesettings.EncryptionEntry]) > 0 }
 
 // pairs has each one's files in a control plane node's /etc/kubernetes/pki.
 var pairs = []struct {
@@ -59,8 +69,13 @@ func KeysOfNode(ctx context.Context, cluster *nodeshell.Cluster, node string) (K
 		names = append(names, pair.public, pair.private)
 	}
 	packed, err := cluster.Ask(ctx, node, `tar -C /etc/kubernetes/pki -cf - "$@"`, names...)
-	if err := errors.Join(err, cluster.Leave(ctx, node)); err != nil {
+	encryption, encryptionErr := cluster.Ask(ctx, node, encryptionScript, clusterfile.EncryptionPath)
+	if err := errors.Join(cmp.Or(err, encryptionErr), cluster.Leave(ctx, node)); err != nil {
 		return nil, err
+	}
+	encryption, isWhole := strings.CutSuffix(encryption, wholeMark)
+	if !isWhole {
+		return nil, fmt.Errorf("reading the keys of %s: %w", node, io.ErrUnexpectedEOF)
 	}
 	files := map[string][]byte{}
 	archive := tar.NewReader(strings.NewReader(packed))
@@ -76,6 +91,9 @@ func KeysOfNode(ctx context.Context, cluster *nodeshell.Cluster, node string) (K
 	keys := Keys{}
 	for _, pair := range pairs {
 		keys.setPair(pair.purpose, files[pair.public], files[pair.private])
+	}
+	if encryption != "" {
+		keys[nodesettings.EncryptionEntry] = []byte(encryption)
 	}
 	return keys, nil
 }

@@ -45,6 +45,8 @@ type Record struct {
 	Nodes       []Node                 `json:"nodes"`
 	// NodeService stands for the ingot-node that they all run, if they do.
 	NodeService string `json:"nodeService,omitempty"`
+	// IsHardened says that they all have the defaults which earlier releases did not give.
+	IsHardened bool `json:"isHardened,omitempty"`
 }
 
 // Node is one of the cluster's machines.

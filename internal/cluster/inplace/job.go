@@ -34,6 +34,9 @@ type job map[string][]byte
 
 // job takes the ClusterConfiguration that the cluster has now. It is empty for a worker.
 func (c Change) job(configuration string) (job, error) {
+	if nodesettings.EncryptsSecrets(c.Former) != nodesettings.EncryptsSecrets(c.Wanted) {
+		return nil, errors.New("the encryption of Secrets cannot be changed on a running node")
+	}
 	j := job{"id": []byte(c.ID), "control-plane.sh": []byte(certificates.ControlPlaneScript)}
 	entries, err := scripts.ReadDir(".")
 	for _, entry := range entries {
@@ -54,7 +57,7 @@ func (c Change) job(configuration string) (job, error) {
 		j["files/"+strconv.Itoa(i)] = file.Content
 		paths, modes = append(paths, file.Path), append(modes, file.Permissions)
 	}
-	for _, file := range c.Former.Files {
+	for _, file := range nodesettings.ChangeableFiles(c.Former) {
 		formerPaths = append(formerPaths, nodesettings.Unquote(file.Path))
 	}
 	j.addUsers("users/", c.Wanted.Users)

@@ -51,7 +51,9 @@ const evictionPercent = 15
 func (n Node) part(member string) (name, script string) {
 	if image, isImage := strings.CutPrefix(member, layer.ImagesFolder); isImage {
 		program, _, _ := strings.Cut(path.Base(image), ":")
-		if !n.IsControlPlane && slices.Contains([]string{"etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler"}, program) {
+		controlPlanes := []string{"etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler", "metrics-server"}
+		// The user may have preloaded an etcd too.
+		if !n.IsControlPlane && strings.HasPrefix(image, defaultRepository+"/") && slices.Contains(controlPlanes, program) {
 			return "", ""
 		}
 		return image, imageScript

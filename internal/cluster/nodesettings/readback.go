@@ -24,10 +24,15 @@ type File struct {
 
 var noProxyLine = regexp.MustCompile(`(?m)^(NO_PROXY|no_proxy)='`)
 
-// FilesOf returns the files that a configuration gives the node of that name and address. secrets are those that Apply returned.
+// ChangeableFiles leaves out the key of the cluster's Secrets, which only an install writes and nothing removes.
+func ChangeableFiles(spec bootstrapv1.KubeadmConfigSpec) []bootstrapv1.File {
+	return slices.DeleteFunc(slices.Clone(spec.Files), func(f bootstrapv1.File) bool { return f.Path == clusterfile.EncryptionPath })
+}
+
+// FilesOf returns the ChangeableFiles that a configuration gives the node of that name and address. secrets are those that Apply returned.
 func FilesOf(spec bootstrapv1.KubeadmConfigSpec, secrets []*corev1.Secret, name string, address netip.Addr) (files []File, err error) {
 	placeholders := strings.NewReplacer(provider.NamePlaceholder, name, provider.AddressPlaceholder, address.String())
-	for _, file := range spec.Files {
+	for _, file := range ChangeableFiles(spec) {
 		content := []byte(placeholders.Replace(file.Content))
 		for _, secret := range secrets {
 			if from := file.ContentFrom.Secret; from.Name == secret.Name {
@@ -54,6 +59,11 @@ func Unquote(text string) string {
 		return plain
 	}
 	return text
+}
+
+// StaticPods returns those of a group's own files that the kubelet runs.
+func StaticPods(group clusterfile.NodeGroup) []clusterfile.File {
+	return slices.DeleteFunc(slices.Clone(group.Files), func(f clusterfile.File) bool { return !strings.HasPrefix(f.Path, staticPodFolder) })
 }
 
 // BringsKubeVIP tells whether one of a group's own files is kube-vip's manifest.

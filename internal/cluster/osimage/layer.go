@@ -71,6 +71,15 @@ func (i Image) givenLayer() (fitting Ready, findings finding.List) {
 	return fitting, findings
 }
 
+// ExpectedManifest is that of the image's own Kubernetes, or else of the user's layer, as far as that is known before Prepare.
+func (i Image) ExpectedManifest() layer.Manifest {
+	if i.Known() {
+		return i.Manifest
+	}
+	given, _ := i.givenLayer() // Check and Prepare report a layer that does not fit.
+	return given.Manifest
+}
+
 func (i Image) withLayer(ctx context.Context, family string, say Say) (ready Ready, err error) {
 	if host := i.request.Elsewhere; host != "" {
 		return Ready{}, i.fault("holds no Kubernetes, and the `ingot serve` on "+host+" cannot read a layer on this host", "use an image from `ingot image build`, which has its own")

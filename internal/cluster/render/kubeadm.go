@@ -61,6 +61,14 @@ func (g Group) kubeadmConfig(file *clusterfile.Cluster) (spec bootstrapv1.Kubead
 			return spec, nil, err
 		}
 	}
+	if g.EncryptsSecrets {
+		nodesettings.EncryptSecrets(&spec, file.Name)
+	}
+	if g.IsHardened {
+		if err := nodesettings.Harden(&spec, g.Kubelet, g.IsControlPlane); err != nil {
+			return spec, nil, err
+		}
+	}
 	if secrets, err = nodesettings.Apply(&spec, file, g.NodeGroup, g.IsControlPlane); err != nil {
 		return spec, nil, err
 	}

@@ -39,6 +39,8 @@ type Group struct {
 	Data string
 	// Holder is that of a control plane.
 	Holder nodesettings.Holder
+	// EncryptsSecrets and IsHardened are false for the nodes that an earlier release has installed.
+	EncryptsSecrets, IsHardened bool
 }
 
 // Objects are those of one group.

@@ -26,6 +26,8 @@ type AddOns struct {
 	// LocalStorage asks for a default StorageClass on the nodes' own disks.
 	LocalStorage   bool
 	LocalStorageAt finding.Place
+	// NoMetricsServer leaves `kubectl top` to the user.
+	NoMetricsServer bool
 	// LoadBalancerAddresses are for Services of that type, and each was written at its LoadBalancerAddressesAt.
 	LoadBalancerAddresses   []ipv4.Range
 	LoadBalancerAddressesAt []finding.Place
@@ -43,9 +45,11 @@ func ParseCNI(name string) (CNI, error) {
 
 // readAddOns is given the Cluster's spec and its clusterNetwork.
 func (c *Cluster) readAddOns(spec, network object) {
-	fields := spec.get("addOns").object(nil, "localStorage", "loadBalancer", "install")
+	fields := spec.get("addOns").object(nil, "localStorage", "metricsServer", "loadBalancer", "install")
 	storage := fields.get("localStorage")
 	c.LocalStorage, c.LocalStorageAt = storage.flag(), storage.place()
+	metrics := fields.get("metricsServer")
+	c.NoMetricsServer = metrics.yaml != nil && !metrics.flag()
 	c.Install = fields.get("install").addOns()
 	c.readCNI(network)
 	c.readLoadBalancer(fields.get("loadBalancer").object(nil, "addresses").get("addresses"))

@@ -76,6 +76,8 @@ type ControlPlane struct {
 	// SkipLoadBalancer says that the endpoint is a load balancer of the user's own.
 	SkipLoadBalancer   bool
 	APIServerExtraArgs map[string]string
+	// EncryptionAt is where those have EncryptionFlag, if they do.
+	EncryptionAt finding.Place
 	// AuditPolicy is the text of a Policy, or empty for the default.
 	AuditPolicy string
 }

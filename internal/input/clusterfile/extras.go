@@ -87,6 +87,10 @@ next:
 		if file.Path = pathAt.nodePath(); file.Path == "" {
 			continue
 		}
+		if file.Path == EncryptionPath {
+			pathAt.fail("is where Ingot keeps the key of the cluster's Secrets", "choose another path")
+			continue
+		}
 		for i, earlier := range files {
 			if a, b := earlier.Path+"/", file.Path+"/"; strings.HasPrefix(a, b) || strings.HasPrefix(b, a) {
 				pathAt.fail(fmt.Sprintf("clashes with the file on line %d", lines[i]), "give each file a path of its own")

@@ -134,7 +134,7 @@ func (c *Cluster) readControlPlane(n node, shared image) {
 	c.ControlPlane.Endpoint = host.hostAddress(strings.TrimSuffix(host.requiredText(endpointFix), ":6443"), endpointFix)
 	skip := fields.get("skipLoadBalancerDeployment")
 	c.ControlPlane.SkipLoadBalancer, c.At.SkipLoadBalancer = skip.flag(), skip.place()
-	c.ControlPlane.APIServerExtraArgs = fields.get("apiServerExtraArgs").apiServerArgs()
+	c.ControlPlane.readAPIServerArgs(fields.get("apiServerExtraArgs"))
 	c.ControlPlane.AuditPolicy = fields.get("auditPolicyContent").auditPolicy()
 	for _, item := range fields.get("certSans").itemsUpTo(maxCertSANs, "use a name that starts with *.") {
 		if name := item.text(); isHost(strings.TrimPrefix(name, "*."), !strings.HasPrefix(name, "*.")) {

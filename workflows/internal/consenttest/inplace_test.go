@@ -27,7 +27,7 @@ func (s *site) writeLayer(name, version string) {
 	s.must(err)
 	plain := bytes.NewBuffer(head)
 	archive := tar.NewWriter(plain)
-	for _, member := range []string{"usr/bin/kubelet", layer.ImagesFolder + "k8s/kube-apiserver:" + version, layer.ImagesFolder + "k8s/kube-proxy:" + version} {
+	for _, member := range []string{"usr/bin/kubelet", layer.ImagesFolder + "registry.k8s.io/kube-apiserver:" + version, layer.ImagesFolder + "registry.k8s.io/kube-proxy:" + version} {
 		s.must(archive.WriteHeader(&tar.Header{Name: member, Size: int64(len(member))}))
 		_, err := archive.Write([]byte(member))
 		s.must(err)
@@ -108,7 +108,7 @@ func TestSettingsAndTheVersionChangeInPlace(t *testing.T) {
 	if got := running.changes(controlPlane.name).received; !slices.Contains(got, inplace.BackupPath) {
 		t.Errorf("the control plane has got %v, and no backup", got)
 	}
-	if got, want := running.changes(worker.name).received, []string{"kubelet", "k8s/kube-proxy:" + nextVersion}; !slices.Equal(got, want) {
+	if got, want := running.changes(worker.name).received, []string{"kubelet", "registry.k8s.io/kube-proxy:" + nextVersion}; !slices.Equal(got, want) {
 		t.Errorf("the worker has got %v, want %v", got, want)
 	}
 	s.wantSettled(machines, nextVersion)

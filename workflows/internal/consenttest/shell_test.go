@@ -109,6 +109,8 @@ func (c *cluster) play(node, script string, args []string, input io.Reader) (out
 		return "", err
 	case strings.Contains(script, "/etc/kubernetes/pki"):
 		return c.packKeys(args)
+	case strings.Contains(script, `cat "$1"`):
+		return string(c.files[args[0]]) + "whole\n", nil
 	}
 	return "", fmt.Errorf("a scripted node cannot run %s", script)
 }
