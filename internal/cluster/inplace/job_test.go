@@ -290,3 +290,17 @@ func TestTheFirstReleasesScriptsGiveWayToTheServiceOrComeBack(t *testing.T) {
 		}
 	}
 }
+
+func TestNoChangeTouchesTheKeyOfTheSecrets(t *testing.T) {
+	h := newHost(t, clusterfile.Cluster{}, clusterfile.NodeGroup{})
+	h.write(clusterfile.EncryptionPath, "the key")
+	nodesettings.EncryptSecrets(&h.former, "edge")
+	change := h.render(clusterfile.Cluster{}, clusterfile.NodeGroup{})
+	if _, err := change.job(""); err == nil {
+		t.Error("a change that drops the key has got a job")
+	}
+	nodesettings.EncryptSecrets(&change.Wanted, "edge")
+	h.apply(change)
+	h.want("job/outcome", "done\n")
+	h.want(clusterfile.EncryptionPath, "the key")
+}

@@ -187,3 +187,7 @@ func TestWhatEKSAnywheresManualGivesWorksOrIsExplained(t *testing.T) {
 		}
 	}
 }
+
+func TestNoFileTakesThePlaceOfTheEncryptionKey(t *testing.T) {
+	checkOneFinding(t, withMachine(t, "files: [{path: "+EncryptionPath+", content: a}]"), "where Ingot keeps the key")
+}

@@ -3,6 +3,7 @@ package consenttest
 import (
 	"archive/tar"
 	"bytes"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"os"
@@ -17,6 +18,7 @@ import (
 
 	"github.com/ingot/ingot/internal/cluster/inplace"
 	"github.com/ingot/ingot/internal/image/layer"
+	"github.com/ingot/ingot/internal/input/clusterfile"
 )
 
 const nextVersion = "v1.35.2"
@@ -112,6 +114,7 @@ func TestSettingsAndTheVersionChangeInPlace(t *testing.T) {
 		t.Errorf("the worker has got %v, want %v", got, want)
 	}
 	s.wantSettled(machines, nextVersion)
+	s.wantTheNodesKey()
 	s.wantUntouched()
 	s.edit("cluster.yaml", `"1.35"`, `"1.34"`)
 	s.wantRefusal(s.upgrade(), "cannot go back")
@@ -125,6 +128,21 @@ func TestSettingsAndTheVersionChangeInPlace(t *testing.T) {
 	s.wantJobs(s.machines[2], 0)
 }
 
+// wantTheNodesKey checks that further control plane nodes and backups would get the key that the Secrets are encrypted with.
+func (s *site) wantTheNodesKey() {
+	s.Helper()
+	server := s.serve()
+	defer stop(server)
+	want := s.machines[0].cluster().files[clusterfile.EncryptionPath]
+	got := s.runKubectl("", "get secret "+clusterName+`-encryption-key -o jsonpath={.data.encryption\.yaml}`)
+	if !bytes.Contains(want, []byte("secretbox")) || got != base64.StdEncoding.EncodeToString(want) {
+		s.Fatalf("the store has the key %q, and the node %q", got, want)
+	}
+	if config := s.runKubectl("", "get kubeadmcontrolplanes -o yaml"); !strings.Contains(config, clusterfile.EncryptionFlag) {
+		s.Fatalf("the control plane would not use its key:\n%s", config)
+	}
+}
+
 func TestALostStateIsRecoveredFromTheCluster(t *testing.T) {
 	s := newSite(t, 3)
 	s.createCluster(1)
@@ -136,6 +154,7 @@ func TestALostStateIsRecoveredFromTheCluster(t *testing.T) {
 	s.serving("recover cluster demo --from admin.kubeconfig", nil).Exit(0)
 	s.wantUntouched()
 	s.wantRows("get hardware", "box0 Node demo control-plane", "box1 Node demo worker")
+	s.wantTheNodesKey()
 
 	s.must(os.Rename(filepath.Join(s.dir, clusterName, "cluster.yaml"), filepath.Join(s.dir, "cluster.yaml")))
 	s.edit("cluster.yaml", "- count: 1", "- count: 2")
