@@ -17,7 +17,9 @@ import (
 const EncryptionEntry = "encryption.yaml"
 
 // secretbox needs no rotation, unlike AES-GCM. identity reads the Secrets of a backup that was made without a key.
-const encryptionText = `apiVersion: apiserver.config.k8s.io/v1
+const encryptionText = `# Backups and further nodes get Ingot's own copy of this file. If you change it,
+# move Ingot's state aside and run "ingot recover cluster", which reads it again.
+apiVersion: apiserver.config.k8s.io/v1
 kind: EncryptionConfiguration
 resources:
 - resources: [secrets]

@@ -35,7 +35,7 @@ var (
 		{"annotations", "they change nothing", nil},
 	}
 	unusedInCluster = []unusedField{
-		{"etcdEncryption", "Secrets would be stored unencrypted", always},
+		{"etcdEncryption", "the key of the Secrets would be on the nodes, and not in a KMS", always},
 		{"podIamConfig", "pods get no AWS IAM roles", nil},
 		{"gitOpsRef", "Flux is not installed", nil},
 		{"packages", "no curated package is installed", nil},
