@@ -58,7 +58,7 @@ func TestReadManifest(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	want := Manifest{1, "debian", "v1.34.3", "x86_64", "3.5.16-0", "v1.8.4", 900, []string{"a"}, []string{"b", "c"}, false, Preloaded{}}
+	want := Manifest{1, "debian", "v1.34.3", "x86_64", "3.5.16-0", "v1.8.4", 900, []string{"a"}, []string{"b", "c"}, false, nil, Preloaded{}}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
