@@ -93,6 +93,10 @@ func configure(t *testing.T, cluster *clusterfile.Cluster, role role) (*bootstra
 		spec.InitConfiguration.NodeRegistration = registration
 		spec.InitConfiguration.LocalAPIEndpoint.AdvertiseAddress = "{{ ds.meta_data.local_ipv4 }}"
 	}
+	if role != worker {
+		EncryptSecrets(spec, cluster.Name)
+	}
+	must(t, Harden(spec, cluster.ControlPlane.Kubelet, role != worker))
 	secrets, err := Apply(spec, cluster, cluster.ControlPlane.NodeGroup, role != worker)
 	must(t, err)
 	if role != worker {
@@ -105,7 +109,7 @@ func configure(t *testing.T, cluster *clusterfile.Cluster, role role) (*bootstra
 // render makes user data with Cluster API's code, and does the provider's part.
 func render(t *testing.T, spec *bootstrapv1.KubeadmConfigSpec, secrets []*corev1.Secret, role role) []byte {
 	t.Helper()
-	spec = spec.DeepCopy()
+	spec, secrets = spec.DeepCopy(), append(slices.Clone(secrets), EncryptionSecret("edge", NewEncryptionFile()))
 	for i, file := range spec.Files {
 		if source := file.ContentFrom.Secret; source.Name != "" {
 			secret := secrets[slices.IndexFunc(secrets, func(s *corev1.Secret) bool { return s.Name == source.Name })]
@@ -191,7 +195,8 @@ func newMachine(t *testing.T, cluster *clusterfile.Cluster, role role) *machine 
 
 // moved points the paths in a text into the folder.
 func (m *machine) moved(text string) string {
-	return strings.NewReplacer("path: /etc/", "path: /etc/", "/etc/", m.root+"/etc/", "/run/", m.root+"/run/").Replace(text)
+	return strings.NewReplacer("path: /etc/", "path: /etc/", "/etc/", m.root+"/etc/", "/run/", m.root+"/run/",
+		"/var/lib/kubelet/", m.root+"/var/lib/kubelet/", "/usr/lib/systemd/", m.root+"/usr/lib/systemd/").Replace(text)
 }
 
 func (m *machine) write(path, content string, mode os.FileMode) {

@@ -14,9 +14,11 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	kubeletv1 "k8s.io/kubelet/config/v1beta1"
 	"sigs.k8s.io/yaml"
 
+	"github.com/ingot/ingot/internal/input/clusterfile"
 	"github.com/ingot/ingot/internal/lab/kubetest"
 	"github.com/ingot/ingot/internal/lab/netnstest"
 )
@@ -58,6 +60,10 @@ func TestKubeadmAppliesTheSettings(t *testing.T) {
 		t.Errorf("got %+v", kubelet)
 	}
 
+	if kubelet.SystemReserved["memory"] != "256Mi" || kubelet.ShutdownGracePeriod.Duration != 30*time.Second {
+		t.Errorf("got the reserve %v and the grace period %v", kubelet.SystemReserved, kubelet.ShutdownGracePeriod)
+	}
+
 	var pod corev1.Pod
 	read("kube-apiserver.yaml", &pod)
 	server := pod.Spec.Containers[0]
@@ -66,14 +72,14 @@ func TestKubeadmAppliesTheSettings(t *testing.T) {
 			t.Errorf("no %s in %q", flag, server.Command)
 		}
 	}
-	for _, path := range []string{m.root + auditPolicyPath, auditLogFolder, m.root + "/etc/sso/ca.pem"} {
+	for _, path := range []string{m.root + auditPolicyPath, auditLogFolder, m.root + "/etc/sso/ca.pem", m.root + clusterfile.EncryptionPath} {
 		if !slices.ContainsFunc(server.VolumeMounts, func(v corev1.VolumeMount) bool { return v.MountPath == path }) {
 			t.Errorf("no %s in %v", path, server.VolumeMounts)
 		}
 	}
 }
 
-func TestAPIServerAcceptsKubeVIPAndAudits(t *testing.T) {
+func TestAPIServerAcceptsKubeVIPAuditsAndEncrypts(t *testing.T) {
 	cluster := readCluster(t, nil, nil, nil)
 	m := newMachine(t, cluster, firstNode)
 	m.mustBoot()
@@ -84,7 +90,13 @@ func TestAPIServerAcceptsKubeVIPAndAudits(t *testing.T) {
 		flags = append(flags, strings.Replace("--"+arg.Name+"="+*arg.Value, "=/", "="+m.root+"/", 1))
 	}
 	must(t, os.MkdirAll(m.root+auditLogFolder, 0o700))
-	kubetest.Start(t, flags...)
+	server := kubetest.Start(t, flags...)
+	_, err := server.CoreV1().Secrets("default").Create(t.Context(), &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "a"}}, metav1.CreateOptions{})
+	must(t, err)
+	counts, err := server.Discovery().RESTClient().Get().AbsPath("/metrics").DoRaw(t.Context())
+	if must(t, err); !strings.Contains(string(counts), `transformation_type="to_storage",transformer_prefix="k8s:enc:secretbox:v1:"} 1`) {
+		t.Error("the API server has stored the Secret without its key")
+	}
 
 	client := &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}}}
 	call := func(method, path, body string) (int, string) {
