@@ -36,7 +36,7 @@ const (
 
 var (
 	requiredColumns = []string{colHostname, colMAC, colAddress, colNetmask, colGateway, colNameservers, colLabels, colDisk}
-	allColumns      = append(slices.Clone(requiredColumns), colBMCAddress, colBMCUsername, colBMCPassword, colVLAN, colArch, colOtherMACs)
+	allColumns      = append(slices.Clone(requiredColumns), colBMCAddress, colBMCUsername, colBMCPassword, colVLAN, colArch, colOtherMACs, colVolumeDisk)
 
 	// otherWords are suggested, not accepted: EKS Anywhere ignores such columns,
 	// so a working file may use them for something else.

@@ -85,7 +85,7 @@ func newLayout(columns []string) Layout {
 func (m Machine) cells() map[string]string {
 	known := map[string]string{
 		colHostname: m.Hostname, colMAC: m.MAC.String(), colOtherMACs: list(m.OtherPorts), colArch: m.Arch,
-		colNameservers: list(m.Nameservers), colDisk: m.Disk,
+		colNameservers: list(m.Nameservers), colDisk: m.Disk, colVolumeDisk: m.VolumeDisk,
 	}
 	if m.Address.IsValid() {
 		known[colNetmask] = m.NIC().Netmask()

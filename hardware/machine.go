@@ -39,8 +39,10 @@ type Machine struct {
 	Gateway     netip.Addr
 	Nameservers []netip.Addr
 	Labels      map[string]string
-	// Disk is a device path, serial:X, wwn:X or auto.
+	// Disk is a device path, serial:X, wwn:X or auto, or mirror:A|B for two disks.
 	Disk string
+	// VolumeDisk is empty if local volumes are on Disk.
+	VolumeDisk string
 	// VLAN is 0 on an untagged network.
 	VLAN int
 	// Arch is ArchX86_64 for a row that names none, though the machine may be of either.

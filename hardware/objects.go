@@ -44,7 +44,7 @@ func (m Machine) Hardware() *tinkv1.Hardware {
 		TypeMeta:   metav1.TypeMeta{APIVersion: tinkv1.GroupVersion.String(), Kind: "Hardware"},
 		ObjectMeta: metav1.ObjectMeta{Name: m.Hostname, Namespace: namespace, Labels: maps.Clone(m.Labels)},
 		Spec: tinkv1.HardwareSpec{
-			Disks: []tinkv1.Disk{{Device: m.Disk}},
+			Disks: []tinkv1.Disk{{Device: m.Disk}}, VolumeDisk: m.VolumeDisk,
 			Interfaces: []tinkv1.Interface{{
 				DHCP:    dhcp,
 				Netboot: &tinkv1.Netboot{AllowPXE: new(true), AllowWorkflow: new(true)},

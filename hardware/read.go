@@ -39,6 +39,7 @@ type cells struct {
 	Nameservers string `csv:"nameservers"`
 	Labels      string `csv:"labels"`
 	Disk        string `csv:"disk"`
+	VolumeDisk  string `csv:"volume_disk"`
 	BMCAddress  string `csv:"bmc_ip"`
 	BMCUsername string `csv:"bmc_username"`
 	BMCPassword string `csv:"bmc_password"`

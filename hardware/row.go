@@ -2,8 +2,6 @@ package hardware
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,13 +11,11 @@ import (
 	"github.com/ingot/ingot/internal/base/arch"
 	"github.com/ingot/ingot/internal/base/finding"
 	"github.com/ingot/ingot/internal/base/nic"
-	"github.com/ingot/ingot/internal/installer/disk"
 )
 
 const (
 	// maxHostname is the longest value of a node's kubernetes.io/hostname label.
 	maxHostname = 63
-	diskFix     = "give a whole disk: /dev/sda, /dev/nvme0n1, /dev/disk/by-id/NAME, /dev/disk/by-path/NAME, serial:SERIAL, wwn:WWN or auto"
 )
 
 // row checks one record. Nothing that it says repeats a cell, except through at
@@ -62,6 +58,7 @@ func (r row) machine() Machine {
 	m.OtherPorts = r.otherPorts(colOtherMACs, r.cells.OtherMACs)
 	m.Gateway, m.Nameservers = r.gateway(m.Address), r.nameservers()
 	m.Labels, m.Disk, m.VLAN = r.labels(), r.disk(), r.vlan()
+	m.VolumeDisk = r.volumeDisk()
 	m.Arch, m.ArchGiven = r.arch(), r.cells.Arch != ""
 	return m
 }
@@ -114,27 +111,6 @@ func (r row) labels() map[string]string {
 		return nil
 	}
 	return labels
-}
-
-func (r row) disk() string {
-	cell := r.cells.Disk
-	if !r.filled(colDisk, cell, diskFix) {
-		return ""
-	}
-	target, err := disk.ParseTarget(cell)
-	if err == nil {
-		return target.String()
-	}
-	problem, fix := "does not name a whole disk", diskFix
-	// The errors' own remedies repeat a part of the cell.
-	if partition, ok := errors.AsType[*disk.PartitionError](err); ok && r.mayQuote(colDisk) {
-		problem = "is a partition, and an image needs a whole disk"
-		fix = fmt.Sprintf("use %s, if all of that disk may be erased", partition.Disk)
-	} else if fault, ok := errors.AsType[*disk.NameError](err); ok && r.mayQuote(colDisk) {
-		problem, fix = fault.Problem, fault.Fix
-	}
-	r.fail(colDisk, cell, problem, fix)
-	return ""
 }
 
 // wholeNumber reads a number, which a spreadsheet may have given decimals.

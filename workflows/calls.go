@@ -17,6 +17,7 @@ import (
 
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
 	"github.com/ingot/ingot/internal/base/conflict"
+	"github.com/ingot/ingot/internal/installer/disk"
 	"github.com/ingot/ingot/internal/machine/phase"
 	"github.com/ingot/ingot/internal/machine/timeline"
 	"github.com/ingot/ingot/workflows/internal/protocol"
@@ -237,7 +238,11 @@ func (srv *agentServer) writing(ctx context.Context, s session, in protocol.Writ
 	if err != nil {
 		return nothing{}, err
 	}
-	return nothing{}, srv.ledger.rememberDisk(ctx, s, action.Environment[destDisk], in.Disk)
+	names := disk.Names(action.Environment[destDisk])
+	if in.Member >= uint(len(names)) {
+		return nothing{}, refusef("the action has no disk %d", in.Member)
+	}
+	return nothing{}, srv.ledger.rememberDisk(ctx, s, names[in.Member], in.Disk)
 }
 
 func (srv *agentServer) progress(_ context.Context, s session, in protocol.Progress) (nothing, error) {

@@ -1,6 +1,7 @@
 package workflows
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -35,6 +36,13 @@ func (s session) recallDisks(hardware *tinkv1.Hardware, action *protocol.Action)
 	}
 	maps.Copy(erased, own)
 	action.ErasedDisks = erased
+	if action.WritesImage() && disk.IsMirror(action.Environment[destDisk]) {
+		names := disk.Names(action.Environment[destDisk])
+		for i, name := range names {
+			names[i] = cmp.Or(own[name], name)
+		}
+		action.Environment[destDisk] = disk.JoinNames(names)
+	}
 	for _, variable := range []string{destDisk, blockDevice} {
 		target, partition, err := disk.ParseDevice(action.Environment[variable])
 		drive := own[target.String()]

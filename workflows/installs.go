@@ -117,7 +117,9 @@ func (l ledger) rememberInstall(ctx context.Context, s session, task *tinkv1.Tas
 		if !slices.ContainsFunc(installs, isOurs) {
 			for _, action := range task.Actions {
 				if order := orderOf(task, &action); order.WritesImage() {
-					installs = withInstall(installs, s.newInstall(task, order.Environment[destDisk]))
+					for _, name := range disk.Names(order.Environment[destDisk]) {
+						installs = withInstall(installs, s.newInstall(task, name))
+					}
 				}
 			}
 		}
@@ -137,7 +139,7 @@ func (l ledger) forgetErased(ctx context.Context, s session, task *tinkv1.Task, 
 	return l.changeInstalls(ctx, s, func(installs []tinkv1.Install) ([]tinkv1.Install, error) {
 		if order.WritesImage() {
 			return withoutOverwritten(installs, func(install tinkv1.Install) bool {
-				return install.ID == written.ID && install.Device == written.Device
+				return install.ID == written.ID && slices.Contains(disk.Names(written.Device), install.Device)
 			}), nil
 		}
 		for _, wiped := range wipedInstalls(installs, written.Device, order.Environment[installedBy]) {

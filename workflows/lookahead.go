@@ -13,15 +13,19 @@ import (
 	"github.com/ingot/ingot/internal/image"
 	"github.com/ingot/ingot/internal/image/layer"
 	"github.com/ingot/ingot/internal/installer/drivers"
+	"github.com/ingot/ingot/internal/installer/mirror"
 	"github.com/ingot/ingot/workflows/internal/protocol"
 )
 
 // lookAhead refuses an image with which the rest of the task, or the installed OS, is sure to fail. The agent has
 // not written yet, so the machine keeps what it has. What cannot be read, or may yet change, is never held against an image.
-func (sup supplier) lookAhead(ctx context.Context, s session, url string, machine protocol.ImageRequest) error {
+func (sup supplier) lookAhead(ctx context.Context, s session, url string, machine protocol.ImageRequest, isMirror bool) error {
 	earlier, later, err := s.otherActions()
 	if err != nil {
 		return err
+	}
+	if isMirror && slices.ContainsFunc(later, protocol.Action.Erases) {
+		return refusef("%v", protocol.ErrMirrorNotLast)
 	}
 	if err := sup.fetchArchives(ctx, later, machine.Architecture); err != nil {
 		return err
@@ -34,7 +38,13 @@ func (sup supplier) lookAhead(ctx context.Context, s session, url string, machin
 		return nil
 	}
 	var fault error
-	err = image.Inspect(packed, func(contents *image.Contents) { fault = checkContents(contents, earlier, later, machine) })
+	err = image.Inspect(packed, func(contents *image.Contents) {
+		fault = checkContents(contents, earlier, later, machine)
+		// Here what a later action may add does not count, since a node that runs on one member alone would look well.
+		if fault == nil && isMirror {
+			fault = mirror.CheckImage(contents.Root(), contents.EndsWithRoot())
+		}
+	})
 	if err != nil || fault == nil {
 		return nil //nolint:nilerr // An image that cannot be read through is not refused on a guess.
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/ingot/ingot/internal/image"
 	"github.com/ingot/ingot/internal/image/registry"
 	"github.com/ingot/ingot/internal/image/supply"
+	"github.com/ingot/ingot/internal/installer/disk"
 	"github.com/ingot/ingot/internal/installer/nodeprogram"
 	"github.com/ingot/ingot/workflows/internal/protocol"
 )
@@ -61,7 +62,7 @@ func (sup supplier) image(ctx context.Context, s session, action protocol.Action
 	if err := sup.checkArchitecture(url, in.Architecture); err != nil {
 		return protocol.Image{}, err
 	}
-	return protocol.Image{URL: url, IndexDigest: indexDigest}, sup.lookAhead(ctx, s, url, in)
+	return protocol.Image{URL: url, IndexDigest: indexDigest}, sup.lookAhead(ctx, s, url, in, disk.IsMirror(action.Environment[destDisk]))
 }
 
 // checkArchitecture goes by the agent's word, since a Hardware's may be wrong or missing.
@@ -110,9 +111,11 @@ func (sup supplier) container(ctx context.Context, s session, in protocol.Contai
 	return file, nil
 }
 
-// orderNodeProgram has the install of a machine whose user data starts ingot-node bring that along.
+// orderNodeProgram has the install of a machine whose user data starts ingot-node bring that along. A mirror needs it too.
 func orderNodeProgram(order *protocol.Action, hardware *tinkv1.Hardware) {
-	order.GivesNodeProgram = order.Finishes && strings.Contains(ptr.Deref(hardware.Spec.UserData, ""), nodeprogram.Path)
+	isMirrored := slices.ContainsFunc(hardware.Spec.Disks, func(d tinkv1.Disk) bool { return disk.IsMirror(d.Device) })
+	order.GivesNodeProgram = order.Finishes && (isMirrored || strings.Contains(ptr.Deref(hardware.Spec.UserData, ""), nodeprogram.Path))
+	order.VolumeDisk = hardware.Spec.VolumeDisk
 	if order.GivesNodeProgram && len(hardware.Spec.Disks) > 0 {
 		order.ListedDisk = hardware.Spec.Disks[0].Device
 	}

@@ -17,7 +17,9 @@ import (
 	"github.com/ingot/ingot/internal/base/ipv4"
 	_ "github.com/ingot/ingot/internal/base/static"
 	"github.com/ingot/ingot/internal/node"
+	"github.com/ingot/ingot/internal/node/localstorage"
 	"github.com/ingot/ingot/internal/node/podnetwork"
+	"github.com/ingot/ingot/internal/node/systemdisk"
 )
 
 const exitUsage = 2
@@ -29,6 +31,11 @@ same folder as ingot, which puts it there.
   grant    gives the service its rights in the cluster, from a control plane node
   prepare  readies the first node's pod network, and holds back pods' connections
   open     lets pods connect, whatever the policies, until the service next looks
+
+  keep-volumes             makes and mounts the volumes that the service orders
+  delete-volume NAME       erases a local volume, and frees its room
+  watch-mirror             tells the cluster whether the system disk's mirror is whole
+  add-disk [--erase] DISK  takes a new disk into that mirror
 `
 
 func main() {
@@ -50,6 +57,7 @@ func main() {
 		config.Addresses = append(config.Addresses, addresses)
 		return err
 	})
+	erase := flags.Bool("erase", false, "for add-disk, take a disk that holds data")
 	_ = flags.Parse(os.Args[2:]) // It exits by itself.
 
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
@@ -64,6 +72,14 @@ func main() {
 		err = errors.Join(podnetwork.NewFirewall(config.Pods).Start(), podnetwork.WriteBridge(config.Root, subnet))
 	case "open":
 		err = podnetwork.NewFirewall(config.Pods).Set(podnetwork.Open)
+	case "keep-volumes":
+		err = node.KeepVolumes(ctx, config)
+	case "delete-volume":
+		err = (&localstorage.Keeper{Root: config.Root}).Delete(ctx, onlyArgument(flags))
+	case "watch-mirror":
+		err = node.WatchMirror(ctx, config)
+	case "add-disk":
+		err = systemdisk.Add(ctx, onlyArgument(flags), *erase, os.Stdout)
 	default:
 		fmt.Fprint(os.Stderr, explanation)
 		os.Exit(exitUsage)
@@ -72,4 +88,12 @@ func main() {
 		fmt.Fprintln(os.Stderr, "ingot-node:", err)
 		os.Exit(1)
 	}
+}
+
+func onlyArgument(flags *flag.FlagSet) string {
+	if flags.NArg() != 1 {
+		fmt.Fprint(os.Stderr, explanation)
+		os.Exit(exitUsage)
+	}
+	return flags.Arg(0)
 }

@@ -96,7 +96,7 @@ spec:
                 x-kubernetes-map-type: atomic
               disks:
                 items:
-                  description: Disk names one disk.
+                  description: Disk names one disk, or the two of a mirror as mirror:A|B.
                   properties:
                     device:
                       type: string
@@ -498,6 +498,10 @@ spec:
               userData:
                 type: string
               vendorData:
+                type: string
+              volumeDisk:
+                description: VolumeDisk names a disk for a node's local volumes, which
+                  no install erases.
                 type: string
             type: object
           status:

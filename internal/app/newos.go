@@ -90,7 +90,7 @@ func (n *newOS) run(ctx context.Context, timeout time.Duration, progress *ui.Pro
 		return !isUp, err
 	})
 	if err == nil {
-		restoring.Roster = n.Roster
+		restoring.Roster, restoring.restored.isNewOS = n.Roster, true
 		err = restoring.Run(ctx, timeout, progress)
 	}
 	if err != nil {

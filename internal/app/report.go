@@ -68,7 +68,7 @@ type MachineReport struct {
 	// Node is Ready, NotReady or unknown, and empty for a machine that has not joined.
 	Node              string `json:"node,omitempty"`
 	KubernetesVersion string `json:"kubernetesVersion,omitempty"`
-	// Problem says why a node does not work, or who could not be asked.
+	// Problem says why a node does not work or is at risk, or who could not be asked.
 	Problem string `json:"problem,omitempty"`
 
 	bmc *corev1.TypedLocalObjectReference
@@ -267,6 +267,6 @@ func (m *MachineReport) describeNode(n *cluster.Node, answer clusterAnswer) {
 	case cluster.ReadinessOf(live).Status != corev1.ConditionTrue:
 		m.Node, m.Problem = notReady, "its cluster says: "+cmp.Or(cluster.ReadinessOf(live).Message, "it has yet to report")
 	default:
-		m.Node = string(corev1.NodeReady)
+		m.Node, m.Problem = string(corev1.NodeReady), systemdisk.Problem(live)
 	}
 }

@@ -35,6 +35,8 @@ type restoration struct {
 	dropped []*tinkv1.Hardware
 	// setsAside says that the state folder has the cluster as it was.
 	setsAside bool
+	// isNewOS says that the backup was made a moment ago, of the same machine with its pods stopped. So its volume disk needs nothing.
+	isNewOS bool
 }
 
 // PlanRestoration reads all of the backup first, so that one which is damaged changes nothing.
@@ -112,8 +114,11 @@ func (t *Takeover) Steps() (lines []string) {
 	if !r.head.HasVolumes {
 		data = "the cluster, WITHOUT its volumes, which this backup lacks, as it was"
 	}
-	lines = append(lines, fmt.Sprintf("erase the disk %s of %s (%s), and put on it %s at %s",
-		row.Disk, row.Hostname, row.MAC, data, r.head.Created.Local().Format(time.DateTime)))
+	lines = append(lines, fmt.Sprintf("erase the %s of %s (%s), and put on it %s at %s",
+		phase.DescribeDisks(disk.Names(row.Disk)), row.Hostname, row.MAC, data, r.head.Created.Local().Format(time.DateTime)))
+	if row.VolumeDisk != "" {
+		lines = append(lines, "put the volumes on the disk "+row.VolumeDisk+", and keep beside them what that holds now")
+	}
 	for _, other := range r.dropped {
 		lines = append(lines, "take the former control plane node "+other.Name+" out of the cluster, with its volumes; its disk stays as it is, so keep it off")
 	}
@@ -141,7 +146,7 @@ func (t *Takeover) prepareRestoration(progress *ui.Progress) error {
 		return err
 	}
 	err = readBackup(r.file, r.identities, func(content io.Reader) error {
-		return backup.WriteNodeData(data, content, r.node, t.row().Address.Addr(), t.StateDir)
+		return backup.WriteNodeData(data, content, r.node, t.row().Address.Addr(), t.StateDir, r.isNewOS)
 	})
 	return errors.Join(err, data.Close())
 }

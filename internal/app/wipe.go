@@ -26,10 +26,7 @@ type holding struct {
 // that was installed last comes first, since a failure at an older one ends the wipe.
 func newHolding(machine *tinkv1.Hardware, installs []tinkv1.Install) holding {
 	h := holding{hardware: machine}
-	for _, install := range installs {
-		if install.Device == "" && len(machine.Spec.Disks) > 0 {
-			install.Device = machine.Spec.Disks[0].Device
-		}
+	for _, install := range onEachDisk(machine, installs) {
 		switch i := slices.Index(h.disks(), installtemplate.DiskOf(install)); {
 		case i < 0:
 			h.installs = append(h.installs, install)
@@ -39,6 +36,20 @@ func newHolding(machine *tinkv1.Hardware, installs []tinkv1.Install) holding {
 	}
 	slices.Reverse(h.installs)
 	return h
+}
+
+// onEachDisk gives an install whose disk is not known the machine's own, and makes two of one that names a mirror.
+func onEachDisk(machine *tinkv1.Hardware, installs []tinkv1.Install) (each []tinkv1.Install) {
+	for _, install := range installs {
+		if install.Device == "" && len(machine.Spec.Disks) > 0 {
+			install.Device = machine.Spec.Disks[0].Device
+		}
+		for _, name := range disk.Names(install.Device) {
+			install.Device = name
+			each = append(each, install)
+		}
+	}
+	return each
 }
 
 func (h holding) disks() (names []string) {

@@ -59,10 +59,10 @@ func (c *Contents) Root() fs.FS {
 // whether it is the last partition. If the root is not known, the answer is for the roomiest of its candidates.
 func (c *Contents) MostRoom(diskSize int64) (free int64, isLast bool) {
 	free, isLast = -1, true
-	for _, p := range c.table.Grow(c.lastPartition().Number, diskSize).Partitions {
+	for _, p := range c.table.Grow(c.table.Last().Number, diskSize).Partitions {
 		room, isFilesystem := disk.MostRoom(io.NewSectionReader(c.image, p.Start, p.Size), p.Size)
 		if isFilesystem && room > free && (c.root == nil || p.Number == c.root.partition.Number) {
-			free, isLast = room, p.Number == c.lastPartition().Number
+			free, isLast = room, p.Number == c.table.Last().Number
 		}
 	}
 	if free < 0 {
@@ -71,8 +71,9 @@ func (c *Contents) MostRoom(diskSize int64) (free int64, isLast bool) {
 	return free, isLast
 }
 
-func (c *Contents) lastPartition() disk.Partition {
-	return slices.MaxFunc(c.table.Partitions, func(a, b disk.Partition) int { return cmp.Compare(a.Start, b.Start) })
+// EndsWithRoot tells whether Root is on the last partition.
+func (c *Contents) EndsWithRoot() bool {
+	return c.root != nil && c.root.partition.Number == c.table.Last().Number
 }
 
 // rootFS follows links as the image's own OS would. It keeps its first failure, since callers such as fs.Glob drop theirs.

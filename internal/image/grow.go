@@ -1,6 +1,7 @@
 package image
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -14,7 +15,7 @@ func (p *Pending) Grow(partition disk.Partition) (disk.Partition, error) {
 	if p.committed {
 		return partition, errors.New("the partition table is already written")
 	}
-	table := p.table.Grow(partition.Number, p.dest.size)
+	table := p.table.Grow(partition.Number, cmp.Or(p.limit, p.dest.size))
 	if table == p.table {
 		return partition, nil
 	}
@@ -31,3 +32,9 @@ func (p *Pending) Grow(partition disk.Partition) (disk.Partition, error) {
 	p.table, p.Partitions = table, table.Partitions
 	return grown, nil
 }
+
+// Limit makes Grow take the disk for one of that size.
+func (p *Pending) Limit(size int64) { p.limit = size }
+
+// Table returns the table that Commit will write.
+func (p *Pending) Table() *disk.Table { return p.table }

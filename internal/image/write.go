@@ -44,6 +44,8 @@ type Pending struct {
 	table     *disk.Table
 	verify    bool
 	committed bool
+	// limit is how much of the disk a partition may grow into, or 0 for all.
+	limit int64
 }
 
 // Write writes the image at source, a path or a URL, to dest, all but its

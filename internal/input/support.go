@@ -34,6 +34,7 @@ func (c *checker) checkSupport() {
 	if cluster.LocalStorage && slices.ContainsFunc(cluster.Groups(), func(g clusterfile.NodeGroup) bool { return g.OSFamily == clusterfile.Bottlerocket }) {
 		beyond(cluster.LocalStorageAt, "needs a script on each node, and Bottlerocket has no shell", "delete it, and install a storage driver's chart instead")
 	}
+	c.checkVolumeDisks()
 	if cluster.ManagementCluster != "" && !c.options.Managed {
 		beyond(cluster.At.ManagementCluster, "asks for a cluster that another manages, so `create cluster` needs the way to that one",
 			"pass its kubeconfig with --kubeconfig; or delete managementCluster, since Ingot needs none")

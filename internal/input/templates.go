@@ -150,10 +150,16 @@ func (t *templateCheck) checkDisk(m *hardware.Machine, object *tinkv1.Hardware, 
 	mayBeListed := func(name string) bool {
 		// A name that means no disk has a finding of its own.
 		target, _, err := disk.ParseDevice(name)
-		return err != nil || slices.ContainsFunc(object.Spec.Disks, func(d tinkv1.Disk) bool { return d.Device == target.String() })
+		isIt := func(d tinkv1.Disk) bool { return slices.Contains(disk.Names(d.Device), target.String()) }
+		return err != nil || slices.ContainsFunc(object.Spec.Disks, isIt)
 	}
 	// With auto the machine has one disk, which any name that finds a disk must mean.
-	if len(erased) == 0 || m.Disk == "" || m.Disk == "auto" || t.hasReportedDisk || slices.ContainsFunc(erased, mayBeListed) {
+	if len(erased) == 0 || m.Disk == "" || m.Disk == "auto" || t.hasReportedDisk {
+		return
+	}
+	// A template that names one disk of a mirror would make none.
+	lacksMember := disk.IsMirror(m.Disk) && len(erased) == 1
+	if !lacksMember && slices.ContainsFunc(erased, mayBeListed) {
 		return
 	}
 	t.hasReportedDisk = true

@@ -45,7 +45,9 @@ func qemuArgs(dir folder, m Machine, netdev string, kvm bool) []string {
 	args = append(args, firmwareArgs(dir, m)...)
 	args = append(args, spareNICArgs(m)...)
 	for i := range m.Disks {
-		args = append(args, diskArgs(dir, m, i)...)
+		if !dir.isPulled(m.Name, i) {
+			args = append(args, diskArgs(dir, m, i)...)
+		}
 	}
 	return args
 }

@@ -92,7 +92,7 @@ func (s *service) volumes() duty {
 	claims := s.watches.Core().V1().PersistentVolumeClaims()
 	return duty{"making volumes", watching(claims.Informer(), s.nodeWatch()), func(ctx context.Context) error {
 		all := everything(claims.Lister())
-		err := localstorage.MakeFolders(s.Root, s.Name, all)
+		err := localstorage.Order(ctx, s.cluster.CoreV1(), s.Root, s.Name, all)
 		if s.isControlPlane() {
 			err = errors.Join(err, localstorage.MakeVolumes(ctx, s.cluster.CoreV1(), all))
 		}

@@ -23,6 +23,7 @@ import (
 	"github.com/ingot/ingot/internal/lab/kubetest"
 	"github.com/ingot/ingot/internal/lab/netnstest"
 	"github.com/ingot/ingot/internal/node/localstorage"
+	"github.com/ingot/ingot/internal/node/systemdisk"
 )
 
 func TestMain(m *testing.M) { netnstest.Main(m) }
@@ -103,7 +104,7 @@ func TestTheServiceKeepsANodeWithNoMoreRightsThanItNeeds(t *testing.T) {
 		}
 	}()
 
-	// As a worker it has routes and folders, and may write nothing.
+	// As a worker it has routes and orders its volumes, and may write nothing.
 	other := s.Config
 	other.Name = "other"
 	must(t, Grant(ctx, other))
@@ -111,9 +112,9 @@ func TestTheServiceKeepsANodeWithNoMoreRightsThanItNeeds(t *testing.T) {
 	s.claim("block", "local", "worker", corev1.PersistentVolumeBlock)
 	s.claim("foreign", "other", "worker", corev1.PersistentVolumeFilesystem)
 	s.claim("unused", "local", "", corev1.PersistentVolumeFilesystem)
-	s.Await("the route and the folder", func(context.Context) bool {
-		info, err := os.Stat(filepath.Join(s.Root, localstorage.Folder, here))
-		return err == nil && info.Mode().Perm() == 0o777 && strings.Contains(host.Run("ip", "route"), "10.244.1.0/24 via 192.0.2.12")
+	s.Await("the route and the order", func(context.Context) bool {
+		size, _ := os.ReadFile(filepath.Join(s.Root, localstorage.Folder, localstorage.Sizes, here))
+		return string(size) == "1073741824" && strings.Contains(host.Run("ip", "route"), "10.244.1.0/24 via 192.0.2.12")
 	})
 	kubelet, err := s.connect("kubelet.conf")
 	must(t, err)
@@ -133,9 +134,15 @@ func TestTheServiceKeepsANodeWithNoMoreRightsThanItNeeds(t *testing.T) {
 		}
 		return maps.Equal(places, map[string]string{localstorage.Folder + "/" + here: "worker", localstorage.Folder + "/" + there: "other"})
 	})
-	if folders, _ := os.ReadDir(filepath.Join(s.Root, localstorage.Folder)); len(folders) != 1 {
-		t.Errorf("got the folders %v, want only %s", folders, here)
+	if orders, _ := os.ReadDir(filepath.Join(s.Root, localstorage.Folder, localstorage.Sizes)); len(orders) != 1 {
+		t.Errorf("got the orders %v, want only %s", orders, here)
 	}
+	// The test's root is on no mirror.
+	go WatchMirror(ctx, Config{Root: s.Root}) //nolint:errcheck // It ends with the context.
+	s.Await("the mirror's condition", func(ctx context.Context) bool {
+		node, err := s.CoreV1().Nodes().Get(ctx, s.Name, metav1.GetOptions{})
+		return err == nil && systemdisk.Problem(node) != ""
+	})
 
 	answers := func(context.Context) bool {
 		listener, err := net.Listen("tcp", ":80")

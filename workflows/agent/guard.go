@@ -61,7 +61,7 @@ func (s *step) workflow() string {
 
 func (s *step) hasWritten(path string) bool {
 	isIt := func(d disk.Disk) bool { return d.Path == path }
-	return s.written != nil && (isIt(s.written.disk) || slices.ContainsFunc(s.written.earlier, isIt))
+	return s.written != nil && slices.ContainsFunc(slices.Concat(s.written.earlier, s.written.disks()), isIt)
 }
 
 // checkMeaning refuses a kernel name that has moved to another drive since an install went by it.
@@ -104,10 +104,10 @@ func (s *step) mayReach(disks []disk.Disk, names []string, followsImage bool) er
 
 // mayRunLater asks the guard for the programs that follow an image on chosen. At their
 // own turn, a refusal would leave the machine with neither its old OS nor the new one.
-func (s *step) mayRunLater(chosen disk.Disk) error {
-	erased := []disk.Disk{chosen}
+func (s *step) mayRunLater(chosen []disk.Disk) error {
+	erased := slices.Clone(chosen)
 	// An image gives the name by which it goes a new meaning.
-	renewed := []string{strings.TrimSpace(s.env["DEST_DISK"])}
+	renewed := disk.Names(s.env["DEST_DISK"])
 	for _, action := range s.action.Later {
 		later := &step{actions: s.actions, action: action, env: action.Environment}
 		var err error
@@ -120,7 +120,7 @@ func (s *step) mayRunLater(chosen disk.Disk) error {
 			return fmt.Errorf("nothing is written, since the later action %q would be stopped: %w", action.Name, err)
 		}
 		if action.WritesImage() {
-			renewed = append(renewed, strings.TrimSpace(later.env["DEST_DISK"]))
+			renewed = append(renewed, disk.Names(later.env["DEST_DISK"])...)
 		}
 	}
 	return nil
@@ -128,11 +128,15 @@ func (s *step) mayRunLater(chosen disk.Disk) error {
 
 // mayEraseToo adds the action's disk to those that are erased before it.
 func (s *step) mayEraseToo(erased []disk.Disk) ([]disk.Disk, error) {
-	target, err := disk.ParseTarget(s.env["DEST_DISK"])
+	targets, err := disk.ParseTargets(s.env["DEST_DISK"])
 	if err != nil {
 		return nil, fmt.Errorf("DEST_DISK: %w", err)
 	}
-	for _, d := range without(disk.Matching(target), erased) {
+	var matches []disk.Disk
+	for _, target := range targets {
+		matches = append(matches, disk.Matching(target)...)
+	}
+	for _, d := range without(matches, erased) {
 		if err := s.mayChange(d.Path); err != nil {
 			return nil, err
 		}

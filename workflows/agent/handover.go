@@ -13,16 +13,16 @@ import (
 	"github.com/ingot/ingot/internal/installer/drivers"
 )
 
-// addBootEntry tells UEFI firmware of the first of disks that it can boot. Most
-// firmware finds a disk by itself, so a failure is only a warning.
-func (s *step) addBootEntry(ctx context.Context, disks []disk.Disk) {
-	disks = slices.DeleteFunc(disks, disk.Disk.Virtual)
-	if len(disks) == 0 || !bootentry.UnderUEFI() {
+// addBootEntry tells UEFI firmware of the first of systems that it can boot. Each is one disk, or those of a mirror.
+// Most firmware finds a disk by itself, so a failure is only a warning.
+func (s *step) addBootEntry(ctx context.Context, systems [][]disk.Disk) {
+	systems = slices.DeleteFunc(slices.Clone(systems), func(disks []disk.Disk) bool { return disks[0].Virtual() })
+	if len(systems) == 0 || !bootentry.UnderUEFI() {
 		return
 	}
 	var firstErr error
-	for i, d := range disks {
-		entry, err := bootentry.Add(d)
+	for i, disks := range systems {
+		entry, err := bootentry.Add(disks...)
 		if err == nil {
 			s.note(ctx, "the firmware's boot entry %s starts %s", entry.Name, entry.Loader)
 			s.hasBootEntry = true
@@ -36,7 +36,7 @@ func (s *step) addBootEntry(ctx context.Context, disks []disk.Disk) {
 	if errors.Is(firstErr, bootentry.ErrNotForUEFI) {
 		fix = "use an image for UEFI, or set the firmware to legacy BIOS boot"
 	}
-	s.note(ctx, "warning: the firmware has no boot entry for %s: %v; %s", disks[0].Path, firstErr, fix)
+	s.note(ctx, "warning: the firmware has no boot entry for %s: %v; %s", systems[0][0].Path, firstErr, fix)
 }
 
 // restart reboots the machine, and straight into its disk if that has a boot entry.

@@ -30,6 +30,8 @@ type writtenDisk struct {
 	marked, finished bool
 	// earlier are the other disks that this boot has given an image and its table.
 	earlier []disk.Disk
+	// twin is nil unless the disk is the first of a mirror.
+	twin *twin
 }
 
 // complete returns the disks that this boot has given an image and its table. w may be nil.
@@ -56,49 +58,41 @@ func (a *actions) close() {
 }
 
 func (s *step) writeImage(ctx context.Context) error {
-	target, err := disk.ParseTarget(s.env["DEST_DISK"])
-	if err != nil {
-		return fmt.Errorf("DEST_DISK: %w", err)
-	}
 	deferTable, verify := s.action.Flag("DEFER_PARTITION_TABLE"), s.action.Flag("VERIFY")
-	if err := s.host.SettleDevices(ctx); err != nil {
-		return err
-	}
-	chosen, err := disk.Choose(ctx, target, disk.ChooseOptions{Erased: s.action.ErasedDisks})
+	disks, err := s.chooseTargets(ctx)
 	if err != nil {
 		return err
 	}
-	s.note(ctx, "the target is %s", chosen)
-	if err := s.mayChange(chosen.Path); err != nil {
-		if errors.Is(err, errAlreadyInstalled) {
-			s.note(ctx, "%v, and stays as it is", err)
-			// The power may have failed between the partition table and the entry.
-			s.addBootEntry(ctx, []disk.Disk{chosen})
-		}
+	chosen := disks[0]
+	var second *twin
+	if len(disks) > 1 {
+		second = &twin{disk: disks[1], verify: verify}
+	}
+	if err := s.mayRunLater(disks); err != nil {
 		return err
 	}
-	if err := s.mayRunLater(chosen); err != nil {
+	if err := s.moveOnTo(disks...); err != nil {
 		return err
 	}
-	if err := s.moveOnTo(chosen); err != nil {
-		return err
-	}
-	earlier := slices.DeleteFunc(s.written.complete(), func(d disk.Disk) bool { return d.Path == chosen.Path })
+	earlier := without(s.written.complete(), disks)
 	s.close()
 
-	pending, err := s.streamImage(ctx, chosen, verify)
+	pending, err := s.streamImage(ctx, chosen, second, verify)
 	// An Ingot that has taken over, or started again, serves only the images that it is asked for.
 	for errors.Is(err, image.ErrNotFound) && pause(ctx, idlePause) == nil {
 		s.note(ctx, "the server no longer has the image; asking for it again")
-		pending, err = s.streamImage(ctx, chosen, verify)
+		pending, err = s.streamImage(ctx, chosen, second, verify)
 	}
 	if err != nil {
 		return err
 	}
-	s.written = &writtenDisk{disk: chosen, pending: pending, earlier: earlier, awaitsCommit: deferTable}
+	s.written = &writtenDisk{disk: chosen, pending: pending, earlier: earlier, twin: second, awaitsCommit: deferTable}
 	s.imagedFor = s.action.Install
 	if verify {
 		s.note(ctx, "the disk reads back as written")
+	}
+	if err := s.written.makeRoomForMirror(); err != nil {
+		return err
 	}
 	if err := s.judgeMark(chosen, pending.Mark(disk.UnfinishedID(s.workflow()))); err != nil {
 		return err
@@ -109,20 +103,37 @@ func (s *step) writeImage(ctx context.Context) error {
 	return s.commit(ctx)
 }
 
-func (s *step) streamImage(ctx context.Context, chosen disk.Disk, verify bool) (*image.Pending, error) {
+func (s *step) streamImage(ctx context.Context, chosen disk.Disk, second *twin, verify bool) (*image.Pending, error) {
 	request := protocol.ImageRequest{Disk: chosen.Identity, Architecture: arch.Host, DiskSize: chosen.Size, Announces: true}
 	request.SectorSize = chosen.SectorSize()
 	if !chosen.Virtual() {
 		request.NICNeeds, request.DiskNeeds = drivers.OfNIC("/sys"), drivers.OfDisk("/sys", chosen.Path)
 		request.SecureBoot = bootentry.ReadSecureBoot()
 	}
+	disks := []disk.Disk{chosen}
+	if second != nil {
+		disks, request.DiskSize = append(disks, second.disk), min(chosen.Size, second.disk.Size)
+		request.DiskNeeds = append(request.DiskNeeds, drivers.OfDisk("/sys", second.disk.Path)...)
+	}
 	source, err := s.client.Image(ctx, request)
 	if err != nil {
 		return nil, err
 	}
+	if second != nil {
+		if err := second.fit(ctx, chosen, source.URL); err != nil {
+			return nil, err
+		}
+	}
 	// A wipe erases every disk that has a record, so there is none before the first write.
-	announce := sync.OnceValue(func() error { return s.client.Writing(ctx, protocol.Writing{Disk: chosen.Identity}) })
-	if err := s.clearLeftovers(ctx, chosen, source.URL, announce); err != nil {
+	announce := sync.OnceValue(func() error {
+		for i, d := range disks {
+			if err := s.client.Writing(ctx, protocol.Writing{Disk: d.Identity, Member: uint(i)}); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err := s.clearLeftovers(ctx, disks, source.URL, announce); err != nil {
 		return nil, err
 	}
 	return image.Write(ctx, source.URL, chosen.Path, image.WriteOptions{
@@ -149,7 +160,10 @@ func (s *step) commit(ctx context.Context) error {
 	if err := s.written.writeTable(); err != nil {
 		return err
 	}
-	return s.markInstall(ctx)
+	if err := s.markInstall(ctx); err != nil {
+		return err
+	}
+	return s.written.commitTwin()
 }
 
 func (w *writtenDisk) writeTable() error {
@@ -186,6 +200,9 @@ func (w *writtenDisk) missingCommit() error {
 func (a *actions) moveOnTo(disks ...disk.Disk) error {
 	if a.written == nil || slices.ContainsFunc(disks, func(d disk.Disk) bool { return d.Path == a.written.disk.Path }) {
 		return nil
+	}
+	if a.written.twin != nil && !a.written.twin.committed {
+		return protocol.ErrMirrorNotLast
 	}
 	return a.written.requireTable()
 }

@@ -29,7 +29,7 @@ func startInstalled(ctx context.Context, config Config) error {
 // startDisk returns only if it fails. A BIOS cannot be told what to start next, so there the kernel is loaded from here.
 func startDisk(host Host, d disk.Disk) error {
 	if bootentry.UnderUEFI() {
-		if _, err := bootentry.Add(d); err != nil {
+		if _, err := bootentry.Add(withTwins(d)...); err != nil {
 			return err
 		}
 		if err := bootentry.StartNext(); err != nil {
@@ -51,4 +51,17 @@ func startDisk(host Host, d disk.Disk) error {
 		return err
 	}
 	return loader.Kexec()
+}
+
+// withTwins adds the other disk of a mirror, which must keep its boot entry.
+func withTwins(d disk.Disk) []disk.Disk {
+	disks := []disk.Disk{d}
+	for _, array := range disk.Leftovers(d) {
+		disks = append(disks, without(array.Siblings, disks)...)
+	}
+	own, _ := disk.ReadInstallID(d.Path) // The caller has read it.
+	return slices.DeleteFunc(disks, func(other disk.Disk) bool {
+		id, err := disk.ReadInstallID(other.Path)
+		return err != nil || id != own
+	})
 }

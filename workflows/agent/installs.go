@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"go.uber.org/zap"
 
@@ -26,8 +27,9 @@ func (s *step) finishInstall(ctx context.Context) error {
 		return err
 	}
 	s.written.finished = true
-	s.addBootEntry(ctx, s.written.complete())
-	for _, d := range s.written.complete() {
+	systems := append(slices.Collect(slices.Chunk(s.written.earlier, 1)), s.written.disks())
+	s.addBootEntry(ctx, systems)
+	for _, d := range slices.Concat(systems...) {
 		s.checkDrivers(ctx, d)
 	}
 	return nil
@@ -40,6 +42,9 @@ func (s *step) markInstall(ctx context.Context) error {
 	}
 	// The id vouches for a whole install.
 	if err := s.giveNodeProgram(ctx); err != nil {
+		return err
+	}
+	if err := s.makeMirror(ctx); err != nil {
 		return err
 	}
 	for _, d := range s.written.earlier {

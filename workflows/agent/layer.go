@@ -14,6 +14,7 @@ import (
 	"github.com/ingot/ingot/internal/base/arch"
 	"github.com/ingot/ingot/internal/image/layer"
 	"github.com/ingot/ingot/internal/installer/disk"
+	"github.com/ingot/ingot/internal/installer/mirror"
 	"github.com/ingot/ingot/workflows/internal/protocol"
 )
 
@@ -112,6 +113,10 @@ func (l layering) makeRoom(mountPoint string, partition disk.Partition) error {
 		return err
 	}
 	var growErr error
+	if l.written.twin != nil {
+		// The partition has grown with the image, and its end is the mirror's.
+		grown.Size = mirror.DataSize(grown)
+	}
 	if grown != partition {
 		if growErr = disk.GrowFilesystem(mountPoint, grown.Size); growErr != nil {
 			// cloud-init will try with the system's own tools, and there may be room enough until then.

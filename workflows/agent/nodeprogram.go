@@ -10,6 +10,7 @@ import (
 	"github.com/ingot/ingot/internal/image/supply"
 	"github.com/ingot/ingot/internal/installer/disk"
 	"github.com/ingot/ingot/internal/installer/nodeprogram"
+	"github.com/ingot/ingot/internal/installer/volumedisk"
 )
 
 // giveNodeProgram puts ingot-node into each OS with cloud-init that the task has installed, if the machine's user data needs it.
@@ -55,6 +56,9 @@ func (s *step) giveProgramTo(ctx context.Context, d disk.Disk, partitions []disk
 		isMounted = true
 		if _, err := root.Stat("etc/cloud"); errors.Is(err, fs.ErrNotExist) {
 			return nil
+		}
+		if err := volumedisk.Plant(root, s.action.VolumeDisk); err != nil {
+			return err
 		}
 		file, err := s.client.NodeProgram(ctx)
 		if err != nil {

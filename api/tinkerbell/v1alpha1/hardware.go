@@ -69,6 +69,8 @@ type HardwareSpec struct {
 	VendorData  *string                           `json:"vendorData,omitempty"`
 	// RowDigest is set on Hardware that a row of hardware.csv made, and tells when that row has changed.
 	RowDigest string `json:"rowDigest,omitempty"`
+	// VolumeDisk names a disk for a node's local volumes, which no install erases.
+	VolumeDisk string `json:"volumeDisk,omitempty"`
 }
 
 // AutoCapabilities is what may happen to a machine unasked.
@@ -125,7 +127,7 @@ type Install struct {
 	Finished bool `json:"finished,omitempty"`
 }
 
-// Disk names one disk.
+// Disk names one disk, or the two of a mirror as mirror:A|B.
 type Disk struct {
 	Device string `json:"device,omitempty"`
 }

@@ -75,7 +75,7 @@ const firstFormat = `{"formatVersion": 1, "name": "edge"}`
 
 func TestANodesDataStartsAsItsEtcd(t *testing.T) {
 	var data bytes.Buffer
-	must(t, WriteNodeData(&data, bytes.NewReader(sample(t, firstFormat)), "cp", netip.MustParseAddr("127.0.0.1"), t.TempDir()))
+	must(t, WriteNodeData(&data, bytes.NewReader(sample(t, firstFormat)), "cp", netip.MustParseAddr("127.0.0.1"), t.TempDir(), false))
 	root := t.TempDir()
 	unpack := exec.Command("tar", "--zstd", "-x", "-C", root)
 	unpack.Stdin = &data

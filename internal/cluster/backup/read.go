@@ -16,6 +16,8 @@ import (
 	"strings"
 
 	"github.com/klauspost/compress/zstd"
+
+	"github.com/ingot/ingot/internal/node/localstorage"
 )
 
 // nodeEtcd is where kubeadm has etcd keep its data.
@@ -76,17 +78,22 @@ func Verify(backup io.Reader) (Head, error) {
 
 // WriteNodeData makes of a backup the archive that an install unpacks into the root of the control
 // plane node of that name: etcd's data, and the node's volumes. It works in tempDir.
-func WriteNodeData(w io.Writer, backup io.Reader, node string, address netip.Addr, tempDir string) error {
+// With keepsVolumeDisk it leaves out the volumes on that, which are still there.
+func WriteNodeData(w io.Writer, backup io.Reader, node string, address netip.Addr, tempDir string, keepsVolumeDisk bool) error {
 	compressor, err := zstd.NewWriter(w, zstd.WithEncoderLevel(zstd.SpeedFastest))
 	if err != nil {
 		return err
 	}
 	archive, own := tar.NewWriter(compressor), path.Join(volumesFolder, node)
+	kept := map[string]bool{}
 	_, err = read(backup, func(member *tar.Header, content io.Reader) error {
-		switch {
+		inside, isOwn := strings.CutPrefix(member.Name+"/", own+"/")
+		switch volume, _, _ := strings.Cut(inside, "/"); {
 		case member.Name == etcdMember:
 			return addEtcdData(archive, content, node, address, tempDir)
-		case strings.HasPrefix(member.Name+"/", own+"/"):
+		case isOwn && volume == localstorage.OnVolumeDisk:
+			kept[path.Base(member.Name)] = keepsVolumeDisk
+		case isOwn && !kept[volume]:
 			return copyMember(archive, member, content, own, nodeVolumes[1:])
 		}
 		return nil

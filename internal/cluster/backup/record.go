@@ -59,6 +59,7 @@ func NodeOf(group string, stored *tinkv1.Hardware) Node {
 	delete(kept.Labels, tinkv1.OwnerNameLabel)
 	delete(kept.Labels, tinkv1.OwnerNamespaceLabel)
 	kept.Spec.Interfaces, kept.Spec.Disks = stored.Spec.Interfaces, stored.Spec.Disks
+	kept.Spec.VolumeDisk = stored.Spec.VolumeDisk
 	kept.Status.Installs, kept.Status.SSHHostKeys = stored.Status.Installs, stored.Status.SSHHostKeys
 	return Node{group, kept}
 }

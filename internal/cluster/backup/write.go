@@ -36,16 +36,28 @@ const (
 	wholeMark = "whole\n"
 )
 
+// volumesList sets $@ to what there is to save. A volume that is a link counts as the folder that it leads to, and one that
+// leads nowhere fails the script. The list of those on a volume disk comes first, since a restore goes by it.
+const volumesList = `[ -d "$1" ] || mkdir -m 0700 "$1"
+cd "$1"
+set --
+for entry in ./` + localstorage.OnVolumeDisk + ` ./` + localstorage.Sizes + ` ./*; do
+	if [ -L "$entry" ] && [ -z "${entry##./pvc-*}" ]; then
+		[ -d "$entry" ] || { echo "the volume ${entry#./} is not mounted" >&2; exit 1; }
+		set -- "$@" "$entry/."
+	elif [ -e "$entry" ] || [ -L "$entry" ]; then
+		set -- "$@" "$entry"
+	fi
+done
+`
+
 // tar's status 1 says that a file changed while it was read.
-const volumesScript = `if [ -d "$1" ]; then
-	tar -C "$1" --format=posix --numeric-owner --xattrs --xattrs-include='*' --warning=no-file-ignored -cf - . || [ $? = 1 ]
-else
-	tar -cf - -T /dev/null
-fi
+const volumesScript = volumesList + `tar --format=posix --numeric-owner --xattrs --xattrs-include='*' --warning=no-file-ignored -cf - \
+	--no-recursion . --recursion "$@" || [ $? = 1 ]
 echo whole
 `
 
-const volumesSizeScript = `if [ -d "$1" ]; then du -sb "$1"; else echo 0; fi`
+const volumesSizeScript = volumesList + `du -sbc /dev/null "$@" | tail -n 1`
 
 // Head is the first member of a backup.
 type Head struct {

@@ -15,7 +15,7 @@ import (
 )
 
 // serviceRevision goes up whenever running nodes are to get a new ingot-node.
-const serviceRevision = 1
+const serviceRevision = 2
 
 const serviceUnitPath = "/etc/systemd/system/ingot-node.service"
 
@@ -23,7 +23,7 @@ const serviceUnitPath = "/etc/systemd/system/ingot-node.service"
 // sees nothing else of /etc/kubernetes, /var/lib and /run. The kubelet waits for it, so that no pod starts before the firewall.
 const serviceUnit = `[Unit]
 Description=Ingot's pod network, local volumes and Service addresses (revision %d)
-Wants=ingot-node-prepare.service ingot-node-grant.service
+Wants=ingot-node-prepare.service ingot-node-grant.service ingot-node-volumes.service
 After=ingot-node-prepare.service
 Before=kubelet.service
 ConditionPathExists=/etc/kubernetes/kubelet.conf
@@ -113,6 +113,9 @@ func AddService(spec *bootstrapv1.KubeadmConfigSpec, file *clusterfile.Cluster, 
 		n.addUnit("/etc/systemd/system/ingot-node-grant.service", grant)
 	}
 	n.before(fmt.Sprintf("if [ ! -x %s ]; then echo 'error: the install could not add %[1]s, so the image must have it' >&2; exit 1; fi", nodeprogram.Path))
+	if file.LocalStorage {
+		n.addVolumeKeeper()
+	}
 	if file.CNI == clusterfile.CNIBridge {
 		n.write("/etc/systemd/networkd.conf.d/ingot-pod-network.conf", "0644", []byte(keepRoutes))
 		// The node that starts the cluster need not wait to be told its subnet, which is the first.

@@ -34,30 +34,39 @@ func UnderUEFI() bool {
 	return err == nil
 }
 
-// Add makes the firmware boot d ahead of any other disk. It replaces the entry
-// of an earlier Add, and changes no other entry and no byte of the disk.
-func Add(d disk.Disk) (Entry, error) {
-	table, err := disk.TableOf(d.Path)
-	if err != nil {
-		return Entry{}, err
-	}
-	esp, found := table.ESP()
-	if !found {
-		return Entry{}, fmt.Errorf("%w: it has no EFI system partition", ErrNotForUEFI)
-	}
-	var entry Entry
-	err = disk.InspectESP(d, table.Partitions, esp, func(files fs.FS) (err error) {
-		entry.Loader, err = findLoader(files, arch.Host)
-		return err
-	})
-	if err != nil {
-		return Entry{}, fmt.Errorf("partition %d: %w", esp.Number, err)
+// Add makes the firmware boot these disks, which are one or a mirror's, ahead of any other. It replaces the entries
+// of an earlier Add, changes no other entry and no byte of a disk, and returns the entry of the first.
+func Add(disks ...disk.Disk) (entry Entry, err error) {
+	options := make([][]byte, len(disks))
+	for i, d := range slices.Backward(disks) {
+		if options[i], entry.Loader, err = optionFor(d); err != nil {
+			return Entry{}, err
+		}
 	}
 	err = withVariables(func(variables efivarfs.EFIVar) (err error) {
-		entry.Name, err = store(variables, diskOption(esp, entry.Loader))
+		entry.Name, err = store(variables, options...)
 		return err
 	})
 	return entry, err
+}
+
+func optionFor(d disk.Disk) (option []byte, loader string, err error) {
+	table, err := disk.TableOf(d.Path)
+	if err != nil {
+		return nil, "", err
+	}
+	esp, found := table.ESP()
+	if !found {
+		return nil, "", fmt.Errorf("%w: it has no EFI system partition", ErrNotForUEFI)
+	}
+	err = disk.InspectESP(d, table.Partitions, esp, func(files fs.FS) (err error) {
+		loader, err = findLoader(files, arch.Host)
+		return err
+	})
+	if err != nil {
+		return nil, "", fmt.Errorf("partition %d: %w", esp.Number, err)
+	}
+	return diskOption(esp, loader), loader, nil
 }
 
 // StartNext has the firmware start the entry of Add at its next boot, without trying the network or a stick first.

@@ -89,31 +89,33 @@ func (m menu) unused() uint16 {
 	return number
 }
 
-// store makes loadOption Ingot's only entry, and returns its name.
-func store(variables efivarfs.EFIVar, loadOption []byte) (string, error) {
+// store makes loadOptions Ingot's only entries, and returns the name of the first.
+func store(variables efivarfs.EFIVar, loadOptions ...[]byte) (string, error) {
 	m, err := readMenu(variables)
 	if err != nil {
 		return "", err
 	}
 	own := slices.DeleteFunc(slices.Sorted(maps.Keys(m.options)), func(number uint16) bool { return !m.isOwn(number) })
-	if len(own) == 0 {
-		own = append(own, m.unused())
-	}
-	name := entryName(own[0])
-	if err := variables.Set(global(name), lasting, loadOption); err != nil {
-		return "", fmt.Errorf("write %s: %w", name, err)
+	for i, loadOption := range loadOptions {
+		if i == len(own) {
+			own = append(own, m.unused())
+			m.options[own[i]] = option{title: ownTitle}
+		}
+		if err := variables.Set(global(entryName(own[i])), lasting, loadOption); err != nil {
+			return "", fmt.Errorf("write %s: %w", entryName(own[i]), err)
+		}
 	}
 	others := func(numbers []uint16) []uint16 { return slices.DeleteFunc(slices.Clone(numbers), m.isOwn) }
 	place := m.place()
-	if order := slices.Concat(others(m.order[:place]), own[:1], others(m.order[place:])); !slices.Equal(order, m.order) {
+	if order := slices.Concat(others(m.order[:place]), own[:len(loadOptions)], others(m.order[place:])); !slices.Equal(order, m.order) {
 		if err := variables.Set(global("BootOrder"), lasting, fromWords(order)); err != nil {
 			return "", fmt.Errorf("write BootOrder: %w", err)
 		}
 	}
-	for _, number := range own[1:] {
+	for _, number := range own[len(loadOptions):] {
 		if err := variables.Remove(global(entryName(number))); err != nil {
 			return "", fmt.Errorf("remove %s: %w", entryName(number), err)
 		}
 	}
-	return name, nil
+	return entryName(own[0]), nil
 }

@@ -21,6 +21,8 @@ var ErrAbsent = errors.New("this machine has no disk")
 type ChooseOptions struct {
 	// Erased maps a kernel name to the Identity of the drive that it meant at an earlier install.
 	Erased map[string]string
+	// Fix says what to do with a name from an error's list, if that is not for the disk column.
+	Fix string
 	// keepsData leaves out the checks that are for erasing a disk.
 	keepsData bool
 }
@@ -121,7 +123,7 @@ func (d Disk) matches(target Target) bool {
 
 // judge returns nil if the only match may be overwritten.
 func judge(disks, matches []Disk, target Target, options ChooseOptions) error {
-	const fix = "put one of the names below in the disk column of hardware.csv"
+	fix := cmp.Or(options.Fix, "put one of the names below in the disk column of hardware.csv")
 	switch {
 	case len(matches) == 0 && target.Kind == Auto:
 		return errors.New("auto needs a fixed disk that can be written, and this machine has none")

@@ -154,6 +154,8 @@ func (d Device) Mount(kind string, writable bool) (dir string, unmount func() er
 	switch {
 	case d.protected():
 		err = errVerity
+	case writable && isArrayMember(d.Path):
+		err = errors.New("it is a member of a RAID array, which a change to it alone would damage")
 	case writable:
 		err = mount(d.Path, dir, kind, 0)
 	default:

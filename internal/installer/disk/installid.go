@@ -6,8 +6,6 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"errors"
-	"fmt"
-	"io"
 	"os"
 	"slices"
 	"strings"
@@ -168,22 +166,7 @@ func WriteInstallID(path, id string) error {
 	if table, err = table.Mark(path, id); err != nil {
 		return err
 	}
-	device, err := os.OpenFile(path, os.O_WRONLY, 0)
-	if err != nil {
-		return err
-	}
-	defer device.Close()
-	size, err := device.Seek(0, io.SeekEnd)
-	if err != nil {
-		return err
-	}
-	for _, extent := range table.Extents(size) {
-		_, err := device.WriteAt(extent.Data, extent.Offset)
-		if err := errors.Join(err, device.Sync()); err != nil {
-			return fmt.Errorf("write the partition table: %w", err)
-		}
-	}
-	return nil
+	return table.Store(path)
 }
 
 // ReadInstallID returns the id that the disk at path was given.

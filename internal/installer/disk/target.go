@@ -91,13 +91,16 @@ var (
 	wwnDigits       = regexp.MustCompile(`^[0-9a-f]{16,32}$`)
 )
 
-// ParseTarget reads the disk column of hardware.csv. The name of a partition
+// ParseTarget reads the name of one disk. The name of a partition
 // gives a *PartitionError, and any other fault a *NameError.
 func ParseTarget(s string) (Target, error) {
 	if len(s) > maxTargetLength {
 		return Target{}, &NameError{s, fmt.Sprintf("is longer than %d bytes", maxTargetLength), nameFix}
 	}
 	s = strings.TrimSpace(s)
+	if IsMirror(s) {
+		return Target{}, &NameError{s, "is a mirror, and only an image can go to one", "name one disk"}
+	}
 	if s == "auto" {
 		return Target{}, nil
 	}

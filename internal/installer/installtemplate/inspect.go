@@ -10,6 +10,7 @@ import (
 
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
 	"github.com/ingot/ingot/internal/base/yamltext"
+	"github.com/ingot/ingot/internal/installer/disk"
 )
 
 // erasers are the actions, ours and Tinkerbell's, that replace all that their DEST_DISK holds.
@@ -23,9 +24,10 @@ func ErasedDisks(tasks []tinkv1.Task) (disks []string) {
 			if image == "waitdaemon" {
 				image = shortName(cmp.Or(action.Environment["IMAGE"], task.Environment["IMAGE"]))
 			}
-			disk := strings.TrimSpace(cmp.Or(action.Environment["DEST_DISK"], task.Environment["DEST_DISK"]))
-			if slices.Contains(erasers, image) && disk != "" && !slices.Contains(disks, disk) {
-				disks = append(disks, disk)
+			for _, name := range disk.Names(cmp.Or(action.Environment["DEST_DISK"], task.Environment["DEST_DISK"])) {
+				if slices.Contains(erasers, image) && name != "" && !slices.Contains(disks, name) {
+					disks = append(disks, name)
+				}
 			}
 		}
 	}

@@ -48,7 +48,7 @@ tasks:
       EXTRA_ADDRESS: %s
   - name: write the partition table
     image: commit-partitions
-    timeout: 600
+    timeout: 7200
   - name: reboot
     image: reboot
     timeout: 90

@@ -73,7 +73,7 @@ func (m *machine) checkHostname() {
 
 func (m *machine) checkDisks() {
 	for i, listed := range m.Spec.Disks {
-		_, err := disk.ParseTarget(listed.Device)
+		_, err := disk.ParseTargets(listed.Device)
 		if err == nil {
 			continue
 		}

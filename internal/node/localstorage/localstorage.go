@@ -1,14 +1,14 @@
-// Package localstorage is a default StorageClass whose volumes are folders on the nodes. Once the scheduler has chosen
-// a node for a claim, that node makes a folder, and the control plane nodes, which alone may, make the PersistentVolume.
+// Package localstorage is a default StorageClass whose volumes are on the nodes' own disks. Once the scheduler has chosen a node
+// for a claim, that node makes a filesystem of its size, and the control plane nodes, which alone may, make the PersistentVolume.
 package localstorage
 
 import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
+	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -20,8 +20,6 @@ import (
 )
 
 const (
-	// Folder holds a node's volumes.
-	Folder    = "/var/lib/ingot-volumes"
 	className = "local"
 	// selectedNode is the scheduler's annotation of a claim.
 	selectedNode = "volume.kubernetes.io/selected-node"
@@ -52,33 +50,23 @@ func isPossible(claim *corev1.PersistentVolumeClaim) bool {
 
 func volumeName(claim *corev1.PersistentVolumeClaim) string { return "pvc-" + string(claim.UID) }
 
-// MakeFolders makes those of the node named self that it lacks.
-func MakeFolders(root, self string, claims []*corev1.PersistentVolumeClaim) error {
-	var faults []error
+// Order asks the Keeper for the volumes that the node named self lacks, and tells their claims of its faults.
+func Order(ctx context.Context, events typedcorev1.EventsGetter, root, self string, claims []*corev1.PersistentVolumeClaim) error {
+	var all []error
 	for _, claim := range claims {
-		if nodeOf(claim) == self && isPossible(claim) {
-			faults = append(faults, makeFolder(filepath.Join(root, Folder), volumeName(claim)))
+		if nodeOf(claim) != self || !isPossible(claim) {
+			continue
+		}
+		name := volumeName(claim)
+		// A folder of an earlier release gets no size, since it may hold more than its claim.
+		if !exists(filepath.Join(root, Folder, name)) {
+			all = append(all, note(root, Sizes, name, strconv.FormatInt(claim.Spec.Resources.Requests.Storage().Value(), 10)))
+		}
+		if fault, err := os.ReadFile(filepath.Join(root, Folder, faultFolder, name)); err == nil {
+			all = append(all, warning.Give(ctx, events, "PersistentVolumeClaim", claim, "VolumeFailed", self+": "+string(fault)))
 		}
 	}
-	return errors.Join(faults...)
-}
-
-// makeFolder lets any user of a pod write there. The folder above keeps the node's users out.
-func makeFolder(parent, name string) error {
-	path := filepath.Join(parent, name)
-	if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	// The kubelet must not find it before it has its mode.
-	draft := filepath.Join(parent, ".new")
-	if err := errors.Join(os.MkdirAll(draft, 0o700), os.Chmod(draft, 0o777), os.Rename(draft, path)); err != nil {
-		return err
-	}
-	folder, err := os.Open(parent)
-	if err != nil {
-		return err
-	}
-	return errors.Join(folder.Sync(), folder.Close())
+	return errors.Join(all...)
 }
 
 // MakeVolumes makes one for each claim that waits, and tells those that can get none why.

@@ -278,7 +278,7 @@ func MachineOf(object *tinkv1.Hardware) (machine hardware.Machine, usable bool) 
 	}
 	return hardware.Machine{
 		Disk: machine.Disk, Hostname: object.Name, MAC: nic.MAC, OtherPorts: nic.OtherPorts, Address: nic.Address, Gateway: nic.Gateway, Nameservers: nic.Nameservers,
-		Labels: object.Labels, VLAN: nic.VLAN, Arch: dhcp.Arch,
+		VolumeDisk: object.Spec.VolumeDisk, Labels: object.Labels, VLAN: nic.VLAN, Arch: dhcp.Arch,
 	}, err == nil && nic.Address.IsValid()
 }
 

@@ -32,6 +32,10 @@ var tinkerbellFunctions = template.FuncMap{
 var lastingName = regexp.MustCompile(`^(/dev/disk/|serial:|wwn:|auto$)`)
 
 func formatPartition(disk string, number int) (string, error) {
+	// A task changes the first disk of a mirror, from which the second is copied at its end.
+	if members, isMirror := strings.CutPrefix(disk, "mirror:"); isMirror {
+		disk, _, _ = strings.Cut(members, "|")
+	}
 	switch {
 	case disk == "":
 		return "", errors.New("the empty text names no disk")

@@ -1,6 +1,7 @@
 package protocol
 
 import (
+	"errors"
 	"maps"
 	"path"
 	"slices"
@@ -103,3 +104,6 @@ func (a Action) Erases() bool { return a.WritesImage() || a.Builtin() == ActionW
 func (a Action) Texts() []string {
 	return slices.Concat(a.Command, a.Volumes, slices.Collect(maps.Values(a.Environment)))
 }
+
+// ErrMirrorNotLast is for a task that turns to another disk before its mirror is made, which is at its end.
+var ErrMirrorNotLast = errors.New("an image for a mirror must be the last that its task writes or wipes: put the other disks first")

@@ -76,6 +76,8 @@ type Action struct {
 	// GivesNodeProgram has an action that Finishes put ingot-node into the OS: that on ListedDisk, if no built-in action has written one.
 	GivesNodeProgram bool   `json:"givesNodeProgram,omitempty"`
 	ListedDisk       string `json:"listedDisk,omitempty"`
+	// VolumeDisk is the machine's disk for local volumes, which an image leaves alone and the OS is told of.
+	VolumeDisk string `json:"volumeDisk,omitempty"`
 	// Last says that nothing at all follows in the task.
 	Last bool `json:"last,omitempty"`
 	// ErasedDisks maps a kernel name, such as /dev/sda, to the drive that was erased by it.

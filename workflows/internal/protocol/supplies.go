@@ -54,6 +54,8 @@ func (c *Client) Image(ctx context.Context, request ImageRequest) (out Image, er
 type Writing struct {
 	// Disk is as in ImageRequest.
 	Disk string `json:"disk,omitempty"`
+	// Member is 1 for the second disk of a mirror.
+	Member uint `json:"member,omitempty"`
 }
 
 // Writing returns once the server has recorded the install.

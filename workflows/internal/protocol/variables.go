@@ -46,7 +46,7 @@ func (a Action) Check() []VariableError {
 	}
 	switch a.Builtin() {
 	case ActionImage, ActionOCIImage:
-		v.wholeDisk("DEST_DISK")
+		v.imageDisks("DEST_DISK")
 		v.flag("DEFER_PARTITION_TABLE")
 		v.flag("VERIFY")
 	case ActionLayer:
@@ -133,6 +133,12 @@ func (v *variables) wait() time.Duration {
 func (v *variables) wholeDisk(name string) {
 	v.require(name)
 	_, err := disk.ParseTarget(v.values[name])
+	v.diskFault(name, err)
+}
+
+func (v *variables) imageDisks(name string) {
+	v.require(name)
+	_, err := disk.ParseTargets(v.values[name])
 	v.diskFault(name, err)
 }
 
