@@ -82,6 +82,28 @@ func testRecordAtTheFirstWrite(m *machine) {
 	m.wantInstalls("at the first write", tinkv1.Install{ID: id, Cluster: "red", Device: "/dev/sda", Drive: oldDrive})
 }
 
+func testRecordsOfAMirror(m *machine) {
+	const writeMirror = `image2disk, environment: {DEST_DISK: "mirror:/dev/sda|serial:B", IMG_URL: a}`
+	agent := m.reorder("red", oneTask(writeSDA))
+	m.writeImage(agent, newDrive)
+	m.finish(agent, "1.1")
+
+	agent = m.reorder("red", oneTask(writeMirror))
+	id := m.nextAction(agent).Install
+	m.ok(agent.Writing(m.ctx, protocol.Writing{Disk: oldDrive}))
+	m.ok(agent.Writing(m.ctx, protocol.Writing{Disk: newDrive, Member: 1}))
+	m.refused("a third disk", agent.Writing(m.ctx, protocol.Writing{Member: 2}), "has no disk 2")
+
+	agent = m.boot()
+	if got, want := m.nextAction(agent).Environment[destDisk], "mirror:"+oldDrive+"|serial:B"; got != want {
+		m.Errorf("a second attempt goes to %s, want %s", got, want)
+	}
+	m.finish(agent, "1.1")
+	m.wantInstalls("after the mirror",
+		tinkv1.Install{ID: id, Cluster: "red", Device: "/dev/sda", Drive: oldDrive, Finished: true},
+		tinkv1.Install{ID: id, Cluster: "red", Device: "serial:B", Drive: newDrive, Finished: true})
+}
+
 func testLaterPrograms(m *machine) {
 	agent := m.reorder("", oneTask(writeSDA, "writefile", "wipe-disk", "alpine", writeSDA, "reboot"))
 	consent := `{"metadata": {"annotations": {"ingot/reimage": "` + string(m.hardware().UID) + `"}}}`

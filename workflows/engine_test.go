@@ -51,6 +51,7 @@ func TestEngine(t *testing.T) {
 		"a later Workflow erases the disk it names":                          testNameInALaterWorkflow,
 		"the Hardware lists what is on its disks":                            testInstallRecords,
 		"a disk is recorded at its first write":                              testRecordAtTheFirstWrite,
+		"each disk of a mirror has a record":                                 testRecordsOfAMirror,
 		"an image comes with the programs after it":                          testLaterPrograms,
 		"containers install a node too":                                      testInstallByContainers,
 		"consent is for one machine":                                         testReimageNamesItsMachine,

@@ -47,6 +47,7 @@ func TestWhatWouldFailLaterIsRefusedBeforeTheFirstWrite(t *testing.T) {
 	build("stock", nil, root)
 	build("full", map[string]string{"usr/local/bin/kubeadm": "program", "usr/lib/firmware/bnx2x/e2.fw.zst": "firmware"}, root)
 	build("bare", map[string]string{"etc/cloud/cloud.cfg": "", modules + "modules.alias": ""}, root)
+	build("raid", map[string]string{"usr/share/initramfs-tools/hooks/mdadm": "hook", "boot/grub/grub.cfg": "linux /vmlinuz root=UUID=1\n"}, root)
 	build("hemmed", nil, root, layouttest.Part{Number: 2, MiB: 4, Type: "swap"})
 
 	s := startSiteWith(t, Supplies{
@@ -91,6 +92,19 @@ func TestWhatWouldFailLaterIsRefusedBeforeTheFirstWrite(t *testing.T) {
 			m.refused(name, err, test.refusal)
 		} else if err != nil {
 			t.Errorf("%s: %v", name, err)
+		}
+	}
+	for image, test := range map[string]struct{ then, refusal string }{
+		"stock": {program, "lacks the package mdadm"}, "hemmed": {seed, "its last partition"}, "raid": {seed, ""}, "full": {"wipe-disk", "must be the last"},
+	} {
+		m := s.newMachine(t)
+		m.order(m.name, oneTask(`image2disk, environment: {DEST_DISK: "mirror:/dev/sda|/dev/sdb", IMG_URL: `+image+"}", test.then))
+		agent := m.boot()
+		m.begin(agent, "1.1")
+		if _, err := agent.Image(m.ctx, protocol.ImageRequest{}); test.refusal != "" {
+			m.refused(image+" on a mirror", err, test.refusal)
+		} else if err != nil {
+			t.Errorf("%s on a mirror: %v", image, err)
 		}
 	}
 }

@@ -25,6 +25,7 @@ import (
 	"github.com/ingot/ingot/internal/cluster/provider"
 	"github.com/ingot/ingot/internal/machine/bmc"
 	"github.com/ingot/ingot/internal/machine/phase"
+	"github.com/ingot/ingot/internal/node/systemdisk"
 	"github.com/ingot/ingot/internal/store/inventory"
 	"github.com/ingot/ingot/internal/store/state"
 )

@@ -22,6 +22,8 @@ import (
 	"github.com/ingot/ingot/internal/cluster/backup"
 	"github.com/ingot/ingot/internal/cluster/provider"
 	"github.com/ingot/ingot/internal/input/clusterfile"
+	"github.com/ingot/ingot/internal/installer/disk"
+	"github.com/ingot/ingot/internal/machine/phase"
 )
 
 // restoration is the part of a Takeover that installs the control plane node again, with the data of a backup.

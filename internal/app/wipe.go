@@ -11,6 +11,7 @@ import (
 	"github.com/ingot/ingot/internal/app/stack"
 	"github.com/ingot/ingot/internal/app/ui"
 	"github.com/ingot/ingot/internal/base/finding"
+	"github.com/ingot/ingot/internal/installer/disk"
 	"github.com/ingot/ingot/internal/installer/installtemplate"
 	"github.com/ingot/ingot/internal/machine/phase"
 	"github.com/ingot/ingot/internal/store/inventory"

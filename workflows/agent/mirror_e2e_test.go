@@ -38,8 +38,8 @@ func TestEachDiskOfAMirrorHasTheWholeInstall(t *testing.T) {
 		table, err := disk.TableOf(device)
 		must(t, err)
 		must(t, disk.Expose(disk.Disk{Path: device}, table.Partitions))
-		found += layouttest.Run(t, "", "mdadm", "--examine", device+"p2")
-		for _, want := range []string{"No problems found", "written last", "loader", "Array State : AA", "Array Size : 60416 KiB"} {
+		found += layouttest.Run(t, "", "sh", "-ec", `mdadm --examine "$0"; mdadm --examine-bitmap "$0"`, device+"p2")
+		for _, want := range []string{"No problems found", "written last", "loader", "Array State : AA", "Sync Size : 60416", "1 dirty"} {
 			if !strings.Contains(found, want) {
 				t.Errorf("want %q on %s, got:\n%s", want, device, found)
 			}

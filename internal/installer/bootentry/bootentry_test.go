@@ -215,3 +215,17 @@ func FuzzParseOption(f *testing.F) {
 	}
 	f.Fuzz(keepsTheEntry)
 }
+
+func TestAMirrorHasAnEntryForEachDisk(t *testing.T) {
+	f, other := firmwareWith("net"), append(slices.Clone(ownOption), 1)
+	for _, options := range [][][]byte{{ownOption}, {ownOption, other}, {other, ownOption}, {ownOption}} {
+		_, err := store(f, options...)
+		var got [][]byte
+		for _, number := range toWords(f.values[global("BootOrder")])[1:] {
+			got = append(got, f.values[global(entryName(number))])
+		}
+		if err != nil || !slices.EqualFunc(got, options, slices.Equal) {
+			t.Errorf("got the entries %q, %v; want %q", got, err, options)
+		}
+	}
+}

@@ -19,10 +19,10 @@ func TestMdadmReadsTheMembers(t *testing.T) {
 	}
 	var arrays []string
 	for i, path := range paths {
-		found := layouttest.Run(t, "", "mdadm", "--examine", path) + layouttest.Run(t, "", "mdadm", "--examine-bitmap", path)
+		found := layouttest.Run(t, "", "mdadm", "--examine", path)
 		for _, want := range []string{
 			"Version : 1.0", "Level : raid1", "- correct", "Array State : AA", "Active device " + "01"[i:i+1],
-			"Array Size : 1047552 KiB", "Sync Size : 1047552", "16 bits (chunks), 16 dirty",
+			"Array Size : 1047552 KiB", "Internal Bitmap",
 		} {
 			if !strings.Contains(found, want) {
 				t.Errorf("want %q in:\n%s", want, found)
