@@ -37,18 +37,25 @@ func (sup supplier) lookAhead(ctx context.Context, s session, url string, machin
 	if !found {
 		return nil
 	}
-	var fault error
-	err = image.Inspect(packed, func(contents *image.Contents) {
-		fault = checkContents(contents, earlier, later, machine)
-		// Here what a later action may add does not count, since a node that runs on one member alone would look well.
-		if fault == nil && isMirror {
-			fault = mirror.CheckImage(contents.Root(), contents.EndsWithRoot())
+	if isMirror {
+		if err := checkMirror(packed); err != nil {
+			return refusef("%v. The disks are left as they are", err)
 		}
-	})
+	}
+	var fault error
+	err = image.Inspect(packed, func(contents *image.Contents) { fault = checkContents(contents, earlier, later, machine) })
 	if err != nil || fault == nil {
 		return nil //nolint:nilerr // An image that cannot be read through is not refused on a guess.
 	}
 	return refusef("%v. The disk is left as it is", fault)
+}
+
+// checkMirror gives an image no benefit of the doubt, since a node that ran on one member alone would look well.
+func checkMirror(packed image.Packed) (fault error) {
+	if err := image.Inspect(packed, func(c *image.Contents) { fault = mirror.CheckImage(c.Root(), c.EndsWithRoot()) }); err != nil {
+		return fmt.Errorf("cannot tell whether the image boots from a mirror (%w): use an image from `ingot image build`, or name one disk", err)
+	}
+	return fault
 }
 
 // otherActions returns the task's actions before and after the running one.
