@@ -23,6 +23,7 @@ import (
 	"github.com/ingot/ingot/internal/app/stack"
 	"github.com/ingot/ingot/internal/cluster"
 	"github.com/ingot/ingot/internal/cluster/provider"
+	"github.com/ingot/ingot/internal/installer/disk"
 	"github.com/ingot/ingot/internal/machine/bmc"
 	"github.com/ingot/ingot/internal/machine/phase"
 	"github.com/ingot/ingot/internal/node/systemdisk"
@@ -268,6 +269,10 @@ func (m *MachineReport) describeNode(n *cluster.Node, answer clusterAnswer) {
 	case cluster.ReadinessOf(live).Status != corev1.ConditionTrue:
 		m.Node, m.Problem = notReady, "its cluster says: "+cmp.Or(cluster.ReadinessOf(live).Message, "it has yet to report")
 	default:
-		m.Node, m.Problem = string(corev1.NodeReady), systemdisk.Problem(live)
+		m.Node = string(corev1.NodeReady)
+		// A Node that was restored onto one disk still has the condition of its former mirror.
+		if disk.IsMirror(m.Disk) {
+			m.Problem = systemdisk.Problem(live)
+		}
 	}
 }
