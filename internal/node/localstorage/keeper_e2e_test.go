@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"syscall"
 	"testing"
@@ -113,11 +114,31 @@ func TestARestoredVolumeGetsItsLimitBackAndOverwritesNothing(t *testing.T) {
 	}
 }
 
-func TestNoVolumeLandsOnTheSystemDiskInPlaceOfItsOwn(t *testing.T) {
+func TestAVolumeDiskIsFormattedOnlyIfBlankAndOutlivesTheOS(t *testing.T) {
+	// This thread alone sees a machine whose one disk is a loop device, and it ends with the test.
+	runtime.LockOSThread()
+	if err := syscall.Unshare(syscall.CLONE_NEWNS); err != nil {
+		t.Fatal(err)
+	}
+	layouttest.Run(t, "", "mount", "--make-rprivate", "/")
 	n := newTestNode(t)
-	n.shell(`mkdir -p etc/ingot; echo serial: >etc/ingot/volume-disk`)
+	device := strings.TrimSpace(n.shell(`truncate -s 64M "$1"; losetup --find --show "$1"`, filepath.Join(t.TempDir(), "disk")))
+	t.Cleanup(func() { n.shell(`losetup --detach "$1"`, device) })
+	n.shell(`mkdir -p etc/ingot virtio device; echo serial:V >etc/ingot/volume-disk; echo photos >"$1"
+		mount -t tmpfs none /sys/block; mkdir -p "/sys/block/${1#/dev/}/queue"; cd /sys/block/*
+		echo 131072 >size; echo 512 >queue/logical_block_size; echo V >serial; ln -s "$0/device" device; ln -s "$0/virtio" device/subsystem`, device)
+
 	n.must(note(n.Root, Sizes, first, "10485760"))
-	if err := n.Pass(t.Context()); err == nil || exists(n.entry(first)) {
-		t.Errorf("got %v, want no volume on the system disk", err)
+	if err := n.Pass(t.Context()); err == nil || exists(n.entry(first)) || n.shell(`head -c 6 "$1"`, device) != "photos" {
+		t.Fatalf("got %v, want no volume, and the disk as it was", err)
+	}
+	n.shell(`head -c 7 /dev/zero >"$1"`, device)
+	n.must(n.reboot(), n.write(first, "kept"))
+
+	n.shell(`umount run/ingot-volumes/*; until umount .` + store + `; do sleep 0.1; done; rm -r var`)
+	n.must(n.reboot())
+	n.want(first, "kept")
+	if !exists(n.entry(OnVolumeDisk + "/" + first)) {
+		t.Error("a backup would not know that the volume is on its own disk")
 	}
 }
