@@ -29,7 +29,7 @@ type testNode struct {
 func newTestNode(t *testing.T) *testNode {
 	n := &testNode{t, Keeper{Root: t.TempDir()}}
 	n.shell(`truncate -s 100M "$1"; mkfs.ext4 -q "$1"; mount -o loop "$1" .`, filepath.Join(t.TempDir(), "root"))
-	t.Cleanup(func() { layouttest.Run(t, "", "umount", "--recursive", n.Root) })
+	t.Cleanup(func() { layouttest.Run(t, "", "umount", "--lazy", n.Root) })
 	return n
 }
 
