@@ -13,15 +13,19 @@ import (
 	"github.com/ingot/ingot/internal/image"
 	"github.com/ingot/ingot/internal/image/layer"
 	"github.com/ingot/ingot/internal/installer/drivers"
+	"github.com/ingot/ingot/internal/installer/mirror"
 	"github.com/ingot/ingot/workflows/internal/protocol"
 )
 
 // lookAhead refuses an image with which the rest of the task, or the installed OS, is sure to fail. The agent has
 // not written yet, so the machine keeps what it has. What cannot be read, or may yet change, is never held against an image.
-func (sup supplier) lookAhead(ctx context.Context, s session, url string, machine protocol.ImageRequest) error {
+func (sup supplier) lookAhead(ctx context.Context, s session, url string, machine protocol.ImageRequest, isMirror bool) error {
 	earlier, later, err := s.otherActions()
 	if err != nil {
 		return err
+	}
+	if isMirror && slices.ContainsFunc(later, protocol.Action.Erases) {
+		return refusef("%v", protocol.ErrMirrorNotLast)
 	}
 	if err := sup.fetchArchives(ctx, later, machine.Architecture); err != nil {
 		return err
@@ -33,12 +37,25 @@ func (sup supplier) lookAhead(ctx context.Context, s session, url string, machin
 	if !found {
 		return nil
 	}
+	if isMirror {
+		if err := checkMirror(packed); err != nil {
+			return refusef("%v. The disks are left as they are", err)
+		}
+	}
 	var fault error
 	err = image.Inspect(packed, func(contents *image.Contents) { fault = checkContents(contents, earlier, later, machine) })
 	if err != nil || fault == nil {
 		return nil //nolint:nilerr // An image that cannot be read through is not refused on a guess.
 	}
 	return refusef("%v. The disk is left as it is", fault)
+}
+
+// checkMirror gives an image no benefit of the doubt, since a node that ran on one member alone would look well.
+func checkMirror(packed image.Packed) (fault error) {
+	if err := image.Inspect(packed, func(c *image.Contents) { fault = mirror.CheckImage(c.Root(), c.EndsWithRoot()) }); err != nil {
+		return fmt.Errorf("cannot tell whether the image boots from a mirror (%w): use an image from `ingot image build`, or name one disk", err)
+	}
+	return fault
 }
 
 // otherActions returns the task's actions before and after the running one.

@@ -23,8 +23,10 @@ import (
 	"github.com/ingot/ingot/internal/app/stack"
 	"github.com/ingot/ingot/internal/cluster"
 	"github.com/ingot/ingot/internal/cluster/provider"
+	"github.com/ingot/ingot/internal/installer/disk"
 	"github.com/ingot/ingot/internal/machine/bmc"
 	"github.com/ingot/ingot/internal/machine/phase"
+	"github.com/ingot/ingot/internal/node/systemdisk"
 	"github.com/ingot/ingot/internal/store/inventory"
 	"github.com/ingot/ingot/internal/store/state"
 )
@@ -68,7 +70,7 @@ type MachineReport struct {
 	// Node is Ready, NotReady or unknown, and empty for a machine that has not joined.
 	Node              string `json:"node,omitempty"`
 	KubernetesVersion string `json:"kubernetesVersion,omitempty"`
-	// Problem says why a node does not work, or who could not be asked.
+	// Problem says why a node does not work or is at risk, or who could not be asked.
 	Problem string `json:"problem,omitempty"`
 
 	bmc *corev1.TypedLocalObjectReference
@@ -268,5 +270,9 @@ func (m *MachineReport) describeNode(n *cluster.Node, answer clusterAnswer) {
 		m.Node, m.Problem = notReady, "its cluster says: "+cmp.Or(cluster.ReadinessOf(live).Message, "it has yet to report")
 	default:
 		m.Node = string(corev1.NodeReady)
+		// A Node that was restored onto one disk still has the condition of its former mirror.
+		if disk.IsMirror(m.Disk) {
+			m.Problem = systemdisk.Problem(live)
+		}
 	}
 }
