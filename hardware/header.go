@@ -28,6 +28,11 @@ const (
 	colVLAN        = "vlan_id"
 	colArch        = "arch"
 	colOtherMACs   = "other_macs"
+	colBondMACs    = "bond_macs"
+	colBondMode    = "bond_mode"
+	colMTU         = "mtu"
+	colIPv6Address = "ipv6_address"
+	colIPv6Gateway = "ipv6_gateway"
 
 	// The header must end within this many bytes, and have this many of our names.
 	maxHeaderOffset = 64 << 10
@@ -36,7 +41,8 @@ const (
 
 var (
 	requiredColumns = []string{colHostname, colMAC, colAddress, colNetmask, colGateway, colNameservers, colLabels, colDisk}
-	allColumns      = append(slices.Clone(requiredColumns), colBMCAddress, colBMCUsername, colBMCPassword, colVLAN, colArch, colOtherMACs)
+	allColumns      = append(slices.Clone(requiredColumns), colBMCAddress, colBMCUsername, colBMCPassword, colVLAN, colArch, colOtherMACs,
+		colBondMACs, colBondMode, colMTU, colIPv6Address, colIPv6Gateway)
 
 	// otherWords are suggested, not accepted: EKS Anywhere ignores such columns,
 	// so a working file may use them for something else.
@@ -45,6 +51,7 @@ var (
 		"mask": colNetmask, "subnetmask": colNetmask, "defaultgateway": colGateway, "dns": colNameservers,
 		"dnsservers": colNameservers, "vlan": colVLAN, "architecture": colArch, "bmc": colBMCAddress,
 		"bmcuser": colBMCUsername, "username": colBMCUsername, "bmcpass": colBMCPassword, "password": colBMCPassword,
+		"bond": colBondMACs, "ipv6": colIPv6Address, "gateway6": colIPv6Gateway,
 	}
 	secretHeading = regexp.MustCompile(`(?i)bmc|pass|pw|secret`)
 )

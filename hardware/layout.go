@@ -99,6 +99,18 @@ func (m Machine) cells() map[string]string {
 	if m.VLAN != 0 {
 		known[colVLAN] = strconv.Itoa(m.VLAN)
 	}
+	if m.Bond != "" {
+		known[colOtherMACs], known[colBondMACs], known[colBondMode] = "", list(m.OtherPorts), string(m.Bond)
+	}
+	if m.MTU != 0 {
+		known[colMTU] = strconv.Itoa(m.MTU)
+	}
+	if m.IPv6Address.IsValid() {
+		known[colIPv6Address] = m.IPv6Address.String()
+	}
+	if m.IPv6Gateway.IsValid() {
+		known[colIPv6Gateway] = m.IPv6Gateway.String()
+	}
 	var labels []string
 	for _, key := range slices.Sorted(maps.Keys(m.Labels)) {
 		labels = append(labels, key+"="+m.Labels[key])

@@ -6,6 +6,7 @@ import (
 	"net/netip"
 
 	"github.com/ingot/ingot/internal/base/finding"
+	"github.com/ingot/ingot/internal/base/nic"
 )
 
 // ledger finds the faults between rows. Its maps give the first line with each value.
@@ -16,7 +17,10 @@ type ledger struct {
 	systems                     map[bmcSystem]int
 	subnets                     map[netip.Prefix]int
 	subnetsInOrder              []netip.Prefix
+	mtus                        map[netip.Prefix]mtuOnLine
 }
+
+type mtuOnLine struct{ mtu, line int }
 
 type bmcEndpoint struct {
 	host string
@@ -33,7 +37,7 @@ func newLedger(rows int) *ledger {
 	return &ledger{
 		hostnames: make(map[string]int, rows), macs: make(map[string]int, rows), addresses: make(map[netip.Addr]int, rows),
 		gateways: map[netip.Addr]int{}, bmcIPs: map[netip.Addr]int{}, bmcs: map[bmcEndpoint]int{}, subnets: map[netip.Prefix]int{},
-		systems: map[bmcSystem]int{},
+		systems: map[bmcSystem]int{}, mtus: map[netip.Prefix]mtuOnLine{},
 	}
 }
 
@@ -81,15 +85,9 @@ func (l *ledger) add(r row, m Machine) {
 		}
 	}
 	address := m.Address.Addr()
-	if earlier := claim(l.addresses, address, r.line); earlier != 0 {
-		r.fail(colAddress, r.cells.Address, both(earlier, "address"), "give each machine its own address")
-	}
-	if earlier := l.gateways[address]; earlier != 0 {
-		r.fail(colAddress, r.cells.Address, fmt.Sprintf("is the gateway on line %d", earlier), "give the machine a free address")
-	}
-	if claim(l.gateways, m.Gateway, r.line) == 0 && l.addresses[m.Gateway] != 0 {
-		r.fail(colGateway, r.cells.Gateway, fmt.Sprintf("is the address of the machine on line %d", l.addresses[m.Gateway]), "give that machine a free address, or correct this gateway")
-	}
+	l.addAddress(r, colAddress, address, colGateway, m.Gateway)
+	l.addAddress(r, colIPv6Address, m.IPv6Address.Addr(), colIPv6Gateway, m.IPv6Gateway)
+	l.addMTU(r, m)
 	// Some BMCs do share their host's address, so these two only warn.
 	if earlier := l.bmcIPs[address]; earlier != 0 {
 		r.report(finding.Warning, colAddress, r.cells.Address, fmt.Sprintf("is the BMC's address on line %d", earlier), "give the machine a free address")
@@ -107,6 +105,34 @@ func (l *ledger) add(r row, m Machine) {
 	}
 	if subnet := m.Address.Masked(); subnet.IsValid() && claim(l.subnets, subnet, r.line) == 0 {
 		l.subnetsInOrder = append(l.subnetsInOrder, subnet)
+	}
+}
+
+// addAddress takes a row's address and gateway of one family.
+func (l *ledger) addAddress(r row, column string, address netip.Addr, gatewayColumn string, gateway netip.Addr) {
+	const fix = "give that machine a free address, or correct this gateway"
+	if earlier := claim(l.addresses, address, r.line); earlier != 0 {
+		r.fail(column, r.cell(column), fmt.Sprintf("lines %d and %d have the same address", earlier, r.line), "give each machine its own address")
+	}
+	if earlier := l.gateways[address]; earlier != 0 {
+		r.fail(column, r.cell(column), fmt.Sprintf("is the gateway on line %d", earlier), "give the machine a free address")
+	}
+	if claim(l.gateways, gateway, r.line) == 0 && l.addresses[gateway] != 0 {
+		r.fail(gatewayColumn, r.cell(gatewayColumn), fmt.Sprintf("is the address of the machine on line %d", l.addresses[gateway]), fix)
+	}
+}
+
+// addMTU warns of neighbours that disagree. No router stands between them to say that a packet is too large.
+func (l *ledger) addMTU(r row, m Machine) {
+	if !m.Address.IsValid() || m.MTU == 0 && r.cells.MTU != "" {
+		return
+	}
+	own, subnet := mtuOnLine{cmp.Or(m.MTU, nic.DefaultMTU), r.line}, m.Address.Masked()
+	if first, isKnown := l.mtus[subnet]; !isKnown {
+		l.mtus[subnet] = own
+	} else if first.mtu != own.mtu {
+		problem := fmt.Sprintf("differs from that of line %d on the same subnet, so large packets between the two would be lost", first.line)
+		r.report(finding.Warning, colMTU, r.cells.MTU, problem, "give the machines on one network the same mtu")
 	}
 }
 

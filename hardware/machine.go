@@ -43,6 +43,13 @@ type Machine struct {
 	Disk string
 	// VLAN is 0 on an untagged network.
 	VLAN int
+	// Bond is empty unless the port that has MAC and the OtherPorts work as one.
+	Bond nic.BondMode
+	// MTU is 0 for the port's own default.
+	MTU int
+	// IPv6Address and IPv6Gateway are zero for a row that gives none.
+	IPv6Address netip.Prefix
+	IPv6Gateway netip.Addr
 	// Arch is ArchX86_64 for a row that names none, though the machine may be of either.
 	Arch string
 	// ArchGiven is set if the row names its architecture.
@@ -53,7 +60,10 @@ type Machine struct {
 
 // NIC returns the port from which the machine boots.
 func (m Machine) NIC() nic.NIC {
-	return nic.NIC{MAC: m.MAC, OtherPorts: m.OtherPorts, Address: m.Address, Gateway: m.Gateway, Nameservers: m.Nameservers, VLAN: m.VLAN}
+	return nic.NIC{
+		MAC: m.MAC, OtherPorts: m.OtherPorts, Address: m.Address, Gateway: m.Gateway, Nameservers: m.Nameservers, VLAN: m.VLAN,
+		Bond: m.Bond, MTU: m.MTU, IPv6Address: m.IPv6Address, IPv6Gateway: m.IPv6Gateway,
+	}
 }
 
 // BMC says how to reach a machine's baseboard management controller.

@@ -29,6 +29,8 @@ func (m Machine) Hardware() *tinkv1.Hardware {
 		LeaseTime: leaseTime,
 		Arch:      m.Arch,
 		UEFI:      true,
+		BondMode:  string(m.Bond),
+		MTU:       m.MTU,
 		IP:        &tinkv1.IP{Address: address, Netmask: netmask, Gateway: gateway, Family: familyIPv4},
 	}
 	for _, server := range m.Nameservers {
@@ -39,6 +41,12 @@ func (m Machine) Hardware() *tinkv1.Hardware {
 	}
 	if m.VLAN != 0 {
 		dhcp.VLANID = strconv.Itoa(m.VLAN)
+	}
+	if m.IPv6Address.IsValid() {
+		dhcp.IPv6 = &tinkv1.IPv6{Address: m.IPv6Address.String()}
+		if m.IPv6Gateway.IsValid() {
+			dhcp.IPv6.Gateway = m.IPv6Gateway.String()
+		}
 	}
 	hardware := &tinkv1.Hardware{
 		TypeMeta:   metav1.TypeMeta{APIVersion: tinkv1.GroupVersion.String(), Kind: "Hardware"},

@@ -45,6 +45,11 @@ type cells struct {
 	VLAN        string `csv:"vlan_id"`
 	Arch        string `csv:"arch"`
 	OtherMACs   string `csv:"other_macs"`
+	BondMACs    string `csv:"bond_macs"`
+	BondMode    string `csv:"bond_mode"`
+	MTU         string `csv:"mtu"`
+	IPv6Address string `csv:"ipv6_address"`
+	IPv6Gateway string `csv:"ipv6_gateway"`
 }
 
 func parse(path, text string) ([]Machine, Findings) {

@@ -59,7 +59,9 @@ func (r row) filled(column, cell, fix string) bool {
 
 func (r row) machine() Machine {
 	m := Machine{Line: r.line, Hostname: r.hostname(), BMC: r.bmc(), MAC: r.mac(), Address: r.address()}
-	m.OtherPorts = r.otherPorts(colOtherMACs, r.cells.OtherMACs)
+	m.OtherPorts, m.Bond = r.ports()
+	m.IPv6Address, m.IPv6Gateway = r.ipv6()
+	m.MTU = r.mtu()
 	m.Gateway, m.Nameservers = r.gateway(m.Address), r.nameservers()
 	m.Labels, m.Disk, m.VLAN = r.labels(), r.disk(), r.vlan()
 	m.Arch, m.ArchGiven = r.arch(), r.cells.Arch != ""

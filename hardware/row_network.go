@@ -158,5 +158,3 @@ func (r row) nameservers() []netip.Addr {
 	}
 	return servers
 }
-
-func (r row) otherPortsColumn() string { return colOtherMACs }

@@ -10,13 +10,16 @@ import (
 var (
 	addressShape = regexp.MustCompile(`^(?:(?:\d[\dOolx]{0,3}(?:[.,][\dOolx]{0,4}){2,}|[0-9a-fA-F]{0,4}(?::[0-9a-fA-F]{0,4}){2,})(?:[/:]\d*)?[|;, ]*)+$`)
 	labelShape   = regexp.MustCompile(`^(?:[\w./-]+ *= *[\w.-]+[|;, ]*)+$`)
+	macShape     = regexp.MustCompile(`^(?:\w{1,2}(?:[:. -]\w{0,3}){4,}|[0-9a-fA-F]{4}(?:\.\w{3,5}){2}|\d[.,]\d+E\+\d+)$`)
+	macsShape    = regexp.MustCompile(`^(?:\w{2}(?:[:-]\w{0,3}){4,}[|;, ]*)+$|` + macShape.String())
+	numberShape  = regexp.MustCompile(`^\d{1,4}$`)
 	nameShape    = regexp.MustCompile(`^[\pL\w. -]+$`)
 	plainWord    = regexp.MustCompile(`^[a-z0-9]+$`)
 	// numberedName is a machine's name as most sites give them, such as node-a or node1.
 	numberedName = regexp.MustCompile(`^[a-z][a-z0-9]*(?:[-.][a-z0-9.-]+|\d)$`)
 
 	shapes = map[string]*regexp.Regexp{
-		colMAC:         regexp.MustCompile(`^(?:\w{1,2}(?:[:. -]\w{0,3}){4,}|[0-9a-fA-F]{4}(?:\.\w{3,5}){2}|\d[.,]\d+E\+\d+)$`),
+		colMAC:         macShape,
 		colAddress:     addressShape,
 		colNetmask:     regexp.MustCompile(`^/?\d{1,2}$|` + addressShape.String()),
 		colGateway:     addressShape,
@@ -24,7 +27,13 @@ var (
 		colLabels:      labelShape,
 		colDisk:        regexp.MustCompile(`^(?:/dev/|serial:|wwn:|auto$|[sv]d[a-z]\d?$|nvme\d)`),
 		colBMCAddress:  regexp.MustCompile(`^\w+://[^@?]*$|` + addressShape.String()),
-		colVLAN:        regexp.MustCompile(`^\d{1,4}$`),
+		colVLAN:        numberShape,
+		colMTU:         numberShape,
+		colOtherMACs:   macsShape,
+		colBondMACs:    macsShape,
+		colBondMode:    regexp.MustCompile(`(?i)^(?:802\.3ad|lacp|active.?backup|balance-[a-z]{2,3})$`),
+		colIPv6Address: addressShape,
+		colIPv6Gateway: addressShape,
 		colArch:        regexp.MustCompile(`(?i)^(?:x86|amd64|arm|aarch)[\w-]{0,3}$`),
 	}
 )
@@ -41,8 +50,8 @@ func (r row) mayQuote(column string) bool {
 	if holdsLogin || column == colHostname && mayBeSwapped(cell, password) {
 		return false
 	}
-	// A password of digits has a VLAN's shape.
-	plain := shapes[column] != nil && column != colVLAN && shapes[column].MatchString(cell)
+	// A password of digits has the shape of a VLAN or an MTU.
+	plain := shapes[column] != nil && shapes[column] != numberShape && shapes[column].MatchString(cell)
 	return plain || r.keptShape()
 }
 

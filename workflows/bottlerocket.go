@@ -60,6 +60,10 @@ func bottlerocketSeed(hardware *tinkv1.Hardware, mac net.HardwareAddr, extraAddr
 // netTOML returns Bottlerocket's net.toml. parent is Bottlerocket's name for
 // the NIC, which only a VLAN needs.
 func netTOML(nic nic.NIC, extraAddress, parent string) ([]byte, error) {
+	if nic.Bond != "" || nic.MTU != 0 || nic.IPv6Address.IsValid() {
+		return nil, fmt.Errorf("the interface %s has a bond, an MTU or an IPv6 address, which Ingot does not set up on Bottlerocket: "+
+			"remove that, or use another OS", nic.MAC)
+	}
 	addressed, err := addressedDevice(nic, extraAddress)
 	if err != nil {
 		return nil, err

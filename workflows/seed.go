@@ -35,6 +35,7 @@ type metaData struct {
 type networkConfig struct {
 	Version   int                      `json:"version"`
 	Ethernets map[string]networkDevice `json:"ethernets"`
+	Bonds     map[string]networkDevice `json:"bonds,omitempty"`
 	VLANs     map[string]networkDevice `json:"vlans,omitempty"`
 }
 
@@ -42,10 +43,18 @@ type networkDevice struct {
 	Match struct {
 		MAC string `json:"macaddress"`
 	} `json:"match,omitzero"`
-	SetName string `json:"set-name,omitempty"`
-	ID      int    `json:"id,omitempty"`
-	Link    string `json:"link,omitempty"`
-	DHCP4   bool   `json:"dhcp4,omitempty"`
+	SetName  string `json:"set-name,omitempty"`
+	ID       int    `json:"id,omitempty"`
+	Link     string `json:"link,omitempty"`
+	DHCP4    bool   `json:"dhcp4,omitempty"`
+	MTU      int    `json:"mtu,omitempty"`
+	AcceptRA *bool  `json:"accept-ra,omitempty"`
+	// Optional keeps the boot from waiting for a port that has no link.
+	Optional bool `json:"optional,omitempty"`
+	// MAC, Interfaces and Parameters are a bond's.
+	MAC        string         `json:"macaddress,omitempty"`
+	Interfaces []string       `json:"interfaces,omitempty"`
+	Parameters bondParameters `json:"parameters,omitzero"`
 	// DHCPIdentifier has the OS ask as HookOS did, so that it gets the same address.
 	DHCPIdentifier string         `json:"dhcp-identifier,omitempty"`
 	Addresses      []netip.Prefix `json:"addresses,omitempty"`
@@ -97,7 +106,7 @@ func listedNIC(hardware *tinkv1.Hardware, mac net.HardwareAddr) (port nic.NIC, h
 	if err != nil {
 		return nic.NIC{}, "", err
 	}
-	if booted, _ := net.ParseMAC(hardware.Status.BootPort); port.HasPort(booted) {
+	if booted, _ := net.ParseMAC(hardware.Status.BootPort); port.Bond == "" && port.HasPort(booted) {
 		port.MAC = booted
 	}
 	return port, cmp.Or(hardware.Spec.Interfaces[i].DHCP.Hostname, hardware.Name), nil
@@ -147,19 +156,38 @@ func addressedDevice(port nic.NIC, extraAddress string) (networkDevice, error) {
 	return addressed, nil
 }
 
-func staticNetwork(nic nic.NIC, extraAddress string) (networkConfig, error) {
-	addressed, err := addressedDevice(nic, extraAddress)
+func staticNetwork(port nic.NIC, extraAddress string) (networkConfig, error) {
+	addressed, err := addressedDevice(port, extraAddress)
 	if err != nil {
 		return networkConfig{}, err
 	}
-	config := networkConfig{Version: 2}
-	physical := addressed
-	if nic.VLAN != 0 {
-		addressed.ID, addressed.Link = nic.VLAN, seedNIC
-		config.VLANs = map[string]networkDevice{fmt.Sprintf("vlan%d", nic.VLAN): addressed}
-		physical = networkDevice{SetName: seedNIC}
+	addressed.MTU = port.MTU
+	if port.IPv6Address.IsValid() {
+		// A router's advertisement would give the machine a second address, and its traffic another source.
+		addressed.Addresses, addressed.AcceptRA = append(addressed.Addresses, port.IPv6Address), new(false)
 	}
-	physical.Match.MAC = nic.MAC.String()
-	config.Ethernets = map[string]networkDevice{seedNIC: physical}
+	if port.IPv6Gateway.IsValid() {
+		addressed.Routes = append(addressed.Routes, route{To: netip.PrefixFrom(netip.IPv6Unspecified(), 0), Via: port.IPv6Gateway})
+	}
+	config := networkConfig{Version: 2}
+	lower, lowerName := addressed, seedNIC
+	if port.Bond != "" {
+		lowerName = seedBond
+	}
+	if port.VLAN != 0 {
+		addressed.ID, addressed.Link = port.VLAN, lowerName
+		config.VLANs = map[string]networkDevice{fmt.Sprintf("vlan%d", port.VLAN): addressed}
+		lower = networkDevice{MTU: port.MTU, AcceptRA: addressed.AcceptRA}
+	}
+	if port.Bond != "" {
+		lower, config.Ethernets = bondOf(port, lower)
+		config.Bonds = map[string]networkDevice{lowerName: lower}
+		return config, nil
+	}
+	if port.VLAN != 0 {
+		lower.SetName = lowerName
+	}
+	lower.Match.MAC = port.MAC.String()
+	config.Ethernets = map[string]networkDevice{lowerName: lower}
 	return config, nil
 }

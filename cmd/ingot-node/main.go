@@ -37,12 +37,14 @@ func main() {
 		os.Exit(exitUsage)
 	}
 	var config node.Config
-	var subnet netip.Prefix
+	var subnet, ipv6Subnet netip.Prefix
 	flags := flag.NewFlagSet(os.Args[1], flag.ExitOnError)
 	flags.StringVar(&config.Name, "node", "", "this node's name")
 	flags.StringVar(&config.Root, "root", "/", "the `folder` that stands for the node's root")
 	flags.TextVar(&config.Pods, "pods", netip.Prefix{}, "the `range` of all pods; without it, the pod network is another's")
 	flags.TextVar(&subnet, "subnet", netip.Prefix{}, "for prepare, the `range` of this node's pods")
+	flags.TextVar(&config.IPv6Pods, "ipv6-pods", netip.Prefix{}, "the IPv6 `range` of all pods, if they have one")
+	flags.TextVar(&ipv6Subnet, "ipv6-subnet", netip.Prefix{}, "for prepare, the IPv6 `range` of this node's pods")
 	flags.BoolVar(&config.LocalStorage, "local-storage", false, "make the volumes of the StorageClass local")
 	flags.BoolVar(&config.LoadBalancers, "load-balancers", false, "give Services of type LoadBalancer an address")
 	flags.Func("addresses", "a `range` of such addresses; may be repeated", func(text string) error {
@@ -61,9 +63,9 @@ func main() {
 	case "grant":
 		err = node.Grant(ctx, config)
 	case "prepare":
-		err = errors.Join(podnetwork.NewFirewall(config.Pods).Start(), podnetwork.WriteBridge(config.Root, subnet))
+		err = errors.Join(podnetwork.NewFirewall(config.Pods, config.IPv6Pods).Start(), podnetwork.WriteBridge(config.Root, subnet, ipv6Subnet))
 	case "open":
-		err = podnetwork.NewFirewall(config.Pods).Set(podnetwork.Open)
+		err = podnetwork.NewFirewall(config.Pods, config.IPv6Pods).Set(podnetwork.Open)
 	default:
 		fmt.Fprint(os.Stderr, explanation)
 		os.Exit(exitUsage)

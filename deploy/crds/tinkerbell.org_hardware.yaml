@@ -111,6 +111,10 @@ spec:
                       properties:
                         arch:
                           type: string
+                        bond_mode:
+                          description: BondMode is Ingot's own. With active-backup
+                            or 802.3ad, this port and OtherPorts are one bond.
+                          type: string
                         boot_file_name:
                           type: string
                         classless_static_routes:
@@ -146,6 +150,18 @@ spec:
                             netmask:
                               type: string
                           type: object
+                        ipv6:
+                          description: IPv6 is Ingot's own. The installed OS has it
+                            beside IP.
+                          properties:
+                            address:
+                              description: Address has its prefix length, as in fd00:1::11/64.
+                              type: string
+                            gateway:
+                              type: string
+                          required:
+                          - address
+                          type: object
                         lease_time:
                           description: LeaseTime is in seconds.
                           format: int64
@@ -153,6 +169,9 @@ spec:
                         mac:
                           pattern: ^([0-9a-f]{2}:){5}[0-9a-f]{2}$
                           type: string
+                        mtu:
+                          description: MTU is Ingot's own. It is in bytes.
+                          type: integer
                         name_servers:
                           items:
                             type: string

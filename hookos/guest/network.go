@@ -22,13 +22,15 @@ import (
 // portPatience is how long each of several ports gets to reach the admin machine before the next has its turn.
 const portPatience = 8 * time.Second
 
-// Connect brings up the network. It returns the port that it has taken if the machine has several.
+// Connect brings up the network. It returns the port that it has taken if the machine has several, and they are no bond.
 func (h *Host) Connect(ctx context.Context) (port net.HardwareAddr, err error) {
 	if h.isConnected {
 		return h.port, nil
 	}
 	network := h.params.NIC
 	switch {
+	case network.Bond != "":
+		err = connectBond(ctx, network, h.params.Port, h.log)
 	case len(network.OtherPorts) == 0:
 		err = connect(ctx, network, h.log)
 	case h.params.Port != nil:
@@ -107,8 +109,13 @@ func connect(ctx context.Context, port nic.NIC, log *zap.Logger) error {
 	if err != nil {
 		return err
 	}
+	return connectLink(ctx, link, port, log)
+}
+
+// connectLink takes a NIC or a bond.
+func connectLink(ctx context.Context, link netlink.Link, port nic.NIC, log *zap.Logger) (err error) {
 	name := link.Attrs().Name
-	if link, err = raise(link, port.VLAN); err != nil {
+	if link, err = raise(link, port); err != nil {
 		return fmt.Errorf("configuring %s (%s): %w", name, port.MAC, err)
 	}
 	err = await(ctx,
@@ -126,6 +133,12 @@ func connect(ctx context.Context, port nic.NIC, log *zap.Logger) error {
 		return err
 	}
 	where := describeNIC("/sys", name)
+	if port.Bond != "" {
+		where = fmt.Sprintf("an %s bond of %s", port.Bond, attribute("/sys/class/net", name, "bonding/slaves"))
+	}
+	if port.MTU != 0 {
+		where += fmt.Sprintf(", MTU %d", port.MTU)
+	}
 	if port.VLAN != 0 {
 		where += fmt.Sprintf(", VLAN %d", port.VLAN)
 	}
@@ -140,8 +153,9 @@ func findNIC(mac net.HardwareAddr) netlink.Link {
 		return nil
 	}
 	for _, link := range links {
-		// A VLAN has its NIC's address, and so has a virtual function that a paravirtual NIC leads.
-		if bytes.Equal(link.Attrs().HardwareAddr, mac) && link.Type() != "vlan" && link.Attrs().MasterIndex == 0 {
+		// A VLAN or a bond has its NIC's address, and so has a virtual function that a paravirtual NIC leads.
+		isStacked := link.Type() == "vlan" || link.Type() == "bond"
+		if bytes.Equal(link.Attrs().HardwareAddr, mac) && !isStacked && link.Attrs().MasterIndex == 0 {
 			return link
 		}
 	}
@@ -149,21 +163,27 @@ func findNIC(mac net.HardwareAddr) netlink.Link {
 }
 
 // raise returns the link that is to have the address. Like configure, it may be repeated, as it is when the agent starts again.
-func raise(link netlink.Link, vlan int) (netlink.Link, error) {
+func raise(link netlink.Link, port nic.NIC) (netlink.Link, error) {
 	// Otherwise any port that is up would answer for this one's address.
 	if err := os.WriteFile("/proc/sys/net/ipv4/conf/all/arp_ignore", []byte("1"), 0); err != nil {
 		return nil, err
+	}
+	// A VLAN takes the MTU that its link has when it is made.
+	if port.MTU != 0 {
+		if err := netlink.LinkSetMTU(link, port.MTU); err != nil {
+			return nil, fmt.Errorf("setting the MTU %d, which may be more than it can carry: %w", port.MTU, err)
+		}
 	}
 	loopback := &netlink.Device{LinkAttrs: netlink.LinkAttrs{Name: "lo"}}
 	if err := errors.Join(netlink.LinkSetUp(loopback), netlink.LinkSetUp(link)); err != nil {
 		return nil, fmt.Errorf("bringing it up, which fails if its firmware is missing: %w", err)
 	}
-	if vlan == 0 {
+	if port.VLAN == 0 {
 		return link, nil
 	}
-	link, err := addVLAN(link, vlan)
+	link, err := addVLAN(link, port.VLAN)
 	if err != nil {
-		return nil, fmt.Errorf("adding VLAN %d: %w", vlan, err)
+		return nil, fmt.Errorf("adding VLAN %d: %w", port.VLAN, err)
 	}
 	return link, nil
 }

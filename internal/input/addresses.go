@@ -45,16 +45,21 @@ func (c *checker) checkAddresses() {
 	c.checkRange(cluster.PodCIDR, cluster.At.PodCIDR, nodes)
 	c.checkRange(cluster.ServiceCIDR, cluster.At.ServiceCIDR, nodes)
 	c.checkLoadBalancer(nodes)
+	c.checkDualStack(c.usable())
 
-	total := 0
-	for _, p := range c.pools {
-		total += p.Count
-	}
+	total := c.nodeCount()
 	if cluster.PodCIDR.IsValid() && cluster.NodeCIDRMaskSize != 0 {
 		if room := 1 << (cluster.NodeCIDRMaskSize - cluster.PodCIDR.Bits()); total > room {
 			c.findings.Add(cluster.At.PodCIDR.Error(fmt.Sprintf("has room for %s at a /%d each, and the cluster has %d", finding.Plural(room, "node"), cluster.NodeCIDRMaskSize, total), "use a larger range: a smaller number after the slash"))
 		}
 	}
+}
+
+func (c *checker) nodeCount() (total int) {
+	for _, p := range c.pools {
+		total += p.Count
+	}
+	return total
 }
 
 // outside returns the first machine whose subnet lacks a valid address.

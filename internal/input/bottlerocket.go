@@ -33,6 +33,7 @@ func CheckBottlerocket(cluster *clusterfile.Cluster, group clusterfile.NodeGroup
 	}
 	findings.Add(checkBottlerocketSettings(cluster, group)...)
 	for _, m := range machines {
+		findings.Add(checkBottlerocketLink(csvPath, m)...)
 		// A template of the user's own can give the name.
 		if m.VLAN != 0 && group.Template == "" {
 			at := finding.Place{File: csvPath, Line: m.Line, Field: "vlan_id", Value: strconv.Itoa(m.VLAN)}
@@ -48,6 +49,9 @@ func checkBottlerocketSettings(cluster *clusterfile.Cluster, group clusterfile.N
 		noShell = "cannot run, since Bottlerocket has no shell"
 		fix     = "delete this, or use another osFamily"
 	)
+	if cluster.IsDualStack() {
+		findings.Add(cluster.IPv6.PodsAt.Error("is an IPv6 range, and Bottlerocket's kubelet takes only one address", fix))
+	}
 	if len(group.PreKubeadmCommands) > 0 {
 		findings.Add(group.At.PreKubeadmCommands.Error(noShell, fix))
 	}

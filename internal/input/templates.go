@@ -27,15 +27,15 @@ type TemplateAddress struct {
 
 // shape is all in which machines mostly differ to a template.
 type shape struct {
-	disk, arch      string
-	nameservers     int
-	hasVLAN, hasBMC bool
-	labels          int
-	isTaken         bool
+	disk, arch        string
+	nameservers       int
+	hasVLAN, hasBMC   bool
+	labels, linkCells int
+	isTaken           bool
 }
 
 func shapeOf(m *hardware.Machine, isTaken bool) shape {
-	s := shape{m.Disk, m.Arch, len(m.Nameservers), m.VLAN != 0, m.BMC != nil, len(m.Labels), isTaken}
+	s := shape{m.Disk, m.Arch, len(m.Nameservers), m.VLAN != 0, m.BMC != nil, len(m.Labels), len(linkCells(*m)), isTaken}
 	if target, err := disk.ParseTarget(m.Disk); err == nil && target.NamesDrive() {
 		s.disk = ""
 	}
@@ -74,8 +74,8 @@ type templateCheck struct {
 	group clusterfile.NodeGroup
 	text  string
 	// reported has the machine for which each spot's faults were reported. The others would repeat them.
-	reported        map[installtemplate.Spot]*hardware.Machine
-	hasReportedDisk bool
+	reported                         map[installtemplate.Spot]*hardware.Machine
+	hasReportedDisk, hasReportedLink bool
 }
 
 func (t *templateCheck) check(m *hardware.Machine, isTaken bool) {
@@ -107,6 +107,7 @@ func (t *templateCheck) check(m *hardware.Machine, isTaken bool) {
 	// A spare too may be erased with no further look at the files.
 	if t.group.Count > 0 {
 		t.checkDisk(m, object, installtemplate.ErasedDisks(preview.Tasks))
+		t.checkLink(m, preview.Tasks)
 	}
 }
 

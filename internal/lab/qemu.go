@@ -2,6 +2,7 @@ package lab
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -15,15 +16,14 @@ const (
 	variablesFile = "uefi-variables.fd"
 )
 
-// qemuArgs returns QEMU's arguments for m, whose NIC is plugged into netdev.
-func qemuArgs(dir folder, m Machine, netdev string, kvm bool) []string {
+// qemuArgs returns QEMU's arguments for m, with those of its ports.
+func qemuArgs(dir folder, m Machine, ports []string, kvm bool) []string {
 	args := []string{
 		"-name", m.Name, "-nodefaults", "-no-user-config", "-display", "none",
 		"-m", strconv.Itoa(m.MemoryMiB), "-smp", strconv.Itoa(m.CPUs),
 		"-chardev", "file,id=console,append=on,path=" + escape(dir.consoleLog(m.Name)), "-serial", "chardev:console",
-		"-netdev", netdev + ",id=net", "-device", nicDevice(m),
-		"-device", "virtio-rng-pci",
 	}
+	args = slices.Concat(args, ports, []string{"-device", "virtio-rng-pci"})
 	switch {
 	case kvm:
 		args = append(args, "-accel", "kvm", "-cpu", "host")
@@ -74,7 +74,7 @@ func firmwareArgs(dir folder, m Machine) []string {
 }
 
 func nicDevice(m Machine) string {
-	device := fmt.Sprintf("%s,netdev=net,addr=%d,mac=%s", escape(m.NIC), nicSlot, m.MAC)
+	device := fmt.Sprintf("%s,addr=%d,mac=%s", escape(m.NIC), nicSlot, m.MAC)
 	switch {
 	case m.DiskOnly || m.Firmware != BIOS && m.Firmware != UEFIWithIPXE:
 		return device + ",romfile="

@@ -69,6 +69,12 @@ type Machine struct {
 	CPUs       int
 	// NIC is a QEMU device, such as e1000e. The default is virtio.
 	NIC string
+	// TwoPorts adds a second NIC of that model, for a bond. It has SecondMAC, and does not netboot.
+	TwoPorts bool
+	// PluggedInto names the Switch to which the machine is cabled in place of the lab's own. VLAN then only sets up its firmware.
+	PluggedInto string
+	// Switch adds two NICs for the one machine that is PluggedInto this one, whose OS has to pass the frames on.
+	Switch bool
 	// SpareNICs are more QEMU devices, each on a network of its own: see SpareNIC.
 	SpareNICs []string
 	// LocalIPMI gives the OS of an x86 machine an IPMI interface, to a BMC that QEMU simulates.
@@ -168,6 +174,12 @@ func (s Spec) check() error {
 		claim(m.Name)
 		for _, problem := range m.problems(s.Routed) {
 			fault("machine %s: %s", m.Name, problem)
+		}
+	}
+	for _, m := range s.Machines {
+		isItsSwitch := func(other Machine) bool { return other.Switch && other.Name == m.PluggedInto }
+		if m.PluggedInto != "" && !slices.ContainsFunc(s.Machines, isItsSwitch) {
+			fault("machine %s: %q is not a machine that is a Switch", m.Name, m.PluggedInto)
 		}
 	}
 	for _, host := range s.Hosts {

@@ -22,9 +22,7 @@ type vm struct {
 	Machine
 	dir      folder
 	switches namespace
-	// Its switch port is a tap or else a relay.
-	tap   string
-	relay *relay
+	ports    []port
 	// bmc is nil unless the Machine has one.
 	bmc *virtual.BMC
 	// bmcHost is where that is on the network.
@@ -44,12 +42,8 @@ func newVM(dir folder, m Machine, wiring *network) (*vm, error) {
 	v := &vm{Machine: m, dir: dir, switches: wiring.switches, exited: make(chan struct{})}
 	close(v.exited)
 	err := dir.makeDisks(m)
-	switch {
-	case err != nil:
-	case m.VLAN == 0 && canOpen("/dev/net/tun"):
-		v.tap, err = wiring.addTap(m.Routed)
-	default:
-		v.relay, err = wiring.addRelay(m.Routed, m.VLAN)
+	if err == nil {
+		v.ports, err = wiring.addPorts(m)
 	}
 	if err == nil && m.BMC != nil {
 		err = wiring.attach(Host{bmcHost(m), m.BMC.Address})
@@ -144,18 +138,15 @@ func (v *vm) boot(fromNetwork bool) error {
 	}
 	qemu := exec.Command(program, "-qmp", "stdio")
 	qemu.Stderr = log
-	netdev, unplug := "tap,script=no,downscript=no,ifname="+v.tap, func() {}
-	if v.relay != nil {
-		var socket *os.File
-		if socket, unplug, err = v.relay.connect(); err != nil {
-			return fmt.Errorf("connecting its NIC: %w", err)
-		}
-		defer socket.Close()
-		netdev, qemu.ExtraFiles = "socket,fd=3", []*os.File{socket}
+	cables, err := plugIn(m, v.ports)
+	if err != nil {
+		return err
 	}
-	qemu.Args = slices.Concat(qemu.Args, qemuArgs(v.dir, m, netdev, !Emulates(m.Arch)), medium)
+	defer cables.closeSockets()
+	qemu.Dir, qemu.ExtraFiles = v.dir.state(), cables.sockets
+	qemu.Args = slices.Concat(qemu.Args, qemuArgs(v.dir, m, cables.args, !Emulates(m.Arch)), medium)
 	if v.monitor, err = qemu.StdinPipe(); err != nil {
-		unplug()
+		cables.unplug()
 		return err
 	}
 
@@ -169,7 +160,7 @@ func (v *vm) boot(fromNetwork bool) error {
 			reset, err = runQEMU(qemu, monitor, started)
 			return err
 		})
-		unplug()
+		cables.unplug()
 		v.rebooting.Store(reset)
 		close(exited)
 		v.finishReboot()
@@ -177,6 +168,7 @@ func (v *vm) boot(fromNetwork bool) error {
 	select {
 	case <-started:
 		v.process = qemu.Process
+		v.showCables()
 		return nil
 	case <-exited:
 		complaint, _ := os.ReadFile(log.Name())

@@ -54,7 +54,7 @@ func (s *service) isControlPlane() bool {
 
 func (s *service) routes() duty {
 	return duty{"routing", watching(s.nodeWatch()), func(context.Context) error {
-		return podnetwork.Route(s.Root, s.Pods, s.Name, s.nodes())
+		return podnetwork.Route(s.Root, s.Name, s.nodes(), s.Pods, s.IPv6Pods)
 	}}
 }
 

@@ -26,8 +26,8 @@ const Serving = "serving"
 // Config is what the cluster file asks of a node.
 type Config struct {
 	Name, Root string
-	// Pods is the range of all pods. It is zero if the pod network is another's.
-	Pods                        netip.Prefix
+	// Pods is the range of all pods. It is zero if the pod network is another's, and IPv6Pods also if they have only IPv4.
+	Pods, IPv6Pods              netip.Prefix
 	LocalStorage, LoadBalancers bool
 	// Addresses are for Services of type LoadBalancer. With none, those share a node's own.
 	Addresses []ipv4.Range
@@ -53,7 +53,7 @@ type service struct {
 
 // Run serves the node until ctx ends. It leaves the routes and the firewall as they are, so that a restart opens nothing.
 func Run(ctx context.Context, config Config) (err error) {
-	s := &service{Config: config, firewall: podnetwork.NewFirewall(config.Pods)}
+	s := &service{Config: config, firewall: podnetwork.NewFirewall(config.Pods, config.IPv6Pods)}
 	if config.Pods.IsValid() {
 		if err := s.firewall.Start(); err != nil {
 			return err

@@ -160,6 +160,19 @@ type DHCP struct {
 	BootFileName   string `json:"boot_file_name,omitempty"`
 	// OtherPorts is Ingot's own. It has the MACs of the ports that may boot the machine in place of this one.
 	OtherPorts []string `json:"other_ports,omitempty"`
+	// BondMode is Ingot's own. With active-backup or 802.3ad, this port and OtherPorts are one bond.
+	BondMode string `json:"bond_mode,omitempty"`
+	// MTU is Ingot's own. It is in bytes.
+	MTU int `json:"mtu,omitempty"`
+	// IPv6 is Ingot's own. The installed OS has it beside IP.
+	IPv6 *IPv6 `json:"ipv6,omitempty"`
+}
+
+// IPv6 is a static address of that family.
+type IPv6 struct {
+	// Address has its prefix length, as in fd00:1::11/64.
+	Address string `json:"address"`
+	Gateway string `json:"gateway,omitempty"`
 }
 
 // IP is an address with its subnet and gateway.

@@ -25,6 +25,13 @@ type NIC struct {
 	Routes      []Route
 	// VLAN is 0 on an untagged network.
 	VLAN int
+	// Bond is empty unless all the Ports work as one.
+	Bond BondMode
+	// MTU is 0 for the port's own default.
+	MTU int
+	// IPv6Address and IPv6Gateway are only for the installed OS.
+	IPv6Address netip.Prefix
+	IPv6Gateway netip.Addr
 }
 
 // Route leads to a subnet through a router.

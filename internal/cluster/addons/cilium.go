@@ -67,6 +67,9 @@ func ciliumValues(cluster *clusterfile.Cluster) values {
 	if cluster.RegistryMirror.Replacement(ciliumRegistry) != ciliumRegistry {
 		all["image"], operator["image"] = values{"useDigest": false}, values{"useDigest": false}
 	}
+	if cluster.IsDualStack() {
+		all["ipv6"] = values{"enabled": true}
+	}
 	if wanted.PolicyEnforcementMode != "" {
 		all["policyEnforcementMode"] = wanted.PolicyEnforcementMode
 	}

@@ -36,6 +36,9 @@ func Apply(spec *bootstrapv1.KubeadmConfigSpec, cluster *clusterfile.Cluster, gr
 	if controlPlane {
 		n.addAPIServer(cluster.ControlPlane)
 	}
+	if cluster.IsDualStack() {
+		n.addIPv6Forwarding()
+	}
 	if cluster.Proxy != nil {
 		n.addProxy(cluster)
 	}

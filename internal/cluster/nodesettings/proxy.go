@@ -23,6 +23,9 @@ func (n *node) addProxy(cluster *clusterfile.Cluster) {
 		"localhost", "127.0.0.1", "::1", ".svc", ".cluster.local",
 		cluster.PodCIDR.String(), cluster.ServiceCIDR.String(), cluster.ControlPlane.Endpoint.String(),
 	}
+	if cluster.IsDualStack() {
+		direct = append(direct, cluster.IPv6.Pods.String(), cluster.IPv6.Services.String())
+	}
 	if cluster.TinkerbellIP.IsValid() {
 		direct = append(direct, cluster.TinkerbellIP.String())
 	}

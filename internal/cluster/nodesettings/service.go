@@ -82,7 +82,7 @@ const (
 func serviceUnits(file *clusterfile.Cluster) (service, prepare, grant string) {
 	flags, preparations := []string{"--node " + provider.NamePlaceholder}, []string{}
 	if file.CNI == clusterfile.CNIBridge {
-		flags, preparations = append(flags, "--pods "+file.PodCIDR.String()), append(preparations, readyNetwork)
+		flags, preparations = append(flags, podFlags(file)), append(preparations, readyNetwork)
 	}
 	if file.LocalStorage {
 		flags, preparations = append(flags, "--local-storage"), append(preparations, readyStorage)
@@ -100,6 +100,23 @@ func serviceUnits(file *clusterfile.Cluster) (service, prepare, grant string) {
 	return fmt.Sprintf(serviceUnit, serviceRevision, arguments), fmt.Sprintf(prepareUnit, strings.Join(preparations, "; ")), fmt.Sprintf(grantUnit, arguments)
 }
 
+func podFlags(file *clusterfile.Cluster) string {
+	flags := "--pods " + file.PodCIDR.String()
+	if file.IsDualStack() {
+		flags += " --ipv6-pods " + file.IPv6.Pods.String()
+	}
+	return flags
+}
+
+// firstSubnetFlags spares the node that starts the cluster the wait to be told its subnets, which are the first.
+func firstSubnetFlags(file *clusterfile.Cluster) string {
+	flags := "--subnet " + netip.PrefixFrom(file.PodCIDR.Addr(), file.NodeCIDRMaskSize).String()
+	if file.IsDualStack() {
+		flags += " --ipv6-subnet " + netip.PrefixFrom(file.IPv6.Pods.Addr(), clusterfile.NodeIPv6MaskSize).String()
+	}
+	return flags
+}
+
 // AddService has a node run ingot-node, if the file needs that.
 func AddService(spec *bootstrapv1.KubeadmConfigSpec, file *clusterfile.Cluster, controlPlane bool) {
 	service, prepare, grant := serviceUnits(file)
@@ -115,9 +132,7 @@ func AddService(spec *bootstrapv1.KubeadmConfigSpec, file *clusterfile.Cluster, 
 	n.before(fmt.Sprintf("if [ ! -x %s ]; then echo 'error: the install could not add %[1]s, so the image must have it' >&2; exit 1; fi", nodeprogram.Path))
 	if file.CNI == clusterfile.CNIBridge {
 		n.write("/etc/systemd/networkd.conf.d/ingot-pod-network.conf", "0644", []byte(keepRoutes))
-		// The node that starts the cluster need not wait to be told its subnet, which is the first.
-		first := netip.PrefixFrom(file.PodCIDR.Addr(), file.NodeCIDRMaskSize)
-		n.before(fmt.Sprintf("test ! -e /run/kubeadm/kubeadm.yaml || %s prepare --pods %s --subnet %s || exit 1", nodeprogram.Path, file.PodCIDR, first))
+		n.before(fmt.Sprintf("test ! -e /run/kubeadm/kubeadm.yaml || %s prepare %s %s || exit 1", nodeprogram.Path, podFlags(file), firstSubnetFlags(file)))
 	}
 	n.after("if ! systemctl enable --now --no-reload ingot-node.service; then journalctl -n 9 -u 'ingot-node*' >&2; sync; exit 1; fi")
 }

@@ -24,6 +24,7 @@ import (
 	"github.com/ingot/ingot/internal/base/conflict"
 	"github.com/ingot/ingot/internal/cluster/bottlerocket"
 	"github.com/ingot/ingot/internal/machine/phase"
+	"github.com/ingot/ingot/internal/netboot/reservation"
 )
 
 // In bootstrap data these become the facts of the machine, which is chosen later.
@@ -34,6 +35,9 @@ const (
 	NamePlaceholder       = "{{ ds.meta_data.local_hostname }}"
 	AddressPlaceholder    = "{{ ds.meta_data.local_ipv4 }}"
 )
+
+// IPv6Placeholder becomes the machine's IPv6 address. No datasource has it, so only the provider fills it in.
+const IPv6Placeholder = "{{ ds.meta_data.local_ipv6 }}"
 
 // machineLabel on a Template or Workflow names the machine that it was made for.
 const machineLabel = "capt.tinkerbell.org/machine-name"
@@ -152,7 +156,12 @@ func (p *provider) orderInstall(ctx context.Context, o order) (progress, error) 
 	if err := p.live.Get(ctx, client.ObjectKey{Namespace: o.owner.Namespace, Name: *o.owner.Spec.Bootstrap.DataSecretName}, secret); err != nil {
 		return progress{}, fmt.Errorf("reading the bootstrap data of %s: %w", o.owner.Name, err)
 	}
-	userData, err := bottlerocket.Translate([]byte(o.placeholders().Replace(string(secret.Data["value"]))))
+	filled := o.placeholders().Replace(string(secret.Data["value"]))
+	if strings.Contains(filled, IPv6Placeholder) {
+		const lack = "the cluster has IPv6 ranges, and Hardware %s has no IPv6 address: fill in its row's ipv6_address"
+		return progress{ReasonBadBootstrapData, fmt.Sprintf(lack, o.hardware.Name)}, nil
+	}
+	userData, err := bottlerocket.Translate([]byte(filled))
 	if err != nil {
 		return progress{ReasonBadBootstrapData, err.Error()}, nil //nolint:nilerr // The data never changes, so there is no use in retrying.
 	}
@@ -229,6 +238,9 @@ func (o order) placeholders() *strings.Replacer {
 	}
 	if address, err := netip.ParseAddr(nic.IP.Address); err == nil && address.Is4() {
 		pairs = append(pairs, AddressPlaceholder, address.String())
+	}
+	if port, _ := reservation.Read(nic); port.IPv6Address.IsValid() {
+		pairs = append(pairs, IPv6Placeholder, port.IPv6Address.Addr().String())
 	}
 	return strings.NewReplacer(pairs...)
 }

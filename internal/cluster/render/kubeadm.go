@@ -2,7 +2,6 @@ package render
 
 import (
 	"slices"
-	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
@@ -76,7 +75,7 @@ func (g Group) registration(file *clusterfile.Cluster) bootstrapv1.NodeRegistrat
 	options := bootstrapv1.NodeRegistrationOptions{
 		Name: provider.NamePlaceholder,
 		KubeletExtraArgs: []bootstrapv1.Arg{
-			{Name: "node-ip", Value: new(provider.AddressPlaceholder)},
+			{Name: "node-ip", Value: new(nodeAddresses(file))},
 			{Name: "provider-id", Value: new(provider.ProviderIDPlaceholder)},
 		},
 	}
@@ -89,7 +88,7 @@ func (g Group) registration(file *clusterfile.Cluster) bootstrapv1.NodeRegistrat
 
 func (g Group) addControlPlane(spec *bootstrapv1.KubeadmConfigSpec, file *clusterfile.Cluster) error {
 	cluster, manifest := &spec.ClusterConfiguration, g.Image.Manifest
-	cluster.ControllerManager.ExtraArgs = []bootstrapv1.Arg{{Name: "node-cidr-mask-size", Value: new(strconv.Itoa(file.NodeCIDRMaskSize))}}
+	cluster.ControllerManager.ExtraArgs = nodeMaskArgs(file)
 	cluster.Etcd.Local.ImageTag = manifest.EtcdImageTag
 	cluster.DNS.ImageTag = manifest.CoreDNSImageTag
 	cluster.ImageRepository = manifest.Preloaded.Repository

@@ -61,8 +61,8 @@ func Cluster(file *clusterfile.Cluster, namespace string) (*infrav1.TinkerbellCl
 	infrastructure.Spec.ControlPlaneEndpoint = infrav1.APIEndpoint{Host: endpoint, Port: APIPort}
 	cluster := &clusterv1.Cluster{ObjectMeta: metaOf(file, file.Name), Spec: clusterv1.ClusterSpec{
 		ClusterNetwork: clusterv1.ClusterNetwork{
-			Pods:     clusterv1.NetworkRanges{CIDRBlocks: []string{file.PodCIDR.String()}},
-			Services: clusterv1.NetworkRanges{CIDRBlocks: []string{file.ServiceCIDR.String()}},
+			Pods:     clusterv1.NetworkRanges{CIDRBlocks: file.PodRanges()},
+			Services: clusterv1.NetworkRanges{CIDRBlocks: file.ServiceRanges()},
 		},
 		ControlPlaneEndpoint: clusterv1.APIEndpoint{Host: endpoint, Port: APIPort},
 		InfrastructureRef:    Reference(infrav1.GroupVersion.Group, "TinkerbellCluster", file.Name),

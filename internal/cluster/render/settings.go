@@ -35,8 +35,8 @@ func ChangesInPlace(setting string) bool {
 func Settings(file *clusterfile.Cluster, g clusterfile.NodeGroup, controlPlane bool) map[string]string {
 	s := map[string]string{}
 	note(s, VersionSetting, file.KubernetesVersion)
-	note(s, "clusterNetwork.pods", file.PodCIDR)
-	note(s, "clusterNetwork.services", file.ServiceCIDR)
+	note(s, "clusterNetwork.pods", strings.Join(file.PodRanges(), ","))
+	note(s, "clusterNetwork.services", strings.Join(file.ServiceRanges(), ","))
 	note(s, "clusterNetwork.nodes", file.NodeCIDRMaskSize)
 	note(s, CNISetting, file.CNI)
 	note(s, LocalStorageSetting, file.LocalStorage)

@@ -30,6 +30,7 @@ type Cluster struct {
 	KubernetesVersion    string
 	PodCIDR, ServiceCIDR netip.Prefix
 	NodeCIDRMaskSize     int
+	IPv6                 IPv6
 	// ResolvConf is the file on the nodes from which pods get their name servers. It may be empty.
 	ResolvConf string
 	AddOns

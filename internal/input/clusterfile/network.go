@@ -24,8 +24,12 @@ const (
 func (c *Cluster) readNetwork(spec object) {
 	n := spec.get("clusterNetwork")
 	network := n.object(nil, "pods", "services", "nodes", "dns", "cniConfig", "cni")
-	c.PodCIDR, c.At.PodCIDR = network.get("pods").cidr(DefaultPodCIDR)
-	c.ServiceCIDR, c.At.ServiceCIDR = network.get("services").cidr(DefaultServiceCIDR)
+	var ipv6Pods, ipv6Services *node
+	c.PodCIDR, c.At.PodCIDR, ipv6Pods = network.get("pods").cidr(DefaultPodCIDR)
+	c.ServiceCIDR, c.At.ServiceCIDR, ipv6Services = network.get("services").cidr(DefaultServiceCIDR)
+	if c.PodCIDR.IsValid() && c.ServiceCIDR.IsValid() {
+		c.readIPv6(ipv6Pods, ipv6Services)
+	}
 	if c.ServiceCIDR.Bits() > smallestServiceRange {
 		n.report(c.At.ServiceCIDR.Error("has too few addresses for the cluster's own Services", "use a range such as "+DefaultServiceCIDR))
 		c.ServiceCIDR = netip.Prefix{}
@@ -45,24 +49,35 @@ func (c *Cluster) readNetwork(spec object) {
 	c.readAddOns(spec, network)
 }
 
-func (n node) cidr(fallback string) (netip.Prefix, finding.Place) {
+// cidr returns the IPv4 range of a cidrBlocks, and the item after it, which is nil or an IPv6 range.
+func (n node) cidr(fallback string) (netip.Prefix, finding.Place, *node) {
 	blocks := n.object(nil, "cidrBlocks").get("cidrBlocks")
 	if blocks.blank() {
-		return netip.MustParsePrefix(fallback), blocks.placeShowing(fallback)
+		return netip.MustParsePrefix(fallback), blocks.placeShowing(fallback), nil
 	}
 	items := blocks.items()
-	if len(items) != 1 {
-		if items != nil {
-			blocks.fail("has several ranges, and must have one", "keep one IPv4 range")
-		}
-		return netip.Prefix{}, blocks.place()
+	for i := range items {
+		items[i].field = blocks.field
+	}
+	var second *node
+	switch {
+	case len(items) == 0:
+		return netip.Prefix{}, blocks.place(), nil
+	case len(items) == 2 && items[1].isIPv6Range():
+		second = &items[1]
+	case len(items) > 1:
+		blocks.fail("has several ranges, and the last is not a second one for IPv6", "give one IPv4 range, and after it one IPv6 range or none")
+		return netip.Prefix{}, blocks.place(), nil
 	}
 	block := items[0]
-	block.field = blocks.field
 	prefix, err := netip.ParsePrefix(block.text())
 	if err != nil || !prefix.Addr().Is4() || !prefix.Addr().IsGlobalUnicast() {
-		block.fail("is not a range of IPv4 addresses that a cluster can use", "write an address and a prefix length, such as "+fallback)
-		return netip.Prefix{}, block.place()
+		fix := "write an address and a prefix length, such as " + fallback
+		if prefix.Addr().Is6() {
+			fix = "put an IPv4 range such as " + fallback + " first: a cluster cannot have IPv6 alone"
+		}
+		block.fail("is not a range of IPv4 addresses that a cluster can use", fix)
+		return netip.Prefix{}, block.place(), second
 	}
-	return prefix.Masked(), block.place()
+	return prefix.Masked(), block.place(), second
 }

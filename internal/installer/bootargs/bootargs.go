@@ -27,6 +27,8 @@ const (
 	keyHome        = "ingot_home"
 	keyPort        = "ingot_port"
 	keyOtherPorts  = "ingot_other_ports"
+	keyBond        = "ingot_bond"
+	keyMTU         = "ingot_mtu"
 	keyUnlisted    = "ingot_unlisted"
 	keyMAC         = "hw_addr"
 	keyVLAN        = "vlan_id"
@@ -42,7 +44,7 @@ type Params struct {
 	Server      netip.AddrPort
 	Fingerprint Fingerprint
 	// NIC is the machine's network. With no address, HookOS asks for a lease.
-	// It is not told its time servers and routes.
+	// It is not told its time servers, routes and IPv6 address.
 	nic.NIC
 	// Port is the one of the NIC's ports that has netbooted. It is nil if HookOS has to find one.
 	Port net.HardwareAddr
@@ -67,6 +69,12 @@ func (p Params) Args() []string {
 	args = append(args, keyMAC+"="+p.MAC.String())
 	if len(p.OtherPorts) > 0 {
 		args = append(args, keyOtherPorts+"="+join(p.OtherPorts, net.HardwareAddr.String))
+	}
+	if p.Bond != "" {
+		args = append(args, keyBond+"="+string(p.Bond))
+	}
+	if p.MTU != 0 {
+		args = append(args, keyMTU+"="+strconv.Itoa(p.MTU))
 	}
 	if p.Port != nil {
 		args = append(args, keyPort+"="+p.Port.String())
@@ -117,6 +125,8 @@ func Parse(cmdline string) (Params, error) {
 			Gateway:     optional(r, keyGateway, netip.ParseAddr),
 			Nameservers: optional(r, keyNameservers, listOf(netip.ParseAddr)),
 			VLAN:        optional(r, keyVLAN, parseVLAN),
+			Bond:        optional(r, keyBond, nic.ParseBondMode),
+			MTU:         optional(r, keyMTU, strconv.Atoi),
 		},
 		Port:     optional(r, keyPort, net.ParseMAC),
 		Home:     Home(values[keyHome]),

@@ -54,7 +54,7 @@ tasks:
     timeout: 90
 `
 
-const bottlerocketSeed = "bottlerocket-seed"
+const noCloudSeed, bottlerocketSeed = "nocloud-seed", "bottlerocket-seed"
 
 const layerText = `  - name: add Kubernetes
     image: kubernetes-layer
@@ -75,7 +75,7 @@ const dataText = `  - name: restore the data
 
 // Default returns the template. It is valid YAML before and after rendering.
 func Default(options Options) string {
-	layer, seed := "", "nocloud-seed"
+	layer, seed := "", noCloudSeed
 	if options.Layer != "" {
 		layer = fmt.Sprintf(layerText, yamltext.Quote(options.Layer))
 	}

@@ -43,6 +43,8 @@ func Read(dhcp *tinkv1.DHCP) (nic.NIC, finding.List) {
 		port.Address = r.address(ip)
 		port.Gateway = r.gateway(ip.Gateway, port.Address)
 	}
+	port.Bond, port.MTU = r.bond(dhcp.BondMode, len(port.OtherPorts)), r.mtu(dhcp)
+	port.IPv6Address, port.IPv6Gateway = r.ipv6(dhcp.IPv6)
 	port.Nameservers = r.servers("name_servers", dhcp.NameServers)
 	port.TimeServers = r.servers("time_servers", dhcp.TimeServers)
 	port.Routes = r.routes(dhcp.ClasslessStaticRoutes)

@@ -138,6 +138,10 @@ func (v View) decide() (decisions []decision) {
 
 func isLeftToKubeVIP(service *corev1.Service) bool { return service.Annotations[kubeVIPHolds] != "" }
 
+func hasOnlyIPv6(service *corev1.Service) bool {
+	return slices.Equal(service.Spec.IPFamilies, []corev1.IPFamily{corev1.IPv6Protocol})
+}
+
 func inRanges(ranges []ipv4.Range, address netip.Addr) bool {
 	return slices.ContainsFunc(ranges, func(r ipv4.Range) bool { return r.Contains(address) })
 }
@@ -156,7 +160,7 @@ func (p pool) hostsFor(service *corev1.Service) []member.Node {
 
 func (p pool) suits(service *corev1.Service, address netip.Addr) bool {
 	switch asked := service.Spec.LoadBalancerIP; {
-	case isLeftToKubeVIP(service):
+	case isLeftToKubeVIP(service), hasOnlyIPv6(service):
 		return false
 	case asked != "":
 		return asked == address.String() && (inRanges(p.Ranges, address) || isAmong(p.Nodes, address))
@@ -167,6 +171,9 @@ func (p pool) suits(service *corev1.Service, address netip.Addr) bool {
 }
 
 func (p pool) choose(service *corev1.Service) (netip.Addr, error) {
+	if hasOnlyIPv6(service) {
+		return netip.Addr{}, errors.New("only IPv4 addresses are given, and the Service has only IPv6: set ipFamilyPolicy: PreferDualStack, or use a NodePort")
+	}
 	if asked := service.Spec.LoadBalancerIP; asked != "" {
 		if address, _ := netip.ParseAddr(asked); p.suits(service, address) {
 			return address, nil

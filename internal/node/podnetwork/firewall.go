@@ -2,12 +2,10 @@ package podnetwork
 
 import (
 	"fmt"
-	"net"
 	"net/netip"
 	"slices"
 
 	"github.com/google/nftables"
-	"github.com/google/nftables/binaryutil"
 	"github.com/google/nftables/expr"
 	"golang.org/x/sys/unix"
 )
@@ -22,22 +20,31 @@ const (
 	Judged
 )
 
-const (
-	// queueNumber is the kernel's queue to the Judge.
-	queueNumber = 100
-	// These are where an IPv4 header has its addresses.
-	sourceOffset, destinationOffset = 12, 16
-)
+// queueNumber is the kernel's queue to the Judge.
+const queueNumber = 100
 
 // Firewall is the node's own tables in nftables. They outlast the process.
 type Firewall struct {
-	pods netip.Prefix
+	ranges []netip.Prefix
 	// gate is zero until this process has set it.
 	gate Gate
 }
 
-// NewFirewall takes the range of all pods, and changes nothing.
-func NewFirewall(pods netip.Prefix) *Firewall { return &Firewall{pods: pods.Masked()} }
+// NewFirewall takes the range of all pods in each family, which may be zero, and changes nothing.
+func NewFirewall(ranges ...netip.Prefix) *Firewall {
+	f := &Firewall{}
+	for _, pods := range given(ranges) {
+		f.ranges = append(f.ranges, pods.Masked())
+	}
+	return f
+}
+
+func familyOf(pods netip.Prefix) nftables.TableFamily {
+	if pods.Addr().Is6() {
+		return nftables.TableFamilyIPv6
+	}
+	return nftables.TableFamilyIPv4
+}
 
 // gateChain comes just after kube-proxy has put a pod in a Service's place. There it also sees what
 // pods send to their own node, and older kernels do not lose one of two DNS queries that wait together.
@@ -49,9 +56,9 @@ func gateChain() *nftables.Chain {
 	}
 }
 
-func masqueradeChain() *nftables.Chain {
+func masqueradeChain(family nftables.TableFamily) *nftables.Chain {
 	return &nftables.Chain{
-		Table: &nftables.Table{Name: "ingot-masquerade", Family: nftables.TableFamilyIPv4},
+		Table: &nftables.Table{Name: "ingot-masquerade", Family: family},
 		Name:  "postrouting", Type: nftables.ChainTypeNAT,
 		Hooknum: nftables.ChainHookPostrouting, Priority: nftables.ChainPriorityNATSource,
 	}
@@ -85,10 +92,10 @@ func (f *Firewall) Set(gate Gate) error {
 		}
 	}
 	fill(gateChain(), f.gateRules(gate)...)
-	if f.pods.IsValid() {
+	for _, pods := range f.ranges {
 		// Pods see each other's own addresses. Everyone else sees the node's.
-		leaves := slices.Concat(f.inPods(sourceOffset, expr.CmpOpEq), f.inPods(destinationOffset, expr.CmpOpNeq))
-		fill(masqueradeChain(), append(leaves, &expr.Masq{}))
+		leaves := slices.Concat(source(expr.CmpOpEq, pods), destination(expr.CmpOpNeq, pods))
+		fill(masqueradeChain(familyOf(pods)), append(leaves, &expr.Masq{}))
 	}
 	if err := batch.Flush(); err != nil {
 		return fmt.Errorf("setting the firewall, which takes the kernel's modules nf_tables, nft_ct, nft_masq and nft_queue: %w", err)
@@ -106,44 +113,35 @@ func (f *Firewall) gateRules(gate Gate) [][]expr.Any {
 	if gate == Judged {
 		verdict = []expr.Any{&expr.Queue{Num: queueNumber}}
 	}
+	accept := []expr.Any{&expr.Verdict{Kind: expr.VerdictAccept}}
 	isInvalid := state(expr.CtStateBitINVALID)
 	fromBridge := meta(expr.MetaKeyIIFNAME, []byte(bridgeName+"\x00"))
-	isIPv4, isIPv6 := meta(expr.MetaKeyNFPROTO, []byte{unix.NFPROTO_IPV4}), meta(expr.MetaKeyNFPROTO, []byte{unix.NFPROTO_IPV6})
-	toPod := slices.Concat(isIPv4, f.inPods(destinationOffset, expr.CmpOpEq))
-	return [][]expr.Any{
-		append(state(expr.CtStateBitESTABLISHED|expr.CtStateBitRELATED), &expr.Verdict{Kind: expr.VerdictAccept}),
-		// Pods have link-local IPv6 addresses, of which no policy knows.
-		slices.Concat(fromBridge, isIPv6, drop),
+	rules := [][]expr.Any{slices.Concat(state(expr.CtStateBitESTABLISHED|expr.CtStateBitRELATED), accept)}
+	rule := func(parts ...[]expr.Any) { rules = append(rules, slices.Concat(parts...)) }
+	for _, pods := range f.ranges {
+		isFamily := meta(expr.MetaKeyNFPROTO, []byte{byte(familyOf(pods))})
+		fromPod, toPod := slices.Concat(fromBridge, isFamily), slices.Concat(isFamily, destination(expr.CmpOpEq, pods))
+		if pods.Addr().Is6() {
+			// This is what ARP is to IPv4, which never comes here.
+			rule(fromPod, isNeighbourDiscovery(), accept)
+			// A pod also listens on link-local and multicast addresses, of which no policy knows.
+			rule(fromPod, destination(expr.CmpOpEq, netip.MustParsePrefix("fe80::/10")), drop)
+			rule(fromPod, destination(expr.CmpOpEq, netip.MustParsePrefix("ff00::/8")), drop)
+			// The Judge sees only a packet's start, and its library reads past that after a long chain of these.
+			for _, extension := range []byte{unix.IPPROTO_HOPOPTS, unix.IPPROTO_ROUTING, unix.IPPROTO_FRAGMENT, unix.IPPROTO_DSTOPTS} {
+				rule(fromPod, hasNextHeader(extension), drop)
+				rule(toPod, hasNextHeader(extension), drop)
+			}
+		}
 		// No policy would apply to a pod that makes up an address from outside.
-		slices.Concat(fromBridge, isIPv4, f.inPods(sourceOffset, expr.CmpOpNeq), drop),
-		// The Judge's library panics at a TCP header that is cut short.
-		slices.Concat(fromBridge, isInvalid, drop),
-		slices.Concat(toPod, isInvalid, drop),
-		slices.Concat(fromBridge, verdict),
-		slices.Concat(toPod, verdict),
+		rule(fromPod, source(expr.CmpOpNeq, pods), drop)
+		for _, way := range [][]expr.Any{fromPod, toPod} {
+			// The Judge's library panics at a TCP header that is cut short.
+			rule(way, isInvalid, drop)
+			rule(way, verdict)
+		}
 	}
-}
-
-// state matches a packet whose connection is in any of these.
-func state(bits uint32) []expr.Any {
-	mask := binaryutil.NativeEndian.PutUint32(bits)
-	return append([]expr.Any{&expr.Ct{Key: expr.CtKeySTATE, Register: 1}}, masked(mask, expr.CmpOpNeq, make([]byte, len(mask)))...)
-}
-
-func meta(key expr.MetaKey, value []byte) []expr.Any {
-	return []expr.Any{&expr.Meta{Key: key, Register: 1}, &expr.Cmp{Op: expr.CmpOpEq, Register: 1, Data: value}}
-}
-
-// inPods compares the address at an offset of the IPv4 header with the range of pods.
-func (f *Firewall) inPods(offset uint32, op expr.CmpOp) []expr.Any {
-	load := &expr.Payload{DestRegister: 1, Base: expr.PayloadBaseNetworkHeader, Offset: offset, Len: net.IPv4len}
-	return append([]expr.Any{load}, masked(net.CIDRMask(f.pods.Bits(), 8*net.IPv4len), op, f.pods.Addr().AsSlice())...)
-}
-
-// masked compares some bits of what has just been loaded.
-func masked(mask []byte, op expr.CmpOp, value []byte) []expr.Any {
-	return []expr.Any{
-		&expr.Bitwise{SourceRegister: 1, DestRegister: 1, Len: uint32(len(mask)), Mask: mask, Xor: make([]byte, len(mask))},
-		&expr.Cmp{Op: op, Register: 1, Data: value},
-	}
+	// Pods have link-local IPv6 addresses even in a cluster that has only IPv4.
+	rule(fromBridge, drop)
+	return rules
 }

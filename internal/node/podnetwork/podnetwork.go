@@ -3,78 +3,47 @@
 package podnetwork
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"maps"
 	"net"
 	"net/netip"
-	"os"
-	"path/filepath"
 	"slices"
 
 	"github.com/vishvananda/netlink"
+	"github.com/vishvananda/netlink/nl"
 	"golang.org/x/sys/unix"
 
-	"github.com/ingot/ingot/internal/base/privatefile"
 	"github.com/ingot/ingot/internal/node/member"
 )
 
-const (
-	networkName = "ingot-bridge"
-	bridgeName  = "cni0"
-	configPath  = "/etc/cni/net.d/10-" + networkName + ".conflist"
-	// leaseFolder is where the plugin host-local notes which sandbox has an address.
-	leaseFolder = "/run/cni-ipam"
-)
-
-const configText = `{
-  "cniVersion": "1.0.0",
-  "name": "` + networkName + `",
-  "plugins": [
-    {
-      "type": "bridge",
-      "bridge": "` + bridgeName + `",
-      "isDefaultGateway": true,
-      "hairpinMode": true,
-      "ipam": {"type": "host-local", "subnet": "%s", "dataDir": "` + leaseFolder + `"}
-    },
-    {"type": "portmap", "capabilities": {"portMappings": true}}
-  ]
-}
-`
-
-// WriteBridge puts this node's pods on subnet. A file that has that subnet stays as it is.
-func WriteBridge(root string, subnet netip.Prefix) error {
-	path := filepath.Join(root, configPath)
-	if text, err := os.ReadFile(path); err == nil && bytes.Contains(text, fmt.Appendf(nil, "%q", subnet)) {
-		return nil
-	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-		return err
-	}
-	return privatefile.Write(path, fmt.Appendf(nil, configText, subnet))
-}
-
-// Route gives the node named self its bridge, and a route to each other node's share of pods.
-// Of two nodes with one subnet, the later has it.
-func Route(root string, pods netip.Prefix, self string, nodes []member.Node) error {
+// Route gives the node named self its bridge, and a route to each other node's share of each range of
+// pods that is not zero. Of two nodes with one subnet, the later has it.
+func Route(root, self string, nodes []member.Node, ranges ...netip.Prefix) error {
 	var faults []error
-	gateways := map[netip.Prefix]netip.Addr{}
-	var own netip.Prefix
-	for _, n := range nodes {
-		switch {
-		case !pods.Contains(n.Pods.Addr()):
-		case n.Name == self:
-			own = n.Pods
-			faults = append(faults, WriteBridge(root, own))
-		case n.Address.IsValid():
-			gateways[n.Pods] = n.Address
+	var ownSubnets []netip.Prefix
+	for _, pods := range given(ranges) {
+		gateways := map[netip.Prefix]netip.Addr{}
+		var own netip.Prefix
+		for _, n := range nodes {
+			switch subnet, address := n.ShareOf(pods); {
+			case n.Name == self:
+				own = subnet
+			case address.IsValid():
+				gateways[subnet] = address
+			}
 		}
+		delete(gateways, own)
+		ownSubnets, faults = append(ownSubnets, own), append(faults, setRoutes(pods, gateways))
 	}
-	delete(gateways, own)
+	return errors.Join(append(faults, WriteBridge(root, ownSubnets...))...)
+}
 
-	routes, err := netlink.RouteListFiltered(netlink.FAMILY_V4, &netlink.Route{Protocol: unix.RTPROT_STATIC}, netlink.RT_FILTER_PROTOCOL)
+// setRoutes leaves no other route of its own into pods. It uses gateways up.
+func setRoutes(pods netip.Prefix, gateways map[netip.Prefix]netip.Addr) error {
+	var faults []error
+	family := nl.GetIPFamily(pods.Addr().AsSlice())
+	routes, err := netlink.RouteListFiltered(family, &netlink.Route{Protocol: unix.RTPROT_STATIC}, netlink.RT_FILTER_PROTOCOL)
 	if err != nil {
 		return err
 	}

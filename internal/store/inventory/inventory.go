@@ -279,6 +279,7 @@ func MachineOf(object *tinkv1.Hardware) (machine hardware.Machine, usable bool) 
 	return hardware.Machine{
 		Disk: machine.Disk, Hostname: object.Name, MAC: nic.MAC, OtherPorts: nic.OtherPorts, Address: nic.Address, Gateway: nic.Gateway, Nameservers: nic.Nameservers,
 		Labels: object.Labels, VLAN: nic.VLAN, Arch: dhcp.Arch,
+		Bond: nic.Bond, MTU: nic.MTU, IPv6Address: nic.IPv6Address, IPv6Gateway: nic.IPv6Gateway,
 	}, err == nil && nic.Address.IsValid()
 }
 
