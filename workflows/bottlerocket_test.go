@@ -31,6 +31,7 @@ func TestBottlerocketSeed(t *testing.T) {
 			userData: userData, extra: "192.0.2.200", parent: "eno1", wantUserData: withDNS, wantBoot: "kernel {}\x00",
 			wantNet: byMAC + "static4.addresses = ['192.0.2.10/24', '192.0.2.200/32']\n" + gateway,
 		},
+		"an MTU": {change: func(d *tinkv1.DHCP) { d.MTU = 9000 }, userData: userData, refuse: "does not set up on Bottlerocket"},
 		"a VLAN, and the user's own name servers and console": {
 			change: onVLAN, userData: ownDNS, parent: "eno1", wantUserData: ownDNS, wantBoot: "kernel {\n  console = \"ttyS1,115200n8\"\n}",
 			wantNet: "[vlan30]\nkind = 'vlan'\ndevice = 'eno1'\nid = 30\nprimary = true\n" + address + gateway,

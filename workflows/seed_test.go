@@ -13,8 +13,11 @@ import (
 
 func TestSeed(t *testing.T) {
 	const (
-		match  = `match: {macaddress: "` + someMAC + `"}`
-		common = `nameservers: {addresses: [192.0.2.53]}, routes: [{to: 0.0.0.0/0, via: 192.0.2.1}]`
+		match     = `match: {macaddress: "` + someMAC + `"}`
+		common    = `nameservers: {addresses: [192.0.2.53]}, routes: [{to: 0.0.0.0/0, via: 192.0.2.1}]`
+		otherPort = "02:00:00:00:00:77"
+		bond      = `ethernets: {port0: {` + match + `, optional: true}, port1: {match: {macaddress: "` + otherPort + `"}, optional: true}}` +
+			"\nbonds: {bond0: {interfaces: [port0, port1], macaddress: \"" + someMAC + `", `
 	)
 	for name, test := range map[string]struct {
 		change              func(*tinkv1.DHCP)
@@ -40,6 +43,24 @@ func TestSeed(t *testing.T) {
 			change: func(d *tinkv1.DHCP) { d.IP, d.NameServers, d.TimeServers = nil, nil, []string{"ntp.example.com"} },
 			want:   `ethernets: {mainif: {` + match + `, dhcp4: true, dhcp-identifier: mac}}`,
 		},
+		"a bond with the endpoint and IPv6": {
+			change: func(d *tinkv1.DHCP) {
+				d.OtherPorts, d.BondMode, d.NameServers = []string{otherPort}, "active-backup", nil
+				d.IPv6 = &tinkv1.IPv6{Address: "fd00:1::10/64", Gateway: "fe80::1"}
+			},
+			extra: "192.0.2.200",
+			want: bond + `parameters: {mode: active-backup, mii-monitor-interval: 100, gratuitous-arp: 3}, accept-ra: false,
+  addresses: [192.0.2.10/24, 192.0.2.200/32, "fd00:1::10/64"], routes: [{to: 0.0.0.0/0, via: 192.0.2.1}, {to: "::/0", via: "fe80::1"}]}}`,
+		},
+		"a VLAN on a bond, with an MTU": {
+			change: func(d *tinkv1.DHCP) {
+				d.OtherPorts, d.BondMode, d.VLANID, d.MTU = []string{otherPort}, "802.3ad", "30", 9000
+			},
+			want: bond + `mtu: 9000, parameters: {mode: 802.3ad, mii-monitor-interval: 100, lacp-rate: fast, transmit-hash-policy: layer3+4}}}` +
+				"\nvlans: {vlan30: {id: 30, link: bond0, mtu: 9000, addresses: [192.0.2.10/24], " + common + `}}`,
+		},
+		"a bond of one port":  {change: func(d *tinkv1.DHCP) { d.BondMode = "802.3ad" }, refuse: "dhcp.bond_mode"},
+		"an MTU too small":    {change: func(d *tinkv1.DHCP) { d.MTU, d.IPv6 = 1000, &tinkv1.IPv6{Address: "fd00:1::10"} }, refuse: "too small for IPv6"},
 		"a bad extra address": {extra: "api.example", refuse: "EXTRA_ADDRESS"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -51,6 +72,10 @@ func TestSeed(t *testing.T) {
 				test.change(dhcp)
 			}
 			hardware := &tinkv1.Hardware{Spec: tinkv1.HardwareSpec{Interfaces: []tinkv1.Interface{{}, {DHCP: dhcp}}}}
+			if dhcp.BondMode != "" {
+				// A bond is the same whichever of its ports has booted.
+				hardware.Status.BootPort = otherPort
+			}
 			seed, err := noCloudSeed(hardware, net.HardwareAddr{2, 0, 0, 0, 0, 10}, "install-1", test.extra)
 			if test.refuse != "" {
 				if err == nil || !strings.Contains(err.Error(), test.refuse) {

@@ -3,6 +3,8 @@ package cluster
 import (
 	"encoding/json"
 	"fmt"
+	"net/netip"
+	"slices"
 	"strings"
 	"testing"
 
@@ -10,6 +12,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	anywherev1 "github.com/ingot/ingot/api/anywhere/v1alpha1"
+	"github.com/ingot/ingot/internal/cluster/render"
 	"github.com/ingot/ingot/internal/input/clusterfile"
 )
 
@@ -172,5 +175,16 @@ func TestTheOnlyControlPlaneNodeIsNeverReplaced(t *testing.T) {
 	p := planFor(t, s, clusterfile.Choices{})
 	if findings := p.Decide(t.Context()); findings != nil || p.StartsAgain || p.Erased() != nil {
 		t.Errorf("got %v; it starts again: %t, and erases %v", findings, p.StartsAgain, p.Erased())
+	}
+}
+
+func TestARunningClusterCannotGainIPv6(t *testing.T) {
+	p := planFor(t, running(t), clusterfile.Choices{})
+	file := *p.Inputs.Cluster
+	file.IPv6 = clusterfile.IPv6{Pods: netip.MustParsePrefix("fd00:a::/56"), Services: netip.MustParsePrefix("fd00:b::/112")}
+	g := p.groups[0]
+	g.Origin.Settings = render.Settings(&file, g.NodeGroup, true)
+	if refused, _ := g.sortChanges(); !slices.Equal(refused, []string{"clusterNetwork.pods", "clusterNetwork.services"}) {
+		t.Errorf("got %q as what needs a new install, want both ranges", refused)
 	}
 }

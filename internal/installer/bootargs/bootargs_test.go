@@ -28,6 +28,9 @@ func TestArgsParseBack(t *testing.T) {
 		if random.IntN(4) == 0 {
 			want.Address = netip.Prefix{}
 		}
+		if random.IntN(2) == 0 {
+			want.OtherPorts, want.Bond, want.MTU = []net.HardwareAddr{{2, 0, 0, 0, 0, octet()}}, nic.LACP, 9000
+		}
 		for range random.IntN(3) {
 			want.Gateway = addr()
 			want.Nameservers = append(want.Nameservers, addr())

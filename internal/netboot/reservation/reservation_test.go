@@ -16,7 +16,7 @@ func TestParse(t *testing.T) {
 		TimeServers:           []string{"192.0.2.4"},
 		ClasslessStaticRoutes: []tinkv1.ClasslessStaticRoute{{DestinationDescriptor: "10.0.0.0/8", Router: "192.0.2.5"}},
 	})
-	const want = "{02:00:5e:10:00:0a 192.0.2.11/25 192.0.2.1 [192.0.2.2 192.0.2.3] [192.0.2.4] [{10.0.0.0/8 192.0.2.5}] 120}"
+	const want = "{02:00:5e:10:00:0a [] 192.0.2.11/25 192.0.2.1 [192.0.2.2 192.0.2.3] [192.0.2.4] [{10.0.0.0/8 192.0.2.5}] 120  0 invalid Prefix invalid IP}"
 	if got := fmt.Sprint(nic); err != nil || got != want {
 		t.Errorf("got %s, %v; want %s", got, err, want)
 	}
@@ -41,7 +41,7 @@ func TestBadOptionalValuesAreLeftOut(t *testing.T) {
 			{DestinationDescriptor: "10.0.0.0", Router: "192.0.2.5"}, {DestinationDescriptor: "10.0.0.0/8", Router: "router"},
 		},
 	})
-	const want = "{02:00:5e:10:00:0a 192.0.2.11/24 invalid IP [192.0.2.3] [] [] 120}"
+	const want = "{02:00:5e:10:00:0a [] 192.0.2.11/24 invalid IP [192.0.2.3] [] [] 120  0 invalid Prefix invalid IP}"
 	if got := fmt.Sprint(nic); got != want || findings.HasErrors() || len(findings) != 7 {
 		t.Errorf("got %s with %v; want %s with 7 warnings", got, findings, want)
 	}

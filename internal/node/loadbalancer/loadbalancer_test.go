@@ -53,6 +53,7 @@ func TestWhoGetsWhichAddress(t *testing.T) {
 	byAnother := func(s *corev1.Service) { s.Status.Conditions = nil }
 	ofAClass := func(s *corev1.Service) { s.Spec.LoadBalancerClass = new("other") }
 	forKubeVIP := func(s *corev1.Service) { s.Annotations[kubeVIPHolds] = "192.0.2.50" }
+	overIPv6 := func(s *corev1.Service) { s.Spec.IPFamilies = []corev1.IPFamily{corev1.IPv6Protocol} }
 	overUDP := func(s *corev1.Service) { s.Spec.Ports[0].Protocol = corev1.ProtocolUDP }
 	for name, test := range map[string]struct {
 		ranges   []ipv4.Range
@@ -65,6 +66,7 @@ func TestWhoGetsWhichAddress(t *testing.T) {
 		"of two holders, the older":  {nil, []*corev1.Service{service("a", 80, "192.0.2.11"), service("b", 80, "192.0.2.11")}, "a=11 b=none"},
 		"it follows its pods":        {nil, []*corev1.Service{service("local", 80, "192.0.2.11", local), service("podless", 80, "192.0.2.12", local)}, "local=13 podless=12"},
 		"kube-vip is asked":          {nil, []*corev1.Service{service("a", 80, "192.0.2.11", forKubeVIP)}, "a=invalid IP"},
+		"IPv6 alone gets none":       {nil, []*corev1.Service{service("a", 80, "192.0.2.11", overIPv6)}, "a=none"},
 		"the node has gone":          {nil, []*corev1.Service{service("a", 80, "192.0.2.99")}, "a=11"},
 		"each has its own":           {twoAddresses, []*corev1.Service{service("a", 22, ""), service("b", 81, "192.0.2.200"), service("c", 82, "")}, "a=201 b=200 c=none"},
 		"a range is added":           {twoAddresses, []*corev1.Service{service("a", 80, "192.0.2.11")}, "a=200"},

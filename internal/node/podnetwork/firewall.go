@@ -83,6 +83,22 @@ func (f *Firewall) Set(gate Gate) error {
 	if gate == f.gate && isInstalled() {
 		return nil
 	}
+	var rules [][]expr.Any
+	switch gate {
+	case Open:
+	case Closed:
+		rules = f.rulesEndingIn(&expr.Verdict{Kind: expr.VerdictDrop})
+	case Judged:
+		rules = f.rulesEndingIn(&expr.Queue{Num: queueNumber})
+	}
+	if err := f.write(rules); err != nil {
+		return err
+	}
+	f.gate = gate
+	return nil
+}
+
+func (f *Firewall) write(gateRules [][]expr.Any) error {
 	var batch nftables.Conn
 	fill := func(chain *nftables.Chain, rules ...[]expr.Any) {
 		batch.AddTable(chain.Table)
@@ -91,7 +107,7 @@ func (f *Firewall) Set(gate Gate) error {
 			batch.AddRule(&nftables.Rule{Table: chain.Table, Chain: chain, Exprs: rule})
 		}
 	}
-	fill(gateChain(), f.gateRules(gate)...)
+	fill(gateChain(), gateRules...)
 	for _, pods := range f.ranges {
 		// Pods see each other's own addresses. Everyone else sees the node's.
 		leaves := slices.Concat(source(expr.CmpOpEq, pods), destination(expr.CmpOpNeq, pods))
@@ -100,19 +116,12 @@ func (f *Firewall) Set(gate Gate) error {
 	if err := batch.Flush(); err != nil {
 		return fmt.Errorf("setting the firewall, which takes the kernel's modules nf_tables, nft_ct, nft_masq and nft_queue: %w", err)
 	}
-	f.gate = gate
 	return nil
 }
 
-func (f *Firewall) gateRules(gate Gate) [][]expr.Any {
-	if gate == Open {
-		return nil
-	}
+// rulesEndingIn gives the verdict to each new connection of which a policy can tell, and drops the others.
+func (f *Firewall) rulesEndingIn(verdict expr.Any) [][]expr.Any {
 	drop := []expr.Any{&expr.Verdict{Kind: expr.VerdictDrop}}
-	verdict := drop
-	if gate == Judged {
-		verdict = []expr.Any{&expr.Queue{Num: queueNumber}}
-	}
 	accept := []expr.Any{&expr.Verdict{Kind: expr.VerdictAccept}}
 	isInvalid := state(expr.CtStateBitINVALID)
 	fromBridge := meta(expr.MetaKeyIIFNAME, []byte(bridgeName+"\x00"))
@@ -138,7 +147,7 @@ func (f *Firewall) gateRules(gate Gate) [][]expr.Any {
 		for _, way := range [][]expr.Any{fromPod, toPod} {
 			// The Judge's library panics at a TCP header that is cut short.
 			rule(way, isInvalid, drop)
-			rule(way, verdict)
+			rule(way, []expr.Any{verdict})
 		}
 	}
 	// Pods have link-local IPv6 addresses even in a cluster that has only IPv4.

@@ -51,15 +51,15 @@ func TestRoutesFollowTheNodes(t *testing.T) {
 	far := member.Node{Name: "far", Address: netip.MustParseAddr("198.51.100.7"), Pods: netip.MustParsePrefix("10.244.5.0/24")}
 	var err error
 	host.Do(func() {
-		err = Route(root, pods, "n11", []member.Node{nodeAt(11, ""), nodeAt(99, "10.244.1.0/24"), far, nodeAt(13, "10.244.3.0/24"), nodeAt(16, "10.244.6.0/24")})
+		err = Route(root, "n11", []member.Node{nodeAt(11, ""), nodeAt(99, "10.244.1.0/24"), far, nodeAt(13, "10.244.3.0/24"), nodeAt(16, "10.244.6.0/24")}, pods)
 	})
 	if !errors.Is(err, unix.ENETUNREACH) || !strings.Contains(err.Error(), "198.51.100.7") {
 		t.Errorf("a node on another subnet: got %v", err)
 	}
 	host.Do(func() {
-		err = Route(root, pods, "n11", []member.Node{
+		err = Route(root, "n11", []member.Node{
 			nodeAt(11, "10.244.1.0/24"), nodeAt(99, "10.244.1.0/24"), nodeAt(12, "10.244.2.0/24"), nodeAt(13, "10.244.3.0/24"), nodeAt(14, "10.244.3.0/24"),
-		})
+		}, pods)
 	})
 	must(t, err)
 	routes := strings.Join(strings.Fields(host.Run("ip", "route", "show", "proto", "static")), " ")
@@ -67,10 +67,12 @@ func TestRoutesFollowTheNodes(t *testing.T) {
 		t.Errorf("got the routes %q, want %q", routes, want)
 	}
 	var network struct {
-		Plugins []struct{ IPAM struct{ Subnet string } }
+		Plugins []struct {
+			IPAM struct{ Ranges [][]struct{ Subnet string } }
+		}
 	}
 	text, _ := os.ReadFile(filepath.Join(root, configPath))
-	if err := json.Unmarshal(text, &network); err != nil || network.Plugins[0].IPAM.Subnet != "10.244.1.0/24" {
+	if err := json.Unmarshal(text, &network); err != nil || network.Plugins[0].IPAM.Ranges[0][0].Subnet != "10.244.1.0/24" {
 		t.Errorf("got %v and\n%s", err, text)
 	}
 }

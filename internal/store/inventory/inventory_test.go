@@ -3,8 +3,11 @@ package inventory
 import (
 	"fmt"
 	"maps"
+	"net"
+	"net/netip"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -17,6 +20,7 @@ import (
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
 	"github.com/ingot/ingot/deploy"
 	"github.com/ingot/ingot/hardware"
+	"github.com/ingot/ingot/internal/base/nic"
 	"github.com/ingot/ingot/internal/store/apiserver/apiservertest"
 	"github.com/ingot/ingot/internal/store/state"
 )
@@ -192,5 +196,21 @@ func TestAFormerNodeIsRememberedUntilItsNameOrMACIsAnothers(t *testing.T) {
 	}
 	if want := []string{"kept1:1", "new2:0", "swapped3:0"}; !slices.Equal(got, want) {
 		t.Errorf("got the machines and their installs %v, want %v", got, want)
+	}
+}
+
+func TestALinkSurvivesTheStoreAndOlderRowsKeepTheirDigest(t *testing.T) {
+	router := netip.MustParseAddr("192.0.2.1")
+	row := hardware.Machine{
+		Hostname: "a", MAC: net.HardwareAddr{2, 0, 0, 0, 0, 1}, Disk: "/dev/sda", Arch: hardware.ArchX86_64,
+		Address: netip.MustParsePrefix("192.0.2.11/24"), Gateway: router, Nameservers: []netip.Addr{router},
+	}
+	if got := RowObject(row).Spec.RowDigest; got != "4601ea6f2b2a637af112c041" {
+		t.Errorf("got the digest %s, which stores do not hold", got)
+	}
+	row.OtherPorts, row.Bond, row.MTU = []net.HardwareAddr{{2, 0, 0, 0, 0, 2}}, nic.LACP, 9000
+	row.IPv6Address, row.IPv6Gateway = netip.MustParsePrefix("fd00:1::11/64"), netip.MustParseAddr("fd00:1::1")
+	if got, isUsable := MachineOf(RowObject(row)); !isUsable || !reflect.DeepEqual(got, row) {
+		t.Errorf("got %+v, want %+v", got, row)
 	}
 }
