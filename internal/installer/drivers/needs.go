@@ -3,6 +3,7 @@
 package drivers
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"slices"
@@ -25,13 +26,15 @@ type Need struct {
 // Needs returns the devices on the way to the boot NIC, and to the disk at path.
 func Needs(sysfs, path string) []Need { return append(OfNIC(sysfs), OfDisk(sysfs, path)...) }
 
-// OfNIC returns the devices on the way to each NIC that is up. HookOS brings up only the NIC that it was booted from.
+// OfNIC returns the devices on the way to each NIC that is up. HookOS brings up only the NIC that it was booted from, or all of its bond.
 func OfNIC(sysfs string) []Need {
 	var needs []Need
 	nics, _ := filepath.Glob(filepath.Join(sysfs, "class/net/*"))
 	for _, nic := range nics {
 		if flags, _ := strconv.ParseUint(attribute(nic, "flags"), 0, 32); flags&unix.IFF_UP != 0 {
-			needs = appendChain(needs, filepath.Join(nic, "device"), "the NIC "+attribute(nic, "address"))
+			// A bond gives all its ports one address.
+			mac := cmp.Or(attribute(nic, "bonding_slave/perm_hwaddr"), attribute(nic, "address"))
+			needs = appendChain(needs, filepath.Join(nic, "device"), "the NIC "+mac)
 		}
 	}
 	return needs
