@@ -95,11 +95,7 @@ func TestAnLACPBondWithAVLANIsInstalledThroughAPartner(t *testing.T) {
 		return s.asRoot("192.0.2.11", "cat /proc/net/bonding/bond0; ip address show vlan120\n")
 	}), "vlan120@bond0", "mtu 1496", " 192.0.2.100/32")
 
-	// This is what holds the endpoint of several control plane nodes.
-	keepalived := string(orFatal(os.ReadFile("../internal/cluster/nodesettings/keepalived.sh"))(t))
-	mustRun(t, s.asRoot("192.0.2.11", "cat >/run/holder <<'END'\n"+keepalived+"END\nsystemd-run sh /run/holder 192.0.2.11 192.0.2.150\n"))
-	eventually(t, commandLimit, "1 packets received", func() *exec.Cmd { return s.command("busybox", "ping", "-c", "1", "-W", "1", "192.0.2.150") })
-	s.losesLittleWithEachCable(func() { s.awaitGrouped(1, commandLimit) }, "192.0.2.150")
+	s.losesLittleWithEachCable(func() { s.awaitGrouped(1, commandLimit) })
 	s.awaitGrouped(2, commandLimit)
 }
 
@@ -119,14 +115,23 @@ func (s site) plugCable(port int) {
 	}
 }
 
+// startKeepalived has the node hold an address as one of several control plane nodes holds the endpoint.
+func (s site) startKeepalived() string {
+	const address = "192.0.2.150"
+	keepalived := string(orFatal(os.ReadFile("../internal/cluster/nodesettings/keepalived.sh"))(s.t))
+	mustRun(s.t, s.asRoot("192.0.2.11", "cat >/run/holder <<'END'\n"+keepalived+"END\nsystemd-run sh /run/holder 192.0.2.11 "+address+"\n"))
+	eventually(s.t, commandLimit, "1 packets received", func() *exec.Cmd { return s.command("busybox", "ping", "-c", "1", "-W", "1", address) })
+	return address
+}
+
 const pingInterval = 100 * time.Millisecond
 
-// losesLittleWithEachCable pings the endpoint and some other addresses of the node, while each of its cables is out in turn.
-func (s site) losesLittleWithEachCable(whileOut func(), others ...string) {
+// losesLittleWithEachCable pings the endpoint and an address that keepalived holds, while each of its cables is out in turn.
+func (s site) losesLittleWithEachCable(whileOut func()) {
 	// This is more than may be lost, and enough for LACP to take a port back.
 	const pause = 6 * time.Second
 	pings := map[string]*process{}
-	for _, address := range append(others, "192.0.2.100") {
+	for _, address := range []string{s.startKeepalived(), "192.0.2.100"} {
 		pings[address] = start(s.t, s.command("busybox", "ping", "-i", fmt.Sprint(pingInterval.Seconds()), address))
 		pings[address].await("seq=", commandLimit)
 	}
