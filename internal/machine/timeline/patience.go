@@ -54,7 +54,7 @@ var waits = []wait{
 		"The machine's netmask or gateway in hardware.csv leaves it no route to this host.",
 	}}},
 	{point{Script, Reached}, Kernel, 2 * time.Minute, explanation{"the script was fetched, but not the kernel", []string{
-		"With hookImagesURLPath: the machine cannot reach that URL, or it lacks the files of `ingot hookos build`. The console shows iPXE's error.",
+		"With hookImagesURLPath: the machine cannot reach that URL, or it lacks the files of `ingot hookos build`. The console shows the loader's error.",
 		"With vlan_id: the switch port does not carry that VLAN.",
 		"The link is very slow, or loses packets.",
 	}}},

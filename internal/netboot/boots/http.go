@@ -39,7 +39,7 @@ func (s *Services) routes(config Config) http.Handler {
 	for _, method := range []string{http.MethodGet, http.MethodHead} {
 		router.MethodFunc(method, hookOSPath+"{mac}/*", s.serveHookOS)
 		router.MethodFunc(method, hookOSPath+"{mac}/"+grubScriptName, s.serveGRUBScript)
-		router.MethodFunc(method, hookOSPath+"{mac}/"+grubFailureName+"/{step}/{errno}", s.takeGRUBFailure)
+		router.MethodFunc(method, hookOSPath+"{mac}/"+grubFailureName+"/{step}", s.takeGRUBFailure)
 		router.MethodFunc(method, isoPath+"{mac}/{name}", s.serveISO)
 	}
 	if config.Images != nil {

@@ -143,14 +143,14 @@ func (s *Services) takeGRUBFailure(w http.ResponseWriter, r *http.Request) {
 		http.NotFound(w, r)
 		return
 	}
-	switch step := signed.Step(chi.URLParam(r, "step")); {
-	case step == signed.Initrd:
+	switch signed.Step(chi.URLParam(r, "step")) {
+	case signed.Initrd:
 		s.warn(m, timeline.Kernel, "GRUB could not fetch the initramfs", "The machine's console shows GRUB's error.")
-	case step == signed.Start || signed.MeansBadSignature(chi.URLParam(r, "errno")):
+	case signed.Signature:
 		s.warn(m, timeline.Kernel, "Secure Boot has refused the kernel, which does not have Debian's signature",
 			"The kernel has been changed, or is not HookOS's. If it comes from a URL of your own, put the files of `ingot hookos build` there again.")
 	default:
-		s.warn(m, timeline.Kernel, "GRUB could not load the kernel"+chi.URLParam(r, "errno"), "The machine's console shows GRUB's error.")
+		s.warn(m, timeline.Kernel, "GRUB could not load the kernel", "The machine's console shows GRUB's error.")
 	}
 	serveText(w, r, []byte("true\n"))
 }

@@ -39,9 +39,9 @@ type Step string
 
 // The steps.
 const (
-	Kernel Step = "kernel"
-	Initrd Step = "initrd"
-	Start  Step = "start"
+	Kernel    Step = "kernel"
+	Signature Step = "signature"
+	Initrd    Step = "initrd"
 )
 
 // Words returns texts as words of a script, in which they stay text. One that has spaces is several words, as for iPXE.
@@ -63,7 +63,7 @@ const giveUp = "echo Going on to the next boot device.\nsleep 10\nexit\n"
 // Refusal returns a script that only shows why.
 func Refusal(why string) []byte { return fmt.Appendf(nil, "echo Cannot netboot: %s\n", Words(why)) }
 
-// Script returns a script that starts linux. If a Step fails, it fetches report/STEP/ERRNO, with GRUB's number for the error.
+// Script returns a script that starts linux. If a Step fails, it fetches report/STEP.
 func Script(linux ipxe.Linux, report string) ([]byte, error) {
 	var files []string
 	for _, address := range append([]string{report, linux.Kernel}, linux.Initrds...) {
@@ -77,16 +77,11 @@ func Script(linux ipxe.Linux, report string) ([]byte, error) {
 	if linux.Network != nil {
 		writeMove(&script, *linux.Network)
 	}
-	for _, step := range []struct {
-		name    Step
-		command string
-	}{
-		{Kernel, "linux " + files[1] + " " + Words(linux.Args...)},
-		{Initrd, "initrd " + strings.Join(files[2:], " ")},
-		{Start, "boot"},
-	} {
-		fmt.Fprintf(&script, "%s\nset errno=$?\nif [ $errno != 0 ]; then\nsource %s/%s/$errno\n%sfi\n", step.command, files[0], step.name, giveUp)
-	}
+	fail := func(step Step) string { return fmt.Sprintf("source %s/%s\n%s", files[0], step, giveUp) }
+	fmt.Fprintf(&script, "linux %s %s\nset errno=$?\nif [ $errno != 0 ]; then\n", files[1], Words(linux.Args...))
+	// GRUB's numbers for errors differ between its builds, so a file that is surely unsigned shows this one's.
+	fmt.Fprintf(&script, "linux %s/%s\nif [ $? = $errno ]; then\n%sfi\n%sfi\n", files[0], FirstScript, fail(Signature), fail(Kernel))
+	fmt.Fprintf(&script, "if initrd %s; then\nboot\n%sfi\n%s", strings.Join(files[2:], " "), fail(Signature), fail(Initrd))
 	return []byte(script.String()), nil
 }
 
@@ -113,6 +108,3 @@ func fileAt(address string) (string, error) {
 	}
 	return fmt.Sprintf("(%s,%s)%s", parsed.Scheme, parsed.Host, parsed.RequestURI()), nil
 }
-
-// MeansBadSignature takes GRUB's number for an error.
-func MeansBadSignature(errno string) bool { return errno == "37" }
