@@ -17,7 +17,12 @@ import (
 func TestTheManualsFirstCluster(t *testing.T) {
 	s := newSite(t, lab.Spec{Machines: []lab.Machine{{Firmware: lab.UEFIWithIPXE, NIC: "e1000e", Disks: []lab.Disk{{Bus: lab.NVMe}}}}}, "")
 	mustRun(t, exec.Command(ingot, "image", "build", "--conda-forge", "-o", filepath.Join(s.Dir(), "node.img.zst")))
-	s.edit(labcluster.HardwareFile, "/dev/nvme0n1", "auto")
+	mustRun(t, s.command("rm", labcluster.HardwareFile))
+	discover := start(t, s.command(ingot, "discover", "--count", "1", "--yes"))
+	discover.await("switch the machines on now", commandLimit)
+	s.powerOn()
+	discover.exit(0, bootLimit)
+	s.powerOff()
 	generated, err := s.command(ingot, "generate", "clusterconfig", "edge", "--hardware-csv", labcluster.HardwareFile).Output()
 	if err != nil {
 		t.Fatal(err)
