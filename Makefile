@@ -54,7 +54,7 @@ bin/linux_%/ingot-agent: FORCE
 bin/linux_%/ingot-node: FORCE
 	GOARCH=$* $(BUILD_NODE)
 
-dist: dist-deps build $(call foreign,ingot,$(ARCHS)) $(call foreign,ingot-agent,$(ARCHS)) ## Write a tarball and a .deb for each of ARCHS to dist
+dist: dist-deps build $(call foreign,ingot,$(ARCHS)) $(call foreign,ingot-agent,$(ARCHS)) ## Write a tarball, a .deb and an SBOM for each of ARCHS to dist
 	rm -f $(foreach arch,$(ARCHS),'$(DIST)'/ingot_*_$(arch).*)
 	$(PACKAGING) -archs '$(ARCHS)'
 	cd '$(DIST)' && sha256sum ingot_* > SHA256SUMS

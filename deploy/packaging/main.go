@@ -72,7 +72,7 @@ func run(ctx context.Context, o options) error {
 		return r.writeImages(ctx, o)
 	}
 	for _, host := range o.hosts {
-		if err := errors.Join(r.writeTarball(host, o.output), r.writeDeb(host, o.output), ctx.Err()); err != nil {
+		if err := errors.Join(r.writeTarball(host, o.output), r.writeDeb(host, o.output), r.writeSBOM(host, o.output), ctx.Err()); err != nil {
 			return err
 		}
 	}
