@@ -20,29 +20,40 @@ type condaForge struct {
 func (condaForge) String() string { return "conda-forge" }
 
 func (c condaForge) fetch(ctx context.Context, version, dir string, log *zap.Logger) (release, error) {
-	prefix, kept := filepath.Join(dir, "environment"), filepath.Join(dir, "release")
-	if err := os.MkdirAll(filepath.Join(kept, "bin"), 0o700); err != nil {
+	if err := c.fetchPrograms(ctx, version, dir, append(nodePrograms(), controlPlanePrograms()...), log); err != nil {
 		return release{}, err
 	}
-	cmd := exec.CommandContext(ctx, c.micromamba, "create", "--yes", "--quiet", "--prefix", prefix,
-		"--override-channels", "--channel", "conda-forge", "--no-deps",
-		"kubernetes-server="+version, "kubernetes-node="+version, "kubernetes-client="+version)
-	cmd.Env = append(os.Environ(), "MAMBA_REGISTER_ENVS=false", "TMPDIR="+dir)
-	if err := run(cmd, log, func(string) {}); err != nil {
-		return release{}, fmt.Errorf("%w\n`micromamba search -c conda-forge kubernetes-server` lists the versions", err)
-	}
-	controlPlane := []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kube-proxy"}
-	for _, program := range append(nodePrograms(), controlPlane...) {
-		if err := os.Rename(filepath.Join(prefix, "bin", program), filepath.Join(kept, "bin", program)); err != nil {
-			return release{}, err
-		}
-	}
-	fetched, _, err := askKubeadm(ctx, kept)
+	fetched, _, err := askKubeadm(ctx, dir)
 	if err != nil {
 		return release{}, err
 	}
 	fetched.coreDNSTag, fetched.assembleImages = "v"+coreDNSVersion, true
 	return fetched, nil
+}
+
+func (c condaForge) fetchPrograms(ctx context.Context, version, dir string, names []string, log *zap.Logger) error {
+	if err := os.MkdirAll(filepath.Join(dir, "bin"), 0o700); err != nil {
+		return err
+	}
+	scratch, err := os.MkdirTemp(dir, "conda-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(scratch)
+	prefix := filepath.Join(scratch, "environment")
+	cmd := exec.CommandContext(ctx, c.micromamba, "create", "--yes", "--quiet", "--prefix", prefix,
+		"--override-channels", "--channel", "conda-forge", "--no-deps",
+		"kubernetes-server="+version, "kubernetes-node="+version, "kubernetes-client="+version)
+	cmd.Env = append(os.Environ(), "MAMBA_REGISTER_ENVS=false", "TMPDIR="+scratch)
+	if err := run(cmd, log, func(string) {}); err != nil {
+		return fmt.Errorf("%w\n`micromamba search -c conda-forge kubernetes-server` lists the versions", err)
+	}
+	for _, program := range names {
+		if err := os.Rename(filepath.Join(prefix, "bin", program), filepath.Join(dir, "bin", program)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // addComponents compiles them if it can, since a host that takes Kubernetes from

@@ -22,6 +22,8 @@ type source interface {
 	fmt.Stringer
 	// fetch creates dir and keeps all that it gets within it.
 	fetch(ctx context.Context, version, dir string, log *zap.Logger) (release, error)
+	// fetchPrograms puts Kubernetes' programs of those names into dir's folder bin.
+	fetchPrograms(ctx context.Context, version, dir string, names []string, log *zap.Logger) error
 	// addComponents puts the programs that are no part of Kubernetes into the folder bin.
 	addComponents(ctx context.Context, options Options, bin string) error
 }
@@ -39,6 +41,19 @@ type release struct {
 }
 
 func nodePrograms() []string { return []string{"kubeadm", "kubelet", "kubectl"} }
+
+func controlPlanePrograms() []string {
+	return []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kube-proxy"}
+}
+
+// FetchPrograms puts all of Kubernetes' programs for this host into dir's folder bin. They come from where the lab's image gets its own.
+func FetchPrograms(ctx context.Context, version, dir string) error {
+	from, err := Options{ForLab: true}.source()
+	if err != nil {
+		return err
+	}
+	return from.fetchPrograms(ctx, version, dir, append(nodePrograms(), controlPlanePrograms()...), zap.NewNop())
+}
 
 // source returns where Kubernetes comes from. conda-forge's release comes with an old etcd, so an image
 // for real servers has it only on request. conda-forge serves only the host's architecture: its

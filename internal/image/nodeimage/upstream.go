@@ -31,20 +31,9 @@ type upstream struct {
 func (u upstream) String() string { return u.downloads }
 
 func (u upstream) fetch(ctx context.Context, version, dir string, log *zap.Logger) (release, error) {
-	complete, err := u.resolve(ctx, version)
-	if err != nil {
+	archives := filepath.Join(dir, "images")
+	if err := errors.Join(u.fetchPrograms(ctx, version, dir, nodePrograms(), log), os.MkdirAll(archives, 0o700)); err != nil {
 		return release{}, err
-	}
-	bin, archives := filepath.Join(dir, "bin"), filepath.Join(dir, "images")
-	if err := errors.Join(os.MkdirAll(bin, 0o700), os.MkdirAll(archives, 0o700)); err != nil {
-		return release{}, err
-	}
-	for _, program := range nodePrograms() {
-		url := fmt.Sprintf("%s/v%s/bin/linux/%s/%s", u.downloads, complete, u.arch, program)
-		log.Debug("downloading", zap.String("url", url))
-		if err := download(ctx, url, url+".sha256", filepath.Join(bin, program)); err != nil {
-			return release{}, outOfReach(err)
-		}
 	}
 	fetched, images, err := askKubeadm(ctx, dir)
 	if err != nil {
@@ -57,6 +46,25 @@ func (u upstream) fetch(ctx context.Context, version, dir string, log *zap.Logge
 		}
 	}
 	return fetched, nil
+}
+
+func (u upstream) fetchPrograms(ctx context.Context, version, dir string, names []string, log *zap.Logger) error {
+	complete, err := u.resolve(ctx, version)
+	if err != nil {
+		return err
+	}
+	bin := filepath.Join(dir, "bin")
+	if err := os.MkdirAll(bin, 0o700); err != nil {
+		return err
+	}
+	for _, program := range names {
+		url := fmt.Sprintf("%s/v%s/bin/linux/%s/%s", u.downloads, complete, u.arch, program)
+		log.Debug("downloading", zap.String("url", url))
+		if err := download(ctx, url, url+".sha256", filepath.Join(bin, program)); err != nil {
+			return outOfReach(err)
+		}
+	}
+	return nil
 }
 
 // resolve completes a minor version with its newest patch.

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"net/url"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"testing"
@@ -22,6 +21,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/util/keyutil"
 
+	"github.com/ingot/ingot/internal/image/nodeimage"
 	"github.com/ingot/ingot/internal/lab/netnstest"
 )
 
@@ -46,16 +46,16 @@ func fetchPrograms() (string, error) {
 		return "", err
 	}
 	defer lock.Close()
-	if _, err := os.Stat(filepath.Join(prefix, "bin", "kube-apiserver")); err == nil {
-		return filepath.Join(prefix, "bin"), nil
+	bin := filepath.Join(prefix, "bin")
+	if _, err := os.Stat(bin); err == nil {
+		return bin, nil
 	}
-	cmd := exec.Command("micromamba", "create", "--yes", "--quiet", "--prefix", prefix,
-		"--override-channels", "--channel", "conda-forge", "--no-deps", "kubernetes-server=1.34", "kubernetes-node=1.34")
-	cmd.Env = append(os.Environ(), "MAMBA_REGISTER_ENVS=false")
-	if output, err := cmd.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("fetching Kubernetes' programs from conda-forge, which takes micromamba on the PATH: %w\n%s", err, output)
+	draft := prefix + ".part"
+	defer os.RemoveAll(draft)
+	if err := nodeimage.FetchPrograms(context.Background(), "1.34", draft); err != nil {
+		return "", fmt.Errorf("fetching Kubernetes' programs: %w", err)
 	}
-	return filepath.Join(prefix, "bin"), nil
+	return bin, os.Rename(draft, prefix)
 }
 
 // Programs returns a folder with kubeadm, kube-apiserver and their like.
