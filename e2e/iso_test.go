@@ -5,6 +5,7 @@ package e2e
 import (
 	"context"
 	"net"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -67,26 +68,30 @@ func TestAClusterIsMadeFromAnISOOnA4KnDiskWithNoDHCP(t *testing.T) {
 // The stick comes first in the boot order, and stays in.
 func TestOneISOInstallsFromAStickAndOnlyOnce(t *testing.T) {
 	stick := filepath.Join(t.TempDir(), "stick.iso")
+	writeFile(t, stick, "")
 	for _, firmware := range []lab.Firmware{lab.UEFI, lab.BIOS} {
 		t.Run(string(firmware), func(t *testing.T) {
-			if firmware == lab.UEFI {
-				writeFile(t, stick, "")
-			}
 			s := newSite(t, lab.Spec{Machines: []lab.Machine{{
-				Firmware: firmware, DiskOnly: true, Disks: []lab.Disk{{Bus: lab.USB, File: stick}, {Bus: lab.SATA}},
+				Firmware: firmware, DiskOnly: true, Disks: []lab.Disk{{Bus: lab.USB, File: stick}, {Bus: lab.SATA, Serial: "SYSTEM"}},
 			}}}, nodeImage(t))
 			s.useISOBoot()
-			if firmware == lab.UEFI {
+			s.edit(labcluster.HardwareFile, "/dev/sda", "serial:SYSTEM")
+			if orFatal(os.Stat(stick))(t).Size() == 0 {
 				wantAll(t, mustRun(t, s.command(ingot, "generate", "iso", node, "-o", stick)), "192.0.2.11/24", "call Ingot at 192.0.2.1")
 			}
 			watcher := s.watchDHCP()
 			create := s.netboot()
 			create.await("the installed OS is up", clusterLimit)
 			wantAll(t, create.text(), "the stick that `ingot generate iso node-1` writes", "has started HookOS from its ISO")
+			// UEFI was told to skip the stick once. From then on it is HookOS that passes on to the disk.
+			if firmware == lab.UEFI {
+				s.powerOff()
+				s.powerOn()
+			}
+			eventually(t, bootLimit, "starting the OS that is installed on /dev/sd", func() *exec.Cmd { return exec.Command("cat", s.ConsoleLog(node)) })
 			if installs := strings.Count(create.text(), saysAgentUp); installs != 1 {
 				t.Errorf("the machine was given its workflow %d times", installs)
 			}
-			wantAll(t, mustRun(t, exec.Command("cat", s.ConsoleLog(node))), "starting the OS that is installed on /dev/sda")
 			// Whoever finds the stick, and takes the machine's address, gets no nonce.
 			asked, _ := s.Command(context.Background(), "curl", "-sw", "%{http_code}", "--noproxy", "*", "-X", "POST",
 				"http://192.0.2.1:7171/hookos/02-00-5e-10-00-01/introduction").Output()

@@ -64,7 +64,7 @@ func smallDebian(t *testing.T) fstest.MapFS {
 	for name, pattern := range sources(arch.AMD64) {
 		tree[strings.ReplaceAll(pattern, "*", "6.12")] = &fstest.MapFile{Data: []byte(name)}
 	}
-	for _, name := range append(debian.FirmwarePackages(), "ipxe", "linux-image-6.12") {
+	for _, name := range slices.Concat(debian.FirmwarePackages(), loaderPackages(arch.AMD64), loaderPackages(arch.ARM64), []string{"linux-image-6.12"}) {
 		tree[downloads+name+"_1%3a2.0-1_all.deb"] = &fstest.MapFile{}
 		tree["usr/share/doc/"+name+"/copyright"] = &fstest.MapFile{Data: []byte("The terms of " + name + " are in /usr/share/common-licenses/GPL-2.\n")}
 	}

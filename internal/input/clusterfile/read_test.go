@@ -99,7 +99,7 @@ func TestEveryUpstreamFieldIsReadOrReportedOnce(t *testing.T) {
 		}},
 		PodCIDR: netip.MustParsePrefix("10.244.0.0/16"), ServiceCIDR: netip.MustParsePrefix("10.96.0.0/12"),
 		TinkerbellIP: netip.MustParseAddr("192.0.2.190"), HookImagesURL: "http://192.0.2.5/hook",
-		ResolvConf: "/run/resolv.conf", SkipServiceLoadBalancer: true,
+		ResolvConf: "/run/resolv.conf", SkipServiceLoadBalancer: true, ISOBoot: true,
 		Proxy:          &Proxy{HTTP: "http://me:SECRET@192.0.2.3:3128", HTTPS: "http://192.0.2.3:3128", NoProxy: []string{"a"}},
 		RegistryMirror: &RegistryMirror{Host: "192.0.2.4", Port: 443, InsecureSkipVerify: true, Namespaces: []OCINamespace{{"docker.io", "hub"}}},
 		ControlPlane: ControlPlane{

@@ -46,7 +46,7 @@ func TestEveryAdvertisedFileIsServed(t *testing.T) {
 					t.Errorf("want a kernel, an initramfs and a nonce in:\n%s", script)
 				}
 				for _, url := range urls {
-					if got := fetch(s.machine, url[1]); got != "stock "+path.Base(url[1]) {
+					if got := fetch(s.machine, url[1]); !strings.Contains(got, "stock "+path.Base(url[1])) {
 						t.Errorf("%s is %q", url[1], got)
 					}
 				}

@@ -79,7 +79,7 @@ spec:
   hookImagesURLPath: http://192.0.2.5/hook
   skipLoadBalancerDeployment: true
   loadBalancerInterface: eth0 # warning
-  isoBoot: true # warning
+  isoBoot: true
   hookIsoURL: http://192.0.2.5/hook.iso # warning
 ---
 apiVersion: anywhere.eks.amazonaws.com/v1alpha1
