@@ -59,7 +59,7 @@ func TestAClusterIsMadeFromAnISOOnA4KnDiskWithNoDHCP(t *testing.T) {
 	wantAll(t, up.text(), "DHCP mode none", "from a virtual CD", "its BMC has mounted http://192.0.2.1:7171/iso/02-00-5e-10-00-01/hook.iso",
 		"has started HookOS from its ISO", "its BMC has no virtual CD in")
 	wantAll(t, mustRun(t, s.command("kubectl", "--kubeconfig", "lab/lab-eks-a-cluster.kubeconfig", "get", "nodes")), " Ready ")
-	onNode := mustRun(t, s.command(ingot, "ssh", node, "--", "sudo", "sh", "-c",
+	onNode := mustRun(t, s.ssh("ssh-key", "sudo", "sh", "-c",
 		"'cat /sys/block/vda/queue/logical_block_size; dmesg | grep -i secure.boot; mount -r /dev/vda3 /mnt && ls /mnt/EFI/BOOT; df -h /'"))
 	wantAll(t, onNode, "4096\n", "Secure boot enabled", "BOOTX64.EFI", " 16G ")
 	s.wantNoDHCP(watcher)

@@ -35,7 +35,7 @@ func TestOneRowBecomesACluster(t *testing.T) {
 	}
 	wantAll(t, mustRun(t, kubectl("get", "nodes", "-o", "wide")), node, " Ready ", " 192.0.2.11 ")
 	s.hasSafeDefaults()
-	wantAll(t, mustRun(t, s.command(ingot, "ssh", node, "--", "sudo", "dmesg")), "Secure boot enabled")
+	wantAll(t, mustRun(t, s.ssh("ssh-key", "sudo", "dmesg")), "Secure boot enabled")
 	hasKeptSecretsOutOfItsRecords(t, s)
 	s.servesAShopToFriendsOnly()
 	s.showsItsLoad()

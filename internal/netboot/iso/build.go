@@ -172,7 +172,7 @@ func (b *builder) offsetOf(name string) (int64, error) {
 	if err != nil {
 		return 0, err
 	}
-	file, err := disc.OpenFile(name, os.O_RDONLY)
+	file, err := disc.OpenFile(strings.TrimPrefix(name, "/"), os.O_RDONLY)
 	if err != nil {
 		return 0, err
 	}
