@@ -130,7 +130,8 @@ func TestSushyMountsAnISOInTheLabsBMC(t *testing.T) {
 			start(t, s.command(ingot, "serve", "--state-dir", stateDir, "--hardware-csv", labcluster.HardwareFile)).await("ready, with", commandLimit)
 			const image = "http://192.0.2.1:7171/iso/02-00-5e-10-00-01/hook.iso"
 			bmc := s.Spec().Machines[0].BMC
-			wantAll(t, mustRun(t, s.command("env", "NO_PROXY=*", "/usr/bin/python3", "-c", mountWithSushy, bmc.Address.String(), bmc.Username, bmc.Password, image)),
+			// A proxy or a bundle of CAs in the environment would overrule the script.
+			wantAll(t, mustRun(t, s.command("env", "-i", "/usr/bin/python3", "-c", mountWithSushy, bmc.Address.String(), bmc.Username, bmc.Password, image)),
 				"in: True "+image, "boots: Cd 02:00:5E:10:00:01", "out: False")
 		})
 	}

@@ -143,11 +143,22 @@ func testDeletedJob(m *machine) {
 }
 
 func testImpossibleBootModes(m *machine) {
-	for mode, want := range map[tinkv1.BootMode]string{tinkv1.BootModeIsoboot: "boots no ISO: use netboot", tinkv1.BootModeNetboot: "has no bmcRef"} {
+	for mode, want := range map[tinkv1.BootMode]string{tinkv1.BootModeIsoboot: "isoboot needs a BMC", tinkv1.BootModeNetboot: "netboot needs a BMC"} {
 		m.orderBoot(m.name+"-"+string(mode), tinkv1.BootOptions{ToggleAllowNetboot: true, BootMode: mode})
 		m.expectStory(want)
 	}
 	if m.allowsPXE() {
 		m.Error("netboot is on for a Workflow that cannot run")
 	}
+}
+
+func testISOBoot(m *machine) {
+	const address = "http://192.0.2.1/hook.iso"
+	m.orderWithBMC(tinkv1.BootOptions{ToggleAllowNetboot: true, BootMode: tinkv1.BootModeIsoboot, ISOURL: address})
+	job := m.followedJob("iso-mount-")
+	if tasks := job.Spec.Tasks; len(tasks) != 4 || tasks[1].VirtualMediaAction.MediaURL != address || tasks[2].BootDevice.Device != bmcv1.CDROM {
+		m.Errorf("got %+v, want it to mount %s and boot that", tasks, address)
+	}
+	m.endJob(job, bmcv1.Completed, "")
+	m.await(tinkv1.WorkflowStatePending)
 }

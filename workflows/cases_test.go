@@ -7,11 +7,9 @@ import (
 	"strings"
 	"testing"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	bmcv1 "github.com/ingot/ingot/api/bmc/v1alpha1"
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
 )
 
@@ -93,20 +91,6 @@ func testDelays(m *machine) {
 	m.finish(m.boot(), "1.1")
 	if waiting := m.await(tinkv1.WorkflowStateSuccess).Condition(tinkv1.Waiting); waiting != nil {
 		m.Errorf("a Workflow that has run still has %+v", waiting)
-	}
-}
-
-func testVirtualMedia(m *machine) {
-	m.changeHardware(func(spec *tinkv1.HardwareSpec) {
-		spec.BMCRef = &corev1.TypedLocalObjectReference{Kind: "Machine", Name: "bmc"}
-	})
-	actions := []bmcv1.Action{{PowerAction: new(bmcv1.PowerHardOff)}, {VirtualMediaAction: &bmcv1.VirtualMediaAction{Kind: "CD"}}}
-	m.orderBoot(m.name, tinkv1.BootOptions{
-		BootMode: tinkv1.BootModeCustomboot, CustombootConfig: tinkv1.CustombootConfig{PreparingActions: actions},
-	})
-	status := m.awaitCondition("default", m.name, tinkv1.BootJobSetupFailed, "no virtual media").Status
-	if status.State != tinkv1.WorkflowStateFailed || len(status.BootOptions.Jobs) > 0 {
-		m.Errorf("got %s with the Jobs %v, want a failure and none", status.State, status.BootOptions.Jobs)
 	}
 }
 

@@ -40,7 +40,7 @@ func TestCompatibility(t *testing.T) {
 		"a deleted Job is not made again":        testDeletedJob,
 		"people's manifests":                     testPeoplesManifests,
 		"every field of the BMC kinds":           testBMCManifests,
-		"virtual media cuts no power":            testVirtualMedia,
+		"isoboot mounts and boots the ISO":       testISOBoot,
 		"a Workflow says what it waits for":      testDelays,
 		"boot modes that cannot work":            testImpossibleBootModes,
 	} {

@@ -25,7 +25,7 @@ func TestWrongUsageExitsWithStatus2(t *testing.T) {
 		"status --kubeconfig k --state-dir s":                            "none of the others",
 		"create cluster --cni flannel":                                   "bridge",
 		"create cluster -f c -z h --control-plane-wait-timeout 0s":       "--no-timeouts",
-		"create cluster -f c -z h --dhcp-mode relay":                     "reservation, proxy or off",
+		"create cluster -f c -z h --dhcp-mode relay":                     "reservation, proxy, auto-proxy or off",
 		"create cluster -f c -z h --tinkerbell-bootstrap-ip 2001:db8::1": "not an IPv4 address",
 		"serve --hook-images-url boot/":                                  "http or https",
 		"status -o yaml":                                                 "text or json",

@@ -180,7 +180,7 @@ func (r *round) changeGroup(ctx context.Context, p *Plan, g *group, isGone bool)
 	if g.isRendered() {
 		rendered, err = r.addGroup(ctx, p, g)
 	} else {
-		err = r.followImage(ctx, g)
+		err = r.updateLaterInstalls(ctx, p, g)
 	}
 	if err != nil {
 		return err

@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"cmp"
 	"context"
 	"encoding/hex"
 	"errors"
@@ -14,10 +13,7 @@ import (
 	"github.com/zeebo/blake3"
 	"golang.org/x/sys/unix"
 	"k8s.io/utils/lru"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	infrav1 "github.com/ingot/ingot/api/infrastructure/v1beta1"
-	"github.com/ingot/ingot/internal/base/conflict"
 	"github.com/ingot/ingot/internal/base/finding"
 	"github.com/ingot/ingot/internal/cluster/render"
 	"github.com/ingot/ingot/internal/image/registry"
@@ -106,33 +102,4 @@ func fileDigest(ctx context.Context, path string) string {
 	digest := hex.EncodeToString(hash.Sum(nil))
 	fileDigests.Add(version, digest)
 	return digest
-}
-
-// followImage has later installs find the same image under its new name. A template
-// that is edited in place, unlike one with a new name, has no node replaced.
-func (r *round) followImage(ctx context.Context, g *group) error {
-	template := &g.stored.template
-	if g.image.isKept || template.UID == "" || len(g.changedInPlace) > 0 {
-		return nil
-	}
-	isMoved := !g.hasImageName() && g.Steps == nil
-	rename := func(spec *infrav1.TinkerbellMachineSpec) {
-		if isMoved {
-			spec.TemplateOverride = installtemplate.WithImage(spec.TemplateOverride, g.OSImageURL)
-		}
-	}
-	// The template is last, since the next round tells by it whether there is anything to do.
-	for _, n := range g.stored.nodes {
-		if n.Installed() || n.Machine.Name == "" || g.stored.isOutdated(n) {
-			continue
-		}
-		if err := conflict.Change(ctx, r.store, &n.Machine, func() { rename(&n.Machine.Spec) }); client.IgnoreNotFound(err) != nil {
-			return err
-		}
-	}
-	return conflict.Change(ctx, r.store, template, func() {
-		rename(&template.Spec.Template.Spec)
-		template.Spec.Origin.Settings = g.Origin.Settings
-		template.Spec.Origin.ImageDigest = cmp.Or(g.image.content, template.Spec.Origin.ImageDigest)
-	})
 }

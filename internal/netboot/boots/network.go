@@ -42,7 +42,7 @@ func ParseMode(text string) (Mode, error) {
 	case Auto, Reservation, Proxy, AutoProxy, Off:
 		return mode, nil
 	default:
-		return Auto, fmt.Errorf("%q is not a DHCP mode: use reservation, proxy or off", text)
+		return Auto, fmt.Errorf("%q is not a DHCP mode: use reservation, proxy, auto-proxy or off", text)
 	}
 }
 

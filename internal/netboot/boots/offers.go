@@ -103,7 +103,7 @@ func (s *Services) observeDHCP(event dhcp.Event) {
 		s.warn(m, timeline.DHCP, fmt.Sprintf("it declined %s, which another host is using", event.Address),
 			"Give the machine a free address in hardware.csv, or take that one from the other host.")
 	case event.Outcome != dhcp.Ignored:
-	case s.network.Mode == Proxy:
+	case s.network.Mode.IsProxy():
 		s.checkFirmware(m, event)
 	case !m.nic.Address.IsValid():
 		s.warn(m, timeline.DHCP, "it gets no lease: "+cmp.Or(m.fault, reservation.Describe(noAddress())))
@@ -111,7 +111,7 @@ func (s *Services) observeDHCP(event dhcp.Event) {
 }
 
 func (s *Services) reportAnswer(m *machine, event dhcp.Event) {
-	client, address, proxy := event.Client, m.nic.Address, s.network.Mode == Proxy
+	client, address, proxy := event.Client, m.nic.Address, s.network.Mode.IsProxy()
 	news := timeline.Event{Stage: timeline.DHCP, Kind: timeline.Offered, FromIPXE: client.IsIPXE()}
 	news.Netboots = event.Answer.BootFile != ""
 	switch {

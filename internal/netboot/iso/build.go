@@ -1,11 +1,13 @@
 package iso
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"path"
 	"path/filepath"
 	"strings"
 
@@ -62,11 +64,11 @@ type builder struct {
 func (b *builder) hasBIOS() bool { return b.arch == arch.AMD64 }
 
 func (b *builder) create(name string) (*os.File, error) {
-	path := filepath.Join(b.tree, name)
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+	file := filepath.Join(b.tree, name)
+	if err := os.MkdirAll(filepath.Dir(file), 0o755); err != nil {
 		return nil, err
 	}
-	return os.Create(path)
+	return os.Create(file)
 }
 
 func (b *builder) put(name string, content io.Reader) error {
@@ -79,10 +81,8 @@ func (b *builder) put(name string, content io.Reader) error {
 }
 
 func (b *builder) fillTree() error {
-	empty := string(padded(""))
-	// GRUB finds the disc by this file.
-	for name, text := range map[string]string{"/.disk/info": "Ingot's HookOS\n", grubScriptPath: empty, biosScriptPath: empty} {
-		if err := b.put(name, strings.NewReader(text)); err != nil {
+	for _, name := range []string{grubScriptPath, biosScriptPath} {
+		if err := b.put(name, bytes.NewReader(padded(""))); err != nil {
 			return err
 		}
 	}
@@ -116,23 +116,28 @@ func (b *builder) writeESP() error {
 	if err != nil {
 		return err
 	}
-	const folder = "/EFI/BOOT"
-	if err := esp.Mkdir(folder); err != nil {
+	shim, shimErr := os.ReadFile(filepath.Join(b.hookOS, signed.Shim(b.arch)))
+	grub, grubErr := os.ReadFile(filepath.Join(b.hookOS, signed.DiscGRUB(b.arch)))
+	if err := errors.Join(shimErr, grubErr); err != nil {
 		return err
 	}
-	for _, loader := range []struct{ name, source string }{
-		{"boot" + b.arch.UEFI() + ".efi", signed.Shim(b.arch)},
-		{signed.SecondStage(b.arch), signed.DiscGRUB(b.arch)},
+	for _, entry := range []struct {
+		name    string
+		content []byte
+	}{
+		{strings.ToUpper("/efi/boot/boot" + b.arch.UEFI() + ".efi"), shim},
+		{strings.ToUpper("/efi/boot/" + signed.SecondStage(b.arch)), grub},
+		// From a stick, GRUB looks for its script in this partition, and not in the disc around it.
+		{grubScriptPath, fmt.Appendf(nil, "search --file --set=root %s\nsource %s\n", kernelPath, grubScriptPath)},
 	} {
-		content, err := os.ReadFile(filepath.Join(b.hookOS, loader.source))
+		if err := esp.Mkdir(path.Dir(entry.name)); err != nil {
+			return err
+		}
+		copied, err := esp.OpenFile(entry.name, os.O_CREATE|os.O_RDWR)
 		if err != nil {
 			return err
 		}
-		copied, err := esp.OpenFile(folder+"/"+strings.ToUpper(loader.name), os.O_CREATE|os.O_RDWR)
-		if err != nil {
-			return err
-		}
-		if _, err := copied.Write(content); err != nil {
+		if _, err := copied.Write(entry.content); err != nil {
 			return err
 		}
 	}
@@ -172,7 +177,7 @@ func (b *builder) offsetOf(name string) (int64, error) {
 	if err != nil {
 		return 0, err
 	}
-	file, err := disc.OpenFile(strings.TrimPrefix(name, "/"), os.O_RDONLY)
+	file, err := disc.OpenFile(name, os.O_RDONLY)
 	if err != nil {
 		return 0, err
 	}
