@@ -1,6 +1,11 @@
 package consenttest
 
-import "testing"
+import (
+	"fmt"
+	"testing"
+
+	infrav1 "github.com/ingot/ingot/api/infrastructure/v1beta1"
+)
 
 func TestAnImageIsKnownByItsContent(t *testing.T) {
 	s := newSite(t, 3)
@@ -38,4 +43,18 @@ func TestGroupsMayShareOneImage(t *testing.T) {
 	s.edit("cluster.yaml", "worker.img", "cp.img")
 	s.create().Exit(0)
 	s.wantNodes(s.machines...)
+}
+
+func TestAChangeToISOBootReachesLaterInstallsAndErasesNothing(t *testing.T) {
+	s := newSite(t, 2)
+	s.createCluster(1)
+	s.edit("cluster.yaml", "spec: {tinkerbellIP:", "spec: {isoBoot: true, tinkerbellIP:")
+	s.upgrade().Exit(0)
+	s.wantLosses()
+
+	defer stop(s.serve())
+	modes := s.runKubectl("", "get tinkerbellmachinetemplates -o jsonpath={..bootMode}")
+	if want := fmt.Sprint(infrav1.BootModeISO, " ", infrav1.BootModeISO); modes != want {
+		t.Errorf("the groups boot by %q, want %q", modes, want)
+	}
 }
