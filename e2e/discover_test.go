@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -47,11 +48,9 @@ func TestThreeMachinesAreDiscoveredAndTheFileMakesACluster(t *testing.T) {
 	discover := start(t, s.command(ingot, "discover", "--yes"))
 	discover.await("switch the machines on now", commandLimit)
 	s.powerOnAll(node)
-	discover.await("fetched the kernel", bootLimit)
-	s.powerOnAll(bystander)
 	discover.await("is node-1 in the file now", bootLimit)
 	s.powerOff()
-	s.powerOnAll("spare")
+	s.powerOnAll(bystander, "spare")
 	discover.await("is node-3 in the file now", bootLimit)
 	// Its network comes first, and this time it goes on to its disk.
 	eventually(t, bootLimit, "Booting from Hard Disk", func() *exec.Cmd { return exec.Command("cat", s.ConsoleLog(bystander)) })
@@ -72,7 +71,10 @@ func TestThreeMachinesAreDiscoveredAndTheFileMakesACluster(t *testing.T) {
 	wantAll(t, discover.text(), "DHCP mode proxy", "Added 2 machines to hardware.csv, and 1 more as comments")
 	file := string(orFatal(os.ReadFile(filepath.Join(s.Dir(), labcluster.HardwareFile)))(t))
 	wantAll(t, file, "\nnode-1,02:00:5e:10:00:01,192.0.2.11,", "Secure Boot on", "QEMU", "type=cp,/dev/disk/by-id/virtio-lab-disk0",
-		"port "+lab.SpareNIC(0).MAC.String()+", link", "\n# node-2,02:00:5e:10:00:03,", "virtio-PRECIOUS, virtio disk, 256MB, holds data")
+		"port "+lab.SpareNIC(0).MAC.String()+", link", "virtio-PRECIOUS, virtio disk, 256MB, holds data")
+	if !regexp.MustCompile(`\n# node-[23],02:00:5e:10:00:03,`).MatchString(file) {
+		t.Errorf("want the row of the machine with data as a comment:\n%s", file)
+	}
 
 	create := s.netboot()
 	create.exit(0, clusterLimit)
