@@ -159,6 +159,11 @@ func testISOBoot(m *machine) {
 	if tasks := job.Spec.Tasks; len(tasks) != 4 || tasks[1].VirtualMediaAction.MediaURL != address || tasks[2].BootDevice.Device != bmcv1.CDROM {
 		m.Errorf("got %+v, want it to mount %s and boot that", tasks, address)
 	}
+	// No CD is recorded in this Machine, as after the end of a command.
+	m.ok(client.IgnoreAlreadyExists(m.store.Create(m.ctx, &bmcv1.Machine{
+		ObjectMeta: meta(job.Spec.MachineRef.Name), Spec: bmcv1.MachineSpec{Connection: bmcv1.Connection{Host: "192.0.2.201"}},
+	})))
 	m.endJob(job, bmcv1.Completed, "")
-	m.await(tinkv1.WorkflowStatePending)
+	m.expectStory("its virtual CD was taken out")
+	m.followedJob("retry1-iso-mount-")
 }

@@ -13,7 +13,6 @@ import (
 	"github.com/ingot/ingot/internal/image"
 	"github.com/ingot/ingot/internal/image/layer"
 	"github.com/ingot/ingot/internal/installer/drivers"
-	"github.com/ingot/ingot/internal/installer/mirror"
 	"github.com/ingot/ingot/workflows/internal/protocol"
 )
 
@@ -38,7 +37,7 @@ func (sup supplier) lookAhead(ctx context.Context, s session, url string, machin
 		return nil
 	}
 	if isMirror {
-		if err := checkMirror(packed); err != nil {
+		if err := image.CheckMirror(packed); err != nil {
 			return refusef("%v. The disks are left as they are", err)
 		}
 	}
@@ -48,14 +47,6 @@ func (sup supplier) lookAhead(ctx context.Context, s session, url string, machin
 		return nil //nolint:nilerr // An image that cannot be read through is not refused on a guess.
 	}
 	return refusef("%v. The disk is left as it is", fault)
-}
-
-// checkMirror gives an image no benefit of the doubt, since a node that ran on one member alone would look well.
-func checkMirror(packed image.Packed) (fault error) {
-	if err := image.Inspect(packed, func(c *image.Contents) { fault = mirror.CheckImage(c.Root(), c.EndsWithRoot()) }); err != nil {
-		return fmt.Errorf("cannot tell whether the image boots from a mirror (%w): use an image from `ingot image build`, or name one disk", err)
-	}
-	return fault
 }
 
 // otherActions returns the task's actions before and after the running one.
@@ -105,7 +96,11 @@ func checkContents(contents *image.Contents, earlier, later []protocol.Action, m
 	bootsAsItIs := len(intact) == len(later) && !slices.ContainsFunc(earlier, protocol.Action.WritesImage)
 	var faults []error
 	if machine.SectorSize != 0 {
-		if err := contents.CheckSectors(machine.SectorSize); err != nil {
+		err := contents.CheckSectors(machine.SectorSize)
+		if err == nil && bootsAsItIs {
+			err = contents.CheckConvertedBoots(machine.SectorSize, machine.UnderBIOS)
+		}
+		if err != nil {
 			return fmt.Errorf("the image does not fit the disk: %w", err)
 		}
 	}

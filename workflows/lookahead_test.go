@@ -72,6 +72,8 @@ func TestWhatWouldFailLaterIsRefusedBeforeTheFirstWrite(t *testing.T) {
 		"all is well":                {"stock", []string{layer, seed}, protocol.ImageRequest{Architecture: arch.AMD64, DiskSize: 3 << 30}, ""},
 		"another machine's layer":    {"stock", []string{layer}, protocol.ImageRequest{Architecture: arch.ARM64}, "layer is for x86-64"},
 		"no layer":                   {"stock", []string{"kubernetes-layer, environment: {ARCHIVE_URL: missing}"}, protocol.ImageRequest{}, "no such archive"},
+		"4Kn under a BIOS":           {"stock", []string{seed}, protocol.ImageRequest{SectorSize: 4096, UnderBIOS: true}, "has started by its BIOS"},
+		"4Kn with no EFI partition":  {"stock", []string{seed}, protocol.ImageRequest{SectorSize: 4096}, "has no EFI system partition"},
 		"a second kubeadm":           {"full", []string{layer}, protocol.ImageRequest{}, "already has kubeadm"},
 		"a small disk":               {"stock", []string{layer}, protocol.ImageRequest{DiskSize: 2 << 30}, "use a larger disk"},
 		"a root that cannot grow":    {"hemmed", []string{layer}, protocol.ImageRequest{DiskSize: 9 << 30}, "another partition follows"},

@@ -78,28 +78,45 @@ func (r *reconciler) retryNetboot(ctx context.Context, workflow *tinkv1.Workflow
 		return 0, nil
 	}
 	heard, hasNetbooted := r.netbooted.lastHeard(workflow)
+	retries := retriesOf(workflow, first.name)
 	if !hasNetbooted {
+		if isGone, err := r.hasLostItsCD(ctx, workflow, hardware); err != nil {
+			return 0, err
+		} else if isGone && retries < maxRetries {
+			return 0, r.orderRetry(ctx, workflow, hardware, retries+1, "its virtual CD was taken out when the last run ended")
+		}
 		// Somebody may be in its firmware's setup, and a netboot brings no request of its own.
 		return crashSilence, nil
 	}
 	if left := heard.Add(crashSilence).Sub(now); left > 0 {
 		return left, nil
 	}
-	retries := retriesOf(workflow, first.name)
 	if retries == maxRetries {
 		return 0, r.giveUpNetboots(ctx, workflow, now)
 	}
-	return 0, r.orderRetry(ctx, workflow, hardware, first, retries+1)
+	why := fmt.Sprintf("it has been silent for %.0f minutes since it netbooted, as after a crash of HookOS", crashSilence.Minutes())
+	return 0, r.orderRetry(ctx, workflow, hardware, retries+1, why)
+}
+
+// hasLostItsCD tells whether the machine is awaited in vain, because its ISO has been ejected.
+func (r *reconciler) hasLostItsCD(ctx context.Context, workflow *tinkv1.Workflow, hardware *tinkv1.Hardware) (bool, error) {
+	if workflow.Status.State != tinkv1.WorkflowStatePending || !workflow.Spec.BootOptions.BootMode.MountsISO() || hardware.Spec.BMCRef == nil {
+		return false, nil
+	}
+	var machine bmcv1.Machine
+	if err := r.live.Get(ctx, client.ObjectKey{Namespace: workflow.Namespace, Name: hardware.Spec.BMCRef.Name}, &machine); err != nil {
+		return false, client.IgnoreNotFound(err)
+	}
+	return machine.Status.MediumFor == nil, nil
 }
 
 // orderRetry takes the Workflow back to PREPARING, where followJob asks the store for holds before it touches the machine.
-func (r *reconciler) orderRetry(ctx context.Context, workflow *tinkv1.Workflow, hardware *tinkv1.Hardware, first bootJob, retry int) error {
+func (r *reconciler) orderRetry(ctx context.Context, workflow *tinkv1.Workflow, hardware *tinkv1.Hardware, retry int, why string) error {
 	status := &workflow.Status
 	restartTask(status, "")
 	status.State, status.CurrentState = tinkv1.WorkflowStatePreparing, nil
-	setJob(status, retryJobName(first.name, retry), tinkv1.JobStatus{})
-	detail := fmt.Sprintf("it has been silent for %.0f minutes since it netbooted, as after a crash of HookOS; "+
-		"its BMC netboots it again (retry %d of %d)", crashSilence.Minutes(), retry, maxRetries)
+	setJob(status, retryJobName(r.firstJob(workflow, hardware).name, retry), tinkv1.JobStatus{})
+	detail := fmt.Sprintf("%s; its BMC netboots it again (retry %d of %d)", why, retry, maxRetries)
 	if err := r.storeAndTell(ctx, workflow, timeline.Event{Stage: timeline.Power, Kind: timeline.Warning, Detail: detail}); err != nil {
 		return err
 	}

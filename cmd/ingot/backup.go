@@ -92,7 +92,10 @@ func readIdentities(path string) ([]age.Identity, error) {
 }
 
 func newRestoreCommand() *cobra.Command {
-	var identityFile string
+	var (
+		identityFile    string
+		keepsVolumeDisk bool
+	)
 	cmd := newTakeoverCommand(&cobra.Command{
 		Use:   "cluster FILE [--hardware-csv hardware.csv]",
 		Short: "Install a cluster's control plane node again, with the data of a backup",
@@ -104,8 +107,9 @@ its name. The workers and old kubeconfigs go on working.`,
 		if err != nil {
 			return nil, nil, err
 		}
-		return app.PlanRestoration(cmd.Context(), request, file, identities)
+		return app.PlanRestoration(cmd.Context(), request, app.Restore{File: file, Identities: identities, KeepsVolumeDisk: keepsVolumeDisk})
 	})
+	cmd.Flags().BoolVar(&keepsVolumeDisk, "keep-volumes", false, "use the volumes on the row's volume_disk as they are, in place of the backup's")
 	cmd.Flags().StringVar(&identityFile, "identity", "", "the private key's `FILE`, for a backup that is encrypted")
 	return newGroup("restore", "Bring a cluster back from a backup", cmd)
 }

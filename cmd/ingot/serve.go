@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"github.com/ingot/ingot/hardware"
 	"github.com/ingot/ingot/internal/app"
 	"github.com/ingot/ingot/internal/app/page"
 	"github.com/ingot/ingot/internal/app/preflight"
@@ -98,8 +99,13 @@ func (s *server) run(flags serving, r *replica) (err error) {
 	s.options.Progress = ui.NewProgress(s.cmd.ErrOrStderr(), time.Now())
 	defer s.options.Progress.Close()
 	var findings finding.List
-	if s.hardwareCSV = flags.hardwareCSV; s.hardwareCSV != "" {
-		s.options.Machines, findings = app.ReadRows(ctx, s.ownState(r), flags.hardwareCSV)
+	switch s.hardwareCSV = flags.hardwareCSV; {
+	case s.hardwareCSV == "":
+	case r != nil:
+		// No BMC is asked before the store is there, which has its pin.
+		s.options.Machines, findings = hardware.ReadFile(s.hardwareCSV)
+	default:
+		s.options.Machines, findings = app.ReadRows(ctx, state.Location{StateDir: s.options.StateDir}, s.hardwareCSV)
 	}
 	s.request = preflight.Request{
 		Machines: s.options.Machines, Interface: flags.interfaceName, Address: flags.address, Mode: flags.mode, TCPPorts: []uint16{stack.AgentPort},
@@ -113,14 +119,6 @@ func (s *server) run(flags serving, r *replica) (err error) {
 		return nil // Ctrl-C is the usual end.
 	}
 	return err
-}
-
-// ownState is zero for a replica, which may stand by and so opens no store yet.
-func (s *server) ownState(r *replica) state.Location {
-	if r != nil {
-		return state.Location{}
-	}
-	return state.Location{StateDir: s.options.StateDir}
 }
 
 // choosePlace checks the network, and shows what it finds with the earlier findings.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/rest"
 
 	"github.com/ingot/ingot/hardware"
 	"github.com/ingot/ingot/internal/app"
@@ -20,6 +21,7 @@ import (
 	"github.com/ingot/ingot/internal/store/floating"
 	"github.com/ingot/ingot/internal/store/leader"
 	"github.com/ingot/ingot/internal/store/management"
+	"github.com/ingot/ingot/internal/store/state"
 )
 
 // replicaFlags are those of a `serve` whose store is an existing cluster.
@@ -93,6 +95,10 @@ func (s *server) runReplica(ctx context.Context, r *replica, findings finding.Li
 	if err != nil {
 		return err
 	}
+	objects, err := state.NewClient(rest.CopyConfig(store.Config))
+	if err != nil {
+		return err
+	}
 	s.options.Cluster, s.options.StateDir = store, ""
 	s.options.AllowedFolders = r.folders
 	s.sayRole(store, r.sharedIP)
@@ -107,7 +113,7 @@ func (s *server) runReplica(ctx context.Context, r *replica, findings finding.Li
 	return election.Run(ctx, func(ctx context.Context) error {
 		s.ready.Store(false)
 		s.options.Progress.Say("this replica is the leader")
-		if err := s.choosePlace(ctx, findings); err != nil {
+		if err := s.choosePlace(ctx, slices.Concat(findings, app.FindPortsIn(ctx, objects, s.options.Machines))); err != nil {
 			return err
 		}
 		if !r.sharedIP.IsValid() {

@@ -132,6 +132,9 @@ rules:
 - apiGroups: [infrastructure.cluster.x-k8s.io]
   resources: [tinkerbellclusters, tinkerbellmachinetemplates]
   verbs: [get, list, create, patch, delete]
+- apiGroups: [tinkerbell.org]
+  resources: [hardware]
+  verbs: [create]
 - apiGroups: [bmc.tinkerbell.org]
   resources: [machines]
   verbs: [patch]
@@ -155,9 +158,6 @@ metadata:
   name: ingot-hardware-csv
   namespace: eksa-system
 rules:
-- apiGroups: [tinkerbell.org]
-  resources: [hardware]
-  verbs: [create]
 - apiGroups: [bmc.tinkerbell.org]
   resources: [machines]
   verbs: [create, update, delete]

@@ -12,12 +12,17 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
 	"github.com/ingot/ingot/hardware"
 	"github.com/ingot/ingot/internal/app/ui"
 	"github.com/ingot/ingot/internal/base/finding"
 	"github.com/ingot/ingot/internal/cluster"
 	"github.com/ingot/ingot/internal/cluster/inplace"
 	"github.com/ingot/ingot/internal/cluster/provider"
+	"github.com/ingot/ingot/internal/installer/disk"
+	"github.com/ingot/ingot/internal/machine/phase"
+	"github.com/ingot/ingot/internal/node/systemdisk"
+	"github.com/ingot/ingot/internal/store/inventory"
 )
 
 // shutDownPatience lets a node's services end by themselves.
@@ -43,14 +48,39 @@ func (u *Upgrade) planNewOS(ctx context.Context) (findings finding.List) {
 	if !slices.ContainsFunc(u.Machines, func(row hardware.Machine) bool { return row.Hostname == n.node.Hardware.Name }) {
 		findings.Add(at.Error("is a new image for "+n.node.Hardware.Name+", whose install needs its row", "pass --hardware-csv"))
 	}
-	if u.changedRow(n.node) != nil {
+	if row := u.changedRow(n.node); row != nil && !hasOnlyOtherMembers(*row, &n.node.Hardware) {
 		findings.Add(at.Error("is a new image for "+n.node.Hardware.Name+", whose row has changed too", "put the row back; `ingot restore cluster` moves a cluster"))
 	}
-	var err error
-	if n.unsaved, err = u.seen.Workload.UnsavedVolumes(ctx); err != nil {
+	nodes, err := u.seen.Workload.Nodes(ctx)
+	for _, node := range nodes {
+		if problem := systemdisk.Problem(&node); problem != "" {
+			findings.Add(at.Error("is a new image for "+node.Name+", whose install needs both disks, and "+problem, "then correct its row"))
+		}
+	}
+	if err == nil {
+		n.unsaved, err = u.seen.Workload.UnsavedVolumes(ctx)
+	}
+	if err != nil {
 		findings.Add(finding.Place{}.Error("the cluster does not answer, so it cannot be saved: "+err.Error(), ""))
 	}
 	return findings
+}
+
+// hasOnlyOtherMembers tells whether a row differs only as it must once a mirror has taken in a new disk.
+func hasOnlyOtherMembers(row hardware.Machine, stored *tinkv1.Hardware) bool {
+	former, _ := inventory.MachineOf(stored)
+	areMirrors := disk.IsMirror(row.Disk) && disk.IsMirror(former.Disk)
+	row.Disk = former.Disk
+	return areMirrors && !inventory.HasChanged(row, stored)
+}
+
+// disk is as the file has it now.
+func (n *newOS) disk() string {
+	if row := n.changedRow(n.node); row != nil {
+		return row.Disk
+	}
+	former, _ := inventory.MachineOf(&n.node.Hardware)
+	return former.Disk
 }
 
 func (n *newOS) steps() []string {
@@ -63,6 +93,9 @@ func (n *newOS) steps() []string {
 
 func (n *newOS) losses() []string {
 	loss := "erase " + n.node.Hardware.Name + ", and put back only etcd and the built-in StorageClass's volumes: home folders, hostPath folders and pulled images are lost"
+	if n.changedRow(n.node) != nil {
+		loss += ", as is all on its " + phase.DescribeDisks(disk.Names(n.disk()))
+	}
 	if len(n.unsaved) > 0 {
 		loss += ", and so are the volumes " + strings.Join(n.unsaved, ", ")
 	}
@@ -72,6 +105,11 @@ func (n *newOS) losses() []string {
 func (n *newOS) run(ctx context.Context, timeout time.Duration, progress *ui.Progress) error {
 	if err := n.order.PrepareImages(ctx, n.Host.Sources(), progress); err != nil {
 		return err
+	}
+	if disk.IsMirror(n.disk()) {
+		if err := n.order.CheckImageForMirror(ctx, n.Host.Sources()); err != nil {
+			return fmt.Errorf("%s keeps its OS: %w", n.node.Hardware.Name, err)
+		}
 	}
 	pause := inplace.Pause{Cluster: n.seen.Workload.Shell, Node: n.node.Hardware.Name}
 	restoring, err := n.save(ctx, pause, progress)
@@ -90,7 +128,7 @@ func (n *newOS) run(ctx context.Context, timeout time.Duration, progress *ui.Pro
 		return !isUp, err
 	})
 	if err == nil {
-		restoring.Roster, restoring.restored.isNewOS = n.Roster, true
+		restoring.Roster = n.Roster
 		err = restoring.Run(ctx, timeout, progress)
 	}
 	if err != nil {
@@ -111,7 +149,8 @@ func (n *newOS) save(ctx context.Context, pause inplace.Pause, progress *ui.Prog
 	}
 	request := n.Request
 	request.SkipIPCheck, request.Choices = true, n.Cluster.Choices
-	restoring, findings, err := PlanRestoration(ctx, request, n.backupFile, nil)
+	// The pods have stopped, so a volume disk has all that the backup has.
+	restoring, findings, err := PlanRestoration(ctx, request, Restore{File: n.backupFile, KeepsVolumeDisk: true})
 	if err == nil && findings.HasErrors() {
 		err = errors.New(findings.ErrorText())
 	}

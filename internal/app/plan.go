@@ -81,7 +81,7 @@ func open(ctx context.Context, request Request) (*Plan, finding.List, error) {
 // askBMCsForPorts has load fill in the rows that have only a BMC.
 func (p *Plan) askBMCsForPorts(ctx context.Context) {
 	p.findPorts = func(rows []hardware.Machine) finding.List {
-		return findPorts(ctx, p.Location, rows, p.seen.HardwareNamed)
+		return findPorts(ctx, p.Location, rows)
 	}
 }
 

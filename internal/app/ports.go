@@ -23,44 +23,51 @@ func lacksMAC(row hardware.Machine) bool { return row.MAC == nil }
 // at is the state that may know them already, or zero.
 func ReadRows(ctx context.Context, at state.Location, path string) ([]hardware.Machine, finding.List) {
 	rows, findings := hardware.ReadFile(path)
-	if findings.HasErrors() || !slices.ContainsFunc(rows, lacksMAC) {
+	if findings.HasErrors() {
 		return rows, findings
 	}
-	var stored tinkv1.HardwareList
-	if at.Exists() {
-		store, release, err := at.Open(ctx)
-		if err == nil {
-			err = errors.Join(store.List(ctx, &stored, client.InNamespace(stack.Namespace)), release())
-		}
-		if err != nil {
-			return rows, append(findings, finding.Place{File: path, Field: "mac"}.Error("cannot be looked up: "+err.Error(), ""))
-		}
-	}
-	byName := map[string]*tinkv1.Hardware{}
-	for i := range stored.Items {
-		byName[stored.Items[i].Name] = &stored.Items[i]
-	}
-	return rows, append(findings, findPorts(ctx, at, rows, func(name string) *tinkv1.Hardware { return byName[name] })...)
+	return rows, append(findings, findPorts(ctx, at, rows)...)
 }
 
-// findPorts takes the stored Hardware from named, which returns nil if there is none.
-func findPorts(ctx context.Context, at state.Location, rows []hardware.Machine, named func(string) *tinkv1.Hardware) finding.List {
-	i := slices.IndexFunc(rows, lacksMAC)
-	if i < 0 {
+func findPorts(ctx context.Context, at state.Location, rows []hardware.Machine) finding.List {
+	if !slices.ContainsFunc(rows, lacksMAC) {
 		return nil
 	}
-	// The state may have a pin that the file lacks, and without which a stranger could get the password.
-	if err := SharePins(ctx, at, rows); err != nil {
-		return finding.List{finding.Place{File: rows[i].BMC.File, Field: "mac"}.Error("cannot be asked of the BMCs: "+err.Error(), "")}
+	if !at.Exists() {
+		return bmc.FindPorts(ctx, rows, func(string) []net.HardwareAddr { return nil })
 	}
-	return bmc.FindPorts(ctx, rows, func(name string) []net.HardwareAddr {
-		object := named(name)
-		if object == nil {
-			return nil
-		}
-		if machine, isUsable := inventory.MachineOf(object); isUsable {
-			return machine.NIC().Ports()
-		}
+	store, release, err := at.Open(ctx)
+	if err != nil {
+		return cannotAsk(rows, err)
+	}
+	findings := FindPortsIn(ctx, store, rows)
+	return append(findings, cannotAsk(rows, release())...)
+}
+
+// FindPortsIn gives the rows that have no MAC the ports of their stored Hardware, or else those that their BMCs tell.
+func FindPortsIn(ctx context.Context, store client.Client, rows []hardware.Machine) finding.List {
+	if !slices.ContainsFunc(rows, lacksMAC) {
 		return nil
-	})
+	}
+	var stored tinkv1.HardwareList
+	// The store may have a pin that the file lacks, and without which a stranger could get the password.
+	if err := errors.Join(bmc.SharePins(ctx, store, rows), store.List(ctx, &stored, client.InNamespace(stack.Namespace))); err != nil {
+		return cannotAsk(rows, err)
+	}
+	ports := map[string][]net.HardwareAddr{}
+	for i := range stored.Items {
+		if machine, isUsable := inventory.MachineOf(&stored.Items[i]); isUsable {
+			ports[machine.Hostname] = machine.NIC().Ports()
+		}
+	}
+	return bmc.FindPorts(ctx, rows, func(name string) []net.HardwareAddr { return ports[name] })
+}
+
+func cannotAsk(rows []hardware.Machine, err error) finding.List {
+	if err == nil {
+		return nil
+	}
+	hasBMC := func(row hardware.Machine) bool { return row.BMC != nil }
+	place := finding.Place{File: rows[slices.IndexFunc(rows, hasBMC)].BMC.File, Field: "mac"}
+	return finding.List{place.Error("cannot be looked up: "+err.Error(), "")}
 }

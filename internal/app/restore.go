@@ -26,24 +26,29 @@ import (
 	"github.com/ingot/ingot/internal/machine/phase"
 )
 
+// Restore is the command line of `restore cluster`.
+type Restore struct {
+	File       string
+	Identities []age.Identity
+	// KeepsVolumeDisk leaves the volumes on that as they are, in place of those of the backup.
+	KeepsVolumeDisk bool
+}
+
 // restoration is the part of a Takeover that installs the control plane node again, with the data of a backup.
 type restoration struct {
-	file       string
-	identities []age.Identity
-	head       backup.Head
+	Restore
+	head backup.Head
 	// node is installed with the archive at dataPath.
 	node, dataPath string
 	// dropped are the other control plane nodes. A restored etcd has one member, and the cluster grows again from there.
 	dropped []*tinkv1.Hardware
 	// setsAside says that the state folder has the cluster as it was.
 	setsAside bool
-	// isNewOS says that the backup was made a moment ago, of the same machine with its pods stopped. So its volume disk needs nothing.
-	isNewOS bool
 }
 
 // PlanRestoration reads all of the backup first, so that one which is damaged changes nothing.
-func PlanRestoration(ctx context.Context, request Request, file string, identities []age.Identity) (*Takeover, finding.List, error) {
-	head, err := verifyBackup(file, identities)
+func PlanRestoration(ctx context.Context, request Request, restore Restore) (*Takeover, finding.List, error) {
+	head, err := verifyBackup(restore.File, restore.Identities)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -53,7 +58,7 @@ func PlanRestoration(ctx context.Context, request Request, file string, identiti
 	if request.Remote() {
 		return nil, nil, errors.New("a management cluster cannot be given the backup: restore into a folder, and then move the cluster with `ingot recover cluster`")
 	}
-	r := &restoration{file: file, identities: identities, head: head, node: head.ControlPlane()[0].Hardware.Name}
+	r := &restoration{Restore: restore, head: head, node: head.ControlPlane()[0].Hardware.Name}
 	t := &Takeover{record: head.Record, keys: head.Keys, adopted: map[string]string{}, restored: r}
 	for _, n := range head.Nodes {
 		if n.Group != clusterfile.ControlPlaneName {
@@ -118,8 +123,11 @@ func (t *Takeover) Steps() (lines []string) {
 	}
 	lines = append(lines, fmt.Sprintf("erase the %s of %s (%s), and put on it %s at %s",
 		phase.DescribeDisks(disk.Names(row.Disk)), row.Hostname, row.MAC, data, r.head.Created.Local().Format(time.DateTime)))
-	if row.VolumeDisk != "" {
-		lines = append(lines, "put the volumes on the disk "+row.VolumeDisk+", and keep beside them what that holds now")
+	if row.VolumeDisk != "" && r.KeepsVolumeDisk {
+		lines = append(lines, "use the volumes on the disk "+row.VolumeDisk+" as they are now, and leave out the backup's copies of them")
+	} else if row.VolumeDisk != "" {
+		lines = append(lines, "unpack all volumes on the system disk, which needs room for them; then move those that have a size limit to the disk "+
+			row.VolumeDisk+", and keep beside them what that holds now")
 	}
 	for _, other := range r.dropped {
 		lines = append(lines, "take the former control plane node "+other.Name+" out of the cluster, with its volumes; its disk stays as it is, so keep it off")
@@ -147,8 +155,8 @@ func (t *Takeover) prepareRestoration(progress *ui.Progress) error {
 	if err != nil {
 		return err
 	}
-	err = readBackup(r.file, r.identities, func(content io.Reader) error {
-		return backup.WriteNodeData(data, content, r.node, t.row().Address.Addr(), t.StateDir, r.isNewOS)
+	err = readBackup(r.File, r.Identities, func(content io.Reader) error {
+		return backup.WriteNodeData(data, content, r.node, t.row().Address.Addr(), t.StateDir, r.KeepsVolumeDisk && t.row().VolumeDisk != "")
 	})
 	return errors.Join(err, data.Close())
 }

@@ -234,3 +234,11 @@ func (p *Plan) prepareImages(ctx context.Context, from Sources, events timeline.
 func (p *Plan) PrepareImages(ctx context.Context, from Sources, events timeline.Recorder) error {
 	return p.prepareImages(ctx, from, events, func(*osimage.Image) bool { return true })
 }
+
+// CheckImageForMirror is for such a command too, and goes by the control plane's image.
+func (p *Plan) CheckImageForMirror(ctx context.Context, from Sources) error {
+	if checked := p.groups[0].image.checked; checked != nil {
+		return checked.CheckMirror(ctx, from.Images)
+	}
+	return nil
+}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"path"
@@ -13,6 +14,7 @@ import (
 	"github.com/diskfs/go-diskfs/filesystem/ext4"
 
 	"github.com/ingot/ingot/internal/installer/disk"
+	"github.com/ingot/ingot/internal/installer/mirror"
 )
 
 const (
@@ -184,3 +186,11 @@ type readFile struct {
 
 func (f readFile) Stat() (fs.FileInfo, error) { return f.info, nil }
 func (readFile) Close() error                 { return nil }
+
+// CheckMirror gives an image no benefit of the doubt, since a node that ran on one member alone would look well.
+func CheckMirror(packed Packed) (fault error) {
+	if err := Inspect(packed, func(c *Contents) { fault = mirror.CheckImage(c.Root(), c.EndsWithRoot()) }); err != nil {
+		return fmt.Errorf("cannot tell whether the image boots from a mirror (%w): use an image from `ingot image build`, or name one disk", err)
+	}
+	return fault
+}

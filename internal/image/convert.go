@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"regexp"
 	"slices"
 	"sync"
 
@@ -102,6 +103,32 @@ func (c *Contents) CheckSectors(sectorSize int64) error {
 	esp, _ := table.ESP()
 	_, err = layOutESP(io.NewSectionReader(c.image, esp.Start, esp.Size), esp.Partition, sectorSize)
 	return err
+}
+
+// mbrPartitionID matches the name of an MBR's partition, which no GPT can keep.
+var mbrPartitionID = regexp.MustCompile(`(?i)PARTUUID="?[0-9a-f]{8}-[0-9a-f]{2}\b`)
+
+// CheckConvertedBoots returns why an image that has to be converted would not start afterwards.
+func (c *Contents) CheckConvertedBoots(sectorSize int64, underBIOS bool) error {
+	switch {
+	case sectorSize == c.table.SectorSize:
+		return nil
+	case underBIOS:
+		return fmt.Errorf("only UEFI boots from a sector size of %d bytes, and the machine has started by its BIOS: choose UEFI in the firmware's setup", sectorSize)
+	case c.ESP() == nil:
+		return fmt.Errorf("only UEFI boots from a sector size of %d bytes, and it has no EFI system partition: use another disk or image", sectorSize)
+	}
+	root := c.Root()
+	if root == nil {
+		return nil
+	}
+	for _, name := range []string{"etc/fstab", "boot/grub/grub.cfg"} {
+		text, _ := fs.ReadFile(root, name) // An image may have neither.
+		if id := mbrPartitionID.Find(text); id != nil {
+			return fmt.Errorf("its /%s has %s, which a conversion to that sector size changes: name the filesystem by its UUID or label", name, id)
+		}
+	}
+	return nil
 }
 
 // ESP returns the files of the EFI system partition, or nil if there is none that can be read.

@@ -20,11 +20,15 @@ type refusal struct {
 	path     string
 	occupant disk.Occupant
 	// doubt is why the occupant is not known.
-	doubt error
+	doubt        error
+	holdsVolumes bool
 }
 
 func (r *refusal) Error() string {
 	const fix = `so it is left as it is. To erase it, pass --reimage=MACHINE, or set REIMAGE: "true" in the task's environment`
+	if r.holdsVolumes {
+		return fmt.Sprintf("%s holds a node's local volumes, %s", r.path, fix)
+	}
 	if r.doubt != nil {
 		return fmt.Sprintf("cannot tell whether %s holds a working node (%v), %s", r.path, r.doubt, fix)
 	}
@@ -47,7 +51,7 @@ func (s *step) mayChange(path string) error {
 	case reimage:
 		return nil
 	case doubt != nil, occupant.Matters():
-		return &refusal{path, occupant, doubt}
+		return &refusal{path: path, occupant: occupant, doubt: doubt}
 	}
 	s.freeDisks = append(s.freeDisks, path)
 	return nil

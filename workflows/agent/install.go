@@ -108,7 +108,7 @@ func (s *step) streamImage(ctx context.Context, chosen disk.Disk, second *twin, 
 	request.SectorSize = chosen.SectorSize()
 	if !chosen.Virtual() {
 		request.NICNeeds, request.DiskNeeds = drivers.OfNIC("/sys"), drivers.OfDisk("/sys", chosen.Path)
-		request.SecureBoot = bootentry.ReadSecureBoot()
+		request.SecureBoot, request.UnderBIOS = bootentry.ReadSecureBoot(), !bootentry.UnderUEFI()
 	}
 	disks := []disk.Disk{chosen}
 	if second != nil {

@@ -37,3 +37,10 @@ func TestAnInstallOnlyLooksAtTheVolumeDisk(t *testing.T) {
 		t.Error(result.Message)
 	}
 }
+
+func TestADiskOfVolumesIsNoSystemDiskWithoutConsent(t *testing.T) {
+	m := newFileMachine(t)
+	m.plug("VOLUMES")
+	shell(t, `mkfs.ext4 -qF -L ingot-volumes "$0"`, m.drive("VOLUMES"))
+	wantFailure(t, m.leaves("VOLUMES", install("new/1", "serial:VOLUMES")), "holds a node's local volumes")
+}

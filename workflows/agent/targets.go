@@ -44,7 +44,14 @@ func (s *step) chooseTargets(ctx context.Context) ([]disk.Disk, error) {
 	if err := errors.Join(refusals...); err != nil {
 		return nil, err
 	}
-	return chosen, s.checkVolumeDisk(ctx, chosen)
+	if err := s.checkVolumeDisk(ctx, chosen); err != nil {
+		return nil, err
+	}
+	// Once a system disk has died, the volumes' may be the only one left, or have its name.
+	if i := slices.IndexFunc(chosen, volumedisk.HoldsVolumes); i >= 0 && !s.action.Flag("REIMAGE") {
+		return nil, &refusal{path: chosen[i].Path, holdsVolumes: true}
+	}
+	return chosen, nil
 }
 
 // checkVolumeDisk finds, before the machine has lost its OS, that the node could not use its disk for volumes. It only reads.

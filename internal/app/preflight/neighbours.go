@@ -112,6 +112,15 @@ func (n neighbours) chooseMode(asked boots.Mode) (mode boots.Mode, why string) {
 	return boots.Reservation, "because no DHCP server on another host answered"
 }
 
+func (n neighbours) nameAFile() bool {
+	for _, server := range n.Servers {
+		if server.Leases && server.BootFile != "" {
+			return true
+		}
+	}
+	return false
+}
+
 func (n neighbours) checkServers(mode boots.Mode, servedLocally bool) (findings finding.List) {
 	for _, server := range n.Servers {
 		if server.Leases && mode == boots.Reservation {
@@ -124,8 +133,11 @@ func (n neighbours) checkServers(mode boots.Mode, servedLocally bool) (findings 
 			if server.BootFile != "" {
 				file = fmt.Sprintf(" (boot file %q)", server.BootFile)
 			}
-			findings.Add(serversCheck.Warning(
-				fmt.Sprintf("the server at %s also offers the machines a netboot%s, which they may take instead of Ingot's", server, file),
+			problem := fmt.Sprintf("the server at %s also offers the machines a netboot%s, which they may take instead of Ingot's", server, file)
+			if mode.IsProxy() && n.nameAFile() {
+				problem += ", and beside which none can netboot with Secure Boot on"
+			}
+			findings.Add(serversCheck.Warning(problem,
 				"turn off netbooting on that server, or have it ignore the machines' MACs"))
 		}
 	}

@@ -76,7 +76,7 @@ func Network(ctx context.Context, request Request) (Plan, finding.List) {
 	findings.Add(neighbours.checkEndpoint(request)...)
 	findings.Add(checkFirewall(rules, place, neededPorts(request, mode))...)
 	return Plan{
-		Network: boots.Network{Interface: place.Name, Address: place.address.Addr(), Mode: mode},
+		Network: boots.Network{Interface: place.Name, Address: place.address.Addr(), Mode: mode, OthersNameAFile: neighbours.nameAFile()},
 		Subnet:  place.address.Masked(),
 		Why:     fmt.Sprintf("serving on %s as %s, %s; DHCP mode %s, %s", place.Name, place.address.Addr(), place.why, mode, why),
 	}, findings

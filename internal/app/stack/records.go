@@ -12,7 +12,7 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 	"gopkg.in/natefinch/lumberjack.v2"
-	"sigs.k8s.io/controller-runtime/pkg/client"
+	"k8s.io/client-go/rest"
 
 	"github.com/ingot/ingot/hardware"
 	"github.com/ingot/ingot/internal/app/ui"
@@ -65,11 +65,7 @@ func openRecords(options Options) (records, error) {
 
 // openClusterRecords writes no file, since none would outlast a pod. The timeline becomes Events.
 func openClusterRecords(options Options) (records, error) {
-	scheme, err := state.Scheme()
-	if err != nil {
-		return records{}, err
-	}
-	store, err := client.New(options.Cluster.Config, client.Options{Scheme: scheme})
+	store, err := state.NewClient(rest.CopyConfig(options.Cluster.Config))
 	if err != nil {
 		return records{}, err
 	}

@@ -109,7 +109,7 @@ func TestABackupThatIsNotWholeIsRefused(t *testing.T) {
 			t.Fatalf("a change to byte %d passes", at)
 		}
 	}
-	if _, err := Verify(bytes.NewReader(sample(t, `{"formatVersion": 2, "name": []}`))); err == nil || !strings.Contains(err.Error(), "use a newer Ingot") {
+	if _, err := Verify(bytes.NewReader(sample(t, `{"formatVersion": 3, "name": []}`))); err == nil || !strings.Contains(err.Error(), "use a newer Ingot") {
 		t.Errorf("got %v for a newer format", err)
 	}
 }
@@ -117,7 +117,7 @@ func TestABackupThatIsNotWholeIsRefused(t *testing.T) {
 func FuzzVerify(f *testing.F) {
 	f.Add(sample(f, firstFormat))
 	f.Fuzz(func(t *testing.T, file []byte) {
-		if head, err := Verify(bytes.NewReader(file)); err == nil && head.FormatVersion != FormatVersion {
+		if head, err := Verify(bytes.NewReader(file)); err == nil && (head.FormatVersion < 1 || head.FormatVersion > FormatVersion) {
 			t.Errorf("format %d passes", head.FormatVersion)
 		}
 	})

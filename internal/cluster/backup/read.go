@@ -70,7 +70,7 @@ func Verify(backup io.Reader) (Head, error) {
 	if err == nil && !hasEtcd {
 		err = io.ErrUnexpectedEOF
 	}
-	if err != nil && head.FormatVersion == FormatVersion {
+	if err != nil && head.FormatVersion != 0 {
 		err = fmt.Errorf("it is damaged or cut: %w", err)
 	}
 	return head, err

@@ -25,8 +25,9 @@ import (
 )
 
 const (
-	// FormatVersion is that of a backup, and of the Record that a cluster holds.
-	FormatVersion = 1
+	// FormatVersion is that of a backup, and of the Record that a cluster holds. Format 1 is read the same
+	// way, but an Ingot that knows no other would pass over the key of the Secrets.
+	FormatVersion = 2
 	// recordSecret is in the cluster's kube-system, and has the Record under recordKey.
 	recordSecret = "ingot-cluster"
 	recordKey    = "record.json.gz"
@@ -76,7 +77,7 @@ func decode[T any](content io.Reader, into *T) error {
 	if err := json.Unmarshal(text, &format); err != nil {
 		return err
 	}
-	if format.FormatVersion != FormatVersion {
+	if format.FormatVersion < 1 || format.FormatVersion > FormatVersion {
 		return &FormatError{format.FormatVersion}
 	}
 	return utiljson.Unmarshal(text, into)
@@ -86,7 +87,7 @@ func decode[T any](content io.Reader, into *T) error {
 type FormatError struct{ Version int }
 
 func (e *FormatError) Error() string {
-	return fmt.Sprintf("it has format %d, and this Ingot reads format %d: use a newer Ingot", e.Version, FormatVersion)
+	return fmt.Sprintf("it has format %d, and this Ingot reads formats 1 to %d: use a newer Ingot", e.Version, FormatVersion)
 }
 
 // Keep stores the Record in its own cluster. Attachments that do not fit are left out.

@@ -49,3 +49,10 @@ func TestAVolumeWithAFilesystemOfItsOwnIsSavedAsAFolder(t *testing.T) {
 		t.Error("a volume that is not mounted is passed over")
 	}
 }
+
+func TestANodeWithNoVolumeIsSaved(t *testing.T) {
+	saved, err := exec.Command("sh", "-euc", volumesScript, "sh", t.TempDir()+"/volumes").Output()
+	if err != nil || !bytes.HasSuffix(saved, []byte(wholeMark)) {
+		t.Errorf("got %d bytes and %v, want a whole archive", len(saved), err)
+	}
+}

@@ -21,6 +21,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/ingot/ingot/internal/cluster/nodesettings"
 	"github.com/ingot/ingot/internal/cluster/nodeshell"
 	"github.com/ingot/ingot/internal/input/clusterfile"
 	"github.com/ingot/ingot/internal/node/localstorage"
@@ -53,7 +54,7 @@ done
 
 // tar's status 1 says that a file changed while it was read.
 const volumesScript = volumesList + `tar --format=posix --numeric-owner --xattrs --xattrs-include='*' --warning=no-file-ignored -cf - \
-	--no-recursion . --recursion "$@" || [ $? = 1 ]
+	--no-recursion . ${1+--recursion} "$@" || [ $? = 1 ]
 echo whole
 `
 
@@ -87,6 +88,9 @@ type Source struct {
 
 // Write streams the backup, and holds none of the volumes in memory.
 func (s Source) Write(ctx context.Context, w io.Writer) error {
+	if err := s.refreshKey(ctx); err != nil {
+		return err
+	}
 	compressor, err := zstd.NewWriter(w)
 	if err != nil {
 		return err
@@ -110,6 +114,22 @@ func (s Source) Write(ctx context.Context, w io.Writer) error {
 		return err
 	}
 	return errors.Join(archive.Close(), compressor.Close())
+}
+
+// refreshKey takes the key of the Secrets from a node, where its owner may have replaced it. A backup without
+// volumes does not, since that must work while no pod can be started.
+func (s Source) refreshKey(ctx context.Context) error {
+	if !s.HasVolumes || !s.Keys.HasEncryption() || len(s.ControlPlane()) == 0 {
+		return nil
+	}
+	onNode, err := KeysOfNode(ctx, s.Cluster, s.ControlPlane()[0].Hardware.Name)
+	if err != nil {
+		return fmt.Errorf("reading the key of the Secrets: %w; to do without the nodes, pass --no-volumes", err)
+	}
+	if onNode.HasEncryption() {
+		s.Keys[nodesettings.EncryptionEntry] = onNode[nodesettings.EncryptionEntry]
+	}
+	return nil
 }
 
 func (s Source) add(archive *tar.Writer, name string, size int64, content io.Reader) error {

@@ -58,3 +58,15 @@ func runsCilium(kernel string) bool {
 	parsed, err := version.ParseGeneric(kernel)
 	return err != nil || parsed.AtLeast(version.MajorMinor(5, 10)) || rhel810Kernel.MatchString(kernel)
 }
+
+// CheckMirror finds an image that would not boot from a mirror.
+func (i Image) CheckMirror(ctx context.Context, cache *image.Cache) error {
+	if i.Source == "" {
+		return nil
+	}
+	packed, err := cache.Prepare(ctx, i.request.Opener, i.Source, nil)
+	if err != nil {
+		return err
+	}
+	return image.CheckMirror(packed)
+}

@@ -129,6 +129,7 @@ func readNICs() (nics []NIC) {
 		dir := "/sys/class/net/" + name
 		// A bond gives all its ports one address.
 		port := NIC{Name: name, MAC: cmp.Or(attribute(dir, "bonding_slave/perm_hwaddr"), attribute(dir, "address"))}
+		port.USB = linkName(dir, "device/subsystem") == "usb"
 		if carrier := attribute(dir, "carrier"); carrier != "" {
 			port.Link = new(carrier == "1")
 		}

@@ -3,6 +3,7 @@ package facts
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -10,6 +11,9 @@ import (
 
 // maxLine keeps a machine from filling a screen.
 const maxLine = 300
+
+// formula matches what a spreadsheet would run, since the lines become comments in hardware.csv.
+var formula = regexp.MustCompile(`([,;|] *)[=+@-]`)
 
 // Lines describes the machine for people. Each is one line of printable text.
 func (f Facts) Lines() []string {
@@ -24,7 +28,7 @@ func (f Facts) Lines() []string {
 		lines = append(lines, d.describe())
 	}
 	for i, line := range lines {
-		lines[i] = fmt.Sprintf("%.*s", maxLine, strings.Map(printable, line))
+		lines[i] = fmt.Sprintf("%.*s", maxLine, formula.ReplaceAllString(strings.Map(printable, line), "$1?"))
 	}
 	return lines
 }

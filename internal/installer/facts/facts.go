@@ -80,6 +80,7 @@ type NIC struct {
 	MAC   string `json:"mac,omitempty"`
 	Speed string `json:"speed,omitempty"`
 
+	USB bool `json:"usb,omitempty"`
 	// Link is nil for a port that has not been tried.
 	Link      *bool     `json:"link,omitempty"`
 	Neighbour Neighbour `json:"neighbour,omitzero"`
@@ -128,24 +129,24 @@ type Product struct {
 	SerialNumber string `json:"serialNumber,omitempty"`
 }
 
-// maxPorts bounds what one report can make others remember.
-const maxPorts = 256
+// maxDevices bounds what one report can make others remember and print.
+const maxDevices = 512
 
 // Read takes Facts in JSON. Their texts are the machine's own, and may hold anything.
 func Read(text io.Reader) (f Facts, err error) {
 	if err := json.NewDecoder(text).Decode(&f); err != nil {
 		return Facts{}, fmt.Errorf("reading a machine's facts: %w", err)
 	}
-	if len(f.NetworkInterfaces) > maxPorts {
-		return Facts{}, fmt.Errorf("a machine's facts list more than the limit of %d ports", maxPorts)
+	if len(f.NetworkInterfaces)+len(f.BlockDevices) > maxDevices {
+		return Facts{}, fmt.Errorf("a machine's facts list more than the limit of %d ports and disks", maxDevices)
 	}
 	return f, nil
 }
 
-// MACs returns those of the machine's ports.
+// MACs returns those by which the machine is known. A USB port is often the link to the BMC, whose MAC some vendors give every machine.
 func (f Facts) MACs() (macs []net.HardwareAddr) {
 	for _, port := range f.NetworkInterfaces {
-		if mac, err := net.ParseMAC(port.MAC); err == nil {
+		if mac, err := net.ParseMAC(port.MAC); err == nil && !port.USB {
 			macs = append(macs, mac)
 		}
 	}

@@ -55,3 +55,17 @@ func TestSizesAreRoundedUp(t *testing.T) {
 		}
 	}
 }
+
+func TestAPortThatEveryBMCHasNamesNoMachine(t *testing.T) {
+	found := Facts{NetworkInterfaces: []NIC{{MAC: "02:00:5e:10:00:01"}, {MAC: "be:3a:f2:b6:05:9f", USB: true}}}
+	if got := found.MACs(); len(got) != 1 || got[0].String() != "02:00:5e:10:00:01" {
+		t.Errorf("got %v", got)
+	}
+}
+
+func TestAMachinesWordsAreNoFormula(t *testing.T) {
+	got := Facts{Product: Product{Name: "x,=A1; @B2", SerialNumber: "1-2"}}.Lines()[0]
+	if want := "x,?A1; ?B2, serial 1-2"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}

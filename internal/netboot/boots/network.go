@@ -53,4 +53,6 @@ type Network struct {
 	Address netip.Addr
 	// Mode is never Auto.
 	Mode Mode
+	// OthersNameAFile says that the leases of another DHCP server have a boot file.
+	OthersNameAFile bool
 }

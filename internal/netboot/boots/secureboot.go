@@ -36,6 +36,10 @@ func (s *Services) getsShim(m *machine, client dhcp.Client, loader string) bool 
 	if uefiOf[a] != firmware || client.IsIPXE() || !m.startsAgent() || m.ipxe.Binary != "" {
 		return false
 	}
+	// shim would go by the lease, and so ask that server for its second stage.
+	if s.network.Mode.IsProxy() && s.network.OthersNameAFile {
+		return false
+	}
 	return holds(s.hookOS.readyDir(a), signed.Shim(a)) && !holds(s.ipxeDir, loader)
 }
 

@@ -1,6 +1,7 @@
 package boots
 
 import (
+	"context"
 	"io"
 	"net"
 	"net/http"
@@ -14,6 +15,7 @@ import (
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
 	"github.com/ingot/ingot/dhcp"
 	"github.com/ingot/ingot/internal/base/nic"
+	"github.com/ingot/ingot/internal/installer/bootargs"
 )
 
 const uefiX64 = 7
@@ -60,12 +62,14 @@ func TestUsersOwnLoadersAndScriptsGetNoShim(t *testing.T) {
 	}
 	ownFolder := newSignedSite(t)
 	ownFolder.IPXEDir = folder(t, "own ", "snponly.efi")
+	besideAnother := newSignedSite(t)
+	besideAnother.Network.Mode, besideAnother.Network.OthersNameAFile = Proxy, true
 	got := []string{
-		loaderOf(newSignedSite(t)), loaderOf(ownFolder),
+		loaderOf(newSignedSite(t)), loaderOf(ownFolder), loaderOf(besideAnother),
 		loaderOf(newSignedSite(t, func(nic *tinkv1.Interface) { nic.Netboot.IPXE = &tinkv1.IPXE{Contents: "shell"} })),
 		loaderOf(newSignedSite(t, func(nic *tinkv1.Interface) { nic.Netboot.IPXE = &tinkv1.IPXE{Binary: "snponly.efi"} })),
 	}
-	if want := []string{"shimx64.efi", "snponly.efi", "snponly.efi", "snponly.efi"}; !slices.Equal(got, want) {
+	if want := []string{"shimx64.efi", "snponly.efi", "snponly.efi", "snponly.efi", "snponly.efi"}; !slices.Equal(got, want) {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }
@@ -112,5 +116,25 @@ func TestAnUnlistedMachineIsAnsweredOnlyWhileItIsWelcomeAndOnlyToNetboot(t *test
 	ask(services, http.MethodGet, "/hookos/"+stranger.String()+"/nonce", "192.0.2.200")
 	if got, want := append(got, isAnswered(services, dhcp.PXE)), []bool{false, true, false, false}; !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
+// enrolsAll would have every machine that it hears of erased.
+type enrolsAll struct{}
+
+func (enrolsAll) Keep(context.Context, Report) (bootargs.Verdict, error) { return bootargs.Enrol, nil }
+
+func TestAListedMachineIsNoStrangerOnAnotherPort(t *testing.T) {
+	s, port := newSignedSite(t), net.HardwareAddr{2, 9, 9, 9, 9, 9}
+	s.Host, s.Facts = onceEach{}, enrolsAll{}
+	services := s.unbound()
+	services.answer(dhcp.Client{MAC: port, Kind: dhcp.PXE})
+	for other, want := range map[string]bootargs.Verdict{listedMAC.String(): bootargs.Leave, "02:08:08:08:08:08": bootargs.Enrol} {
+		found := strings.NewReader(`{"networkInterfaces": [{"mac": "` + other + `"}]}`)
+		request, answer := httptest.NewRequest(http.MethodPost, "/hookos/"+port.String()+"/facts", found), httptest.NewRecorder()
+		request.RemoteAddr = "192.0.2.200:1024"
+		if services.handler.ServeHTTP(answer, request); !strings.Contains(answer.Body.String(), string(want)) {
+			t.Errorf("with the port %s: got %q, want %s", other, answer.Body, want)
+		}
 	}
 }

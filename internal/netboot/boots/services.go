@@ -140,6 +140,9 @@ func newServices(config Config) (*Services, error) {
 		justLoaded:   recentSet{memory: loaderStartTime},
 		secureShims:  recentSet{memory: loaderStartTime},
 	}
+	s.visitors.tellOfLimit = sync.OnceFunc(func() {
+		s.events.Record(timeline.Event{Detail: fmt.Sprintf("warning: %d unlisted ports have asked to netboot, so no other gets an answer until Ingot is started again", maxVisitors)})
+	})
 	s.files = &ipxe.Server{Address: netip.AddrPortFrom(config.Network.Address, HTTPPort), Loaders: loaders, Booter: booter{s}}
 	s.files.OpenFirst = s.openSigned
 	s.handler = s.routes(config)

@@ -3,9 +3,9 @@ package boots
 import (
 	"context"
 	"encoding/json"
-	"maps"
 	"net"
 	"net/http"
+	"slices"
 	"sync"
 	"time"
 
@@ -18,9 +18,10 @@ import (
 )
 
 const (
-	// maxVisitors bounds a list that anyone on the network can add to.
+	// maxVisitors bounds a list that anyone on the network can add to. None is forgotten, since each
+	// also leaves a timeline and perhaps a Hardware, which this bounds too.
 	maxVisitors = 10_000
-	// visitTime is how long an unlisted machine may keep an address, and how long one that never boots is remembered.
+	// visitTime is how long an unlisted machine may keep an address.
 	visitTime = 15 * time.Minute
 	maxFacts  = 128 << 10
 )
@@ -49,6 +50,8 @@ type FactsKeeper interface {
 type visitors struct {
 	// host is nil if none may.
 	host Host
+	// tellOfLimit is called for each that finds no room.
+	tellOfLimit func()
 
 	mu    sync.Mutex
 	byMAC map[string]*visit
@@ -57,7 +60,6 @@ type visitors struct {
 type visit struct {
 	// machine is nil for another port of one that has booted.
 	machine   *machine
-	begun     time.Time
 	hasBooted bool
 }
 
@@ -84,7 +86,7 @@ func (v *visitors) visitOf(mac net.HardwareAddr) *visit {
 		v.byMAC = map[string]*visit{}
 	}
 	if v.byMAC[string(mac)] == nil && len(v.byMAC) < maxVisitors {
-		v.byMAC[string(mac)] = &visit{begun: time.Now()}
+		v.byMAC[string(mac)] = &visit{}
 	}
 	return v.byMAC[string(mac)]
 }
@@ -96,11 +98,9 @@ func (v *visitors) welcome(mac net.HardwareAddr) *machine {
 	}
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	if len(v.byMAC) == maxVisitors {
-		maps.DeleteFunc(v.byMAC, func(_ string, old *visit) bool { return !old.hasBooted && time.Since(old.begun) > visitTime })
-	}
 	current := v.visitOf(mac)
 	if current == nil {
+		v.tellOfLimit()
 		return nil
 	}
 	network, isWelcome := v.host.Welcome(mac, current.hasBooted)
@@ -146,6 +146,11 @@ func (s *Services) takeFacts(w http.ResponseWriter, r *http.Request) {
 	}
 	if m.unlisted {
 		s.visitors.noteOtherPorts(found)
+		// It is a listed machine after all, which has tried another port than its own. Only its Hardware says what it may do.
+		if slices.ContainsFunc(found.MACs(), func(port net.HardwareAddr) bool { return s.index.decide(port) != nil }) {
+			_ = json.NewEncoder(w).Encode(bootargs.Leave) // A machine that misses the answer asks again.
+			return
+		}
 	}
 	verdict, err := s.facts.Keep(r.Context(), Report{m.nic.MAC, m.owner.namespace, m.owner.name, found})
 	if err != nil {

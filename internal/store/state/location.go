@@ -63,7 +63,7 @@ func Connect(kubeconfig string) (client.WithWatch, error) {
 	if err := checkKinds(*config, kubeconfig); err != nil {
 		return nil, err
 	}
-	return newClient(config)
+	return NewClient(config)
 }
 
 func checkKinds(config rest.Config, kubeconfig string) error {

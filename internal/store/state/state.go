@@ -79,7 +79,7 @@ func Open(ctx context.Context, dir string) (store client.Client, release func() 
 		return nil, nil, errors.Join(err, turn.Close())
 	}
 	release = func() error { return errors.Join(stop(), turn.Close()) }
-	if store, err = newClient(server.RESTConfig()); err != nil {
+	if store, err = NewClient(server.RESTConfig()); err != nil {
 		return nil, nil, errors.Join(err, release())
 	}
 	return store, release, nil
@@ -135,7 +135,7 @@ func migrate(ctx context.Context, options apiserver.Options) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, server.Close()) }()
-	store, err := newClient(server.RESTConfig())
+	store, err := NewClient(server.RESTConfig())
 	if err != nil {
 		return err
 	}
@@ -164,7 +164,8 @@ func keepOwner(dir string) {
 	})
 }
 
-func newClient(config *rest.Config) (client.WithWatch, error) {
+// NewClient returns a client of the store at config, which it changes.
+func NewClient(config *rest.Config) (client.WithWatch, error) {
 	scheme, err := Scheme()
 	if err != nil {
 		return nil, err
@@ -176,7 +177,7 @@ func newClient(config *rest.Config) (client.WithWatch, error) {
 func attach(ctx context.Context, dir string) (store client.Client, err error) {
 	config, err := clientcmd.BuildConfigFromFlags("", filepath.Join(dir, "kubeconfig"))
 	if err == nil {
-		store, err = newClient(config)
+		store, err = NewClient(config)
 	}
 	if err == nil {
 		err = store.Get(ctx, client.ObjectKey{Name: apiserver.Namespace}, &corev1.Namespace{})

@@ -30,6 +30,8 @@ type ImageRequest struct {
 	// SectorSize is the disk's, in bytes.
 	SectorSize int64                `json:"sectorSize,omitempty"`
 	SecureBoot bootentry.SecureBoot `json:"secureBoot,omitzero"`
+	// UnderBIOS is false for an agent that does not tell.
+	UnderBIOS bool `json:"underBIOS,omitempty"`
 	// NICNeeds and DiskNeeds are the devices on the way to the boot NIC and to the disk, which the image must be able to drive.
 	NICNeeds  []drivers.Need `json:"nicNeeds,omitempty"`
 	DiskNeeds []drivers.Need `json:"diskNeeds,omitempty"`
