@@ -28,7 +28,7 @@ func TestOneRowBecomesACluster(t *testing.T) {
 		"hardware.tinkerbell.org/"+node, "workflow.tinkerbell.org/lab-", "machine.cluster.x-k8s.io/lab-")
 	up.exit(0, clusterLimit)
 	s.startsItsFirstPod()
-	wantAll(t, up.text(), "Secure Boot is on", "script", "kernel", saysAgentUp, saysInstalled, "the installed OS is up", "kubeadm has finished")
+	wantAll(t, up.text(), "fetched grubx64.efi", "script", "kernel", saysAgentUp, saysInstalled, "the installed OS is up", "kubeadm has finished")
 
 	kubectl := func(args ...string) *exec.Cmd {
 		return exec.Command("kubectl", append([]string{"--kubeconfig", filepath.Join(dir, "kubeconfig"), "--request-timeout=30s"}, args...)...)

@@ -87,7 +87,7 @@ func TestATimeOutNamesTheStageAndItsCause(t *testing.T) {
 		"off":        {nil, "power    stalled: the machine has not asked to netboot", "1. It is off"},
 		"old OS":     {[]func(scripted){scripted.leaseAsOS}, "dhcp     stalled: the machine asked for an address, but not for a boot file", "1. It started an OS from its disk"},
 		"no TFTP":    {boot[:1], "loader   stalled: the loader was offered, but never fetched", "1. A firewall on this host drops TFTP"},
-		"no loader":  {boot[:2], "loader   stalled: the loader was fetched, but never ran", "1. Secure Boot is on"},
+		"no loader":  {boot[:2], "loader   stalled: the loader was fetched, but never ran", "1. Secure Boot refuses"},
 		"no script":  {boot[:3], "script   stalled: the loader ran, but never fetched its script", "1. A firewall on this host drops TCP 7171"},
 		"no kernel":  {boot[:4], "kernel   stalled: the script was fetched, but not the kernel", "1. With hookImagesURLPath"},
 		"no network": {boot, "agent    stalled: the kernel was fetched, but no agent called", "1. HookOS has no driver for this NIC"},

@@ -4,16 +4,19 @@ package e2e
 
 import (
 	"bytes"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"testing"
+	"time"
 
 	"github.com/ingot/ingot/internal/lab"
 	"github.com/ingot/ingot/internal/lab/labcluster"
 )
 
-const saysSecureBoot = "fetched the signed GRUB, since Secure Boot is on"
+const saysGRUB = "fetched grubx64.efi"
 
 func TestSecureBootTakesEachWayIntoHookOS(t *testing.T) {
 	for name, c := range map[string]struct {
@@ -31,7 +34,7 @@ func TestSecureBootTakesEachWayIntoHookOS(t *testing.T) {
 			}
 			create := s.netboot()
 			create.await(saysInstalled, bootLimit)
-			wantAll(t, create.text(), saysSecureBoot, "fetched its boot script", "fetched the kernel")
+			wantAll(t, create.text(), saysGRUB, "fetched its boot script", "fetched the kernel")
 			wantAll(t, mustRun(t, s.store("get", "hardware", node, "-o", "jsonpath={.status.attributes.inBand.secureBoot}")), "true")
 		})
 	}
@@ -71,4 +74,32 @@ func TestAnImageWithAnUnsignedLoaderIsRefusedBeforeTheErase(t *testing.T) {
 	if after := s.lastWrite(node, 0); after != before {
 		t.Errorf("the disk was written to at %s", after)
 	}
+}
+
+// BenchmarkSignedLoaders times a machine that has Secure Boot off from its lease to its agent's call, by GRUB and by iPXE in turn.
+func BenchmarkSignedLoaders(b *testing.B) {
+	const rounds = 3
+	own := b.TempDir()
+	mustRun(b, exec.Command(ingot, "hookos", "build", "-o", own))
+	timeBoot := func(loader string, flags ...string) float64 {
+		s := newSite(b, lab.Spec{Machines: []lab.Machine{{}}}, smallImage(b))
+		create := s.netboot(flags...)
+		create.await("took 192.0.2.11", bootLimit)
+		begun := time.Now()
+		create.await(saysAgentUp, bootLimit)
+		took := time.Since(begun)
+		s.powerOff()
+		create.interrupt()
+		wantAll(b, create.text(), "fetched "+loader)
+		return took.Seconds()
+	}
+	var byGRUB, byIPXE []float64
+	for range rounds {
+		byGRUB, byIPXE = append(byGRUB, timeBoot("grubx64.efi")), append(byIPXE, timeBoot("snponly.efi", "--ipxe-dir", own))
+	}
+	slices.Sort(byGRUB)
+	slices.Sort(byIPXE)
+	fmt.Printf("\nfrom the lease to the agent, in seconds: shim and GRUB %.1f, iPXE %.1f; the medians differ by %.1f (target: under 3)\n",
+		byGRUB, byIPXE, byGRUB[rounds/2]-byIPXE[rounds/2])
+	b.ReportMetric(0, "ns/op")
 }

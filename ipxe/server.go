@@ -61,7 +61,7 @@ type Server struct {
 	Loaders *Loaders
 	Booter  Booter
 	// OpenFirst, if set, is asked for an admitted client's file before Loaders is. It returns nil for one that it does not have.
-	OpenFirst func(client Client, name string) io.ReadSeekCloser
+	OpenFirst func(name string) io.ReadSeekCloser
 }
 
 // LoaderPath returns a loader's name for TFTP. It has the MAC in it, since the
@@ -109,7 +109,7 @@ func (s *Server) Open(filePath string, from netip.Addr) (io.ReadSeekCloser, erro
 		return nil, err
 	}
 	if s.OpenFirst != nil {
-		if file := s.OpenFirst(Client{MAC: machine.MAC, Address: from}, name); file != nil {
+		if file := s.OpenFirst(name); file != nil {
 			return file, nil
 		}
 	}

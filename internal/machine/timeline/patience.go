@@ -47,7 +47,7 @@ var waits = []wait{
 	}}},
 	{point{Loader, Reached}, Loader, 45 * time.Second, explanation{"the loader was fetched, but never ran", []string{
 		"Secure Boot refuses the loader, as it does without Microsoft's UEFI CA and for any iPXE. In the firmware's setup, allow that CA or turn Secure Boot off.",
-		"The loader hangs on this NIC. Look at the console, then try another build of iPXE with --ipxe-dir, or the other boot mode (UEFI or BIOS).",
+		"The loader hangs on this NIC. Restart the machine: under UEFI it then gets iPXE in place of GRUB, or the reverse. Or try your own iPXE with --ipxe-dir.",
 	}}},
 	{loaderRan, Script, time.Minute, explanation{"the loader ran, but never fetched its script", []string{
 		"A firewall on this host drops TCP 7171. Allow it from the machine's network.",

@@ -31,6 +31,10 @@ type sighting struct {
 	arch arch.Arch
 	// waits says that its last script only had it wait for HookOS.
 	waits bool
+	// isInLoader says that it has fetched a loader, and no script since.
+	isInLoader bool
+	// changedLoader says that it is the turn of its second choice of shim and iPXE.
+	changedLoader bool
 }
 
 // sightings is only of listed machines, so strangers cannot fill it.

@@ -46,7 +46,8 @@ func (b booter) Fetched(client ipxe.Client, loader string) {
 		b.record(m, timeline.Event{Stage: timeline.Script, Kind: timeline.Reached, Detail: "fetched its boot script"})
 	default:
 		b.justLoaded.add(m.port)
-		b.record(m, timeline.Event{Stage: timeline.Loader, Kind: timeline.Reached, Detail: "fetched " + b.describeLoader(client, loader)})
+		b.noteLoader(m, true)
+		b.record(m, timeline.Event{Stage: timeline.Loader, Kind: timeline.Reached, Detail: "fetched " + loader})
 	}
 }
 
@@ -59,7 +60,7 @@ func (b booter) Script(client ipxe.Client) []byte {
 	a := b.archOf(m)
 	script, err := b.scriptOf(m, a, client.Address)
 	waits := errors.Is(err, errBuilding)
-	b.sightings.update(m, func(seen *sighting) { seen.waits = waits })
+	b.sightings.update(m, func(seen *sighting) { seen.waits, seen.isInLoader = waits, false })
 	switch {
 	case waits:
 		b.record(m, timeline.Event{Stage: timeline.Script, Kind: timeline.Progress,

@@ -74,9 +74,3 @@ func (r *recentSet) has(key []byte) bool {
 	added, found := r.added[string(key)]
 	return found && time.Since(added) < r.memory
 }
-
-func (r *recentSet) remove(key []byte) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	delete(r.added, string(key))
-}

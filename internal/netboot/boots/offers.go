@@ -27,6 +27,9 @@ func (s *Services) answer(client dhcp.Client) (dhcp.Answer, bool) {
 	if client.Kind != dhcp.OS {
 		s.noteArch(m, firmwareArchs[ipxe.FirmwareOf(client.Arch)], timeline.DHCP)
 	}
+	if client.Kind != dhcp.OS && !client.IsIPXE() {
+		s.noteFirmware(m)
+	}
 	// Our EFI loaders have a script that keeps them from trying IPv6 at all.
 	scripted := client.IsIPXE() && ipxe.FirmwareOf(client.Arch) != ipxe.BIOS && s.justLoaded.has(client.MAC)
 	answer := dhcp.Answer{Lease: m.lease, EndIPv6Wait: !scripted}

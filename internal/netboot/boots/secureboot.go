@@ -1,6 +1,7 @@
 package boots
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"net/http"
@@ -19,8 +20,8 @@ import (
 	"github.com/ingot/ingot/ipxe"
 )
 
-// Firmware does not tell DHCP whether Secure Boot is on, but shim shows it by what it fetches. So all UEFI firmware
-// gets shim, and shim's second stage is the signed GRUB if it is on, and iPXE, which is much the faster, if it is off.
+// Firmware does not tell whether Secure Boot is on, so all UEFI firmware gets shim and the signed GRUB, which start either way.
+// iPXE copes with more networks, so the two take turns for as long as neither gets as far as its script.
 
 const (
 	grubScriptName  = "boot.cfg"
@@ -40,7 +41,24 @@ func (s *Services) getsShim(m *machine, client dhcp.Client, loader string) bool 
 	if s.network.Mode.IsProxy() && s.network.OthersNameAFile {
 		return false
 	}
-	return holds(s.hookOS.readyDir(a), signed.Shim(a)) && !holds(s.ipxeDir, loader)
+	// GRUB speaks no TLS.
+	if strings.HasPrefix(cmp.Or(m.osie.BaseURL, s.hookImagesURL), "https:") {
+		return false
+	}
+	// GRUB hears nothing on a VLAN that EDK II tags, so iPXE has the first turn there.
+	isItsTurn := (m.nic.VLAN == 0) != s.sightings.of(m).changedLoader
+	return isItsTurn && holds(s.hookOS.readyDir(a), signed.Shim(a)) && !holds(s.ipxeDir, loader)
+}
+
+// noteFirmware gives the other loader its turn if the firmware is back, and the last one has not fetched its script.
+func (s *Services) noteFirmware(m *machine) {
+	if s.sightings.of(m).isInLoader {
+		s.sightings.update(m, func(seen *sighting) { seen.isInLoader, seen.changedLoader = false, !seen.changedLoader })
+	}
+}
+
+func (s *Services) noteLoader(m *machine, isInLoader bool) {
+	s.sightings.update(m, func(seen *sighting) { seen.isInLoader = isInLoader })
 }
 
 func holds(dir, name string) bool {
@@ -52,42 +70,17 @@ func holds(dir, name string) bool {
 }
 
 // openSigned returns shim or its second stage, and nil for any other file.
-func (s *Services) openSigned(client ipxe.Client, name string) io.ReadSeekCloser {
-	sender := client.Address.AsSlice()
-	if name == signed.Revocations {
-		s.secureShims.add(sender)
-	}
-	for a, firmware := range uefiOf {
-		var file *os.File
-		var err error
-		switch {
-		case name == signed.Shim(a):
-			s.secureShims.remove(sender)
-			file, err = os.OpenInRoot(s.hookOS.readyDir(a), name)
-		case name != signed.SecondStage(a):
+func (s *Services) openSigned(name string) io.ReadSeekCloser {
+	for a := range uefiOf {
+		source, isSigned := map[string]string{signed.Shim(a): name, signed.SecondStage(a): signed.NetworkGRUB(a)}[name]
+		if !isSigned {
 			continue
-		case s.secureShims.has(sender):
-			file, err = os.OpenInRoot(s.hookOS.readyDir(a), signed.NetworkGRUB(a))
-		default:
-			loader, _ := s.files.Loaders.Choose(firmware.LoaderNames(false)...)
-			file, err = s.files.Loaders.Open(loader)
 		}
-		if err == nil {
+		if file, err := os.OpenInRoot(s.hookOS.readyDir(a), source); err == nil {
 			return file
 		}
 	}
 	return nil
-}
-
-// describeLoader names what a client has really got as name.
-func (s *Services) describeLoader(client ipxe.Client, name string) string {
-	switch {
-	case name != signed.SecondStage(arch.AMD64) && name != signed.SecondStage(arch.ARM64):
-		return name
-	case s.secureShims.has(client.Address.AsSlice()):
-		return "the signed GRUB, since Secure Boot is on"
-	}
-	return "iPXE"
 }
 
 func (s *Services) firstGRUBScript() []byte {
@@ -116,6 +109,7 @@ func (s *Services) serveGRUBScript(w http.ResponseWriter, r *http.Request) {
 		http.NotFound(w, r)
 		return
 	}
+	s.noteLoader(m, false)
 	script, err := s.grubScriptOf(m, r)
 	if err != nil {
 		s.warn(m, timeline.Script, "it cannot netboot: "+err.Error())
@@ -131,7 +125,7 @@ func (s *Services) serveGRUBScript(w http.ResponseWriter, r *http.Request) {
 
 func (s *Services) grubScriptOf(m *machine, r *http.Request) ([]byte, error) {
 	if !m.startsAgent() {
-		return nil, errors.New("its Hardware has an iPXE script, and Secure Boot refuses iPXE: turn that off, or take the script out")
+		return nil, errors.New("its Hardware has just got an iPXE script, which GRUB cannot run: restart it")
 	}
 	linux, err := s.linuxOf(m, s.archOf(m), senderOf(r))
 	if err != nil {

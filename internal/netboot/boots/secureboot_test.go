@@ -2,7 +2,6 @@ package boots
 
 import (
 	"context"
-	"io"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -33,28 +32,6 @@ func ask(services *Services, method, path, from string) (status int, body string
 	return answer.Code, answer.Body.String()
 }
 
-func TestShimsSecondStageDependsOnWhatItHasAskedFor(t *testing.T) {
-	services := newSignedSite(t).unbound()
-	folder := strings.ReplaceAll(listedMAC.String(), ":", "-") + "/"
-	for _, c := range []struct{ names, want string }{
-		{"shimx64.efi grubx64.efi", "stock snponly.efi"},
-		{"shimx64.efi revocations_sku.efi revocations_sbat.efi /grubx64.efi", "stock grubnetx64.efi"},
-		// Its owner has turned Secure Boot off since.
-		{"shimx64.efi grubx64.efi", "stock snponly.efi"},
-	} {
-		var last []byte
-		for name := range strings.FieldsSeq(c.names) {
-			if file, err := services.files.Open(folder+name, netip.MustParseAddr("192.0.2.7")); err == nil {
-				last, _ = io.ReadAll(file)
-				file.Close()
-			}
-		}
-		if string(last) != c.want {
-			t.Errorf("after %s: got %s, want %s", c.names, last, c.want)
-		}
-	}
-}
-
 func TestUsersOwnLoadersAndScriptsGetNoShim(t *testing.T) {
 	loaderOf := func(s *site) string {
 		answer, _ := s.unbound().answer(dhcp.Client{MAC: listedMAC, Kind: dhcp.PXE, Arch: uefiX64})
@@ -66,10 +43,11 @@ func TestUsersOwnLoadersAndScriptsGetNoShim(t *testing.T) {
 	besideAnother.Network.Mode, besideAnother.Network.OthersNameAFile = Proxy, true
 	got := []string{
 		loaderOf(newSignedSite(t)), loaderOf(ownFolder), loaderOf(besideAnother),
+		loaderOf(newSignedSite(t, func(nic *tinkv1.Interface) { nic.Netboot.OSIE = &tinkv1.OSIE{BaseURL: "https://192.0.2.5"} })),
 		loaderOf(newSignedSite(t, func(nic *tinkv1.Interface) { nic.Netboot.IPXE = &tinkv1.IPXE{Contents: "shell"} })),
 		loaderOf(newSignedSite(t, func(nic *tinkv1.Interface) { nic.Netboot.IPXE = &tinkv1.IPXE{Binary: "snponly.efi"} })),
 	}
-	if want := []string{"shimx64.efi", "snponly.efi", "snponly.efi", "snponly.efi", "snponly.efi"}; !slices.Equal(got, want) {
+	if want := []string{"shimx64.efi", "snponly.efi", "snponly.efi", "snponly.efi", "snponly.efi", "snponly.efi"}; !slices.Equal(got, want) {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }
@@ -135,6 +113,28 @@ func TestAListedMachineIsNoStrangerOnAnotherPort(t *testing.T) {
 		request.RemoteAddr = "192.0.2.200:1024"
 		if services.handler.ServeHTTP(answer, request); !strings.Contains(answer.Body.String(), string(want)) {
 			t.Errorf("with the port %s: got %q, want %s", other, answer.Body, want)
+		}
+	}
+}
+
+func TestShimAndIPXETakeTurnsUntilOneFetchesItsScript(t *testing.T) {
+	for vlan, want := range map[string]string{
+		"":    "shimx64.efi snponly.efi shimx64.efi shimx64.efi",
+		"120": "snponly.efi shimx64.efi snponly.efi snponly.efi",
+	} {
+		services := newSignedSite(t, func(nic *tinkv1.Interface) { nic.DHCP.VLANID = vlan }).unbound()
+		var got []string
+		for boot := range 4 {
+			// Firmware asks more than once in each boot.
+			services.answer(dhcp.Client{MAC: listedMAC, Kind: dhcp.PXE, Arch: uefiX64})
+			answer, _ := services.answer(dhcp.Client{MAC: listedMAC, Kind: dhcp.PXE, Arch: uefiX64})
+			services.files.Sent(answer.BootFile, netip.MustParseAddr("192.0.2.7"))
+			if got = append(got, path.Base(answer.BootFile)); boot == 2 {
+				ask(services, http.MethodGet, "/hookos/"+listedMAC.String()+"/boot.cfg", "192.0.2.7")
+			}
+		}
+		if strings.Join(got, " ") != want {
+			t.Errorf("on VLAN %q: got %s, want %s", vlan, got, want)
 		}
 	}
 }

@@ -87,10 +87,8 @@ type Services struct {
 	metrics                   *metrics
 	warningRate, strangerRate *rate.Limiter
 	strangers, justLoaded     recentSet
-	// secureShims has the addresses of the clients whose shim has shown that Secure Boot is on.
-	secureShims     recentSet
-	sightings       sightings
-	neighbourLookup sync.Mutex
+	sightings                 sightings
+	neighbourLookup           sync.Mutex
 
 	// dhcp is nil in the modes Off and ISO, and tftp in the second.
 	dhcp *dhcp.Listener
@@ -138,7 +136,6 @@ func newServices(config Config) (*Services, error) {
 		strangerRate: rate.NewLimiter(strangersPerSecond, strangerBurst),
 		strangers:    recentSet{memory: strangerPause},
 		justLoaded:   recentSet{memory: loaderStartTime},
-		secureShims:  recentSet{memory: loaderStartTime},
 	}
 	s.visitors.tellOfLimit = sync.OnceFunc(func() {
 		s.events.Record(timeline.Event{Detail: fmt.Sprintf("warning: %d unlisted ports have asked to netboot, so no other gets an answer until Ingot is started again", maxVisitors)})

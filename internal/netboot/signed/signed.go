@@ -14,8 +14,6 @@ import (
 )
 
 const (
-	// Revocations is the first file that shim asks for with Secure Boot on. With it off, shim asks only for SecondStage.
-	Revocations = "revocations_sku.efi"
 	// FirstScript is what the network GRUB looks for in its folder, which is the same for every machine.
 	FirstScript = "grub.cfg"
 	// Folder is that folder.
@@ -78,10 +76,12 @@ func Script(linux ipxe.Linux, report string) ([]byte, error) {
 		writeMove(&script, *linux.Network)
 	}
 	fail := func(step Step) string { return fmt.Sprintf("source %s/%s\n%s", files[0], step, giveUp) }
+	// Only Secure Boot locks GRUB down, and without it no signature is to blame.
+	fmt.Fprintf(&script, "set refused=%s\nif [ \"$lockdown\" = y ]; then\nset refused=%s\nfi\n", Kernel, Signature)
 	fmt.Fprintf(&script, "linux %s %s\nset errno=$?\nif [ $errno != 0 ]; then\n", files[1], Words(linux.Args...))
 	// GRUB's numbers for errors differ between its builds, so a file that is surely unsigned shows this one's.
-	fmt.Fprintf(&script, "linux %s/%s\nif [ $? = $errno ]; then\n%sfi\n%sfi\n", files[0], FirstScript, fail(Signature), fail(Kernel))
-	fmt.Fprintf(&script, "if initrd %s; then\nboot\n%sfi\n%s", strings.Join(files[2:], " "), fail(Signature), fail(Initrd))
+	fmt.Fprintf(&script, "linux %s/%s\nif [ $? = $errno ]; then\n%sfi\n%sfi\n", files[0], FirstScript, fail("$refused"), fail(Kernel))
+	fmt.Fprintf(&script, "if initrd %s; then\nboot\n%sfi\n%s", strings.Join(files[2:], " "), fail("$refused"), fail(Initrd))
 	return []byte(script.String()), nil
 }
 
@@ -104,7 +104,7 @@ func fileAt(address string) (string, error) {
 	}
 	parsed, _ := url.Parse(address) // CheckURL has parsed it.
 	if parsed.Scheme == "https" {
-		return "", errors.New("with Secure Boot on, HookOS cannot come from an https URL, since GRUB speaks no TLS: give an http one")
+		return "", errors.New("HookOS cannot come from an https URL, since GRUB speaks no TLS: give an http one")
 	}
 	return fmt.Sprintf("(%s,%s)%s", parsed.Scheme, parsed.Host, parsed.RequestURI()), nil
 }
