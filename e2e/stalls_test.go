@@ -14,7 +14,6 @@ import (
 	"github.com/ingot/ingot/internal/lab/labcluster"
 )
 
-
 func TestAMissingNICDriverIsNamed(t *testing.T) {
 	s := newSite(t, lab.Spec{Machines: []lab.Machine{{Firmware: lab.BIOS, NIC: "e1000e"}}}, smallImage(t))
 	// Another name of the same length takes the driver out of the archive, which is not compressed as a whole.

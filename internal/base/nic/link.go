@@ -24,8 +24,10 @@ const LinkCheckMillis = 100
 // The sizes of packets, in bytes.
 const (
 	DefaultMTU = 1500
-	// MinMTU is what every IPv4 host must take, and MinIPv6MTU is the size below which Linux turns IPv6 off.
-	MinMTU, MinIPv6MTU = 576, 1280
+	// MinMTU is what every IPv4 host must take.
+	MinMTU = 576
+	// MinIPv6MTU is the size below which Linux turns IPv6 off.
+	MinIPv6MTU = 1280
 	// MaxMTU is the most that common switches carry.
 	MaxMTU = 9216
 )

@@ -31,13 +31,16 @@ type Copy struct {
 
 // Run goes past the page cache, which does not know what was written through a partition.
 func (c Copy) Run(ctx context.Context) error {
-	from, fromErr := os.OpenFile(c.From, os.O_RDONLY|unix.O_DIRECT, 0)
-	defer from.Close()
-	to, toErr := os.OpenFile(c.To, os.O_RDWR|unix.O_DIRECT, 0)
-	defer to.Close()
-	if err := errors.Join(fromErr, toErr); err != nil {
+	from, err := os.OpenFile(c.From, os.O_RDONLY|unix.O_DIRECT, 0)
+	if err != nil {
 		return err
 	}
+	defer from.Close()
+	to, err := os.OpenFile(c.To, os.O_RDWR|unix.O_DIRECT, 0)
+	if err != nil {
+		return err
+	}
+	defer to.Close()
 	// Direct I/O needs memory that starts at a page.
 	memory, err := unix.Mmap(-1, 0, 2*copyStep, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON)
 	if err != nil {

@@ -1,6 +1,7 @@
 package iso
 
 import (
+	"errors"
 	"io"
 	"os"
 	"os/exec"
@@ -50,7 +51,7 @@ func save(t *testing.T, base *Base, args ...string) string {
 		whole = append(whole, piece[:n]...)
 	}
 	path := filepath.Join(t.TempDir(), "hook.iso")
-	if writeErr := os.WriteFile(path, whole, 0o600); err != io.EOF || writeErr != nil {
+	if writeErr := os.WriteFile(path, whole, 0o600); !errors.Is(err, io.EOF) || writeErr != nil {
 		t.Fatal(err, writeErr)
 	}
 	return path

@@ -87,7 +87,9 @@ func Script(linux ipxe.Linux, report string) ([]byte, error) {
 
 // writeMove relies on the firmware's interface having the name of its card.
 func writeMove(script *strings.Builder, to ipxe.Network) {
-	fmt.Fprintf(script, "set card=$net_default_interface\nnet_del_addr $card\nnet_add_addr own $card %s\n", to.Address.Addr())
+	script.WriteString("set card=$net_default_interface\nnet_del_route $card:local\nnet_del_route $card:default\nnet_del_addr $card\n")
+	// A new address brings a route to all of its class, which would keep a server in another subnet from the gateway.
+	fmt.Fprintf(script, "net_add_addr own $card %s\nnet_del_route own:local\n", to.Address.Addr())
 	fmt.Fprintf(script, "net_add_route near %s own\n", to.Address.Masked())
 	if to.Gateway.Is4() {
 		fmt.Fprintf(script, "net_add_route far 0.0.0.0/0 gw %s\n", to.Gateway)
