@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/ingot/ingot/internal/base/arch"
 	"github.com/ingot/ingot/internal/lab"
 	"github.com/ingot/ingot/internal/lab/labcluster"
 )
@@ -38,6 +39,18 @@ func TestSecureBootTakesEachWayIntoHookOS(t *testing.T) {
 			wantAll(t, mustRun(t, s.store("get", "hardware", node, "-o", "jsonpath={.status.attributes.inBand.secureBoot}")), "true")
 		})
 	}
+}
+
+func TestSecureBootTakesAnArm64MachineIntoHookOS(t *testing.T) {
+	mustRun(t, exec.Command(ingot, "hookos", "build", "--arch", "arm64", "-o", t.TempDir()))
+	s := newSite(t, lab.Spec{Machines: []lab.Machine{{Arch: arch.ARM64, SecureBoot: true, MemoryMiB: 1024, CPUs: 1}}}, "unused")
+	serve := start(t, s.command(ingot, "serve", "-z", labcluster.HardwareFile, "--state-dir", stateDir))
+	serve.await("ready, with", commandLimit)
+	s.powerOn()
+	eventually(t, bootLimit, "true", func() *exec.Cmd {
+		return s.store("get", "hardware", node, "-o", "jsonpath={.status.attributes.inBand.secureBoot}")
+	})
+	wantAll(t, serve.text(), "fetched grubaa64.efi")
 }
 
 func TestATamperedKernelIsRefusedAndTheTimelineSaysWhy(t *testing.T) {
