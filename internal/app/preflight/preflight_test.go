@@ -99,7 +99,7 @@ func TestEveryFaultIsInOneReport(t *testing.T) {
 		`warning: DHCP … 192.0.2.100 (MAC 02:00:00:00:00:aa) … "other.efi"`,
 		"error: endpoint … 02:00:00:00:00:aa",
 		"error: firewall … table inet guard … UDP 69, UDP 4011 on eth0 … sudo nft")
-	if want := (boots.Network{Interface: "eth0", Address: netip.MustParseAddr("192.0.2.2"), Mode: boots.Proxy}); plan.Network != want {
+	if want := (boots.Network{Interface: "eth0", Address: netip.MustParseAddr("192.0.2.2"), Mode: boots.Proxy, OthersNameAFile: true}); plan.Network != want {
 		t.Errorf("chose %+v, want %+v", plan.Network, want)
 	}
 }

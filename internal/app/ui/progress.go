@@ -81,6 +81,9 @@ func (p *Progress) passOn(event timeline.Event) {
 
 // Record prints an event, if it is of use to the user.
 func (p *Progress) Record(event timeline.Event) {
+	if event.At.IsZero() {
+		event.At = time.Now()
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.passOn(event)

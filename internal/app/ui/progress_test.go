@@ -37,3 +37,13 @@ func TestAPipeGetsPlainLines(t *testing.T) {
 		t.Errorf("got:\n%swant:\n%s", &out, want)
 	}
 }
+
+func TestAnEventWithNoTimeIsOfNow(t *testing.T) {
+	var out strings.Builder
+	progress := NewProgress(&out, time.Now().Add(-time.Hour))
+	progress.Record(timeline.Event{Detail: "ready"})
+	progress.Close()
+	if !strings.HasPrefix(out.String(), "[60:") {
+		t.Errorf("got %q", &out)
+	}
+}

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"strings"
 	"time"
 
@@ -110,6 +111,9 @@ func (c *Cluster) ensurePod(ctx context.Context, name string) error {
 		switch {
 		case apierrors.IsNotFound(err):
 			return false, c.createPod(ctx, name)
+		case os.IsTimeout(err):
+			// A small node is at its busiest while it starts a pod.
+			return false, nil
 		case err != nil:
 			return false, err
 		case pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded:
