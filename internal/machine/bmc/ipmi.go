@@ -84,7 +84,7 @@ func (s *ipmiSession) connect(ctx context.Context, suite types.CipherSuiteID) (e
 	if s.client, err = ipmi.NewClient(host, b.ipmiPort(), b.username, b.password.Reveal()); err != nil {
 		return err
 	}
-	s.client.WithCipherSuiteID(suite).WithTimeout(b.patience.connect / ipmiSends).WithRetry(ipmiSends - 1)
+	s.client.WithCipherSuiteID(suite).WithTimeout(b.patience.connect / ipmiSends).WithRetry(ipmiSends - 1).WithUDPProxy(ipmiDialer{})
 	if err = s.client.Connect(ctx); err != nil {
 		// There is no session to end, only a socket.
 		ended, end := context.WithCancel(ctx)
