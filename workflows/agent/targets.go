@@ -27,6 +27,10 @@ func (s *step) chooseTargets(ctx context.Context) ([]disk.Disk, error) {
 			return nil, err
 		}
 		s.note(ctx, "the target is %s", d)
+		// Once a system disk has died, that of the volumes may be the only one left, or have its name.
+		if volumedisk.HoldsVolumes(d) && !s.action.Flag("REIMAGE") {
+			return nil, &refusal{path: d.Path, holdsVolumes: true}
+		}
 		chosen = append(chosen, d)
 		if err := s.mayChange(d.Path); errors.Is(err, errAlreadyInstalled) {
 			installed = append(installed, d)
@@ -44,14 +48,7 @@ func (s *step) chooseTargets(ctx context.Context) ([]disk.Disk, error) {
 	if err := errors.Join(refusals...); err != nil {
 		return nil, err
 	}
-	if err := s.checkVolumeDisk(ctx, chosen); err != nil {
-		return nil, err
-	}
-	// Once a system disk has died, the volumes' may be the only one left, or have its name.
-	if i := slices.IndexFunc(chosen, volumedisk.HoldsVolumes); i >= 0 && !s.action.Flag("REIMAGE") {
-		return nil, &refusal{path: chosen[i].Path, holdsVolumes: true}
-	}
-	return chosen, nil
+	return chosen, s.checkVolumeDisk(ctx, chosen)
 }
 
 // checkVolumeDisk finds, before the machine has lost its OS, that the node could not use its disk for volumes. It only reads.
