@@ -3,121 +3,111 @@
 package e2e
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
-	"strconv"
+	"slices"
 	"syscall"
 	"testing"
 	"text/tabwriter"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
-	"k8s.io/client-go/tools/clientcmd"
-
 	"github.com/ingot/ingot/internal/lab"
-	"github.com/ingot/ingot/internal/lab/labcluster"
 	"github.com/ingot/ingot/internal/machine/journal"
 	"github.com/ingot/ingot/internal/machine/timeline"
 )
 
-// BenchmarkTimeToReady times `create cluster` from its start to its exit. HookOS
-// is in the cache, and the image is one that Ingot has not packed before.
-func BenchmarkTimeToReady(b *testing.B) {
-	image := filepath.Join(b.TempDir(), "node.img.zst")
-	mustRun(b, exec.Command("cp", nodeImage(b), image))
+// readyRounds is how often the command and the floor each run, in turn.
+const readyRounds = 3
 
-	s := newSite(b, lab.Spec{Machines: []lab.Machine{{}}}, image)
-	begun := time.Now()
-	create := s.netboot()
-	create.exit(0, clusterLimit)
-	whole := time.Since(begun)
-	s.powerOff()
-	floor := timeFloor(b, image)
+// readyRun is one `create cluster`, from its start to its exit.
+type readyRun struct {
+	took, cpu time.Duration
+	megabytes float64
+	// stages has the time since the command's start at which each was first reached.
+	stages map[timeline.Stage]time.Duration
+}
+
+// BenchmarkTimeToReady has HookOS in the cache, and each time an image that Ingot has not packed before.
+func BenchmarkTimeToReady(b *testing.B) {
+	const target = 1.5
+	floor := newFloor(b)
+	var runs []readyRun
+	var floors []time.Duration
+	for range readyRounds {
+		runs = append(runs, timeCreation(b))
+		floors = append(floors, floor.time(b))
+		fmt.Printf("the command took %.1f s, and the floor %.1f s\n", runs[len(runs)-1].took.Seconds(), floors[len(floors)-1].Seconds())
+	}
+	slices.SortFunc(runs, func(a, b readyRun) int { return cmp.Compare(a.took, b.took) })
+	run, least := runs[readyRounds/2], slices.Sorted(slices.Values(floors))[readyRounds/2]
+	peak := slices.MaxFunc(runs, func(a, b readyRun) int { return cmp.Compare(a.megabytes, b.megabytes) }).megabytes
+	ratio := run.took.Seconds() / least.Seconds()
 
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "\nuntil\tseconds\tsince the command")
-	printStages(b, table, s, begun)
-	fmt.Fprintf(table, "the command has ended\t\t%.1f\n", whole.Seconds())
-	fmt.Fprintf(table, "floor: from power-on to Ready, already installed\t\t%.1f\n", floor.Seconds())
-	fmt.Fprintf(table, "ratio (target: at most 2.0)\t\t%.2f\n", whole.Seconds()/floor.Seconds())
-	fmt.Fprintf(table, "ingot's peak memory, MB (target: under 400)\t\t%.0f\n", float64(create.cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)*1024/1e6)
+	fmt.Fprintln(table, "\nthe median run, until\tseconds\tsince the command")
+	var last time.Duration
+	for _, stage := range slices.SortedFunc(maps.Keys(run.stages), func(a, b timeline.Stage) int { return cmp.Compare(run.stages[a], run.stages[b]) }) {
+		fmt.Fprintf(table, "%s\t%.1f\t%.1f\n", stage, (run.stages[stage] - last).Seconds(), run.stages[stage].Seconds())
+		last = run.stages[stage]
+	}
+	fmt.Fprintf(table, "the command has ended\t%.1f\t%.1f\n", (run.took - last).Seconds(), run.took.Seconds())
+	fmt.Fprintf(table, "floor: from power-on to usable, already installed\t\t%.1f\n", least.Seconds())
+	fmt.Fprintf(table, "ratio of the medians (target: at most %.1f)\t\t%.2f\n", target, ratio)
+	fmt.Fprintf(table, "ingot's own CPU seconds\t\t%.1f\n", run.cpu.Seconds())
+	fmt.Fprintf(table, "ingot's peak memory in any run, MB (target: under 250)\t\t%.0f\n", peak)
 	fmt.Fprintf(table, "HookOS's kernel and initramfs, MB (target: under 60)\t\t%.1f\n", float64(hookOSBytes(b))/1e6)
 	if err := table.Flush(); err != nil {
 		b.Fatal(err)
 	}
 	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(whole.Seconds()/floor.Seconds(), "x-floor")
+	b.ReportMetric(ratio, "x-floor")
 }
 
-func printStages(b *testing.B, table *tabwriter.Writer, s site, begun time.Time) {
-	entries, err := journal.Of(orFatal(journal.Read(filepath.Join(s.Dir(), stateDir)))(s.t), node)
-	if err != nil {
-		b.Fatal(err)
-	}
-	last, seen := begun, map[timeline.Stage]bool{timeline.Action: true}
-	for _, entry := range entries {
-		if !seen[entry.Stage] && (entry.Kind == timeline.Reached || entry.Stage == timeline.Power) {
-			fmt.Fprintf(table, "%s\t%.1f\t%.1f\n", entry.Stage, entry.At.Sub(last).Seconds(), entry.At.Sub(begun).Seconds())
-			last, seen[entry.Stage] = entry.At, true
-		}
-	}
-}
-
-// timeFloor boots a disk that holds the image and a seed, and has never been
-// started, on a machine that does not netboot. Ingot only makes that disk.
-func timeFloor(b *testing.B, image string) time.Duration {
-	maker := newSite(b, lab.Spec{Machines: []lab.Machine{{}}}, image)
-	create := maker.netboot()
-	create.await(saysInstalled, clusterLimit)
-	maker.powerOff()
-	kubeconfig := mustRun(b, maker.store("get", "secret", labcluster.Name+"-kubeconfig", "-o", "go-template={{ .data.value | base64decode }}"))
-	create.interrupt()
-	disk := maker.DiskPath(node, 0)
-	removeReporter(b, disk)
-
-	s := newSite(b, lab.Spec{Machines: []lab.Machine{{DiskOnly: true, Disks: []lab.Disk{{File: disk}}}}}, image)
-	writeFile(b, filepath.Join(s.Dir(), "lab/lab-eks-a-cluster.kubeconfig"), kubeconfig)
-	path, err := labcluster.WriteKubeconfig(b.Context(), s.Lab)
-	if err != nil {
-		b.Fatal(err)
-	}
-	config, err := clientcmd.BuildConfigFromFlags("", path)
-	if err != nil {
-		b.Fatal(err)
-	}
-	config.Timeout = 3 * time.Second
-	nodes := typedcorev1.NewForConfigOrDie(config).Nodes()
-
+func timeCreation(b *testing.B) readyRun {
+	// The cache knows an image by its path.
+	image := filepath.Join(b.TempDir(), "node.img.zst")
+	mustRun(b, exec.Command("cp", nodeImage(b), image))
+	s := newSite(b, lab.Spec{Machines: []lab.Machine{{}}}, image)
+	defer s.powerOff()
 	begun := time.Now()
-	s.powerOn()
-	for ; time.Since(begun) < clusterLimit; time.Sleep(500 * time.Millisecond) {
-		found, _ := nodes.Get(b.Context(), node, metav1.GetOptions{}) // Errors are the rule until it is up.
-		for _, condition := range found.Status.Conditions {
-			if condition.Type == corev1.NodeReady && condition.Status == corev1.ConditionTrue {
-				return time.Since(begun)
-			}
-		}
-	}
-	b.Fatal("the floor's node did not become Ready")
-	return 0
+	create := s.netboot()
+	create.exit(0, clusterLimit)
+	took, used := time.Since(begun), create.cmd.ProcessState
+	megabytes := float64(used.SysUsage().(*syscall.Rusage).Maxrss) * 1024 / 1e6
+	return readyRun{took, used.UserTime() + used.SystemTime(), megabytes, s.stagesSince(begun)}
 }
 
-// removeReporter keeps Ingot's own first-boot service from slowing the floor.
-func removeReporter(b *testing.B, disk string) {
-	partitions := regexp.MustCompile(`(?m)^ +\d+ +(\d+) `).FindAllStringSubmatch(mustRun(b, exec.Command("sgdisk", "--print", disk)), -1)
-	rootSector, err := strconv.Atoi(partitions[len(partitions)-1][1])
-	if err != nil {
-		b.Fatal(err)
+// BenchmarkNetworkFirst times the restart after an install, on a machine that tries every way of netbooting before its disk.
+func BenchmarkNetworkFirst(b *testing.B) {
+	restart := func(m lab.Machine) float64 {
+		s := newSite(b, lab.Spec{Machines: []lab.Machine{m}}, nodeImage(b))
+		defer s.powerOff()
+		begun, create := time.Now(), s.netboot()
+		defer create.interrupt()
+		create.await("the installed OS is up", clusterLimit)
+		stages := s.stagesSince(begun)
+		return (stages[timeline.OS] - stages[timeline.Reboot]).Seconds()
 	}
-	const link = "/etc/systemd/system/multi-user.target.wants/ingot-first-boot.service"
-	root := fmt.Sprintf("%s?offset=%d", disk, rootSector*512)
-	wantAll(b, mustRun(b, exec.Command("debugfs", "-R", "stat "+link, root)), "Type: symlink")
-	mustRun(b, exec.Command("debugfs", "-w", "-R", "rm "+link, root))
+	// QEMU then puts PXE and HTTP boot, over IPv4 and IPv6, ahead of the disk at every start.
+	every, one := restart(lab.Machine{Firmware: lab.UEFIWithIPXE}), restart(lab.Machine{})
+	fmt.Printf("\nfrom the reboot to the OS's call: %.1f s with all network entries first, and %.1f s with one: %.2fx\n", every, one, every/one)
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(every/one, "x-one-entry")
+}
+
+func (s site) stagesSince(begun time.Time) map[timeline.Stage]time.Duration {
+	stages := map[timeline.Stage]time.Duration{}
+	for _, entry := range orFatal(journal.Of(orFatal(journal.Read(filepath.Join(s.Dir(), stateDir)))(s.t), node))(s.t) {
+		_, isSeen := stages[entry.Stage]
+		if !isSeen && entry.Stage != timeline.Action && (entry.Kind == timeline.Reached || entry.Stage == timeline.Power) {
+			stages[entry.Stage] = entry.At.Sub(begun)
+		}
+	}
+	return stages
 }
 
 func hookOSBytes(b *testing.B) (total int64) {

@@ -9,7 +9,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -41,27 +40,6 @@ runcmd:
 - [systemd-run, sh, -c, 'while sleep 1; do read n </sys/class/net/group/bonding/ad_num_ports; echo "grouped: $n" >/dev/ttyS0; done']
 `
 
-// partnerDisk returns a disk that holds the node image, with a seed of the test's own.
-func partnerDisk(t *testing.T, image string, m lab.Machine) string {
-	dir := t.TempDir()
-	disk := filepath.Join(dir, "disk")
-	mustRun(t, exec.Command("zstd", "-dq", "--sparse", image, "-o", disk))
-	script := "mkdir /var/lib/cloud\nmkdir /var/lib/cloud/seed\nmkdir /var/lib/cloud/seed/nocloud\ncd /var/lib/cloud/seed/nocloud\n"
-	for name, text := range map[string]string{
-		"meta-data": "instance-id: partner\n", "user-data": partnerCommands,
-		"network-config": fmt.Sprintf(partnerNetwork, m.MAC, m.DownlinkMAC(0), m.DownlinkMAC(1)),
-	} {
-		writeFile(t, filepath.Join(dir, name), text)
-		script += fmt.Sprintf("write %s %s\n", filepath.Join(dir, name), name)
-	}
-	const sectorSize = 512
-	root := mustRun(t, exec.Command("sh", "-c", `partx -g -o START "$0" | sort -n | tail -n 1`, disk))
-	seed := exec.Command("debugfs", "-w", "-f", "-", fmt.Sprint(disk, "?offset=", sectorSize*orFatal(strconv.Atoi(strings.TrimSpace(root)))(t)))
-	seed.Stdin = strings.NewReader(script)
-	wantAll(t, mustRun(t, seed), "Allocated inode")
-	return disk
-}
-
 func (s site) awaitGrouped(ports int, limit time.Duration) {
 	s.t.Helper()
 	eventually(s.t, limit, fmt.Sprint("grouped: ", ports), func() *exec.Cmd { return exec.Command("tail", "-n", "3", s.ConsoleLog(partner)) })
@@ -70,7 +48,7 @@ func (s site) awaitGrouped(ports int, limit time.Duration) {
 func TestAnLACPBondWithAVLANIsInstalledThroughAPartner(t *testing.T) {
 	image := nodeImage(t)
 	other := lab.Machine{Name: partner, MAC: lab.MAC(1), Switch: true, DiskOnly: true, Firmware: lab.BIOS, CPUs: 1}
-	other.Disks = []lab.Disk{{File: partnerDisk(t, image, other)}}
+	other.Disks = []lab.Disk{{File: seededDisk(t, partnerCommands, fmt.Sprintf(partnerNetwork, other.MAC, other.DownlinkMAC(0), other.DownlinkMAC(1)))}}
 	s := newSite(t, lab.Spec{Machines: []lab.Machine{{TwoPorts: true, PluggedInto: partner, VLAN: 120, BMC: &lab.BMC{}, DiskOnly: true}, other}}, image)
 	// OVMF's virtio driver has no room for the tag of a full frame.
 	mustRun(t, s.command("ip", "link", "set", lab.Interface, "mtu", "1496"))

@@ -172,6 +172,10 @@ func (srv *agentServer) next(ctx context.Context, s session, _ nothing) (protoco
 	if action == nil {
 		return protocol.Step{Ended: !isOpen(s.workflow) && !isDisabled(s.workflow)}, nil
 	}
+	if srv.awaitsUserData(s) {
+		srv.record(s, timeline.Event{Stage: timeline.Action, Kind: timeline.Progress, Detail: waitToJoin})
+		return protocol.Step{}, nil
+	}
 	if found, err := srv.ledger.findHold(ctx, srv.live, s.workflow); found != nil || err != nil {
 		return protocol.Step{}, err
 	}
@@ -303,6 +307,8 @@ func (srv *agentServer) result(ctx context.Context, s session, in protocol.Resul
 			srv.record(s, event)
 		} else if reboots {
 			srv.record(s, timeline.Event{Stage: timeline.Reboot, Detail: "restarting into the installed OS"})
+		} else if srv.awaitsUserData(s) {
+			srv.record(s, timeline.Event{Stage: timeline.Action, Detail: waitToJoin, Begins: true})
 		}
 	} else if !s.hasStored(in.ActionID, outcome) {
 		return nothing{}, refusef("action %q of this machine is not running", in.ActionID)

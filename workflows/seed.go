@@ -71,6 +71,21 @@ type route struct {
 	OnLink bool `json:"on-link,omitempty"`
 }
 
+// waitToJoin is what the timeline calls the time for which awaitsUserData holds.
+const waitToJoin = "wait until the control plane can take it in"
+
+// awaitsUserData tells whether the machine's next action would seed a node that has no way to join yet.
+// A whole rack asks again and again while it waits, so the cache answers.
+func (srv *agentServer) awaitsUserData(s session) bool {
+	task, action := s.turn()
+	if action == nil || !isClusters(s.workflow) {
+		return false
+	}
+	builtin := orderOf(task, action).Builtin()
+	seeds := builtin == protocol.ActionSeed || builtin == protocol.ActionBottlerocketSeed
+	return seeds && srv.listedHardware(s).Spec.UserData == nil
+}
+
 func (srv *agentServer) seed(ctx context.Context, s session, _ nothing) (protocol.Seed, error) {
 	action, err := s.running(protocol.ActionSeed, protocol.ActionBottlerocketSeed)
 	if err != nil {

@@ -148,7 +148,7 @@ func (p *Plan) Create(ctx context.Context, timeout time.Duration, progress *ui.P
 		case p.seen.Exists() && !p.order.StartsAgain:
 			progress.Say("resuming the last run")
 		case len(p.order.Erased()) > 1:
-			progress.Say("one machine starts the cluster, and the others join it: leave them off until they are asked for")
+			progress.Say("one machine starts the cluster, and the others join it: switch each on when it is asked for")
 		}
 		return s.carryOut(ctx, p, goal{condition: anywherev1.Ready, missing: "no cluster", timeout: timeout, servesMachines: true})
 	})

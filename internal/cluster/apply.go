@@ -74,7 +74,8 @@ func (r *round) create(ctx context.Context, p *Plan) (standing, error) {
 		}
 	}
 	if takeover := p.consent.Takeover; takeover != nil && takeover.Data == "" && p.groups[0].Count > 1 {
-		if err := r.addControlPlaneMachines(ctx, cluster); err != nil {
+		// Cluster API would make them one by one, and meanwhile remove the other nodes from etcd as strangers.
+		if err := r.addControlPlaneMachines(ctx, cluster, 0); err != nil {
 			return standing{}, err
 		}
 	}
@@ -164,7 +165,7 @@ func (r *round) change(ctx context.Context, p *Plan) (standing, error) {
 		}
 	}
 	if !p.consent.Requested {
-		return result, nil
+		return result, r.orderWholeControlPlane(ctx, p)
 	}
 	// This round has read the machines as they were before.
 	r.next = shortestPause

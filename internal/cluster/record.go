@@ -10,14 +10,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/version"
-	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
-	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
-	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
-	"sigs.k8s.io/cluster-api/controlplane/kubeadm/pkg/desiredstate"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	anywherev1 "github.com/ingot/ingot/api/anywhere/v1alpha1"
-	infrav1 "github.com/ingot/ingot/api/infrastructure/v1beta1"
 	"github.com/ingot/ingot/internal/cluster/backup"
 	"github.com/ingot/ingot/internal/cluster/render"
 )
@@ -114,30 +109,4 @@ func (p *Plan) TakeOver(takeover anywherev1.Takeover, groupsOfNodes map[string]s
 // Consent returns what a yes to the whole plan stores.
 func (p *Plan) Consent() anywherev1.Consent {
 	return anywherev1.Consent{Grants: p.Grants(), Requested: true, Withdrawn: p.consent.Withdrawn, Takeover: p.consent.Takeover}
-}
-
-// addControlPlaneMachines gives a running control plane all its Machines at once. Cluster API
-// would make them one by one, and meanwhile remove the other nodes from etcd as strangers.
-func (r *round) addControlPlaneMachines(ctx context.Context, cluster *clusterv1.Cluster) error {
-	owner := &controlplanev1.KubeadmControlPlane{}
-	if err := r.live.Get(ctx, Key(r.Name), owner); err != nil {
-		return err
-	}
-	for i := range *owner.Spec.Replicas {
-		machine, err := desiredstate.ComputeDesiredMachine(owner, cluster, "", nil)
-		if err != nil {
-			return err
-		}
-		infrastructure, infrastructureErr := desiredstate.ComputeDesiredInfraMachine(ctx, r.store, owner, cluster, machine.Name, nil)
-		config, configErr := desiredstate.ComputeDesiredKubeadmConfig(owner, cluster, i > 0, machine.Name, nil)
-		if err := errors.Join(infrastructureErr, configErr); err != nil {
-			return err
-		}
-		machine.Spec.InfrastructureRef = render.Reference(infrav1.GroupVersion.Group, infrastructure.GetKind(), machine.Name)
-		machine.Spec.Bootstrap.ConfigRef = render.Reference(bootstrapv1.GroupVersion.Group, "KubeadmConfig", machine.Name)
-		if err := errors.Join(r.add(ctx, infrastructure), r.add(ctx, config), r.add(ctx, machine)); err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -66,9 +66,6 @@ func (p *Progress) Say(format string, args ...any) {
 	event := timeline.Event{At: time.Now(), Detail: fmt.Sprintf(format, args...)}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if event.At.IsZero() {
-		event.At = time.Now()
-	}
 	p.passOn(event)
 	p.print(event.At, timeline.Printable(event.Detail))
 }

@@ -1,20 +1,16 @@
 package provider
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net/netip"
 	"path"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -22,22 +18,8 @@ import (
 	infrav1 "github.com/ingot/ingot/api/infrastructure/v1beta1"
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
 	"github.com/ingot/ingot/internal/base/conflict"
-	"github.com/ingot/ingot/internal/cluster/bottlerocket"
 	"github.com/ingot/ingot/internal/machine/phase"
-	"github.com/ingot/ingot/internal/netboot/reservation"
 )
-
-// In bootstrap data these become the facts of the machine, which is chosen later.
-// cloud-init would fill in the last two, but not from every datasource, and
-// Bottlerocket has no cloud-init.
-const (
-	ProviderIDPlaceholder = "PROVIDER_ID"
-	NamePlaceholder       = "{{ ds.meta_data.local_hostname }}"
-	AddressPlaceholder    = "{{ ds.meta_data.local_ipv4 }}"
-)
-
-// IPv6Placeholder becomes the machine's IPv6 address. No datasource has it, so only the provider fills it in.
-const IPv6Placeholder = "{{ ds.meta_data.local_ipv6 }}"
 
 // machineLabel on a Template or Workflow names the machine that it was made for.
 const machineLabel = "capt.tinkerbell.org/machine-name"
@@ -73,6 +55,8 @@ func (p *provider) install(ctx context.Context, o order) (progress, error) {
 		return installing(workflow), client.IgnoreNotFound(err)
 	case HasFailed(workflow):
 		return progress{ReasonInstallFailed, FailureOf(workflow)}, nil
+	case o.hardware.Spec.UserData == nil:
+		return p.giveUserData(ctx, o, workflow)
 	}
 	return installing(workflow), nil
 }
@@ -152,18 +136,9 @@ func (p *provider) orderInstall(ctx context.Context, o order) (progress, error) 
 	} else if err == nil && !madeFor(o.machine, earlier) {
 		return nameTaken("Template", earlier), nil
 	}
-	secret := &corev1.Secret{}
-	if err := p.live.Get(ctx, client.ObjectKey{Namespace: o.owner.Namespace, Name: *o.owner.Spec.Bootstrap.DataSecretName}, secret); err != nil {
-		return progress{}, fmt.Errorf("reading the bootstrap data of %s: %w", o.owner.Name, err)
-	}
-	filled := o.placeholders().Replace(string(secret.Data["value"]))
-	if strings.Contains(filled, IPv6Placeholder) {
-		const lack = "the cluster has IPv6 ranges, and Hardware %s has no IPv6 address: fill in its row's ipv6_address"
-		return progress{ReasonBadBootstrapData, fmt.Sprintf(lack, o.hardware.Name)}, nil
-	}
-	userData, err := bottlerocket.Translate([]byte(filled))
-	if err != nil {
-		return progress{ReasonBadBootstrapData, err.Error()}, nil //nolint:nilerr // The data never changes, so there is no use in retrying.
+	userData, obstacle, err := p.userData(ctx, o)
+	if obstacle != nil || err != nil {
+		return ptr.Deref(obstacle, progress{}), err
 	}
 	if !o.justClaimed {
 		if use, err := p.findUse(ctx, o.consent, o.machine, o.hardware); use != nil || err != nil {
@@ -178,7 +153,7 @@ func (p *provider) orderInstall(ctx context.Context, o order) (progress, error) 
 	if err != nil {
 		return progress{}, err
 	}
-	if err := conflict.Change(ctx, p.client, o.hardware, func() { o.hardware.Spec.UserData = new(string(userData)) }); err != nil {
+	if err := conflict.Change(ctx, p.client, o.hardware, func() { o.hardware.Spec.UserData = userData }); err != nil {
 		return progress{}, err
 	}
 	template, workflow := &tinkv1.Template{ObjectMeta: ownedBy(o.machine)}, &tinkv1.Workflow{ObjectMeta: ownedBy(o.machine)}
@@ -228,21 +203,6 @@ func workflowBootOptions(hardware *tinkv1.Hardware, boot infrav1.BootOptions) ti
 // UsesBMC tells whether the machine is started for the user, and so would lose its power if it were running.
 func UsesBMC(hardware *tinkv1.Hardware, boot infrav1.BootOptions) bool {
 	return workflowBootOptions(hardware, boot).StartsByBMC()
-}
-
-// placeholders leaves alone those whose values could be more than text in YAML.
-func (o order) placeholders() *strings.Replacer {
-	nic, pairs := bootNIC(o.hardware), []string{ProviderIDPlaceholder, o.machine.Spec.ProviderID}
-	if name := cmp.Or(nic.Hostname, o.hardware.Name); validation.IsDNS1123Subdomain(name) == nil {
-		pairs = append(pairs, NamePlaceholder, name)
-	}
-	if address, err := netip.ParseAddr(nic.IP.Address); err == nil && address.Is4() {
-		pairs = append(pairs, AddressPlaceholder, address.String())
-	}
-	if port, _ := reservation.Read(nic); port.IPv6Address.IsValid() {
-		pairs = append(pairs, IPv6Placeholder, port.IPv6Address.Addr().String())
-	}
-	return strings.NewReplacer(pairs...)
 }
 
 // ownedBy returns the metadata of the machine's Template and Workflow.

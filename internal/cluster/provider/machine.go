@@ -95,15 +95,15 @@ func (p *provider) provision(ctx context.Context, cluster *clusterv1.Cluster, ow
 		message := fmt.Sprintf("the TinkerbellCluster of the Cluster %s is not ready: see its status", owner.Spec.ClusterName)
 		return progress{clusterv1.WaitingForClusterInfrastructureReadyReason, message}, nil
 	}
-	if owner.Spec.Bootstrap.DataSecretName == nil {
+	given, err := p.readConsent(ctx, cluster, machine)
+	if err != nil {
+		return progress{}, err
+	}
+	if owner.Spec.Bootstrap.DataSecretName == nil && !p.mayWriteAhead(ctx, given, machine) {
 		message := fmt.Sprintf("the Machine %s has no bootstrap data yet. A worker gets that once the control plane has started", owner.Name)
 		return progress{clusterv1.WaitingForBootstrapDataReason, message}, nil
 	}
 	if err := conflict.Change(ctx, p.client, machine, func() { controllerutil.AddFinalizer(machine, finalizer) }); err != nil {
-		return progress{}, err
-	}
-	given, err := p.readConsent(ctx, cluster, machine)
-	if err != nil {
 		return progress{}, err
 	}
 	hardware, obstacle, err := p.claim(ctx, given, machine)

@@ -52,6 +52,7 @@ func Setup(mgr manager.Manager, dial Dial, events timeline.Recorder) error {
 			Watches(&tinkv1.Template{}, handler.Funcs{DeleteFunc: wakeNamesake}).
 			Watches(&clusterv1.Machine{}, handler.EnqueueRequestsFromMapFunc(
 				util.MachineToInfrastructureMapFunc(infrav1.GroupVersion.WithKind("TinkerbellMachine")))).
+			Watches(&clusterv1.Machine{}, handler.EnqueueRequestsFromMapFunc(p.peersAwaitingTheirTurn)).
 			Watches(&clusterv1.Cluster{}, handler.EnqueueRequestsFromMapFunc(p.machinesOfCluster)).
 			Watches(&tinkv1.Hardware{}, handler.EnqueueRequestsFromMapFunc(p.machinesAwaiting)).
 			Watches(&anywherev1.Cluster{}, handler.EnqueueRequestsFromMapFunc(p.machinesAwaitingPermits)).
@@ -70,6 +71,15 @@ func infrastructureOfCluster(_ context.Context, object client.Object) []reconcil
 func (p *provider) machinesOfCluster(ctx context.Context, cluster client.Object) []reconcile.Request {
 	return p.machinesWhere(ctx, cluster.GetNamespace(), func(machine *infrav1.TinkerbellMachine) bool {
 		return machine.Labels[clusterv1.ClusterNameLabel] == cluster.GetName()
+	})
+}
+
+func (p *provider) peersAwaitingTheirTurn(ctx context.Context, owner client.Object) []reconcile.Request {
+	if _, isControlPlane := owner.GetLabels()[clusterv1.MachineControlPlaneLabel]; !isControlPlane {
+		return nil
+	}
+	return p.machinesWhere(ctx, owner.GetNamespace(), func(machine *infrav1.TinkerbellMachine) bool {
+		return metav1.HasLabel(machine.ObjectMeta, clusterv1.MachineControlPlaneLabel) && !machine.Status.Initialization.Provisioned
 	})
 }
 
@@ -95,7 +105,7 @@ func wakeNamesake(_ context.Context, deleted event.DeleteEvent, queue workqueue.
 
 func (p *provider) machinesWhere(ctx context.Context, namespace string, wanted func(*infrav1.TinkerbellMachine) bool) []reconcile.Request {
 	var machines infrav1.TinkerbellMachineList
-	if err := p.client.List(ctx, &machines, client.InNamespace(namespace)); err != nil {
+	if err := p.client.List(ctx, &machines, client.InNamespace(namespace), client.UnsafeDisableDeepCopy); err != nil {
 		return nil // The cache fails only while the manager stops.
 	}
 	var requests []reconcile.Request

@@ -96,3 +96,10 @@ func Default(options Options) string {
 func IsForBottlerocket(template string) bool {
 	return strings.Contains(template, "image: "+bottlerocketSeed+"\n")
 }
+
+// IsDefault tells whether Default wrote the template.
+func IsDefault(template string) bool {
+	start, _, _ := strings.Cut(text, "%s")
+	end := text[strings.LastIndex(text, "%s")+len("%s"):]
+	return strings.HasPrefix(template, start) && strings.HasSuffix(template, end)
+}

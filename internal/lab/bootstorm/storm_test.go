@@ -160,3 +160,18 @@ func startWithOneRow(b *testing.B, loader []byte) time.Duration {
 	}
 	return slices.Sorted(slices.Values(starts[1:]))[rounds/2]
 }
+
+// BenchmarkRestart times `serve` on a state that has as many rows as a file may usefully have.
+func BenchmarkRestart(b *testing.B) {
+	const rows, target = 50_000, 20 * time.Second
+	loader := make([]byte, loaderSize)
+	oneRow, serve := startWithOneRow(b, loader), newIngot(b, rows, loader)
+	serve.start()
+	serve.awaitStored()
+	serve.Stop()
+	took := serve.start()
+	fmt.Printf("\nready with %d rows stored in %.1f s and %.0f MB, and with one in %.1f s; target under %s: %s\n",
+		rows, took.Seconds(), serve.peakMegabytes(), oneRow.Seconds(), target, map[bool]string{true: "met", false: "MISSED"}[took < target])
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(took.Seconds()/oneRow.Seconds(), "x-one-row")
+}

@@ -38,6 +38,7 @@ type task struct {
 // runAgent is agent.Run. After a Workflow that fails or does not leave HookOS, it waits for another.
 func (m *machine) runAgent(ctx context.Context, boot sitetest.Boot) exit {
 	client := protocol.NewClient(boot.Params.Server, boot.Params.Fingerprint)
+	pause(ctx, m.site.pace.hookOS)
 	for m.pass(ctx, atEnrolment) == nil {
 		assignment, err := client.Enroll(ctx, boot.Params.MAC, boot.Nonce)
 		if errors.Is(err, protocol.ErrRejected) {
@@ -64,8 +65,12 @@ func pause(ctx context.Context, length time.Duration) {
 func (t *task) runAll(ctx context.Context) error {
 	for t.exit == stay {
 		step, err := t.client.Next(ctx)
-		if err != nil || step.Action == nil {
+		if err != nil || step.Ended {
 			return err
+		}
+		if step.Action == nil {
+			pause(ctx, max(t.site.pace.question, 200*time.Millisecond))
+			continue
 		}
 		t.action, t.missingDisk = *step.Action, ""
 		result := protocol.Result{ActionID: t.action.ID}
@@ -127,6 +132,7 @@ func (t *task) writeImage(ctx context.Context) error {
 	}
 	t.erase(chosen, installed, contents{system: &system{image: image.IndexDigest, written: time.Now()}})
 	t.written = chosen
+	pause(ctx, t.site.pace.write)
 	return nil
 }
 

@@ -36,7 +36,10 @@ type cluster struct {
 	shells map[string]shell
 }
 
-const pkiFolder = "/etc/kubernetes/pki/"
+const (
+	pkiFolder        = "/etc/kubernetes/pki/"
+	controlPlaneRole = "node-role.kubernetes.io/control-plane"
+)
 
 // startCluster does what `kubeadm init` does.
 func startCluster(userData string) (*cluster, error) {
@@ -63,7 +66,7 @@ func (c *cluster) serve(ctx context.Context, m *machine, services *sync.WaitGrou
 		return err
 	}
 	apiServer := &http.Server{Handler: &apiServer{c, m.site.endpoint()}, ErrorLog: log.New(io.Discard, "", 0)}
-	etcdServer := newEtcd(m.name)
+	etcdServer := newEtcd(c.objects)
 	// Both return when they are closed.
 	services.Go(func() { _ = apiServer.Serve(api) })
 	services.Go(func() { _ = etcdServer.Serve(etcd) })
@@ -116,9 +119,8 @@ func (c *cluster) register(ctx context.Context, m *machine, os *system) (err err
 		},
 	}
 	if os.isControlPlane {
-		const role = "node-role.kubernetes.io/control-plane"
-		node.Labels[role] = ""
-		node.Spec.Taints = []corev1.Taint{{Key: role, Effect: corev1.TaintEffectNoSchedule}}
+		node.Labels[controlPlaneRole] = ""
+		node.Spec.Taints = []corev1.Taint{{Key: controlPlaneRole, Effect: corev1.TaintEffectNoSchedule}}
 		for _, component := range []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler", "etcd"} {
 			err = cmp.Or(err, client.IgnoreAlreadyExists(c.objects.Create(ctx, staticPod(component, m.name))))
 		}

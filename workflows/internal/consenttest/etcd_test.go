@@ -13,30 +13,37 @@ import (
 	"k8s.io/client-go/tools/portforward"
 	"k8s.io/streaming/pkg/httpstream"
 	"k8s.io/streaming/pkg/httpstream/spdy"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// etcd is one healthy member. It answers the three questions that KubeadmControlPlane asks, and gives a snapshot.
+// etcd has a healthy member on each control plane node. It answers the three questions that KubeadmControlPlane asks, and gives a snapshot.
 type etcd struct {
 	etcdserverpb.UnimplementedClusterServer
 	etcdserverpb.UnimplementedMaintenanceServer
-	name string
+	cluster client.Reader
 }
 
-const memberID = 1
+const leaderID = 1
 
-func newEtcd(node string) *grpc.Server {
-	server, member := grpc.NewServer(), &etcd{name: node}
+func newEtcd(cluster client.Reader) *grpc.Server {
+	server, member := grpc.NewServer(), &etcd{cluster: cluster}
 	etcdserverpb.RegisterClusterServer(server, member)
 	etcdserverpb.RegisterMaintenanceServer(server, member)
 	return server
 }
 
-func (e *etcd) MemberList(context.Context, *etcdserverpb.MemberListRequest) (*etcdserverpb.MemberListResponse, error) {
-	return &etcdserverpb.MemberListResponse{Members: []*etcdserverpb.Member{{ID: memberID, Name: e.name}}}, nil
+func (e *etcd) MemberList(ctx context.Context, _ *etcdserverpb.MemberListRequest) (*etcdserverpb.MemberListResponse, error) {
+	var nodes corev1.NodeList
+	err := e.cluster.List(ctx, &nodes, client.HasLabels{controlPlaneRole})
+	list := &etcdserverpb.MemberListResponse{}
+	for i, node := range nodes.Items {
+		list.Members = append(list.Members, &etcdserverpb.Member{ID: leaderID + uint64(i), Name: node.Name})
+	}
+	return list, err
 }
 
 func (*etcd) Status(context.Context, *etcdserverpb.StatusRequest) (*etcdserverpb.StatusResponse, error) {
-	return &etcdserverpb.StatusResponse{Leader: memberID}, nil
+	return &etcdserverpb.StatusResponse{Leader: leaderID}, nil
 }
 
 func (*etcd) Alarm(context.Context, *etcdserverpb.AlarmRequest) (*etcdserverpb.AlarmResponse, error) {

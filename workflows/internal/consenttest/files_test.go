@@ -66,7 +66,7 @@ func (s *site) writeCluster(workers int) { s.writeClusterWith(workers, "hello") 
 
 // writeClusterWith also gives a word of the workers' first boot. Another word replaces them.
 func (s *site) writeClusterWith(workers int, word string) {
-	s.write("cluster.yaml", fmt.Sprintf(clusterFile, s.endpoint(), workers, s.address(machineSubnet, 101), word))
+	s.write("cluster.yaml", fmt.Sprintf(clusterFile, s.endpoint(), workers, s.address(machineSubnet, 251), word))
 }
 
 func (s *site) writeRows(machines ...*machine) {
@@ -104,7 +104,7 @@ var blankImage = sync.OnceValues(func() ([]byte, error) {
 		return nil, fmt.Errorf("sgdisk: %w\n%s", err, output)
 	}
 	manifest, manifestErr := json.Marshal(layer.Manifest{
-		FormatVersion: layer.FormatVersion, OSFamily: "ubuntu", KubernetesVersion: kubernetesVersion, Architecture: "x86_64",
+		FormatVersion: layer.FormatVersion, OSFamily: "ubuntu", KubernetesVersion: kubernetesVersion, Architecture: "x86_64", HasKeepalived: true,
 	})
 	image, err := os.ReadFile(path)
 	if err := errors.Join(manifestErr, err); err != nil {

@@ -159,6 +159,7 @@ func (m *machine) restartFromNetwork() {
 // run is the firmware. It returns when the machine is off.
 func (m *machine) run(ctx context.Context, fromNetwork bool) {
 	for ; ctx.Err() == nil; fromNetwork = false {
+		pause(ctx, m.site.pace.selfTest)
 		if os := m.bootable(); os != nil && !fromNetwork {
 			m.runSystem(ctx, os)
 			return

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/ingot/ingot/internal/lab/netnstest"
 	"github.com/ingot/ingot/workflows/internal/sitetest"
@@ -45,7 +46,7 @@ const (
 
 // site is an admin machine with a user's project folder, and behind a router the machines.
 type site struct {
-	*testing.T
+	testing.TB
 	number  byte
 	admin   *netnstest.Namespace
 	program string
@@ -54,16 +55,28 @@ type site struct {
 	// machines has the control plane's machine first, and then the workers'.
 	machines []*machine
 	ledger   ledger
+	// pace is zero for machines that take no time.
+	pace pace
 	// typed is what the user types into the next command.
 	typed string
 	// lacksWriting is set while the program is the first release, whose protocol has no such call.
 	lacksWriting atomic.Bool
 }
 
+// pace is how long a machine takes over each step, and between two questions of an agent that has to wait.
+type pace struct {
+	selfTest, hookOS, write, systemStart, kubeadmInit, kubeadmJoin time.Duration
+	question                                                       time.Duration
+}
+
 // newSite returns a site whose files list all of its machines, for a cluster with no workers. The test runs in parallel.
 func newSite(t *testing.T, machines int) *site {
 	t.Parallel()
-	s := &site{T: t, number: byte(sites.Add(1)), admin: netnstest.New(t), program: sitetest.Install(t), root: t.TempDir()}
+	return buildSite(t, machines)
+}
+
+func buildSite(t testing.TB, machines int) *site {
+	s := &site{TB: t, number: byte(sites.Add(1)), admin: netnstest.New(t), program: sitetest.Install(t), root: t.TempDir()}
 	s.dir = filepath.Join(s.root, "project")
 	s.connect()
 	for i := range machines {
@@ -81,7 +94,7 @@ func (s *site) address(subnet, host int) netip.Addr {
 }
 
 func (s *site) adminAddress() netip.Addr { return s.address(adminSubnet, 1) }
-func (s *site) endpoint() netip.Addr     { return s.address(machineSubnet, 100) }
+func (s *site) endpoint() netip.Addr     { return s.address(machineSubnet, 250) }
 func (s *site) gateway() netip.Addr      { return s.address(machineSubnet, 1) }
 
 func (s *site) connect() {

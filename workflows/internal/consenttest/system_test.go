@@ -26,9 +26,9 @@ type system struct {
 	// reporter is nil for an OS with no seed, and once its first boot has been reported.
 	reporter *protocol.Client
 
-	// cluster is set once kubeadm has made this a node. A control plane's drive holds the cluster itself.
-	cluster        *cluster
-	isControlPlane bool
+	// cluster is set once kubeadm has made this a node. The drive of the one that started it holds the cluster itself.
+	cluster                        *cluster
+	isControlPlane, startedCluster bool
 }
 
 var (
@@ -66,6 +66,7 @@ func (m *machine) setRunning(os *system) {
 func (m *machine) runSystem(ctx context.Context, os *system) {
 	var services sync.WaitGroup
 	defer services.Wait()
+	pause(ctx, m.site.pace.systemStart)
 	m.setRunning(os)
 	defer m.setRunning(nil)
 	services.Go(func() { m.answer(ctx, 22) })
@@ -81,7 +82,7 @@ func (m *machine) runNode(ctx context.Context, os *system, services *sync.WaitGr
 			return err
 		}
 	}
-	if os.isControlPlane {
+	if os.startedCluster {
 		if err := os.cluster.serve(ctx, m, services); err != nil {
 			return err
 		}
@@ -111,8 +112,10 @@ func (m *machine) runKubeadm(ctx context.Context, os *system) error {
 	var joined *cluster
 	starts := strings.Contains(os.userData, "kubeadm init")
 	if starts {
+		pause(ctx, m.site.pace.kubeadmInit)
 		joined, err = startCluster(os.userData)
 	} else {
+		pause(ctx, m.site.pace.kubeadmJoin)
 		joined, err = m.discover(ctx, os.userData)
 	}
 	if err != nil {
@@ -120,7 +123,7 @@ func (m *machine) runKubeadm(ctx context.Context, os *system) error {
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	os.cluster, os.isControlPlane = joined, starts
+	os.cluster, os.startedCluster, os.isControlPlane = joined, starts, strings.Contains(os.userData, pkiFolder+"ca.key")
 	return nil
 }
 

@@ -16,20 +16,26 @@ import (
 	"github.com/ingot/ingot/workflows/internal/sitetest"
 )
 
-// BenchmarkWorkflowsAtOnce prints how the time grows with the number of agents.
+// BenchmarkWorkflowsAtOnce prints how the time grows with the number of agents, and how it compares with the first release's.
 func BenchmarkWorkflowsAtOnce(b *testing.B) {
-	const few, many, target = 100, 1000, 12
+	const few, many, growthTarget, shareTarget = 100, 1000, 12, 0.5
+	verdict := map[bool]string{true: "met", false: "MISSED"}
 	s := newSite(b, 0)
 	// The short run is the one that chance can bend, so it is the median of three.
 	before, long := s.installAtOnce(few), s.installAtOnce(many)
 	shorts := []time.Duration{before, s.installAtOnce(few), s.installAtOnce(few)}
 	slices.Sort(shorts)
-	ratio := long.Seconds() / shorts[1].Seconds()
+	growth := long.Seconds() / shorts[1].Seconds()
 	fmt.Printf("\nfive actions each, none lost: %d agents in %.2f s (%.2f to %.2f), %d in %.2f s: %.1fx, target at most %dx: %s\n",
-		few, shorts[1].Seconds(), shorts[0].Seconds(), shorts[2].Seconds(), many, long.Seconds(), ratio, target,
-		map[bool]string{true: "met", false: "MISSED"}[ratio <= target])
+		few, shorts[1].Seconds(), shorts[0].Seconds(), shorts[2].Seconds(), many, long.Seconds(), growth, growthTarget, verdict[growth <= growthTarget])
+
+	s.program = sitetest.InstallFirstRelease(b)
+	old := s.installAtOnce(many)
+	share := long.Seconds() / old.Seconds()
+	fmt.Printf("the first release takes %.2f s for %d: %.2fx, target at most %.1fx: %s\n", old.Seconds(), many, share, shareTarget, verdict[share <= shareTarget])
 	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(ratio, "x-100-agents")
+	b.ReportMetric(growth, "x-100-agents")
+	b.ReportMetric(share, "x-first-release")
 }
 
 // installAtOnce has a new server run a Workflow on each of so many machines. It

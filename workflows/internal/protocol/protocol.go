@@ -52,7 +52,7 @@ type Assignment struct {
 	Installs []string `json:"installs,omitempty"`
 }
 
-// Step answers NextPath. With neither field set, it is another machine's turn.
+// Step answers NextPath. With neither field set, it is not the machine's turn yet.
 type Step struct {
 	Action *Action `json:"action,omitempty"`
 	Ended  bool    `json:"ended,omitempty"`
