@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"slices"
 	"strconv"
+	"sync"
 
 	"github.com/ingot/ingot/internal/base/arch"
 	"github.com/ingot/ingot/internal/image"
@@ -15,6 +16,9 @@ import (
 	"github.com/ingot/ingot/internal/installer/drivers"
 	"github.com/ingot/ingot/workflows/internal/protocol"
 )
+
+// inspecting has a rack's machines take turns, since each look into an image holds megabytes of it.
+var inspecting sync.Mutex
 
 // lookAhead refuses an image with which the rest of the task, or the installed OS, is sure to fail. The agent has
 // not written yet, so the machine keeps what it has. What cannot be read, or may yet change, is never held against an image.
@@ -41,6 +45,8 @@ func (sup supplier) lookAhead(ctx context.Context, s session, url string, machin
 			return refusef("%v. The disks are left as they are", err)
 		}
 	}
+	inspecting.Lock()
+	defer inspecting.Unlock()
 	var fault error
 	err = image.Inspect(packed, func(contents *image.Contents) { fault = checkContents(contents, earlier, later, machine) })
 	if err != nil || fault == nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/url"
+	"runtime/debug"
 	"sync"
 	"time"
 
@@ -27,6 +28,8 @@ const (
 	tidyingPatience = 15 * time.Second
 	// lastWords is the time that another process's timeline takes to arrive.
 	lastWords = 600 * time.Millisecond
+
+	leastGCPercent, usualGCPercent = 30, 100
 )
 
 // session is one command's connection to a store whose controllers run.
@@ -59,6 +62,8 @@ func (s Site) connect(ctx context.Context, j job, progress *ui.Progress, work fu
 	if s.Served() {
 		return s.attach(ctx, current, j.server.Machines, locked)
 	}
+	// The heap of a job with few machines is small, so it costs little to collect its garbage more often than Go would.
+	debug.SetGCPercent(min(leastGCPercent+len(j.machines), usualGCPercent))
 	j.server.StateDir, j.server.Host, j.server.Progress, j.server.Events = s.StateDir, s.Host, progress, current.courses
 	return stack.Run(ctx, j.server, func(ctx context.Context, own *stack.Stack) error {
 		current.store, current.own = own.Client, own

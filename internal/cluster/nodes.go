@@ -115,11 +115,12 @@ func (r *round) follow(n *Node, m *followed, seen *observation) (isReady bool, f
 		if fault = cmp.Or(r.stuck(n, m), installFailure(n, n == r.First())); fault != nil || !n.Installed() {
 			return false, fault
 		}
-		r.next = min(r.next, busyInterval)
+		// The first boot's news comes through the store, so nothing is polled until it is over.
 		isKnown := r.Initialized() && (n.Joined() || n == r.First())
 		if isOver, fault := m.firstBootIsOver(n, isKnown, time.Now()); !isOver {
 			return false, fault
 		}
+		r.next = min(r.next, busyInterval)
 	}
 	seen.isServed = r.Initialized() && r.Workload != nil
 	if obstacle := r.obstacle(n, seen); obstacle != "" {

@@ -61,7 +61,7 @@ func decodeAll(t *testing.T, encoded []byte, limit int, scratchDir string) ([]by
 	}
 	defer r.close()
 	m := memoryDisk{make([]byte, limit), make([]byte, limit)}
-	size, err := r.scan(t.Context(), m, nil)
+	size, err := r.scan(t.Context(), m, writerWorkspaces, nil)
 	if err != nil {
 		return nil, err
 	}

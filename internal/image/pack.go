@@ -64,7 +64,7 @@ func (r *reader) pack(ctx context.Context, output string, progress func(done, to
 	}
 	defer scratch.Close()
 	p := &packer{scratch: scratch}
-	size, err := r.scan(ctx, p, progress)
+	size, err := r.scan(ctx, p, packerWorkspaces, progress)
 	if err != nil {
 		return Packed{}, err
 	}

@@ -22,7 +22,8 @@ import (
 const (
 	maxFileSize = 1 << 20
 	// maxReads ends a walk that a loop of links would make endless.
-	maxReads = 50_000
+	maxReads   = 50_000
+	keptChunks = 4
 )
 
 // ReadFile returns a file of up to 1 MiB from the image's ext4 root filesystem.
@@ -218,7 +219,7 @@ func (d *packedDisk) chunkData(i int) ([]byte, error) {
 	if data, ok := d.decoded[i]; ok {
 		return data, nil
 	}
-	if len(d.decoded) == 8 {
+	if len(d.decoded) == keptChunks {
 		clear(d.decoded)
 	}
 	c := d.chunks[i]

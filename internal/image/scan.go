@@ -15,9 +15,9 @@ import (
 // work on a disk that has to write them.
 const maxZeroRun = 128 << 20
 
-// workspaces is how many chunks are under way at once. Several wait for the
-// disk at any time, so with only four even two cores stand idle.
-const workspaces = 10
+// These say how many chunks are under way at once. In a write, several wait for the disk
+// at any time, so that with as few as the packer has, even two cores would stand idle.
+const writerWorkspaces, packerWorkspaces = 10, 3
 
 // sink takes an image's parts, in no order and from several goroutines.
 type sink interface {
@@ -55,7 +55,7 @@ type scanner struct {
 
 // scan hands the whole image to a sink and returns its size. Calls of progress,
 // which may be nil, do not overlap.
-func (r *reader) scan(ctx context.Context, to sink, progress func(done, total int64)) (int64, error) {
+func (r *reader) scan(ctx context.Context, to sink, workspaces int, progress func(done, total int64)) (int64, error) {
 	s := &scanner{reader: r, sink: to, free: make(chan workspace, workspaces), progress: progress}
 	for range workspaces {
 		s.free <- workspace{} // take gives it memory, so that a small image needs little

@@ -32,7 +32,7 @@ func TestMemoryDoesNotGrowWithTheImage(t *testing.T) {
 		must(t, err)
 		var sink countingSink
 		var peak uint64
-		_, err = r.scan(t.Context(), &sink, func(_, _ int64) {
+		_, err = r.scan(t.Context(), &sink, writerWorkspaces, func(_, _ int64) {
 			// Only what is held counts: under the race detector, pools drop buffers at random.
 			runtime.GC()
 			var stats runtime.MemStats

@@ -148,7 +148,7 @@ func (w *writer) copy(ctx context.Context, r *reader, progress func(done, total 
 	if err := d.clearEdges(); err != nil {
 		return err
 	}
-	size, err := r.scan(ctx, w, progress)
+	size, err := r.scan(ctx, w, writerWorkspaces, progress)
 	if err != nil {
 		return err
 	}

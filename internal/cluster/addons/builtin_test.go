@@ -94,22 +94,23 @@ func TestAClusterIsUsableOnlyOnceEachPartServes(t *testing.T) {
 		ObjectMeta: metav1.ObjectMeta{Name: dnsService}, Spec: corev1.ServiceSpec{Ports: []corev1.ServicePort{{Port: 53}}},
 	}, create))
 	c.made(c.CoreV1().ServiceAccounts("default").Create(ctx, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: "default"}}, create))
-	want(c.target.checkDNS, false, "with no endpoint")
+	dns := &dnsCheck{target: c.target}
+	want(dns.check, false, "with no endpoint")
 	c.made(c.DiscoveryV1().EndpointSlices(metav1.NamespaceSystem).Create(ctx, &discoveryv1.EndpointSlice{
 		ObjectMeta:  metav1.ObjectMeta{Name: "dns", Labels: map[string]string{discoveryv1.LabelServiceName: dnsService}},
 		AddressType: discoveryv1.AddressTypeIPv4, Endpoints: []discoveryv1.Endpoint{{Addresses: []string{"10.244.0.2"}}},
 	}, create))
-	want(c.target.checkDNS, true, "with an endpoint, and no image to ask with")
+	want(dns.check, true, "with an endpoint, and no image to ask with")
 
 	c.giveImages(nodeimage.ToolboxImage)
 	endProbe := func(phase corev1.PodPhase) {
 		patch := []byte(`{"status": {"phase": "` + phase + `"}}`)
 		c.made(c.CoreV1().Pods(metav1.NamespaceSystem).Patch(ctx, probeName, types.MergePatchType, patch, metav1.PatchOptions{}, "status"))
 	}
-	want(c.target.checkDNS, false, "before the probe has had an answer")
+	want(dns.check, false, "before the probe has had an answer")
 	endProbe(corev1.PodFailed)
-	want(c.target.checkDNS, false, "with a probe that has failed")
-	want(c.target.checkDNS, false, "with the next probe")
+	want(dns.check, false, "with a probe that has failed")
+	want(dns.check, false, "with the next probe")
 	endProbe(corev1.PodSucceeded)
 
 	want(c.target.checkStorage, false, "before ingot-node has its rights")

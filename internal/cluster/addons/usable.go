@@ -34,7 +34,7 @@ type Needs struct{ DNS, LocalStorage bool }
 func AwaitUsable(ctx context.Context, kubeconfig []byte, needs Needs, say func(format string, args ...any)) error {
 	t, err := newTarget(kubeconfig, say)
 	if err == nil && needs.DNS {
-		err = t.await(ctx, "cluster DNS", t.checkDNS)
+		err = t.await(ctx, "cluster DNS", (&dnsCheck{target: t}).check)
 		// The next run would take a probe that is left behind for its own, so it is no fault.
 		_ = t.deleteProbe(context.WithoutCancel(ctx))
 	}
@@ -63,7 +63,16 @@ func (t *target) await(ctx context.Context, what string, check func(context.Cont
 	return err
 }
 
-func (t *target) checkDNS(ctx context.Context) error {
+// dnsCheck keeps its probe, so that an API server that is busy starting gets one request a turn.
+type dnsCheck struct {
+	*target
+	probe *corev1.Pod
+}
+
+func (t *dnsCheck) check(ctx context.Context) error {
+	if t.probe != nil {
+		return t.checkProbe(ctx, t.probe)
+	}
 	core := t.clients.CoreV1()
 	service, err := core.Services(metav1.NamespaceSystem).Get(ctx, dnsService, metav1.GetOptions{})
 	if err != nil {
@@ -80,7 +89,8 @@ func (t *target) checkDNS(ctx context.Context) error {
 	}
 	hasToolbox := func(node corev1.Node) bool { return slices.Contains(imagesOf(node), nodeimage.ToolboxImage) }
 	if i := slices.IndexFunc(nodes, hasToolbox); i >= 0 {
-		return t.checkProbe(ctx, dnsProbe(nodes[i].Name, service.Spec.ClusterIP))
+		t.probe = dnsProbe(nodes[i].Name, service.Spec.ClusterIP)
+		return t.checkProbe(ctx, t.probe)
 	}
 	// An image of another maker's has nothing that a pod could ask with.
 	return t.checkDNSEndpoints(ctx)

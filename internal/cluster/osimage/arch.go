@@ -31,8 +31,8 @@ var loaderMachines = map[uint16]arch.Arch{pe.IMAGE_FILE_MACHINE_AMD64: arch.AMD6
 
 // ArchOf returns the architecture of a packed image, or the zero value if its content does not tell.
 func ArchOf(ctx context.Context, cache *image.Cache, packed image.Packed) arch.Arch {
-	if head, err := image.Head(ctx, nil, packed.Path, espLatest+espReach); err == nil {
-		if found := archOfHead(head); found != "" {
+	if head, err := image.Head(ctx, nil, packed.Path, layer.HeadSize); err == nil {
+		if found := archOfStart(ctx, nil, packed.Path, head); found != "" {
 			return found
 		}
 	}
