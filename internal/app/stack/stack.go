@@ -9,16 +9,10 @@ import (
 	"path/filepath"
 	"sync"
 	"sync/atomic"
+	"time"
 
-	"github.com/go-logr/zapr"
 	"go.uber.org/zap"
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/client-go/rest"
-	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/config"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
-	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	anywherev1 "github.com/ingot/ingot/api/anywhere/v1alpha1"
 	"github.com/ingot/ingot/hardware"
@@ -39,6 +33,9 @@ import (
 
 // Namespace holds the objects that Ingot makes.
 const Namespace = anywherev1.SystemNamespace
+
+// silencePatience is how long a start may take before the user is told why.
+const silencePatience = 3 * time.Second
 
 // Options configures a Stack.
 type Options struct {
@@ -170,7 +167,7 @@ func (s *Stack) Go(ctx context.Context, part func() error) {
 }
 
 func (s *Stack) startControllers(ctx context.Context, store backend) error {
-	mgr, err := s.newManager(store.config)
+	mgr, err := s.newManager(store)
 	if err != nil {
 		return err
 	}
@@ -208,37 +205,8 @@ func (s *Stack) startControllers(ctx context.Context, store backend) error {
 		return err
 	}
 	s.Go(ctx, func() error { return mgr.Start(ctx) })
+	defer time.AfterFunc(silencePatience, func() { s.options.Progress.Say("reading the stored machines") }).Stop()
 	return indexed()
-}
-
-func (s *Stack) newManager(store *rest.Config) (manager.Manager, error) {
-	scheme, err := state.Scheme()
-	if err != nil {
-		return nil, err
-	}
-	if s.Client, err = client.New(store, client.Options{Scheme: scheme}); err != nil {
-		return nil, err
-	}
-	var clientOptions client.Options
-	if s.secrets() == bmc.PollSecrets {
-		clientOptions.Cache = &client.CacheOptions{DisableFor: []client.Object{&corev1.Secret{}}}
-	}
-	return manager.New(store, manager.Options{
-		Scheme:     scheme,
-		Logger:     zapr.NewLogger(s.controllerLog("controllers")),
-		Metrics:    metrics.Options{BindAddress: "0"},
-		Client:     clientOptions,
-		Cache:      cache.Options{DefaultTransform: cache.TransformStripManagedFields()},
-		Controller: config.Controller{SkipNameValidation: new(true)},
-	})
-}
-
-// secrets keeps Ingot from listing or caching the Secrets of a cluster that is not its own.
-func (s *Stack) secrets() bmc.Secrets {
-	if s.options.Cluster != nil {
-		return bmc.PollSecrets
-	}
-	return bmc.WatchSecrets
 }
 
 // Images returns the cache of packed images.

@@ -2,6 +2,7 @@ package stack
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"k8s.io/client-go/rest"
@@ -17,6 +18,8 @@ import (
 // backend is the API server that holds the objects: our own, or an existing cluster's.
 type backend struct {
 	config *rest.Config
+	// direct is nil for an existing cluster.
+	direct *apiserver.Direct
 	// hooks takes Cluster API's webhooks. It is nil where upstream's Cluster API runs.
 	hooks webhook.Server
 	// openHooks returns once the API server calls them.
@@ -53,7 +56,11 @@ func (s *Stack) openBackend(ctx context.Context) (backend, error) {
 			return nil
 		}
 	})
-	b := backend{config: server.RESTConfig(), hooks: hooks, check: server.Check, migrate: nothingToDo, close: release}
+	direct, err := server.Direct()
+	if err != nil {
+		return backend{}, errors.Join(err, release())
+	}
+	b := backend{config: server.RESTConfig(), direct: direct, hooks: hooks, check: server.Check, migrate: nothingToDo, close: release}
 	b.scrub = func() error { return apiserver.RequestScrub(s.options.StateDir) }
 	b.openHooks = func() error {
 		hooks.Open()

@@ -10,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/metadata"
-	"k8s.io/client-go/metadata/metadatainformer"
 	"k8s.io/client-go/tools/cache"
 )
 
@@ -31,6 +30,7 @@ type objectID struct {
 
 // catalog follows who owns whom, across all kinds.
 type catalog struct {
+	etcd   *etcd
 	client metadata.Interface
 	// changed is told of every new, altered or deleted object.
 	changed func(id objectID, object *metav1.PartialObjectMetadata, deleted bool)
@@ -51,8 +51,11 @@ func (c *catalog) follow(ctx context.Context, kind servedKind) error {
 		return nil
 	}
 	c.forget(kind.kind)
-	indexers := cache.Indexers{byOwner: ownerUIDs}
-	informer := metadatainformer.NewFilteredMetadataInformer(c.client, kind.resource, metav1.NamespaceAll, 0, indexers, nil).Informer()
+	stored, err := openDirect(c.etcd, kind.resource.GroupResource(), &metav1.PartialObjectMetadata{}, &metav1.PartialObjectMetadataList{})
+	if err != nil {
+		return err
+	}
+	informer := cache.NewSharedIndexInformer(stored.listWatch(), &metav1.PartialObjectMetadata{}, 0, cache.Indexers{byOwner: ownerUIDs})
 	if err := informer.SetTransform(keepOwnership); err != nil {
 		return err
 	}

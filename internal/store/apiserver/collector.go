@@ -37,14 +37,14 @@ type collector struct {
 	log     *zap.Logger
 }
 
-func startCollector(config *rest.Config, informers externalversions.SharedInformerFactory, log *zap.Logger) (stop func(), err error) {
+func startCollector(config *rest.Config, store *etcd, informers externalversions.SharedInformerFactory, log *zap.Logger) (stop func(), err error) {
 	client, err := metadata.NewForConfig(config)
 	if err != nil {
 		return nil, err
 	}
 	c := &collector{client: client, log: log, queue: workqueue.NewTypedRateLimitingQueue(
 		workqueue.NewTypedItemExponentialFailureRateLimiter[objectID](20*time.Millisecond, 5*time.Second))}
-	c.catalog = &catalog{client: client, changed: c.notice, watches: map[schema.GroupKind]*kindWatch{}}
+	c.catalog = &catalog{etcd: store, client: client, changed: c.notice, watches: map[schema.GroupKind]*kindWatch{}}
 
 	ctx, cancel := context.WithCancel(context.Background())
 	var worker sync.WaitGroup

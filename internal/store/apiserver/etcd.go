@@ -29,6 +29,9 @@ type etcd struct {
 	member    *embed.Etcd
 	client    *kubernetes.Client
 	breakdown breakdown
+	// closing keeps the database open under a read, which would otherwise panic.
+	closing  sync.RWMutex
+	isClosed bool
 }
 
 func startEtcd(ctx context.Context, dir string, log *zap.Logger) (*etcd, error) {
@@ -129,6 +132,18 @@ func (e *etcd) check(ctx context.Context) error {
 	return nil
 }
 
+// read is for calls that no HTTP handler makes, and that may come after close.
+func (e *etcd) read(call func() error) error {
+	return e.breakdown.guard(func() error {
+		e.closing.RLock()
+		defer e.closing.RUnlock()
+		if e.isClosed {
+			return errClosed
+		}
+		return call()
+	})
+}
+
 // awaitEnd returns why the member has stopped.
 func (e *etcd) awaitEnd() error {
 	return e.breakdown.guard(func() error {
@@ -140,6 +155,9 @@ func (e *etcd) awaitEnd() error {
 // close leaves a member that has broken down as it is. The next start recovers from its log.
 func (e *etcd) close() {
 	_ = e.breakdown.guard(func() error {
+		e.closing.Lock()
+		e.isClosed = true
+		e.closing.Unlock()
 		defer e.member.Close()
 		// A client without a connection reports only its own cancellation.
 		return e.client.Close()

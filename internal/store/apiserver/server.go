@@ -174,7 +174,7 @@ func (s *Server) start(ctx context.Context, options Options) error {
 	if err := populate(ctx, s.config, api.Informers, options.CRDs); err != nil {
 		return err
 	}
-	stopCollector, err := startCollector(s.config, api.Informers, options.Log.Named("collector"))
+	stopCollector, err := startCollector(s.config, store, api.Informers, options.Log.Named("collector"))
 	if err != nil {
 		return fmt.Errorf("starting the garbage collector: %w", err)
 	}

@@ -144,7 +144,7 @@ func TestCtrlCUnderServeWithdrawsConsent(t *testing.T) {
 	s.writeRows(s.machines...)
 	s.writeCluster(1)
 	server := s.serve()
-	creation := s.create().AwaitText("power on " + worker.name)
+	creation := s.create().AwaitText("power on " + worker.name).AwaitText("the control plane is Available")
 	s.wantLosses("installed box0-a")
 
 	// A second host must not undo what the first has ordered.

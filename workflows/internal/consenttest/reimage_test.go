@@ -11,9 +11,9 @@ func TestReimageCoversOnlyMachinesThatWereNamed(t *testing.T) {
 	for _, m := range s.machines {
 		m.holdStranger()
 	}
-	s.writeCluster(2)
 	s.wantUnnamed(s.wantRefusal(s.create(), "box0"), "box1", "box2")
 
+	s.writeCluster(2)
 	bare := s.create("--reimage")
 	bare.Wait()
 	s.wantLosses("installed box0-a")

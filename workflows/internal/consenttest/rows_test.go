@@ -40,9 +40,11 @@ func TestAChangedRowKeepsItsUserData(t *testing.T) {
 	worker := s.machines[1]
 	worker.listedDisk = "/dev/sdb"
 	s.writeRows(s.machines...)
-	s.writeCluster(1)
 	s.serve()
-	s.wantNamed(s.create().Exit(1), worker.name)
+	// A worker gets its user data only once there is a control plane.
+	s.create().Exit(0)
+	s.writeCluster(1)
+	s.wantNamed(s.upgrade().Exit(1), worker.name)
 	s.wantLosses("installed box0-a")
 
 	// The provider puts the user data back, so only a watch sees what a machine could fetch meanwhile.
@@ -52,7 +54,7 @@ func TestAChangedRowKeepsItsUserData(t *testing.T) {
 	defer changes.Stop()
 	worker.listedDisk = "/dev/sda"
 	s.writeRows(s.machines...)
-	s.create().Exit(0)
+	s.upgrade().Exit(0)
 	s.wantLosses("installed box1-a")
 
 	last := store.hardware(worker.name).ResourceVersion
