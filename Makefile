@@ -34,10 +34,12 @@ GENERATED = api deploy/crds deploy/standalone/crds deploy/v1beta1
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "make %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
-BUILD_INGOT = go build -ldflags '-s -w' -o $@ ./cmd/ingot
+# The compiler spends a third of its time collecting garbage, unless it may use more memory.
+GO_BUILD = GOGC=400 GOMEMLIMIT=2GiB go build
+BUILD_INGOT = $(GO_BUILD) -ldflags '-s -w' -o $@ ./cmd/ingot
 # The agent carries no commit id, since HookOS is built anew for every agent that differs.
-BUILD_AGENT = go build -buildvcs=false -ldflags '-s -w' -o $@ ./cmd/ingot-agent
-BUILD_NODE = go build -buildvcs=false -ldflags '-s -w' -o $@ ./cmd/ingot-node
+BUILD_AGENT = $(GO_BUILD) -buildvcs=false -ldflags '-s -w' -o $@ ./cmd/ingot-agent
+BUILD_NODE = $(GO_BUILD) -buildvcs=false -ldflags '-s -w' -o $@ ./cmd/ingot-node
 
 build: bin/ingot bin/ingot-agent bin/ingot-node $(call foreign,ingot-agent,$(MACHINES)) $(call foreign,ingot-node,$(MACHINES)) ## Build bin/ingot, and its agent and node service for each of MACHINES
 
@@ -75,7 +77,10 @@ clusterctl: ## Write the provider files for clusterctl to dist
 	cp deploy/clusterctl/metadata.yaml '$(PROVIDER)'
 	kubectl kustomize deploy/clusterctl -o '$(PROVIDER)/infrastructure-components.yaml'
 
-demo: demo-deps build ## Netboot a blank virtual machine into a Ready cluster
+# The programs are built in turn, since they share most of their packages.
+demo: ## Netboot a blank virtual machine into a Ready cluster
+	$(MAKE) -j2 demo-deps bin/ingot
+	$(MAKE) build
 	bin/ingot lab up --dir $(LAB)
 	kubectl --kubeconfig $(LAB)/kubeconfig get nodes
 
