@@ -81,7 +81,7 @@ func (s Site) attach(ctx context.Context, current *session, rows []hardware.Mach
 	served, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	go func() { stop(s.AwaitServerEnd(served, store)) }()
-	current.suspects = stack.TimelineRows(rows)
+	current.suspects.Add(stack.TimelineRows(rows)...)
 	if err := s.Follow(served, func(entry journal.Entry) { current.relay(entry.Event()) }); err != nil {
 		return err
 	}
@@ -94,11 +94,11 @@ func (s Site) attach(ctx context.Context, current *session, rows []hardware.Mach
 
 // relay shows what the server has seen, but not of other commands' machines.
 func (s *session) relay(event timeline.Event) {
-	s.suspects = s.suspects.Without(event)
+	s.suspects.Hear(event)
 	switch {
 	case event.Machine == "" && event.MAC != nil:
 		// Only this process has the rows, of which one may be this MAC mistyped.
-		event = timeline.DescribeStranger(event, s.suspects)
+		event = s.suspects.Describe(event)
 	case event.Machine != "" && !s.courses.follows(event.Machine):
 		return
 	}

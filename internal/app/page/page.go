@@ -61,7 +61,7 @@ func Open(options Options) (*Page, error) {
 		// A row knows nothing of the store, so the phase waits for the stored Hardware.
 		board.machines[machine.Hostname].Phase = ""
 		row := timeline.Row{Name: machine.Hostname, MAC: machine.MAC, Line: machine.Line}
-		board.strangers.suspects = append(board.strangers.suspects, row)
+		board.strangers.suspects.Add(row)
 	}
 	board.recall(options.History)
 	p := &Page{

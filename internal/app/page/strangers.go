@@ -44,8 +44,8 @@ func (s *strangers) note(event timeline.Event, revision uint64) {
 }
 
 func (s *strangers) noteHeard(event timeline.Event, revision uint64) {
-	if left := s.suspects.Without(event); len(left) < len(s.suspects) {
-		s.suspects, s.revision = left, revision
+	if s.suspects.Hear(event) {
+		s.revision = revision
 	}
 }
 
@@ -68,7 +68,7 @@ func (s *strangers) drafts() *strangerList {
 	for _, event := range s.heard {
 		draft := *cmp.Or(s.network, &hardware.Machine{})
 		draft.Hostname, draft.MAC, draft.Arch = fmt.Sprintf("node-%x", []byte(last(event.MAC, 3))), event.MAC, event.Arch.Kernel()
-		described := timeline.DescribeStranger(event, s.suspects)
+		described := s.suspects.Describe(event)
 		row := stranger{entry: entryOf(described), MAC: event.MAC.String(), Arch: event.Arch.Name()}
 		row.Row, list.Blanks = s.layout.Draft(draft)
 		list.Rows = append(list.Rows, row)

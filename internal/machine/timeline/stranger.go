@@ -3,7 +3,6 @@ package timeline
 import (
 	"fmt"
 	"net"
-	"slices"
 )
 
 // maxSlips is how many digits may differ between a MAC and a mistyped copy.
@@ -11,15 +10,25 @@ import (
 const maxSlips = 2
 
 // Suspects are the rows whose MAC may be mistyped, since nothing has been heard from it.
-type Suspects []Row
+type Suspects struct{ byMAC map[string]Row }
 
-// Without returns the rows that are still suspect after event. It leaves s as it is.
-func (s Suspects) Without(event Event) Suspects {
-	isAboutIt := func(row Row) bool { return slices.Equal(row.MAC, event.MAC) }
-	if !event.provesItsMAC() || !slices.ContainsFunc(s, isAboutIt) {
-		return s
+// Add makes rows suspect.
+func (s *Suspects) Add(rows ...Row) {
+	if s.byMAC == nil {
+		s.byMAC = map[string]Row{}
 	}
-	return slices.DeleteFunc(slices.Clone(s), isAboutIt)
+	for _, row := range rows {
+		s.byMAC[string(row.MAC)] = row
+	}
+}
+
+// Hear clears the row whose MAC event proves, and tells whether that was suspect.
+func (s *Suspects) Hear(event Event) bool {
+	if _, isSuspect := s.byMAC[string(event.MAC)]; !isSuspect || !event.provesItsMAC() {
+		return false
+	}
+	delete(s.byMAC, string(event.MAC))
+	return true
 }
 
 // provesItsMAC is false of what Ingot also says of a machine that stays silent.
@@ -30,15 +39,15 @@ func (e Event) provesItsMAC() bool {
 	return e.Kind == Reached || e.Kind == Offered
 }
 
-// DescribeStranger rewrites the news that an unlisted MAC wants to netboot, and names the row that may
+// Describe rewrites the news that an unlisted MAC wants to netboot, and names the row that may
 // be that MAC mistyped. It returns any other event as it is.
-func DescribeStranger(event Event, rows []Row) Event {
+func (s *Suspects) Describe(event Event) Event {
 	if event.Machine != "" || event.MAC == nil {
 		return event
 	}
 	event.Advice = nil
 	event.Detail = fmt.Sprintf("%s is asking to netboot, but is not listed, so Ingot does not answer", event.MAC)
-	if row, slips := nearestRow(event.MAC, rows); slips <= maxSlips {
+	if row, slips := s.nearest(event.MAC); slips <= maxSlips {
 		event.Detail += fmt.Sprintf("; it differs by %s from %s (%s) on line %d",
 			[...]string{"nothing", "one digit", "two digits"}[slips], row.MAC, row.Name, row.Line)
 		event.Advice = []string{fmt.Sprintf(
@@ -48,10 +57,12 @@ func DescribeStranger(event Event, rows []Row) Event {
 	return event
 }
 
-func nearestRow(mac net.HardwareAddr, rows []Row) (nearest Row, slips int) {
+// nearest takes the first in the file of several that are as near.
+func (s *Suspects) nearest(mac net.HardwareAddr) (nearest Row, slips int) {
 	slips = maxSlips + 1
-	for _, row := range rows {
-		if n := differingDigits(mac, row.MAC); n < slips && len(mac) == len(row.MAC) {
+	for _, row := range s.byMAC {
+		n := differingDigits(mac, row.MAC)
+		if len(mac) == len(row.MAC) && (n < slips || n == slips && row.Line < nearest.Line) {
 			nearest, slips = row, n
 		}
 	}

@@ -52,10 +52,9 @@ type repeat struct {
 
 // NewTracker returns a Tracker that compares unlisted MACs with rows.
 func NewTracker(rows []Row) *Tracker {
-	return &Tracker{
-		suspects: rows, queue: make(chan Event, queueLength),
-		journeys: map[string]*journey{}, passedOn: map[repeat]time.Time{},
-	}
+	t := &Tracker{queue: make(chan Event, queueLength), journeys: map[string]*journey{}, passedOn: map[repeat]time.Time{}}
+	t.suspects.Add(rows...)
+	return t
 }
 
 // Expect records where a machine stands, and from now on holds it to each stage's patience.
@@ -121,8 +120,8 @@ func (t *Tracker) Record(event Event) {
 	event = stamped(event)
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.suspects = t.suspects.Without(event)
-	event = DescribeStranger(event, t.suspects)
+	t.suspects.Hear(event)
+	event = t.suspects.Describe(event)
 	j := t.journeys[event.MachineID()]
 	underWay := j != nil && j.waiting() != nil
 	switch {
