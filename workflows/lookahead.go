@@ -50,7 +50,8 @@ func (sup supplier) lookAhead(ctx context.Context, s session, url string, machin
 	var fault error
 	err = image.Inspect(packed, func(contents *image.Contents) { fault = checkContents(contents, earlier, later, machine) })
 	if err != nil || fault == nil {
-		return nil //nolint:nilerr // An image that cannot be read through is not refused on a guess.
+		// An image that cannot be read through is not refused on a guess.
+		return nil
 	}
 	return refusef("%v. The disk is left as it is", fault)
 }
