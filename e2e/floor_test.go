@@ -51,7 +51,7 @@ func (f floor) time(b *testing.B) time.Duration {
 
 	begun := time.Now()
 	s.powerOn()
-	awaitReadyNode(b, path)
+	s.awaitReadyNode(path)
 	apply := exec.Command("kubectl", "--kubeconfig", path, "create", "--validate=false", "-f", "-")
 	apply.Stdin = strings.NewReader(localstorage.Manifest)
 	mustRun(b, apply)
@@ -62,18 +62,22 @@ func (f floor) time(b *testing.B) time.Duration {
 	return time.Since(begun)
 }
 
-func awaitReadyNode(b *testing.B, kubeconfig string) {
-	config := orFatal(clientcmd.BuildConfigFromFlags("", kubeconfig))(b)
+func (s site) awaitReadyNode(kubeconfig string) {
+	config := orFatal(clientcmd.BuildConfigFromFlags("", kubeconfig))(s.t)
 	config.Timeout = 3 * time.Second
 	nodes := typedcorev1.NewForConfigOrDie(config).Nodes()
 	isReady := func(c corev1.NodeCondition) bool {
 		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
 	}
 	for begun := time.Now(); time.Since(begun) < clusterLimit; time.Sleep(500 * time.Millisecond) {
-		found, _ := nodes.Get(b.Context(), node, metav1.GetOptions{}) // Errors are the rule until it is up.
+		found, _ := nodes.Get(s.t.Context(), node, metav1.GetOptions{}) // Errors are the rule until it is up.
 		if slices.ContainsFunc(found.Status.Conditions, isReady) {
 			return
 		}
+		// Nothing else would tell that kubeadm has been cut short.
+		if console, _ := os.ReadFile(s.ConsoleLog(node)); strings.Contains(string(console), "Kernel panic") {
+			s.t.Fatalf("the floor's kernel has crashed:\n%s", console)
+		}
 	}
-	b.Fatal("the floor's node did not become Ready")
+	s.t.Fatal("the floor's node did not become Ready")
 }
