@@ -71,7 +71,7 @@ func timeCreation(b *testing.B) readyRun {
 	// The cache knows an image by its path.
 	image := filepath.Join(b.TempDir(), "node.img.zst")
 	mustRun(b, exec.Command("cp", nodeImage(b), image))
-	s := newSite(b, lab.Spec{Machines: []lab.Machine{{}}}, image)
+	s := newTimedSite(b, image)
 	defer s.powerOff()
 	begun := time.Now()
 	create := s.netboot()

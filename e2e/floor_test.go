@@ -25,8 +25,15 @@ import (
 // floor is a disk that holds the image and a seed, and has never been started. Ingot only makes it.
 type floor struct{ disk, kubeconfig string }
 
+// newTimedSite has the cluster that both the command and the floor make.
+func newTimedSite(b *testing.B, image string) site {
+	s := newSite(b, lab.Spec{Machines: []lab.Machine{{}}}, image)
+	s.edit(labcluster.ClusterFile, "  clusterNetwork:", "  addOns: {localStorage: true}\n  clusterNetwork:")
+	return s
+}
+
 func newFloor(b *testing.B) floor {
-	maker := newSite(b, lab.Spec{Machines: []lab.Machine{{}}}, nodeImage(b))
+	maker := newTimedSite(b, nodeImage(b))
 	create := maker.netboot()
 	create.await(saysInstalled, clusterLimit)
 	maker.powerOff()
@@ -51,7 +58,7 @@ func (f floor) time(b *testing.B) time.Duration {
 
 	begun := time.Now()
 	s.powerOn()
-	s.awaitReadyNode(path)
+	s.awaitKubeadm(path)
 	apply := exec.Command("kubectl", "--kubeconfig", path, "create", "--validate=false", "-f", "-")
 	apply.Stdin = strings.NewReader(localstorage.Manifest)
 	mustRun(b, apply)
@@ -62,17 +69,20 @@ func (f floor) time(b *testing.B) time.Duration {
 	return time.Since(begun)
 }
 
-func (s site) awaitReadyNode(kubeconfig string) {
+// awaitKubeadm waits for a Ready node and the Service of DNS. Without that Service, DNS would not be waited for.
+func (s site) awaitKubeadm(kubeconfig string) {
 	config := orFatal(clientcmd.BuildConfigFromFlags("", kubeconfig))(s.t)
 	config.Timeout = 3 * time.Second
-	nodes := typedcorev1.NewForConfigOrDie(config).Nodes()
+	ctx, core := s.t.Context(), typedcorev1.NewForConfigOrDie(config)
 	isReady := func(c corev1.NodeCondition) bool {
 		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
 	}
-	for begun := time.Now(); time.Since(begun) < clusterLimit; time.Sleep(500 * time.Millisecond) {
-		found, _ := nodes.Get(s.t.Context(), node, metav1.GetOptions{}) // Errors are the rule until it is up.
-		if slices.ContainsFunc(found.Status.Conditions, isReady) {
-			return
+	for begun := time.Now(); time.Since(begun) < clusterLimit; time.Sleep(time.Second) {
+		// Errors are the rule until it is up.
+		if _, err := core.Services(metav1.NamespaceSystem).Get(ctx, "kube-dns", metav1.GetOptions{}); err == nil {
+			if found, _ := core.Nodes().Get(ctx, node, metav1.GetOptions{}); slices.ContainsFunc(found.Status.Conditions, isReady) {
+				return
+			}
 		}
 		// Nothing else would tell that kubeadm has been cut short.
 		if console, _ := os.ReadFile(s.ConsoleLog(node)); strings.Contains(string(console), "Kernel panic") {
