@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	adminGuest        = "admin"
+	adminGuest        = "office"
 	adminGuestAddress = "192.0.2.50"
 	adminGuestNetwork = `{version: 2, ethernets: {lan: {match: {macaddress: "%s"}, set-name: lan, addresses: [` + adminGuestAddress + `/24]}}}`
 	adminGuestUser    = `#cloud-config
@@ -31,11 +31,14 @@ kubectl --kubeconfig /var/lib/ingot/kubeconfig get hardware,secret/mine -o 'json
 // A guest is the admin machine. Its second disk is an archive of both packages and the user's file.
 func TestSystemdRunsThePackageThroughAnUpgrade(t *testing.T) {
 	files := t.TempDir()
-	for name, checkout := range map[string]string{"old": "../bin/first-release", "new": ".."} {
+	dist := func(checkout, name string) {
 		host := arch.Host.String()
 		mustRun(t, exec.Command("make", "-C", checkout, "dist", "ARCHS="+host, "MACHINES="+host, "DIST="+filepath.Join(files, name)))
 	}
-	target := lab.Machine{Name: node, MAC: lab.MAC(0), Firmware: lab.BIOS, MemoryMiB: 512, CPUs: 1}
+	// Each release puts its own HookOS in the other's place in the cache, and later tests need the present one.
+	dist("../bin/first-release", "old")
+	dist("..", "new")
+	target := lab.Machine{Name: node, MAC: lab.MAC(0), Firmware: lab.BIOS, MemoryMiB: 512, CPUs: 1, Disks: []lab.Disk{{Bus: lab.Virtio}}}
 	if err := labcluster.WriteInputs(files, target, nodeImage(t)); err != nil {
 		t.Fatal(err)
 	}
