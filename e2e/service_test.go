@@ -25,7 +25,7 @@ runcmd: [systemctl stop kubelet containerd]
 `
 	// storedObjects prints what must outlast an upgrade.
 	storedObjects = `sha256sum /var/lib/ingot/agents.key
-kubectl --kubeconfig /var/lib/ingot/kubeconfig get hardware,secret/mine -o 'jsonpath={.items[*].metadata.uid} {.items[*].data}'`
+kubectl --kubeconfig /var/lib/ingot/kubeconfig get hardware/node-1 secret/mine -o 'jsonpath={.items[*].metadata.uid} {.items[*].data}'`
 )
 
 // A guest is the admin machine. Its second disk is an archive of both packages and the user's file.
