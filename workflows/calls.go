@@ -9,14 +9,11 @@ import (
 	"slices"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/duration"
-	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	tinkv1 "github.com/ingot/ingot/api/tinkerbell/v1alpha1"
-	"github.com/ingot/ingot/internal/base/conflict"
 	"github.com/ingot/ingot/internal/installer/disk"
 	"github.com/ingot/ingot/internal/machine/phase"
 	"github.com/ingot/ingot/internal/machine/timeline"
@@ -260,82 +257,6 @@ func (srv *agentServer) progress(_ context.Context, s session, in protocol.Progr
 	}
 	srv.record(s, event)
 	return nothing{}, nil
-}
-
-// result stores an action's outcome. Its answer is the agent's leave to go on,
-// and to reboot.
-func (srv *agentServer) result(ctx context.Context, s session, in protocol.Result) (nothing, error) {
-	srv.reporting.Store(s.workflow.UID, true)
-	defer srv.reporting.Delete(s.workflow.UID)
-	outcome := tinkv1.WorkflowStateSuccess
-	if in.TimedOut {
-		outcome = tinkv1.WorkflowStateTimeout
-	} else if in.Failed {
-		outcome = tinkv1.WorkflowStateFailed
-	}
-	status := &s.workflow.Status
-	if task, action := s.turn(); action != nil && action.ID == in.ActionID && action.State == tinkv1.WorkflowStateRunning {
-		event := timeline.Event{Stage: timeline.Action, Kind: timeline.Failed, Detail: action.Name + ": " + in.Message}
-		order := orderOf(task, action)
-		order.Last = isLast(task, action)
-		reboots, message := order.Boots() || order.MayReboot() || in.AlreadyInstalled, protocol.Clip(s.presentable(in.Message))
-		if outcome == tinkv1.WorkflowStateSuccess && !in.AlreadyInstalled {
-			if err := srv.ledger.forgetErased(ctx, s, task, order); err != nil {
-				return nothing{}, err
-			}
-		}
-		if in.MissingDisk != "" {
-			noteMissingDisk(status, s.presentable(in.MissingDisk))
-		}
-		if outcome != tinkv1.WorkflowStateSuccess && in.Refused {
-			setCondition(status, tinkv1.DiskRefused, metav1.ConditionTrue, "NoConsent", message)
-		}
-		if outcome == tinkv1.WorkflowStateSuccess && (in.AlreadyInstalled || finishes(task, action)) {
-			if err := srv.ledger.rememberInstall(ctx, s, task); err != nil {
-				return nothing{}, err
-			}
-		}
-		if in.AlreadyInstalled {
-			endTask(status, message, time.Now())
-		} else {
-			endAction(status, outcome, message, time.Now())
-		}
-		if err := srv.client.Status().Update(ctx, s.workflow); err != nil {
-			return nothing{}, err
-		}
-		if outcome != tinkv1.WorkflowStateSuccess {
-			srv.record(s, event)
-		} else if reboots {
-			srv.record(s, timeline.Event{Stage: timeline.Reboot, Detail: "restarting into the installed OS"})
-		} else if srv.awaitsUserData(s) {
-			srv.record(s, timeline.Event{Stage: timeline.Action, Detail: waitToJoin, Begins: true})
-		}
-	} else if !s.hasStored(in.ActionID, outcome) {
-		return nothing{}, refusef("action %q of this machine is not running", in.ActionID)
-	}
-	return nothing{}, srv.endNetbootOrFindGone(ctx, s.workflow)
-}
-
-// endNetbootOrFindGone is for a Workflow whose success is stored, and which its owner may so delete at
-// any moment. Were the call repeated then, it would be turned away, and its machine not switch itself off.
-func (srv *agentServer) endNetbootOrFindGone(ctx context.Context, workflow *tinkv1.Workflow) error {
-	return client.IgnoreNotFound(conflict.Retry(retry.DefaultRetry, func() error {
-		err := srv.endNetboot(ctx, workflow)
-		if !apierrors.IsConflict(err) {
-			return err
-		}
-		key := client.ObjectKeyFromObject(workflow)
-		workflow = &tinkv1.Workflow{}
-		return cmp.Or(srv.live.Get(ctx, key, workflow), err)
-	}))
-}
-
-func (s session) hasStored(actionID string, outcome tinkv1.WorkflowState) bool {
-	return slices.ContainsFunc(s.workflow.Status.Tasks, func(task tinkv1.Task) bool {
-		return task.AgentID == s.mac.String() && slices.ContainsFunc(task.Actions, func(action tinkv1.Action) bool {
-			return action.ID == actionID && action.State == outcome
-		})
-	})
 }
 
 // running returns the running action, if it is one of these built-in ones. An

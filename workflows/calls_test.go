@@ -63,8 +63,12 @@ func testInstall(m *machine) {
 	agent, nonce := m.newClient(), m.engine.IssueNonce(m.mac)
 	m.ok(m.enroll(agent, nonce))
 	m.refused("a seed before any action", errOf(agent.Seed(m.ctx)), "no nocloud-seed action")
-	for _, id := range []string{"1.1", "1.2", "1.3", "1.4"} {
-		m.refused("a result before its action", agent.Result(m.ctx, protocol.Result{ActionID: id}), "not running")
+	m.refused("a result before any action", agent.Result(m.ctx, protocol.Result{ActionID: "1.1"}), "not running")
+	ids := []string{"1.1", "1.2", "1.3", "1.4"}
+	for i, id := range ids {
+		for _, later := range ids[i+1:] {
+			m.refused("a result before its action", agent.Result(m.ctx, protocol.Result{ActionID: later}), "not running")
+		}
 		m.begin(agent, id)
 		m.ok(m.enroll(agent, nonce))
 		m.begin(agent, id)
