@@ -175,9 +175,16 @@ type packedDisk struct {
 	file      io.ReaderAt
 	positions []int64
 	reads     int
-	// decoded keeps a few chunks, since a walk goes back and forth between
+	// kept has the last few chunks, since a walk goes back and forth between
 	// the inode table and the folders.
-	decoded map[int][]byte
+	kept []keptChunk
+	// stored is the room for a chunk as the file has it.
+	stored []byte
+}
+
+type keptChunk struct {
+	number int
+	data   []byte
 }
 
 func newPackedDisk(file *os.File) (*packedDisk, error) {
@@ -185,7 +192,7 @@ func newPackedDisk(file *os.File) (*packedDisk, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &packedDisk{File: file, index: x, file: file, decoded: map[int][]byte{}}
+	d := &packedDisk{File: file, index: x, file: file, stored: make([]byte, maxStoredSize)}
 	position := x.length()
 	for _, c := range x.chunks {
 		d.positions = append(d.positions, position)
@@ -215,21 +222,25 @@ func (d *packedDisk) ReadAt(p []byte, offset int64) (int, error) {
 	return len(p), nil
 }
 
+// chunkData uses its memory again, since a walk decodes chunks faster than their garbage would be collected.
 func (d *packedDisk) chunkData(i int) ([]byte, error) {
-	if data, ok := d.decoded[i]; ok {
-		return data, nil
+	if at := slices.IndexFunc(d.kept, func(k keptChunk) bool { return k.number == i }); at >= 0 {
+		return d.kept[at].data, nil
 	}
-	if len(d.decoded) == keptChunks {
-		clear(d.decoded)
+	var room []byte
+	if len(d.kept) == keptChunks {
+		room, d.kept = d.kept[0].data[:maxChunkSize], d.kept[1:]
+	} else {
+		room = make([]byte, maxChunkSize)
 	}
 	c := d.chunks[i]
-	stored := make([]byte, c.Stored)
+	stored := d.stored[:c.Stored]
 	if _, err := d.file.ReadAt(stored, d.positions[i]); err != nil {
 		return nil, err
 	}
-	data, err := d.decode(c, stored, make([]byte, c.Size))
+	data, err := d.decode(c, stored, room)
 	if err == nil {
-		d.decoded[i] = data
+		d.kept = append(d.kept, keptChunk{i, data})
 	}
 	return data, err
 }
