@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/url"
+	"os"
 	"runtime/debug"
 	"sync"
 	"time"
@@ -63,7 +64,9 @@ func (s Site) connect(ctx context.Context, j job, progress *ui.Progress, work fu
 		return s.attach(ctx, current, j.server.Machines, locked)
 	}
 	// The heap of a job with few machines is small, so it costs little to collect its garbage more often than Go would.
-	debug.SetGCPercent(min(leastGCPercent+len(j.machines), usualGCPercent))
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(min(leastGCPercent+len(j.machines), usualGCPercent))
+	}
 	j.server.StateDir, j.server.Host, j.server.Progress, j.server.Events = s.StateDir, s.Host, progress, current.courses
 	return stack.Run(ctx, j.server, func(ctx context.Context, own *stack.Stack) error {
 		current.store, current.own = own.Client, own
