@@ -4,15 +4,15 @@ export PATH := $(CURDIR)/bin/tools:$(PATH):/usr/sbin:/sbin
 # The linter's results hold absolute paths, so two checkouts cannot share them.
 export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
 
-# Static programs without this machine's paths. With one setting for builds, tests
-# and packages, Kubernetes' libraries are compiled once.
+# Static programs without this machine's paths, or the debugger's tables that the linker would drop.
+# With one setting for builds, tests and packages, Kubernetes' libraries are compiled once.
 export CGO_ENABLED := 0
-export GOFLAGS := $(GOFLAGS) -trimpath
+export GOFLAGS := $(GOFLAGS) -trimpath -gcflags=all=-dwarf=false
 
 HOST_ARCH := $(shell go env GOHOSTARCH)
 # The architectures of the servers to install, of the packages, and of the container image.
 # The demo and the quick tests boot only machines like this one.
-export MACHINES ?= $(if $(filter demo images test unit,$(MAKECMDGOALS)),$(HOST_ARCH),amd64 arm64)
+export MACHINES ?= $(if $(filter demo images test unit race,$(MAKECMDGOALS)),$(HOST_ARCH),amd64 arm64)
 ARCHS = amd64 arm64
 ARCH = $(HOST_ARCH)
 IMAGE ?= localhost/ingot:latest
@@ -27,9 +27,13 @@ GO_TEST = go test -vet=off
 # These test the built program from outside, so the race detector would watch only the tests themselves.
 PROGRAM_TESTS = ./workflows/internal/consenttest ./workflows/internal/crashtest
 UNIT_PACKAGES = $(filter-out $(shell go list ./e2e $(PROGRAM_TESTS)),$(shell go list ./...))
+# These have no need of Kubernetes' clients, which take minutes to compile once more for the race detector.
+LIGHT_PACKAGES = $(filter $(UNIT_PACKAGES),$(shell go list -test -f '{{.ImportPath}} {{.Deps}}' ./... | sed -n '\|k8s.io/client-go|!s/\.test .*//p'))
+# The race detector needs cgo. The programs that the tests build for themselves do not get it.
+RACE_TEST = CGO_ENABLED=1 $(GO_TEST) -race -exec 'env CGO_ENABLED=0' -timeout 30m
 GENERATED = api deploy/crds deploy/standalone/crds deploy/v1beta1
 
-.PHONY: FORCE help build dist image deploy undeploy clusterctl demo test images race-cache unit e2e bench lint generate clean dist-deps demo-deps test-deps e2e-deps lint-deps
+.PHONY: FORCE help build dist image deploy undeploy clusterctl demo test images unit race e2e bench lint generate clean dist-deps demo-deps test-deps e2e-deps lint-deps
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "make %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -91,13 +95,12 @@ test: unit ## Run the unit tests, then netboot real firmware in QEMU
 images: test-deps build ## Put HookOS and the lab's node image into the cache, side by side
 	$(GO_TEST) -count=1 -timeout 60m -run '^TestTheImagesAreBuilt$$' ./e2e
 
-race-cache:
-	CGO_ENABLED=1 go list -race -export -deps -test $(UNIT_PACKAGES) >/dev/null
+unit: test-deps build ## Run the tests that need no whole install
+	$(RACE_TEST) $(LIGHT_PACKAGES)
+	$(GO_TEST) -timeout 30m $(PROGRAM_TESTS) $(filter-out $(LIGHT_PACKAGES),$(UNIT_PACKAGES))
 
-# The race detector needs cgo. The programs that the tests build for themselves do not get it.
-unit: test-deps build ## Run the tests that need no whole install, under the race detector
-	CGO_ENABLED=1 $(GO_TEST) -race -exec 'env CGO_ENABLED=0' -timeout 30m $(UNIT_PACKAGES)
-	$(GO_TEST) -timeout 30m $(PROGRAM_TESTS)
+race: test-deps build ## Run every package's tests under the race detector, the controllers' too
+	$(RACE_TEST) $(UNIT_PACKAGES)
 
 # Tests hand this program's clusters and state folders to the present one.
 FIRST_RELEASE = 2d5db68
