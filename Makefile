@@ -21,6 +21,9 @@ DIST = dist
 foreign = $(patsubst %,bin/linux_%/$1,$(filter-out $(HOST_ARCH),$2))
 PACKAGING = go run ./deploy/packaging -machines '$(MACHINES)' -o '$(DIST)'
 
+# The compiler, and Ingot under test, spend up to half of their time collecting garbage, unless they may use more memory.
+ROOMY = GOGC=400 GOMEMLIMIT=2GiB
+
 LAB ?= lab
 # `make lint` vets, which would otherwise be done again for each way of building.
 GO_TEST = go test -vet=off
@@ -30,7 +33,7 @@ UNIT_PACKAGES = $(filter-out $(shell go list ./e2e $(PROGRAM_TESTS)),$(shell go 
 # These have no need of Kubernetes' clients, which take minutes to compile once more for the race detector.
 LIGHT_PACKAGES = $(filter $(UNIT_PACKAGES),$(shell go list -test -f '{{.ImportPath}} {{.Deps}}' ./... | sed -n '\|k8s.io/client-go|!s/\.test .*//p'))
 # The race detector needs cgo. The programs that the tests build for themselves do not get it.
-RACE_TEST = CGO_ENABLED=1 $(GO_TEST) -race -exec 'env CGO_ENABLED=0' -timeout 30m
+RACE_TEST = $(ROOMY) CGO_ENABLED=1 GORACE=atexit_sleep_ms=0 $(GO_TEST) -race -exec 'env CGO_ENABLED=0' -timeout 30m
 GENERATED = api deploy/crds deploy/standalone/crds deploy/v1beta1
 
 .PHONY: FORCE help build dist image deploy undeploy clusterctl demo test images unit race e2e bench lint generate clean dist-deps demo-deps test-deps e2e-deps lint-deps
@@ -38,8 +41,7 @@ GENERATED = api deploy/crds deploy/standalone/crds deploy/v1beta1
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "make %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
-# The compiler spends a third of its time collecting garbage, unless it may use more memory.
-GO_BUILD = GOGC=400 GOMEMLIMIT=2GiB go build
+GO_BUILD = $(ROOMY) go build
 BUILD_INGOT = $(GO_BUILD) -ldflags '-s -w' -o $@ ./cmd/ingot
 # The agent carries no commit id, since HookOS is built anew for every agent that differs.
 BUILD_AGENT = $(GO_BUILD) -buildvcs=false -ldflags '-s -w' -o $@ ./cmd/ingot-agent
@@ -89,15 +91,16 @@ demo: ## Netboot a blank virtual machine into a Ready cluster
 	kubectl --kubeconfig $(LAB)/kubeconfig get nodes
 
 # Machines boot after the other tests and one at a time: emulation takes every core.
+# The tests that run side by side have scripted machines, and mostly wait.
 test: unit ## Run the unit tests, then netboot real firmware in QEMU
-	$(GO_TEST) -count=1 -timeout 60m -v ./e2e
+	$(GO_TEST) -count=1 -timeout 60m -parallel 4 -v ./e2e
 
 images: test-deps build ## Put HookOS and the lab's node image into the cache, side by side
 	$(GO_TEST) -count=1 -timeout 60m -run '^TestTheImagesAreBuilt$$' ./e2e
 
 unit: test-deps build ## Run the tests that need no whole install
-	$(RACE_TEST) $(LIGHT_PACKAGES)
-	$(GO_TEST) -timeout 30m $(PROGRAM_TESTS) $(filter-out $(LIGHT_PACKAGES),$(UNIT_PACKAGES))
+	$(RACE_TEST) -p 3 $(LIGHT_PACKAGES)
+	$(ROOMY) $(GO_TEST) -timeout 30m $(PROGRAM_TESTS) $(filter-out $(LIGHT_PACKAGES),$(UNIT_PACKAGES))
 
 race: test-deps build ## Run every package's tests under the race detector, the controllers' too
 	$(RACE_TEST) $(UNIT_PACKAGES)
