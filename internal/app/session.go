@@ -30,7 +30,7 @@ const (
 	// lastWords is the time that another process's timeline takes to arrive.
 	lastWords = 600 * time.Millisecond
 
-	leastGCPercent, usualGCPercent = 30, 100
+	leastGCPercent, usualGCPercent = 15, 100
 )
 
 // session is one command's connection to a store whose controllers run.

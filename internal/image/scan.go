@@ -17,7 +17,7 @@ const maxZeroRun = 128 << 20
 
 // These say how many chunks are under way at once. In a write, several wait for the disk
 // at any time, so that with as few as the packer has, even two cores would stand idle.
-const writerWorkspaces, packerWorkspaces = 10, 3
+const writerWorkspaces, packerWorkspaces = 10, 2
 
 // sink takes an image's parts, in no order and from several goroutines.
 type sink interface {
