@@ -15,10 +15,12 @@ const (
 )
 
 // cutPacket has a pod send a TCP header that is cut short, and then shows how the service on its node is.
+// The journal tells the cause of a restart, which is otherwise lost with the machine.
 const cutPacket = `set -eu
 ip netns exec "$(ls /run/netns | head -n 1)" python3 -c 'from socket import *; socket(AF_INET, SOCK_RAW, IPPROTO_TCP).sendto(b"1234", ("192.0.2.1", 0))'
 sleep 3
 systemctl show -p NRestarts -p SubState ingot-node
+journalctl --no-pager -u ingot-node
 `
 
 func (s site) visitFromOutside() *exec.Cmd {
