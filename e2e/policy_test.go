@@ -14,12 +14,19 @@ const (
 	shopURL = "http://192.0.2.11/"
 )
 
-// cutPacket has a pod send a TCP header that is cut short, and then shows how the service on its node is.
+// roughStart starts the node's service while a pod opens connections without a pause. The pod then sends a TCP header that is cut short.
 // The journal tells the cause of a restart, which is otherwise lost with the machine.
-const cutPacket = `set -eu
-ip netns exec "$(ls /run/netns | head -n 1)" python3 -c 'from socket import *; socket(AF_INET, SOCK_RAW, IPPROTO_TCP).sendto(b"1234", ("192.0.2.1", 0))'
+const roughStart = `set -eu
+pod="ip netns exec $(ls /run/netns | head -n 1) python3 -c"
+$pod 'from socket import *
+s = socket(AF_INET, SOCK_DGRAM)
+while True: s.sendto(b"", ("192.0.2.1", 9))' &
+systemctl start ingot-node
+timeout 120 sh -c 'until systemctl show -p StatusText ingot-node | grep -q =serving; do sleep 1; done' || true
+kill $!
+$pod 'from socket import *; socket(AF_INET, SOCK_RAW, IPPROTO_TCP).sendto(b"1234", ("192.0.2.1", 0))'
 sleep 3
-systemctl show -p NRestarts -p SubState ingot-node
+systemctl show -p NRestarts -p StatusText ingot-node
 journalctl --no-pager -u ingot-node
 `
 
@@ -48,12 +55,11 @@ func (s site) servesAShopToFriendsOnly() {
 	s.awaitKubectl("stopped", "exec", "friend", "--", "sh", "-c", visit)
 	s.awaitKubectl("labeled", "label", "pod", "friend", "friend=true")
 
-	breaker := s.ssh("ssh-key", "sudo", "sh")
-	breaker.Stdin = strings.NewReader(cutPacket)
-	wantAll(s.t, mustRun(s.t, breaker), "NRestarts=0\n", "SubState=running")
 	mustRun(s.t, s.ssh("ssh-key", "sudo", "systemctl", "stop", "ingot-node"))
 	wantAll(s.t, mustRun(s.t, s.visitFromOutside()), timedOut)
-	mustRun(s.t, s.ssh("ssh-key", "sudo", "systemctl", "start", "ingot-node"))
+	starter := s.ssh("ssh-key", "sudo", "sh")
+	starter.Stdin = strings.NewReader(roughStart)
+	wantAll(s.t, mustRun(s.t, starter), "NRestarts=0\n", "StatusText=serving")
 	s.awaitKubectl("welcome", "exec", "friend", "--", "sh", "-c", visit)
 	s.awaitKubectl("deleted", "delete", "pod", "caged", "--force")
 }

@@ -63,14 +63,13 @@ func (s *service) policies(lasting context.Context) duty {
 	policies := s.watches.Networking().V1().NetworkPolicies()
 	startJudge := sync.OnceValue(func() error {
 		judge, err := podnetwork.NewJudge(s.cluster, s.watches, s.Root)
-		if err != nil {
+		if err = errors.Join(err, s.firewall.StopQueueing()); err != nil {
 			s.running.Go(func() error { return err })
 			return err
 		}
 		s.running.Go(func() error { return judge.Run(lasting) })
 		s.watches.Start(lasting.Done())
-		s.watches.WaitForCacheSync(lasting.Done())
-		return nil
+		return podnetwork.AwaitQueue(lasting)
 	})
 	return duty{"enforcing NetworkPolicy", watching(policies.Informer()), func(context.Context) error {
 		gate := podnetwork.Open

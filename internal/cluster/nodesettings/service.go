@@ -15,7 +15,7 @@ import (
 )
 
 // serviceRevision goes up whenever running nodes are to get a new ingot-node.
-const serviceRevision = 2
+const serviceRevision = 3
 
 const serviceUnitPath = "/etc/systemd/system/ingot-node.service"
 

@@ -20,9 +20,6 @@ const (
 	Judged
 )
 
-// queueNumber is the kernel's queue to the Judge.
-const queueNumber = 100
-
 // Firewall is the node's own tables in nftables. They outlast the process.
 type Firewall struct {
 	ranges []netip.Prefix
@@ -67,6 +64,14 @@ func masqueradeChain(family nftables.TableFamily) *nftables.Chain {
 // Start closes the gate, unless an earlier process has set it since the node started.
 func (f *Firewall) Start() error {
 	if isInstalled() {
+		return nil
+	}
+	return f.Set(Closed)
+}
+
+// StopQueueing closes a gate that an earlier process may have left Judged.
+func (f *Firewall) StopQueueing() error {
+	if f.gate == Open {
 		return nil
 	}
 	return f.Set(Closed)

@@ -170,3 +170,17 @@ func TestALocalPodIsKnownByTheNodesRecordsAndNotByItsStatus(t *testing.T) {
 		}
 	}
 }
+
+func TestAQueueCountsOnceItHandsOverPackets(t *testing.T) {
+	const another = "  101   3056     0 2   128     0     0        7  1\n"
+	for list, want := range map[string]bool{
+		"":      false,
+		another: false,
+		another + "  100 4294967001     0 0 65531     0     0        0  1\n": false,
+		another + "  100      -4423     0 2   128     0     0        0  1\n": true,
+	} {
+		if got := hasQueue(list); got != want {
+			t.Errorf("got %t for\n%s", got, list)
+		}
+	}
+}
