@@ -30,8 +30,10 @@ GO_TEST = go test -vet=off
 # These test the built program from outside, so the race detector would watch only the tests themselves.
 PROGRAM_TESTS = ./workflows/internal/consenttest ./workflows/internal/crashtest
 UNIT_PACKAGES = $(filter-out $(shell go list ./e2e $(PROGRAM_TESTS)),$(shell go list ./...))
+# These unpack or parse large inputs, which takes ten times as long under the race detector.
+PARSING_PACKAGES = %/hookos %/ingot/hardware %/clusterfile %/osimage
 # These have no need of Kubernetes' clients, which take minutes to compile once more for the race detector.
-LIGHT_PACKAGES = $(filter $(UNIT_PACKAGES),$(shell go list -test -f '{{.ImportPath}} {{.Deps}}' ./... | sed -n '\|k8s.io/client-go|!s/\.test .*//p'))
+LIGHT_PACKAGES = $(filter $(filter-out $(PARSING_PACKAGES),$(UNIT_PACKAGES)),$(shell go list -test -f '{{.ImportPath}} {{.Deps}}' ./... | sed -n '\|k8s.io/client-go|!s/\.test .*//p'))
 # The race detector needs cgo. The programs that the tests build for themselves do not get it.
 RACE_TEST = $(ROOMY) CGO_ENABLED=1 GORACE=atexit_sleep_ms=0 $(GO_TEST) -race -exec 'env CGO_ENABLED=0' -timeout 30m
 GENERATED = api deploy/crds deploy/standalone/crds deploy/v1beta1
@@ -90,8 +92,8 @@ demo: ## Netboot a blank virtual machine into a Ready cluster
 	bin/ingot lab up --dir $(LAB)
 	kubectl --kubeconfig $(LAB)/kubeconfig get nodes
 
-# Machines boot after the other tests and one at a time: emulation takes every core.
-# The tests that run side by side have scripted machines, and mostly wait.
+# Machines boot after the other tests, and a cluster runs alone: its emulation takes every core.
+# The tests that run side by side mostly wait, or keep one core busy.
 test: unit ## Run the unit tests, then netboot real firmware in QEMU
 	$(GO_TEST) -count=1 -timeout 60m -parallel 4 -v ./e2e
 
@@ -100,7 +102,7 @@ images: test-deps build ## Put HookOS and the lab's node image into the cache, s
 
 unit: test-deps build ## Run the tests that need no whole install
 	$(RACE_TEST) -p 3 $(LIGHT_PACKAGES)
-	$(ROOMY) $(GO_TEST) -timeout 30m $(PROGRAM_TESTS) $(filter-out $(LIGHT_PACKAGES),$(UNIT_PACKAGES))
+	$(ROOMY) $(GO_TEST) -timeout 30m -p 3 $(PROGRAM_TESTS) $(filter-out $(LIGHT_PACKAGES),$(UNIT_PACKAGES))
 
 race: test-deps build ## Run every package's tests under the race detector, the controllers' too
 	$(RACE_TEST) $(UNIT_PACKAGES)

@@ -65,6 +65,7 @@ func (s site) runTemplate(run templateRun) *process {
 }
 
 func TestBuiltInActionsAndContainersChangeADisk(t *testing.T) {
+	t.Parallel()
 	image := smallImage(t)
 	s := newSite(t, lab.Spec{Machines: []lab.Machine{{
 		Firmware: lab.BIOS, MemoryMiB: 512, CPUs: 1, LocalIPMI: true, Disks: []lab.Disk{{Serial: "DISK1"}},

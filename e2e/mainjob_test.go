@@ -120,6 +120,7 @@ func hasKeptSecretsOutOfItsRecords(t *testing.T, s site) {
 }
 
 func TestAnOldBIOSServerIsInstalled(t *testing.T) {
+	t.Parallel()
 	s := newSite(t, lab.Spec{Machines: []lab.Machine{{
 		Firmware: lab.BIOS, NIC: "e1000e", MemoryMiB: 512,
 		Disks: []lab.Disk{{Bus: lab.SATA, Serial: "WD-0042"}},
