@@ -120,12 +120,17 @@ func TestAnImageMayEndWithinASector(t *testing.T) {
 func TestSectorsOf4096Bytes(t *testing.T) {
 	source, file := save(t, noise(1, 8*mib)), save(t, usedDisk(t))
 	run(t, nil, "sgdisk", "-n", "1:256:+4M", loopDevice(t, source, "--sector-size=4096"))
-	device := loopDevice(t, file, "--sector-size=4096")
-	wantError(t, install(t, save(t, gptImage(t)), device, WriteOptions{}), "sector size of 512")
+	wantError(t, install(t, source, loopDevice(t, file), WriteOptions{}), "sector size of 4096")
 	wantUntouched(t, file, usedDisk(t))
-	must(t, install(t, source, device, WriteOptions{Verify: true}))
-	if report := run(t, nil, "sgdisk", "-v", "-p", device); !bytes.Contains(report, []byte("No problems found")) || !bytes.Contains(report, []byte("4.0 MiB")) {
-		t.Errorf("sgdisk says:\n%s", report)
+
+	// The second image is made for sectors of 512 bytes, and is converted.
+	device := loopDevice(t, file, "--sector-size=4096")
+	for _, image := range []struct{ path, partition string }{{source, "4.0 MiB"}, {save(t, gptImage(t)), "7.0 MiB"}} {
+		must(t, install(t, image.path, device, WriteOptions{Verify: true}))
+		report := run(t, nil, "sgdisk", "-v", "-p", device)
+		if !bytes.Contains(report, []byte("No problems found")) || !bytes.Contains(report, []byte(image.partition)) {
+			t.Errorf("want a sound table with a partition of %s, and sgdisk says:\n%s", image.partition, report)
+		}
 	}
 }
 
