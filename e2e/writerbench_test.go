@@ -63,15 +63,19 @@ func (w *writerBench) race() {
 		theirs := fmt.Sprintf(`curl -fsS --noproxy '*' "$URL"/%s | %s | dd of="$DISK" bs=4M iflag=fullblock conv=fsync`, race.theirs, race.decoder)
 		peer := faster(w.shell(theirs), w.shell(theirs+" oflag=direct"))
 		written := faster(w.shell(ours), w.shell(ours))
-		readBack := w.shell(ours + " --verify")
+		readBack := faster(w.shell(ours+" --verify"), w.shell(ours+" --verify"))
 
-		ratio, peak := peer.wall.Seconds()/written.wall.Seconds(), max(written.peak, readBack.peak)
+		peak := max(written.peak, readBack.peak)
 		row("curl | "+race.decoder+" | dd", peer, "\t")
-		row(race.name+", with --sha256", written, fmt.Sprintf("%.2fx\tat least %gx\t%s", ratio, race.target, verdict[ratio >= race.target]))
-		row("  and with --verify", readBack, fmt.Sprintf("%.2fx\t", peer.wall.Seconds()/readBack.wall.Seconds()))
+		judge := func(name string, c cost) {
+			ratio := peer.wall.Seconds() / c.wall.Seconds()
+			row(name, c, fmt.Sprintf("%.2fx\tat least %gx\t%s", ratio, race.target, verdict[ratio >= race.target]))
+		}
+		judge(race.name+", with --sha256", written)
+		judge("  and with --verify", readBack)
 		fmt.Fprintf(table, "  peak memory\t\t\t%.0f MB\tunder 200 MB\t%s\t\n", float64(peak)/1e6, verdict[peak < 200e6])
 		row("  limit: decoding alone, on one core", w.inProcess(func() error { return race.decode(bufio.NewReaderSize(w.open(path, os.O_RDONLY), 1<<20)) }), "\t")
-		b.ReportMetric(ratio, "x-"+race.name)
+		b.ReportMetric(peer.wall.Seconds()/written.wall.Seconds(), "x-"+race.name)
 	}
 	row("limit: writing the data alone", faster(w.onNewDisk(w.writeData), w.onNewDisk(w.writeData)), "\t")
 	b.ReportMetric(0, "ns/op")
