@@ -72,6 +72,7 @@ func timeOutages(b *testing.B, upgrade func(site)) (api, page time.Duration) {
 }
 
 // timeDown asks once a second until ctx ends, and adds up the turns in which no good answer came within five.
+// It prints each outage, which tells a restart from a node that is merely busy.
 func (s site) timeDown(ctx context.Context, scheme, address, path string) (down time.Duration) {
 	local, err := s.Forward(ctx, netip.MustParseAddrPort(address))
 	if err != nil {
@@ -79,6 +80,7 @@ func (s site) timeDown(ctx context.Context, scheme, address, path string) (down 
 		return 0
 	}
 	asker := http.Client{Timeout: 5 * time.Second, Transport: &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}}}
+	first, outage := time.Now(), time.Duration(0)
 	for ctx.Err() == nil {
 		begun := time.Now()
 		response, err := asker.Get(scheme + "://" + local.String() + path)
@@ -89,6 +91,10 @@ func (s site) timeDown(ctx context.Context, scheme, address, path string) (down 
 		time.Sleep(time.Second)
 		if err != nil || response.StatusCode != http.StatusOK {
 			down += time.Since(begun)
+			outage += time.Since(begun)
+		} else if outage > 0 {
+			fmt.Printf("%s was down for %.0f s, until %.0f s into the upgrade\n", path, outage.Seconds(), begun.Sub(first).Seconds())
+			outage = 0
 		}
 	}
 	return down
