@@ -156,18 +156,13 @@ func (p *provider) orderInstall(ctx context.Context, o order) (progress, error) 
 	if err := conflict.Change(ctx, p.client, o.hardware, func() { o.hardware.Spec.UserData = userData }); err != nil {
 		return progress{}, err
 	}
-	template, workflow := &tinkv1.Template{ObjectMeta: ownedBy(o.machine)}, &tinkv1.Workflow{ObjectMeta: ownedBy(o.machine)}
-	template.Spec.Data, workflow.Spec = &text, WorkflowSpec(template.Name, o.hardware, o.machine.Spec.BootOptions)
+	if err := p.storeTemplate(ctx, o.machine, earlier, text); err != nil {
+		return progress{}, err
+	}
+	workflow := &tinkv1.Workflow{ObjectMeta: ownedBy(o.machine), Spec: WorkflowSpec(o.machine.Name, o.hardware, o.machine.Spec.BootOptions)}
 	o.status.OrderDigest = o.digest()
 	if permit.Reimage {
 		metav1.SetMetaDataAnnotation(&workflow.ObjectMeta, tinkv1.ReimageAnnotation, string(o.hardware.UID))
-	}
-	if err = p.client.Create(ctx, template); apierrors.IsAlreadyExists(err) {
-		// A second try takes up what was mended since the first.
-		err = p.client.Patch(ctx, template, client.Merge)
-	}
-	if err != nil {
-		return progress{}, err
 	}
 	return installing(workflow), client.IgnoreAlreadyExists(p.client.Create(ctx, workflow))
 }

@@ -12,6 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/transport"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/config"
@@ -41,14 +43,17 @@ func must(t *testing.T, err error) {
 // startProviders runs two providers against one store, so that every test is also a race.
 func startProviders(t *testing.T) client.Client { return startSeveral(t, 2) }
 
-func startSeveral(t *testing.T, providers int) client.Client {
+// startSeveral sends the providers' requests, and not the test's own, through the wrappers.
+func startSeveral(t *testing.T, providers int, wrappers ...transport.WrapperFunc) client.Client {
 	ours, oursErr := deploy.CRDs()
 	upstream, upstreamErr := deploy.ClusterAPICRDs()
 	scheme, schemeErr := state.Scheme()
 	must(t, errors.Join(oursErr, upstreamErr, schemeErr))
 	store := apiservertest.Start(t, slices.Concat(ours, upstream)...)
+	wrapped := rest.CopyConfig(store)
+	wrapped.Wrap(transport.Wrappers(wrappers...))
 	for range providers {
-		mgr, err := manager.New(store, manager.Options{
+		mgr, err := manager.New(wrapped, manager.Options{
 			Scheme: scheme, Metrics: metrics.Options{BindAddress: "0"}, Controller: config.Controller{SkipNameValidation: new(true)},
 		})
 		must(t, err)

@@ -79,6 +79,25 @@ func (p *provider) storedTemplate(ctx context.Context, key client.ObjectKey) (st
 	return text, nil
 }
 
+// storeTemplate replaces the earlier one, if there is one, so that a second try takes up what was mended since the first.
+// A provider that has just lost the lead may still be here, and must not put an older text over its successor's.
+// So the machine is read once more after the Template was, and the Template is written only as it was read.
+func (p *provider) storeTemplate(ctx context.Context, machine *infrav1.TinkerbellMachine, earlier *tinkv1.Template, text string) error {
+	template := &tinkv1.Template{ObjectMeta: ownedBy(machine), Spec: tinkv1.TemplateSpec{Data: &text}}
+	if earlier.UID == "" {
+		return p.client.Create(ctx, template)
+	}
+	current := &infrav1.TinkerbellMachine{}
+	if err := p.live.Get(ctx, client.ObjectKeyFromObject(machine), current); err != nil {
+		return err
+	}
+	if current.Generation != machine.Generation {
+		return fmt.Errorf("%s has changed while its install was being ordered", machine.Name)
+	}
+	template.ResourceVersion = earlier.ResourceVersion
+	return p.client.Patch(ctx, template, client.Merge)
+}
+
 // lookUpImage returns the source of the image that the fields imageLookup* name.
 func lookUpImage(machine, cluster infrav1.ImageLookup, kubernetesVersion string) (string, error) {
 	distro := strings.ToLower(cmp.Or(machine.ImageLookupOSDistro, cluster.ImageLookupOSDistro, defaultDistro))

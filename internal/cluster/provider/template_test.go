@@ -1,7 +1,10 @@
 package provider_test
 
 import (
+	"net/http"
 	"strings"
+	"sync/atomic"
+	"testing"
 
 	corev1 "k8s.io/api/core/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -129,4 +132,40 @@ func saysWhyUnfit(s *site) {
 	s.expectUntouched(hardware)
 	s.patchStatus(hardware, `{"state": null}`)
 	s.awaitWorkflow(machine)
+}
+
+type roundTripFunc func(*http.Request) (*http.Response, error)
+
+func (f roundTripFunc) RoundTrip(request *http.Request) (*http.Response, error) { return f(request) }
+
+// The provider is held up in the middle of an order, while the test does what the next leader would.
+func TestAProviderThatWasHeldUpKeepsANewerTemplate(t *testing.T) {
+	var isArmed atomic.Bool
+	heldUp, goesOn := make(chan struct{}), make(chan struct{})
+	s := newSite(t, startSeveral(t, 1, func(next http.RoundTripper) http.RoundTripper {
+		return roundTripFunc(func(request *http.Request) (*http.Response, error) {
+			if strings.HasSuffix(request.URL.Path, "/templates/m") && isArmed.Swap(false) {
+				close(heldUp)
+				<-goesOn
+			}
+			return next.RoundTrip(request)
+		})
+	}))
+	s.hardware("h", nil)
+	machine, template := s.machine("m", nil), &tinkv1.Template{ObjectMeta: s.meta("m")}
+	first := s.awaitWorkflow(machine)
+	digest := machine.Status.OrderDigest
+	isArmed.Store(true)
+	s.delete(first)
+
+	<-heldUp
+	s.patch(machine, `{"spec": {"templateOverride": "mended"}}`)
+	s.patch(template, `{"spec": {"data": "mended"}}`)
+	mended := template.Generation
+	close(goesOn)
+
+	s.await(machine, "a new order", func() bool { return machine.Status.OrderDigest != digest })
+	if must(t, s.get(template)); template.Generation != mended {
+		t.Errorf("the Template has been changed %d times since it was mended", template.Generation-mended)
+	}
 }
