@@ -72,7 +72,7 @@ func ClusterConfig(w io.Writer, options ClusterOptions) (notes []string, err err
 		}
 	}
 	d.findSSHKey(options.SSHDir)
-	d.note("run `%s` beside the file, or point spec.osImageURL at an image that you have", d.BuildImage)
+	d.note("if you have no image yet, run `%s` beside the file; for another image, change spec.osImageURL", d.BuildImage)
 
 	text, err := template.New("cluster").Funcs(template.FuncMap{"quote": strconv.Quote}).Parse(clusterTemplate)
 	if err != nil {
