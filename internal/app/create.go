@@ -45,7 +45,7 @@ func Check(ctx context.Context, request Request) (*Plan, finding.List) {
 	p.Network, siteFindings = p.check(ctx, network, p.HardwareFile)
 	siteFindings.Add(p.checkMachinesURLs(ctx)...)
 	checks.Wait()
-	if p.seen.HasStarted() && p.order.ChangesNodes() && !findings.HasErrors() {
+	if !findings.HasErrors() && p.order.ChangesNodes() && (p.seen.HasStarted() || p.order.HasStartedUnseen(ctx)) {
 		imageFindings, addOnFindings = p.keepStoredFile(ctx), nil
 	}
 	findings = slices.Concat(findings, imageFindings, addOnFindings, siteFindings)

@@ -32,6 +32,16 @@ func (s *State) mayStartAgain() bool {
 // HasStarted tells whether the cluster is past the point from which `create cluster` would make it anew.
 func (s *State) HasStarted() bool { return s.Exists() && !s.mayStartAgain() }
 
+// HasStartedUnseen asks the first node, which may have made its cluster while Ingot was stopped.
+func (p *Plan) HasStartedUnseen(ctx context.Context) bool {
+	first := p.First()
+	if !first.Installed() || first.firstBootIs(metav1.ConditionFalse) {
+		return false
+	}
+	nodes, _ := p.LiveNodes(ctx)
+	return provider.NodeOf(&first.Hardware, nodes) != nil
+}
+
 // BrokenFirstNode returns the only installed machine if its first boot has failed, and otherwise nil.
 func (s *State) BrokenFirstNode() *Node {
 	if first := s.First(); s.mayStartAgain() && first.firstBoot() != nil && !first.firstBootRuns() {
@@ -49,14 +59,8 @@ func (p *Plan) startsAgain(ctx context.Context) bool {
 	case !first.Installed():
 		isListed := slices.ContainsFunc(p.Candidates(0), func(m hardware.Machine) bool { return m.Hostname == first.Hardware.Name })
 		return p.StartsAgain || p.groups[0].differs() || first.Chosen() && !isListed
-	case !p.reimages(first):
-		return false
-	case first.firstBootIs(metav1.ConditionFalse):
-		return true
 	}
-	// It may have finished while Ingot was stopped.
-	nodes, _ := p.LiveNodes(ctx)
-	return provider.NodeOf(&first.Hardware, nodes) == nil
+	return p.reimages(first) && !p.HasStartedUnseen(ctx)
 }
 
 // reimages tells whether the command that has just run names the node with --reimage.

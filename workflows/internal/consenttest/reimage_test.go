@@ -1,9 +1,12 @@
 package consenttest
 
 import (
+	"errors"
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/ingot/ingot/internal/store/apiserver/apiservertest"
 )
 
 func TestReimageCoversOnlyMachinesThatWereNamed(t *testing.T) {
@@ -45,4 +48,25 @@ func TestReimageIsUsedUpThoughItsCommandIsKilled(t *testing.T) {
 	store.approve(worker.name)
 	store.awaitWorker(server, "the refusal", func(ready metav1.Condition) bool { return ready.Reason == "InstallFailed" })
 	s.wantErased()
+}
+
+func TestNeitherOtherFilesNorReimageEraseAClusterThatStartedUnseen(t *testing.T) {
+	s := newSite(t, 1)
+	node := s.machines[0]
+	s.writeCluster(0)
+	firstBoot := node.holdAt(atFirstBoot)
+	s.create().Await("the first boot", firstBoot.reached).AwaitText("restarting into the installed OS").Kill()
+	s.wantLosses("installed box0-a")
+	firstBoot.open()
+	apiservertest.Eventually(t, func() error {
+		if !node.isNodeOf(node.cluster()) {
+			return errors.New("the machine is no node yet")
+		}
+		return nil
+	})
+
+	s.edit("cluster.yaml", "172.20.0.0", "172.22.0.0")
+	s.create("--reimage=box0").AwaitText("the cluster stays as it is").Exit(0)
+	s.wantLosses()
+	s.wantNodes(node)
 }
