@@ -28,12 +28,12 @@ type diskSpan struct{ start, size int64 }
 
 var (
 	// bulkSpan is the third partition of a bulkyImage, larger than the machine's memory.
-	bulkSpan = diskSpan{80 << 20, 560 << 20}
+	bulkSpan = diskSpan{144 << 20, 560 << 20}
 	// oldMembers are the partitions of a formerMirror. Both end beyond a bulkyImage.
-	oldMembers = []diskSpan{{1 << 20, 679 << 20}, {680 << 20, 20 << 20}}
+	oldMembers = []diskSpan{{1 << 20, 743 << 20}, {744 << 20, 20 << 20}}
 )
 
-const formerMirrorSize = 720 << 20
+const formerMirrorSize = 784 << 20
 
 // One machine, four netboots: a power cut, the install, and two states that do not know of it.
 func TestAFormerRAIDMemberIsInstalledOnceAndThenKept(t *testing.T) {

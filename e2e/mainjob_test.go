@@ -37,7 +37,9 @@ func TestOneRowBecomesACluster(t *testing.T) {
 	s.hasSafeDefaults()
 	wantAll(t, mustRun(t, s.ssh("ssh-key", "sudo", "dmesg")), "Secure boot enabled")
 	hasKeptSecretsOutOfItsRecords(t, s)
-	s.servesAShopToFriendsOnly()
+	s.opensAShop()
+	s.servesTheShopAtItsEndpoint()
+	s.keepsItsShopForFriends()
 	s.showsItsLoad()
 	s.changesSettingsInPlace()
 

@@ -37,11 +37,13 @@ func (s site) visitFromOutside() *exec.Cmd {
 // timedOut is what visitFromOutside prints if no answer comes, not even a refusal.
 const timedOut = "status 28"
 
-func (s site) servesAShopToFriendsOnly() {
+func (s site) opensAShop() {
 	s.apply("shop.yaml")
 	s.awaitKubectl("192.0.2.11", "get", "service", "shop", "-o", "jsonpath={.status.loadBalancer.ingress[0].ip}")
 	eventually(s.t, bootLimit, "welcome", s.visitFromOutside)
-	s.servesTheShopAtItsEndpoint()
+}
+
+func (s site) keepsItsShopForFriends() {
 	s.apply("policies.yaml")
 	eventually(s.t, bootLimit, timedOut, s.visitFromOutside)
 

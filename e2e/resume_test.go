@@ -47,7 +47,7 @@ func TestIngotIsKilledDuringTheWriteAndAgainDuringKubeadm(t *testing.T) {
 	}
 	create = s.create()
 	create.exit(0, bootLimit)
-	wantAll(t, create.text(), "no more need of the image", kubeconfig)
+	wantAll(t, create.text(), "is ready", kubeconfig)
 
 	mustRun(t, s.command("mv", labcluster.Name, "elsewhere"))
 	create = s.create()

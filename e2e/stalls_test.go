@@ -54,7 +54,7 @@ func TestAWrongDiskIsRefusedAndTheRightOneThenInstalled(t *testing.T) {
 	s.edit(labcluster.HardwareFile, "/dev/vda", "/dev/sda")
 	create = s.create()
 	create.exit(1, bootLimit)
-	wantAll(t, create.text(), "undoing the last run", "removable")
+	wantAll(t, create.text(), "its disk /dev/sda will be erased", "removable")
 
 	s.edit(labcluster.HardwareFile, "/dev/sda", "serial:BLANK")
 	s.create().await(saysInstalled, bootLimit)

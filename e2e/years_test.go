@@ -58,7 +58,8 @@ func TestANodeOfTheFirstReleaseIsChangedInPlace(t *testing.T) {
 	if units := mustRun(t, s.ssh("ssh-key", "systemctl", "list-units", "--state=running", "ingot-*")); strings.Contains(units, "ingot-pod-network") {
 		t.Errorf("the script still runs:\n%s", units)
 	}
-	s.servesAShopToFriendsOnly()
+	s.opensAShop()
+	s.keepsItsShopForFriends()
 	s.changesSettingsInPlace()
 	s.dataOutlivesItsPod(2)
 }
