@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	anywherev1 "github.com/ingot/ingot/api/anywhere/v1alpha1"
 	"github.com/ingot/ingot/internal/lab"
 	"github.com/ingot/ingot/internal/lab/kubetest"
 	"github.com/ingot/ingot/internal/lab/labcluster"
@@ -90,9 +91,8 @@ func TestAClusterIsMadeAndDeletedThroughAnother(t *testing.T) {
 	first.await("stalled: the loader was offered, but never fetched", commandLimit)
 	eventually(t, commandLimit, "drops TFTP", func() *exec.Cmd { return m.through("status") })
 	wantAll(t, m.kubectl("describe", "hardware", node, inEKSA), "DhcpReached", "LoaderStalled")
-	workflow := m.kubectl("get", "workflows", inEKSA, "-o", "jsonpath={.items[*].metadata.uid}")
 	first.interrupt()
-	wantAll(t, first.text(), "still erases the machines that are due")
+	m.await("No resources found", "get", "workflows", inEKSA)
 	deletion, answer := m.ask(deleteLab + " --wipe")
 
 	second := start(t, m.through(createLab+withRows))
@@ -105,7 +105,6 @@ func TestAClusterIsMadeAndDeletedThroughAnother(t *testing.T) {
 	second.await(saysInstalled, commandLimit)
 	second.interrupt()
 	wantAll(t, second.text(), "resuming the last run")
-	wantAll(t, m.kubectl("get", "workflows", inEKSA, "-o", "jsonpath={.items[*].metadata.uid}"), workflow)
 	// The disk was blank when the question was put.
 	answer(labcluster.Name)
 	deletion.exit(1, commandLimit)
@@ -113,7 +112,7 @@ func TestAClusterIsMadeAndDeletedThroughAnother(t *testing.T) {
 
 	wantAll(t, mustRun(t, m.through("logs "+node)), saysAgentUp, saysInstalled)
 	m.kubectl("delete", "events", "--all", inEKSA)
-	wantAll(t, mustRun(t, m.through("status")), node+"  reboot")
+	wantAll(t, mustRun(t, m.through("status")), node+"   Installed")
 	m.wantRefused(m.through("power status "+node), "has no BMC")
 	m.wantRefused(m.through(upgradeLab), "the cluster of "+adminKubeconfig+" holds no running cluster")
 	m.wantTheNodeKeptFromMistakes()
@@ -182,19 +181,19 @@ func (m managed) wantAppliedObjectsFollowed() {
 	m.await("LoaderStalled", "get", "events", inEKSA)
 	before := identities()
 	follower := start(m.t, m.through(createLab))
-	follower.await(saysPowerOn, commandLimit)
-	follower.interrupt()
+	follower.await("stalled: the loader was offered", commandLimit)
 	m.enrol().finish()
 	m.awaitProvisioned()
+	follower.interrupt()
 	m.applyCluster()
 	m.kubectl("apply", "--server-side", "--force-conflicts", "-f", "objects.yaml")
 	m.kubectl("diff", "--server-side", "-f", "objects.yaml")
 	if after := identities(); after != before || m.mayNetboot() {
 		m.t.Errorf("following and applying again made %s of %s, or let the node netboot", after, before)
 	}
-	m.wantRefused(m.through(deleteLab), "a GitOps tool that keeps them makes the cluster anew", "nothing was deleted")
+	m.wantRefused(m.through(deleteLab), "a GitOps tool that keeps them brings them back", "nothing was deleted")
 
-	m.kubectl("annotate", "cluster", labcluster.Name, inEKSA, "ingot/listed-machines-")
+	m.kubectl("label", "clusters.cluster.x-k8s.io", labcluster.Name, inEKSA, anywherev1.ManagedByLabel+"-")
 	for _, line := range []string{createLab + withRows, upgradeLab, deleteLab + " --yes"} {
 		m.wantRefused(m.through(line), "that Ingot did not make")
 	}

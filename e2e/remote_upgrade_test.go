@@ -58,7 +58,7 @@ func TestAWorkerIsAddedAndRemovedThroughAnotherCluster(t *testing.T) {
 	mustRun(t, m.command(ingot, "generate", "hardware", "-z", labcluster.HardwareFile, "-o", "hardware.yaml"))
 	m.kubectl("apply", "-f", "hardware.yaml")
 
-	m.wantRefused(m.through(createLab), "erase 1 of the free Hardware "+node, "nothing was changed")
+	m.wantRefused(m.through(createLab), "erase the free Hardware "+node, "nothing was changed")
 	wantAll(t, m.kubectl("get", allOrders, inEKSA, ofLab), "No resources found")
 	create, answer := m.ask(createLab)
 	answer(labcluster.Name)

@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"os"
 	"runtime/debug"
+	"slices"
 	"sync"
 	"time"
 
@@ -85,6 +86,11 @@ func (s Site) attach(ctx context.Context, current *session, rows []hardware.Mach
 	defer stop(nil)
 	go func() { stop(s.AwaitServerEnd(served, store)) }()
 	current.suspects.Add(stack.TimelineRows(rows)...)
+	history, err := s.Timeline(served)
+	if err != nil {
+		return err
+	}
+	current.catchUp(history)
 	if err := s.Follow(served, func(entry journal.Entry) { current.relay(entry.Event()) }); err != nil {
 		return err
 	}
@@ -93,6 +99,21 @@ func (s Site) attach(ctx context.Context, current *session, rows []hardware.Mach
 	}
 	time.Sleep(lastWords)
 	return err
+}
+
+// catchUp shows the last news of each of the command's machines that is under way already.
+// The server says nothing more of one that waits for the user.
+func (s *session) catchUp(history []journal.Entry) {
+	history = slices.DeleteFunc(history, func(entry journal.Entry) bool { return entry.Namespace != "" })
+	for _, entry := range history {
+		s.courses.Record(entry.Event())
+	}
+	for _, entry := range journal.Latest(history) {
+		if _, isUnderWay := s.courses.diagnosis(entry.Machine); isUnderWay {
+			entry.At = time.Now()
+			s.progress.Record(entry.Event())
+		}
+	}
 }
 
 // relay shows what the server has seen, but not of other commands' machines.
