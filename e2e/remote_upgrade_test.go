@@ -15,7 +15,10 @@ import (
 	"github.com/ingot/ingot/internal/lab/labcluster"
 )
 
-const workloadKubeconfig = labcluster.Name + "/" + labcluster.Name + "-eks-a-cluster.kubeconfig"
+const (
+	workloadKubeconfig = labcluster.Name + "/" + labcluster.Name + "-eks-a-cluster.kubeconfig"
+	kubeadmKubeconfig  = "kubeadm.kubeconfig"
+)
 
 // startControlPlane does what the first node's kubeadm would: it runs an API server at the endpoint, with the cluster's CA.
 func (m managed) startControlPlane(t *testing.T) {
@@ -25,6 +28,9 @@ func (m managed) startControlPlane(t *testing.T) {
 	}
 	mustRun(m.t, m.command("openssl", strings.Fields("req -x509 -newkey rsa:2048 -nodes -CA ca.crt -CAkey ca.key -keyout api.key -out api.crt"+
 		" -subj /CN=kube-apiserver -addext subjectAltName=IP:192.0.2.100")...))
+	// The user's kubeconfig is written only once the cluster has a node.
+	writeFile(m.t, filepath.Join(m.Dir(), kubeadmKubeconfig),
+		m.kubectl("get", "secret", "lab-kubeconfig", inEKSA, "-o", "go-template={{.data.value | base64decode}}"))
 	m.run("ip", "address", "add", "192.0.2.100/24", "dev", lab.Interface)
 	start(m.t, m.on(filepath.Join(kubetest.Programs(t), "kube-apiserver"), append(kubetest.StartEtcd(t),
 		"--advertise-address=192.0.2.100", "--client-ca-file=ca.crt", "--tls-cert-file=api.crt", "--tls-private-key-file=api.key")...))
@@ -34,7 +40,7 @@ func (m managed) startControlPlane(t *testing.T) {
 }
 
 func (m managed) inWorkload(args ...string) *exec.Cmd {
-	return m.command("kubectl", append([]string{"--kubeconfig", workloadKubeconfig, "--cache-dir", "kubectl-cache"}, args...)...)
+	return m.command("kubectl", append([]string{"--kubeconfig", kubeadmKubeconfig, "--cache-dir", "kubectl-cache"}, args...)...)
 }
 
 // register does what a kubelet would.
