@@ -79,7 +79,7 @@ func TestAWorkerIsAddedAndRemovedThroughAnotherCluster(t *testing.T) {
 	// That takes etcd's pod, which no kubelet runs here.
 	create.await("waiting for the control plane to be Available", commandLimit)
 	create.interrupt()
-	wantAll(t, mustRun(t, m.through("status")), "its Machine is Running")
+	wantAll(t, mustRun(t, m.through("status")), "the node is Ready")
 	m.await("true", "get", "kcp", inEKSA, "-o", "jsonpath={.items[*].status.initialization.controlPlaneInitialized}")
 
 	wantAll(t, mustRun(t, m.through("upgrade plan cluster -f grown.yaml")), "md-0: erase, as needed, "+worker)
@@ -92,7 +92,7 @@ func TestAWorkerIsAddedAndRemovedThroughAnotherCluster(t *testing.T) {
 	m.register(worker)
 	upgrade.exit(0, commandLimit)
 	wantAll(t, upgrade.text(), saysInstalled, "The cluster lab is as its file says")
-	wantAll(t, mustRun(t, m.through("status")), worker+"  ready", "certificates")
+	wantAll(t, mustRun(t, m.through("status")), worker+"  ready", "2/2")
 
 	shrink := start(t, m.through(upgradeLab+" --yes -w "+workloadKubeconfig))
 	shrink.exit(0, commandLimit)
