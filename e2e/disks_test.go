@@ -47,15 +47,17 @@ func TestAFormerRAIDMemberIsInstalledOnceAndThenKept(t *testing.T) {
 
 	create := s.create()
 	create.await(saysPowerOn, commandLimit)
+	create.interrupt()
+	mustRun(t, s.command("cp", "-a", labcluster.Name, "before"))
+
+	create = s.create()
+	create.await(saysPowerOn, commandLimit)
 	workflow := strings.TrimSpace(eventually(t, commandLimit, "workflow", func() *exec.Cmd { return s.store("get", "workflows", "-o", "name") }))
 	eventually(t, commandLimit, "patched", func() *exec.Cmd {
 		return s.store("patch", workflow, "--subresource=status", "--type=json",
 			"-p", `[{"op":"add","path":"/status/tasks/0/actions/0/environment/VERIFY","value":"true"}]`)
 	})
-	create.interrupt()
-	mustRun(t, s.command("cp", "-a", labcluster.Name, "before"))
-
-	create = s.netboot()
+	s.powerOn()
 	create.await("the target is", bootLimit)
 	early, late := diskSpan{bulkSpan.start + 8<<20, 4096}, diskSpan{bulkSpan.start + bulkSpan.size - 4096, 4096}
 	for deadline := time.Now().Add(bootLimit); diskSum(t, target, early) != diskSum(t, image, early); time.Sleep(10 * time.Millisecond) {
@@ -74,13 +76,13 @@ func TestAFormerRAIDMemberIsInstalledOnceAndThenKept(t *testing.T) {
 
 	s.powerOn()
 	create.await(saysInstalled, bootLimit)
-	// The image has nothing at the fallback path, and the network is still first.
+	// The image has nothing at the fallback path, and the network is first in the boot order.
 	eventually(t, bootLimit, `"Ingot" from HD(1,GPT,`, func() *exec.Cmd { return exec.Command("grep", "-a", "BdsDxe: starting", s.ConsoleLog(node)) })
 	s.powerOff()
 	create.interrupt()
 	_, afterInstall, _ := strings.Cut(mustRun(t, exec.Command("cat", s.ConsoleLog(node))), "leaving HookOS")
-	if beforeDisk, _, _ := strings.Cut(afterInstall, `"Ingot"`); !strings.Contains(beforeDisk, `"Network"`) {
-		t.Errorf("the firmware did not try the network before the disk:\n%s", afterInstall)
+	if beforeDisk, _, _ := strings.Cut(afterInstall, `"Ingot"`); strings.Contains(beforeDisk, `"Network"`) {
+		t.Errorf("the firmware tried the network before the new OS:\n%s", afterInstall)
 	}
 	wantAll(t, create.text(), "the disk reads back as written", `starts \EFI\ubuntu\grubx64.efi`,
 		"warning: the installed OS has no driver for the NIC "+lab.MAC(0).String(), "virtio_net", "linux-modules-extra")

@@ -41,6 +41,19 @@ func TestSecureBootTakesEachWayIntoHookOS(t *testing.T) {
 	}
 }
 
+// GRUB starts from the same TCP port at every boot, and the server may still remember the last boot's connections.
+func TestGRUBNetbootsAgainAtOnce(t *testing.T) {
+	s := newSite(t, lab.Spec{Machines: []lab.Machine{{SecureBoot: true}}}, smallImage(t))
+	create := s.create()
+	create.await(saysPowerOn, commandLimit)
+	s.powerOn()
+	create.await("fetched the kernel", bootLimit)
+	s.powerOff()
+	wantAll(t, mustRun(t, s.command("ss", "--tcp", "--numeric")), "192.0.2.11:21550")
+	s.powerOn()
+	create.await(saysAgentUp, commandLimit)
+}
+
 func TestSecureBootTakesAnArm64MachineIntoHookOS(t *testing.T) {
 	mustRun(t, exec.Command(ingot, "hookos", "build", "--arch", "arm64", "-o", t.TempDir()))
 	s := newSite(t, lab.Spec{Machines: []lab.Machine{{Arch: arch.ARM64, SecureBoot: true, MemoryMiB: 1024, CPUs: 1}}}, "unused")

@@ -46,6 +46,7 @@ func (b booter) Fetched(client ipxe.Client, loader string) {
 		b.record(m, timeline.Event{Stage: timeline.Script, Kind: timeline.Reached, Detail: "fetched its boot script"})
 	default:
 		b.justLoaded.add(m.port)
+		b.leftovers.reset(client.Address)
 		b.noteLoader(m, true)
 		b.record(m, timeline.Event{Stage: timeline.Loader, Kind: timeline.Reached, Detail: "fetched " + loader})
 	}

@@ -23,7 +23,8 @@ const (
 )
 
 func (s *Services) serveHTTP(ctx context.Context, listener net.Listener) error {
-	if err := connlimit.Connections().Serve(ctx, &http.Server{Handler: s.handler}, listener, s.log); err != nil {
+	server := &http.Server{Handler: s.handler, ConnState: s.leftovers.track, IdleTimeout: idlePatience}
+	if err := connlimit.Connections().Serve(ctx, server, listener, s.log); err != nil {
 		return fmt.Errorf("serve boot files: %w", err)
 	}
 	return nil

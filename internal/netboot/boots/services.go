@@ -88,6 +88,7 @@ type Services struct {
 	warningRate, strangerRate *rate.Limiter
 	strangers, justLoaded     recentSet
 	sightings                 sightings
+	leftovers                 leftovers
 	neighbourLookup           sync.Mutex
 
 	// dhcp is nil in the modes Off and ISO, and tftp in the second.
