@@ -47,11 +47,6 @@ func TestAFormerRAIDMemberIsInstalledOnceAndThenKept(t *testing.T) {
 
 	create := s.create()
 	create.await(saysPowerOn, commandLimit)
-	create.interrupt()
-	mustRun(t, s.command("cp", "-a", labcluster.Name, "before"))
-
-	create = s.create()
-	create.await(saysPowerOn, commandLimit)
 	workflow := strings.TrimSpace(eventually(t, commandLimit, "workflow", func() *exec.Cmd { return s.store("get", "workflows", "-o", "name") }))
 	eventually(t, commandLimit, "patched", func() *exec.Cmd {
 		return s.store("patch", workflow, "--subresource=status", "--type=json",
@@ -73,8 +68,16 @@ func TestAFormerRAIDMemberIsInstalledOnceAndThenKept(t *testing.T) {
 		t.Errorf("the half-written disk has a table or another signature:\n%s", found)
 	}
 	wantAll(t, create.text(), `clearing the marks of the RAID array "old:root"`, `serial SIBLING, 34 MB) is part of the RAID array "old:root" too`)
+	create.interrupt()
+	mustRun(t, s.command("cp", "-a", labcluster.Name, "before"))
 
-	s.powerOn()
+	resume := func() *process {
+		create := s.create()
+		create.await("the image is ready", commandLimit)
+		s.powerOn()
+		return create
+	}
+	create = resume()
 	create.await(saysInstalled, bootLimit)
 	// The image has nothing at the fallback path, and the network is first in the boot order.
 	eventually(t, bootLimit, `"Ingot" from HD(1,GPT,`, func() *exec.Cmd { return exec.Command("grep", "-a", "BdsDxe: starting", s.ConsoleLog(node)) })
@@ -115,7 +118,7 @@ func TestAFormerRAIDMemberIsInstalledOnceAndThenKept(t *testing.T) {
 
 	mustRun(t, s.command("rm", "-r", labcluster.Name))
 	mustRun(t, s.command("mv", "before", labcluster.Name))
-	create = s.netboot()
+	create = resume()
 	create.await(saysInstalled, bootLimit)
 	s.powerOff()
 	wantAll(t, create.text(), `starts \EFI\ubuntu\grubx64.efi`)
