@@ -61,7 +61,7 @@ func TestAStockCloudImageBecomesACluster(t *testing.T) {
 	onNode := mustRun(t, s.command("ssh", "-i", "ssh-key", "-o", "StrictHostKeyChecking=no", "-o", "UserKnownHostsFile=/dev/null", "lab@192.0.2.11",
 		"df -BG --output=size,target / && findmnt -no SOURCE /boot && readlink /lib /usr/sbin/iptables && getconf GNU_LIBC_VERSION && "+
 			"sudo iptables -t nat -S && sudo cat /sys/kernel/security/apparmor/profiles"))
-	wantAll(t, onNode, "15G /", "/dev/vda16", "usr/lib\n/opt/ingot/bin/iptables\n", "glibc 2.36", "-j MASQUERADE", "cri-containerd.apparmor.d (enforce)")
+	wantAll(t, onNode, "15G /", "/dev/vda16", "usr/lib\n/opt/ingot/bin/iptables\n", "glibc 2.36", "-N KUBE-KUBELET-CANARY", "cri-containerd.apparmor.d (enforce)")
 }
 
 const layoutActions = `
