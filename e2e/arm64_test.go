@@ -49,11 +49,7 @@ spec:
 func TestArm64AndX86MachinesEachTakeOnlyTheirOwnImage(t *testing.T) {
 	boot := t.TempDir()
 	mustRun(t, exec.Command(ingot, "hookos", "build", "--arch", "amd64,arm64", "-o", boot))
-	usedDisk := func() []lab.Disk {
-		file := smallImage(t)
-		mustRun(t, exec.Command("truncate", "-s", "128M", file))
-		return []lab.Disk{{File: file}}
-	}
+	usedDisk := func() []lab.Disk { return []lab.Disk{{File: smallImage(t)}} }
 	s := newSite(t, lab.Spec{Machines: []lab.Machine{
 		{Arch: arch.ARM64, Firmware: lab.UEFI, MemoryMiB: 1024, CPUs: 1, Disks: usedDisk()},
 		{Name: "node-2", Arch: arch.AMD64, Firmware: lab.BIOS, MemoryMiB: 768, CPUs: 1, Disks: usedDisk()},
