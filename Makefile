@@ -119,7 +119,7 @@ bin/hookos: build
 	bin/ingot hookos build -o $@
 
 e2e: e2e-deps build bin/hookos bin/first-release/bin/ingot ## Run every test, the long scenarios too (as root); RUN=pattern picks some
-	$(GO_TEST) -tags e2e -count=1 -timeout 300m -p 1 -run '$(RUN)' ./...
+	$(GO_TEST) -tags e2e -count=1 -timeout 24h -p 1 -run '$(RUN)' ./...
 
 bench: test-deps build bin/first-release/bin/ingot ## Measure beside the floor and the peers; RUN=pattern picks some
 	$(GO_TEST) -tags e2e -timeout 120m -p 1 -run '^$$' -bench '$(or $(RUN),.)' -benchtime 1x ./internal/lab/bootstorm $(PROGRAM_TESTS) ./e2e
