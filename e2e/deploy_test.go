@@ -54,13 +54,8 @@ func (s site) makeOnCluster(want string, args ...string) {
 
 // showPodOnFailure is to be deferred.
 func (s site) showPodOnFailure() {
-	if !s.t.Failed() {
-		return
-	}
-	for _, args := range []string{"describe pods", "logs deployment/ingot --tail=100 --previous", "logs deployment/ingot --tail=100"} {
-		output, err := s.kubectl(strings.Fields("-n ingot-system " + args)...).CombinedOutput()
-		s.t.Logf("kubectl %s: %v\n%s", args, err, output)
-	}
+	const logs = "-n ingot-system logs deployment/ingot --tail=100"
+	s.showOnFailure("-n ingot-system describe pods", logs+" --previous", logs)
 }
 
 func (s site) deploysAPod() {

@@ -56,8 +56,20 @@ func (s site) step(name string, check func(site)) bool {
 	return s.t.(*testing.T).Run(name, func(t *testing.T) { check(site{s.Lab, t}) })
 }
 
+// showOnFailure is to be deferred. It logs what kubectl says to each line of arguments, since the lab goes with the test.
+func (s site) showOnFailure(lines ...string) {
+	if !s.t.Failed() {
+		return
+	}
+	for _, args := range lines {
+		output, err := s.kubectl(strings.Fields(args)...).CombinedOutput()
+		s.t.Logf("kubectl %s: %v\n%s", args, err, output)
+	}
+}
+
 // podsReachEachOther also wants each to see the other's own address.
 func (s site) podsReachEachOther(nodes int) {
+	defer s.showOnFailure("describe daemonset web", "describe pods -l app=web", "describe nodes")
 	s.apply("web.yaml")
 	s.awaitKubectl(fmt.Sprintf("%d ready", nodes), "get", "daemonset", "web", "-o", "jsonpath={.status.numberReady} ready")
 	var pods [][]string
