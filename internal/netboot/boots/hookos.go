@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/ingot/ingot/internal/base/arch"
+	"github.com/ingot/ingot/internal/netboot/signed"
 )
 
 const (
@@ -42,6 +43,14 @@ type build struct {
 	dir   string
 	err   error
 	ended time.Time
+	// hasShim is looked up once, since every DHCP request of UEFI firmware asks for it.
+	hasShim bool
+}
+
+func (b *build) finish(a arch.Arch, dir string, err error) {
+	b.dir, b.err, b.ended = dir, err, time.Now()
+	b.hasShim = err == nil && holds(dir, signed.Shim(a))
+	close(b.done)
 }
 
 func newHookOS(config Config) *hookOS {
@@ -49,8 +58,8 @@ func newHookOS(config Config) *hookOS {
 	h.ctx, h.cancel = context.WithCancel(context.Background())
 	for _, a := range arch.All() {
 		if _, err := os.Stat(filepath.Join(config.BootDir, stockKernel(a))); err == nil || h.build == nil {
-			h.builds[a] = &build{done: make(chan struct{}), dir: config.BootDir}
-			close(h.builds[a].done)
+			h.builds[a] = &build{done: make(chan struct{})}
+			h.builds[a].finish(a, config.BootDir, nil)
 		}
 	}
 	return h
@@ -73,8 +82,7 @@ func (h *hookOS) prepare(a arch.Arch) *build {
 		dir, err := h.build(h.ctx, a)
 		h.mu.Lock()
 		defer h.mu.Unlock()
-		b.dir, b.err, b.ended = dir, err, time.Now()
-		close(b.done)
+		b.finish(a, dir, err)
 	})
 	return b
 }
@@ -90,11 +98,11 @@ func (h *hookOS) dir(a arch.Arch) (string, error) {
 	}
 }
 
-// readyDir returns "" unless there is a HookOS for a already.
-func (h *hookOS) readyDir(a arch.Arch) string {
+// signedDir returns "" unless there is a HookOS for a already, with the signed loaders.
+func (h *hookOS) signedDir(a arch.Arch) string {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if b := h.builds[a]; b != nil && b.err == nil {
+	if b := h.builds[a]; b != nil && b.hasShim {
 		return b.dir
 	}
 	return ""

@@ -47,7 +47,7 @@ func (s *Services) getsShim(m *machine, client dhcp.Client, loader string) bool 
 	}
 	// GRUB hears nothing on a VLAN that EDK II tags, so iPXE has the first turn there.
 	isItsTurn := (m.nic.VLAN == 0) != s.sightings.of(m).changedLoader
-	return isItsTurn && holds(s.hookOS.readyDir(a), signed.Shim(a)) && !holds(s.ipxeDir, loader)
+	return isItsTurn && s.hookOS.signedDir(a) != "" && !holds(s.ipxeDir, loader)
 }
 
 // noteFirmware gives the other loader its turn if the firmware is back, and the last one has not fetched its script.
@@ -76,7 +76,7 @@ func (s *Services) openSigned(name string) io.ReadSeekCloser {
 		if !isSigned {
 			continue
 		}
-		if file, err := os.OpenInRoot(s.hookOS.readyDir(a), source); err == nil {
+		if file, err := os.OpenInRoot(s.hookOS.signedDir(a), source); err == nil {
 			return file
 		}
 	}
