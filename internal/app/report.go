@@ -268,6 +268,8 @@ func (m *MachineReport) describeNode(n *cluster.Node, answer clusterAnswer) {
 		m.Node, m.Problem = notReady, "its cluster has no such node"
 	case cluster.ReadinessOf(live).Status != corev1.ConditionTrue:
 		m.Node, m.Problem = notReady, "its cluster says: "+cmp.Or(cluster.ReadinessOf(live).Message, "it has yet to report")
+	case cluster.AwaitsClusterAPI(live):
+		m.Node, m.Problem = string(corev1.NodeReady), "it takes no pods until Ingot has finished its join: if no Ingot is running, run `ingot upgrade cluster`"
 	default:
 		m.Node = string(corev1.NodeReady)
 		// A Node that was restored onto one disk still has the condition of its former mirror.

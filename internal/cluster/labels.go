@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -22,7 +21,7 @@ func (r *round) keepLabels(ctx context.Context, seen *observation) {
 	for _, g := range r.plan.groups {
 		hasChanged := !maps.Equal(g.Labels, r.status.NodeLabels[g.Name])
 		for _, n := range g.stored.nodes {
-			live := seen.live[cmp.Or(n.Owner.Status.NodeRef.Name, n.Hardware.Name)]
+			live := seen.nodeOf(n)
 			if live == nil || !hasChanged && labels.SelectorFromSet(g.Labels).Matches(labels.Set(live.Labels)) {
 				continue
 			}

@@ -68,6 +68,11 @@ type observation struct {
 func (o *observation) waitFor(what string) { o.awaited = append(o.awaited, what) }
 func (o *observation) fail(f failure)      { o.failures = append(o.failures, f) }
 
+// nodeOf returns nil unless the cluster has a Node for n.
+func (o *observation) nodeOf(n *Node) *corev1.Node {
+	return o.live[cmp.Or(n.Owner.Status.NodeRef.Name, n.Hardware.Name)]
+}
+
 func (r *round) followNodes(ctx context.Context) *observation {
 	seen := &observation{live: map[string]*corev1.Node{}, notReady: map[Role][]string{}}
 	if r.Initialized() {
@@ -96,7 +101,7 @@ func (r *round) followNodes(ctx context.Context) *observation {
 		case fault != nil && !r.IsToGo(n):
 			fault.isFatal = n.IsControlPlane()
 			seen.fail(*fault)
-		case !m.isSettled && !r.lacksPermit(n):
+		case !m.isSettled && !r.lacksPermit(n), n.Joined() && AwaitsClusterAPI(seen.nodeOf(n)):
 			seen.waitFor(name)
 		}
 	}
@@ -233,7 +238,7 @@ func (m *followed) firstBootIsOver(n *Node, isKnown bool, now time.Time) (bool, 
 
 // obstacle returns what keeps an installed machine from being a node in use, or "".
 func (r *round) obstacle(n *Node, seen *observation) string {
-	live := seen.live[cmp.Or(n.Owner.Status.NodeRef.Name, n.Hardware.Name)]
+	live := seen.nodeOf(n)
 	switch {
 	case seen.liveErr != nil:
 		return "waiting for the API server: " + seen.liveErr.Error()
@@ -247,6 +252,9 @@ func (r *round) obstacle(n *Node, seen *observation) string {
 	}
 	if n.Owner.Status.GetTypedPhase() != clusterv1.MachinePhaseRunning {
 		return "waiting for Cluster API to find the node"
+	}
+	if AwaitsClusterAPI(live) {
+		return "waiting for Cluster API to let pods onto the node"
 	}
 	available := conditionOf(r.controlPlane.Status.Conditions, clusterv1.AvailableCondition)
 	if n.IsControlPlane() && available.Status != metav1.ConditionTrue {

@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/util/certs"
 	"sigs.k8s.io/cluster-api/util/kubeconfig"
 	"sigs.k8s.io/cluster-api/util/secret"
@@ -66,6 +67,14 @@ func ReadinessOf(node *corev1.Node) corev1.NodeCondition {
 		}
 	}
 	return corev1.NodeCondition{}
+}
+
+// AwaitsClusterAPI tells whether node, which may be nil, still has the taint with which a worker joins. Cluster API may
+// call its Machine Running before it has taken that off, and nothing takes it off while Ingot is stopped.
+func AwaitsClusterAPI(node *corev1.Node) bool {
+	return node != nil && slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool {
+		return taint.MatchTaint(&clusterv1.NodeUninitializedTaint)
+	})
 }
 
 // Expiries is when the certificates of each control plane node expire, by the UID of its Machine.

@@ -71,6 +71,8 @@ func (a *apiServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		a.exec(w, r, info.Name)
 	case i < 0 || info.Subresource != "":
 		answer(w, nil, apierrors.NewNotFound(schema.GroupResource{Group: info.APIGroup, Resource: info.Resource}, info.Name))
+	case info.Resource == "nodes" && info.Verb == "patch" && a.nodesAreBusy.Load():
+		answer(w, nil, apierrors.NewConflict(corev1.Resource(info.Resource), info.Name, errors.New("it has been changed meanwhile")))
 	default:
 		kind := schema.GroupVersionKind{Group: info.APIGroup, Version: "v1", Kind: servedKinds[info.APIGroup][i].Kind}
 		(&call{a.objects, r, info, kind}).serve(w)

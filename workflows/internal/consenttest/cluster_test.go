@@ -14,12 +14,15 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
+	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/uuid"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 )
@@ -31,6 +34,8 @@ type cluster struct {
 	// ca and etcdCA come from the control plane's seed.
 	ca, etcdCA tls.Certificate
 	files      map[string][]byte
+	// nodesAreBusy has each patch of a Node lose against another writer, as it may while a node is new.
+	nodesAreBusy atomic.Bool
 
 	mu     sync.Mutex
 	shells map[string]shell
@@ -117,6 +122,9 @@ func (c *cluster) register(ctx context.Context, m *machine, os *system) (err err
 				{Type: corev1.NodePIDPressure, Status: corev1.ConditionFalse},
 			},
 		},
+	}
+	if strings.Contains(os.userData, clusterv1.NodeUninitializedTaint.Key) {
+		node.Spec.Taints = []corev1.Taint{clusterv1.NodeUninitializedTaint}
 	}
 	if os.isControlPlane {
 		node.Labels[controlPlaneRole] = ""

@@ -1,11 +1,14 @@
 package consenttest
 
 import (
+	"os"
 	"strings"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
 func TestAnOldCopyOfTheStateLeavesANewerWorkerAlone(t *testing.T) {
@@ -26,6 +29,35 @@ func TestAnOldCopyOfTheStateLeavesANewerWorkerAlone(t *testing.T) {
 	// A node that is off is still the cluster's.
 	s.machines[1].unplug()
 	s.wantRefusal(s.upgrade("--yes", "--reimage"), "box1")
+}
+
+// A worker joins with a taint that only Cluster API takes off, and Cluster API stops with the command.
+func TestACommandEndsOnlyOnceANewWorkerTakesPods(t *testing.T) {
+	s := newSite(t, 2)
+	s.createCluster(0)
+	c := s.machines[0].cluster()
+	c.nodesAreBusy.Store(true)
+	s.writeCluster(1)
+	s.writeRows(s.machines...)
+
+	const wait = "waiting for Cluster API to let pods onto the node"
+	first := s.upgrade().AwaitText(wait)
+	first.Signal(os.Interrupt)
+	first.Exit(1)
+	s.wantRows("status", "it takes no pods")
+
+	// To the second command, the worker is one that joined long ago.
+	second := s.upgrade().AwaitText(wait)
+	time.Sleep(3 * time.Second)
+	c.nodesAreBusy.Store(false)
+	second.Exit(0)
+
+	var worker corev1.Node
+	s.must(c.objects.Get(s.Context(), client.ObjectKey{Name: s.machines[1].name}, &worker))
+	if len(worker.Spec.Taints) > 0 {
+		t.Errorf("the command has ended, and the worker has the taints %v", worker.Spec.Taints)
+	}
+	s.wantLosses("installed box1-a")
 }
 
 func TestAMachineThatIsUpKeepsItsPower(t *testing.T) {
