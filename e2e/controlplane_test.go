@@ -38,7 +38,7 @@ func TestThreeControlPlaneNodesOutliveOne(t *testing.T) {
 
 func TestAControlPlaneGrowsFromOneToThree(t *testing.T) {
 	s := labUp(t)
-	wantAll(t, s.labUp("--control-planes", "3"), "change what holds the endpoint in place")
+	wantAll(t, s.labUp("--control-planes", "3"), "writing /etc/systemd/system/ingot-endpoint.service", "changed in place")
 	s.losesTheEndpointsHolder()
 }
 

@@ -30,6 +30,10 @@ func ForEmulation(spec *bootstrapv1.KubeadmConfigSpec) {
 	} {
 		n.write(patchFolder+"/"+pod[0]+"0+strategic.yaml", "0644", fmt.Appendf(nil, emulatedPod, pod[0], pod[1]))
 	}
+	// The API server would fail its own probes, however patient they are, once etcd took 2 seconds.
+	cluster.APIServer.ExtraArgs = append(cluster.APIServer.ExtraArgs,
+		bootstrapv1.Arg{Name: "etcd-healthcheck-timeout", Value: new("25s")},
+		bootstrapv1.Arg{Name: "etcd-readycheck-timeout", Value: new("25s")})
 	leases := []bootstrapv1.Arg{
 		{Name: "leader-elect-lease-duration", Value: new("60s")},
 		{Name: "leader-elect-renew-deadline", Value: new("50s")},
