@@ -51,11 +51,13 @@ func newSite(t testing.TB, spec lab.Spec, image string) site {
 	return s
 }
 
-// adopt ends the lab with the test, and shows its machine's console if that failed.
+// adopt ends the lab with the test, and shows its machines' consoles if that failed.
 func adopt(t testing.TB, l *lab.Lab) site {
 	t.Cleanup(func() {
-		if console, err := os.ReadFile(l.ConsoleLog(node)); err == nil && t.Failed() {
-			t.Logf("the end of the console:\n%s", strings.ReplaceAll(string(console[max(0, len(console)-12_000):]), "\x1b", ""))
+		for _, m := range l.Spec().Machines {
+			if console, err := os.ReadFile(l.ConsoleLog(m.Name)); err == nil && t.Failed() {
+				t.Logf("the end of %s's console:\n%s", m.Name, strings.ReplaceAll(string(console[max(0, len(console)-12_000):]), "\x1b", ""))
+			}
 		}
 		l.Close()
 		if err := lab.Stop(l.Dir()); err != nil {
