@@ -40,14 +40,19 @@ func TestACommandEndsOnlyOnceANewWorkerTakesPods(t *testing.T) {
 	s.writeCluster(1)
 	s.writeRows(s.machines...)
 
-	const wait = "waiting for Cluster API to let pods onto the node"
-	first := s.upgrade().AwaitText(wait)
+	// The command's own output leaves out a reason that follows another too closely.
+	waits := func() int {
+		return strings.Count(s.rows("logs", s.machines[1].name), "waiting for Cluster API to let pods onto the node")
+	}
+	first := s.upgrade().Await("the worker's Node", func() bool { return s.machines[1].isNodeOf(c) })
+	first.Await("a wait for the taint to go", func() bool { return waits() > 0 })
 	first.Signal(os.Interrupt)
 	first.Exit(1)
 	s.wantRows("status", "it takes no pods")
 
 	// To the second command, the worker is one that joined long ago.
-	second := s.upgrade().AwaitText(wait)
+	before := waits()
+	second := s.upgrade().Await("another such wait", func() bool { return waits() > before })
 	time.Sleep(3 * time.Second)
 	c.nodesAreBusy.Store(false)
 	second.Exit(0)
