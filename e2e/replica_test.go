@@ -5,6 +5,7 @@ import (
 
 	"github.com/ingot/ingot/internal/lab"
 	"github.com/ingot/ingot/internal/lab/kubetest"
+	"github.com/ingot/ingot/internal/lab/labcluster"
 )
 
 func (m managed) wantReplicaRefused(want string, flags ...string) {
@@ -47,6 +48,7 @@ func (m managed) wantTheBaseRolesToDoForAProvider() {
 	replica.await(saysServing, commandLimit)
 	wantAll(m.t, replica.text(), "only a provider", "with no --tinkerbell-ip")
 	m.applyCluster()
+	m.await(labcluster.Name, "get", "kcp", inEKSA, "-o", "name")
 	writeFile(m.t, m.Dir()+"/job.yaml", `apiVersion: bmc.tinkerbell.org/v1alpha1
 kind: Job
 metadata: {name: power}
@@ -54,7 +56,8 @@ spec: {machineRef: {name: bmc-spare, namespace: eksa-system}, tasks: [{powerActi
 	m.kubectl("apply", inEKSA, "-f", "job.yaml")
 	m.await("startTime", "get", "tasks", inEKSA, "-o", "yaml")
 	m.await("Unreachable", "get", "machines.bmc.tinkerbell.org", inEKSA, "-o", "yaml")
-	if finalizers := m.kubectl("get", "clusters,kcp", inEKSA, "-o", "jsonpath={.items[*].metadata.finalizers}"); finalizers != "" {
+	// A bare "clusters" would mean EKS Anywhere's, which do get Ingot's finalizer.
+	if finalizers := m.kubectl("get", "clusters.cluster.x-k8s.io,kcp", inEKSA, "-o", "jsonpath={.items[*].metadata.finalizers}"); finalizers != "" {
 		m.t.Errorf("Ingot has done Cluster API's work: %s", finalizers)
 	}
 	wantNoRefusals(m.t, replica)
