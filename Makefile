@@ -95,7 +95,8 @@ demo: ## Netboot a blank virtual machine into a Ready cluster
 # Machines boot after the other tests, and a cluster runs alone: its emulation takes every core.
 # The tests that run side by side mostly wait, or keep one core busy.
 test: unit ## Run the unit tests, then netboot real firmware in QEMU
-	$(GO_TEST) -count=1 -timeout 60m -parallel 4 -v ./e2e
+	@echo 'Netbooting machines. Without KVM this takes 10 to 15 minutes, and prints only what fails.'
+	$(GO_TEST) -count=1 -timeout 60m -parallel 4 ./e2e
 
 images: test-deps build ## Put HookOS and the lab's node image into the cache, side by side
 	$(GO_TEST) -count=1 -timeout 60m -run '^TestTheImagesAreBuilt$$' ./e2e

@@ -74,7 +74,13 @@ func (m managed) await(want string, args ...string) string {
 func (m managed) apply(flag, path string) {
 	m.t.Helper()
 	m.kubectl("apply", flag, orFatal(filepath.Abs("../deploy/"+path))(m.t))
-	m.kubectl("wait", "--for=condition=Established", "--timeout="+commandLimit.String(), "crd", "--all")
+	m.awaitCRDs()
+}
+
+// awaitCRDs tries again, since kubectl's wait fails at once for a CRD that has no conditions yet.
+func (m managed) awaitCRDs() {
+	m.t.Helper()
+	m.await("condition met", "wait", "--for=condition=Established", "crd", "--all")
 }
 
 // logIn has the replicas use the shipped ServiceAccount.

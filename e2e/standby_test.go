@@ -114,6 +114,6 @@ func (m managed) wantApplyingAgainToDoNoHarm() {
 // wantWorkersMadeAndAllDeleted uses the rights that an install of the first machine does not.
 func (m managed) wantWorkersMadeAndAllDeleted() {
 	m.await("lab-md-0-", "get", "tinkerbellmachines", inEKSA)
-	m.kubectl("delete", "cluster", labcluster.Name, inEKSA, "--timeout="+commandLimit.String())
+	m.kubectl("delete", "clusters.anywhere.eks.amazonaws.com", labcluster.Name, inEKSA, "--timeout="+commandLimit.String())
 	wantAll(m.t, m.kubectl("get", "workflows,tinkerbellmachines,machinesets", inEKSA), "No resources found")
 }

@@ -36,7 +36,7 @@ func (m managed) installUpstream(folder string, port int) {
 	crds := filepath.Join(source, "config/crd/bases")
 	m.kubectl("create", "-f", crds)
 	m.kubectl("label", "-f", crds, "cluster.x-k8s.io/provider="+name, "cluster.x-k8s.io/v1beta2=v1beta2")
-	m.kubectl("wait", "-f", crds, "--for=condition=Established", "--timeout="+commandLimit.String())
+	m.awaitCRDs()
 
 	certificate, key, err := cert.GenerateSelfSignedCertKey("127.0.0.1", nil, nil)
 	if err != nil {
@@ -78,7 +78,7 @@ func TestBesideUpstreamsClusterAPIIngotIsOnlyAProvider(t *testing.T) {
 	agent.finish()
 	m.awaitProvisioned()
 
-	m.kubectl("delete", "cluster", labcluster.Name, inEKSA, "--timeout="+commandLimit.String())
+	m.kubectl("delete", "clusters.anywhere.eks.amazonaws.com", labcluster.Name, inEKSA, "--timeout="+commandLimit.String())
 	wantAll(t, m.kubectl("get", "workflows,tinkerbellmachines", inEKSA), "No resources found")
 	wantNoRefusals(t, replica)
 }
