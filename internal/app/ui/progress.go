@@ -42,6 +42,8 @@ type Progress struct {
 type transfer struct {
 	first   timeline.Event
 	printed timeline.Event
+	// held is a wait's reason that came too soon for a pipe. Unlike a count of bytes, it does not come again.
+	held *timeline.Event
 }
 
 // NewProgress returns a Progress that writes to out until it is closed.
@@ -49,8 +51,8 @@ func NewProgress(out io.Writer, start time.Time) *Progress {
 	p := &Progress{out: out, start: start, stop: make(chan struct{}), transfers: map[string]*transfer{}}
 	if file, ok := out.(*os.File); ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb" {
 		p.terminal = file
-		p.ticking.Go(p.tick)
 	}
+	p.ticking.Go(p.tick)
 	return p
 }
 
@@ -90,6 +92,9 @@ func (p *Progress) Record(event timeline.Event) {
 		p.advance(event)
 	default:
 		p.live = ""
+		if t := p.transfers[event.MachineID()]; t != nil {
+			t.held = nil
+		}
 		p.print(event.At, timeline.Describe(event))
 	}
 }
@@ -111,9 +116,24 @@ func (p *Progress) advance(event timeline.Event) {
 		return
 	}
 	isNews := event.Done != t.printed.Done || event.Stage != timeline.Action && event.Detail != t.printed.Detail
-	if isNews && event.At.Sub(t.printed.At) >= pipePause {
+	t.held = nil
+	switch {
+	case isNews && event.At.Sub(t.printed.At) >= pipePause:
 		t.printed = event
 		p.print(event.At, line)
+	case isNews && event.Done == 0 && event.Stage != timeline.Action:
+		t.held = &event
+	}
+}
+
+// printHeld prints the reasons whose pause is over.
+func (p *Progress) printHeld(now time.Time) {
+	for _, t := range p.transfers {
+		if t.held != nil && now.Sub(t.printed.At) >= pipePause {
+			t.printed, t.held = *t.held, nil
+			t.printed.At = now
+			p.print(now, timeline.Describe(t.printed))
+		}
 	}
 }
 
@@ -142,8 +162,9 @@ func (p *Progress) tick() {
 		select {
 		case <-p.stop:
 			return
-		case <-ticker.C:
+		case now := <-ticker.C:
 			p.mu.Lock()
+			p.printHeld(now)
 			p.redraw()
 			p.mu.Unlock()
 		}

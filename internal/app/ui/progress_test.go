@@ -3,6 +3,7 @@ package ui
 import (
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/ingot/ingot/internal/machine/timeline"
@@ -36,6 +37,33 @@ func TestAPipeGetsPlainLines(t *testing.T) {
 	if out.String() != want {
 		t.Errorf("got:\n%swant:\n%s", &out, want)
 	}
+}
+
+func TestAPipeGetsTheLastReasonOfAWaitThatGoesOn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var out strings.Builder
+		progress := NewProgress(&out, time.Now())
+		record := func(machine string, kind timeline.Kind, detail string) {
+			progress.Record(timeline.Event{Machine: machine, Stage: timeline.Ready, Kind: kind, Detail: detail})
+		}
+		for _, reason := range []string{"waiting for etcd", "waiting for the scheduler", "waiting for the network"} {
+			record("edge-01", timeline.Progress, reason)
+			record("edge-02", timeline.Progress, reason)
+			time.Sleep(2 * time.Second)
+		}
+		record("edge-02", timeline.Reached, "the node is Ready")
+		time.Sleep(time.Minute)
+		progress.Close()
+
+		want := `[00:00] edge-01  ready    waiting for etcd
+[00:00] edge-02  ready    waiting for etcd
+[00:06] edge-02  ready    the node is Ready
+[00:10] edge-01  ready    waiting for the network
+`
+		if out.String() != want {
+			t.Errorf("got:\n%swant:\n%s", &out, want)
+		}
+	})
 }
 
 func TestAnEventWithNoTimeIsOfNow(t *testing.T) {
