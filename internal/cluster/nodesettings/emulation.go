@@ -22,7 +22,8 @@ const emulatedPod = `spec:
 func ForEmulation(spec *bootstrapv1.KubeadmConfigSpec) {
 	n, cluster := node{spec: spec}, &spec.ClusterConfiguration
 	for _, pod := range [][2]string{
-		{"etcd", "readinessProbe: {periodSeconds: 5}"},
+		// All the others wait for etcd, so it gets the largest share of a busy CPU.
+		{"etcd", "readinessProbe: {periodSeconds: 5}\n    resources: {requests: {cpu: 700m}}"},
 		{"kube-apiserver", "readinessProbe: {periodSeconds: 5, timeoutSeconds: 30}"},
 		{"kube-controller-manager", ""},
 		// An older scheduler has no such probe to patch.
@@ -42,5 +43,10 @@ func ForEmulation(spec *bootstrapv1.KubeadmConfigSpec) {
 	cluster.ControllerManager.ExtraArgs = append(cluster.ControllerManager.ExtraArgs, leases...)
 	cluster.Scheduler.ExtraArgs = leases
 	// An only node needs these too, since any that join it later copy its settings.
-	cluster.Etcd.Local.ExtraArgs = []bootstrapv1.Arg{{Name: "heartbeat-interval", Value: new("500")}, {Name: "election-timeout", Value: new("5000")}}
+	cluster.Etcd.Local.ExtraArgs = []bootstrapv1.Arg{
+		{Name: "heartbeat-interval", Value: new("500")},
+		{Name: "election-timeout", Value: new("5000")},
+		// etcd logs three lines for each slow request, which slows the next.
+		{Name: "log-level", Value: new("error")},
+	}
 }
