@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/ingot/ingot/internal/base/arch"
 	"github.com/ingot/ingot/internal/lab"
 	"github.com/ingot/ingot/internal/lab/labcluster"
 )
@@ -86,7 +87,9 @@ listen api
 `
 
 func TestThreeControlPlaneNodesJoinBehindABalancer(t *testing.T) {
-	s := newFleetSite(t, lab.Machine{}, lab.Machine{}, lab.Machine{})
+	machine := lab.Machine{CPUs: labcluster.CPUsOf(3, arch.Host)}
+	s := newFleetSite(t, machine, machine, machine)
+	s.edit(labcluster.ClusterFile, "localStorage: true", "metricsServer: false")
 	s.edit(labcluster.ClusterFile, "count: 2", "count: 0")
 	s.edit(labcluster.ClusterFile, "count: 1\n", "count: 3\n    skipLoadBalancerDeployment: true\n")
 	s.edit(labcluster.ClusterFile, "192.0.2.100", "192.0.2.1")

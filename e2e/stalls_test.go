@@ -66,10 +66,10 @@ func TestAWrongDiskIsRefusedAndTheRightOneThenInstalled(t *testing.T) {
 }
 
 func TestAFailingKubeadmEndsTheWaitWithItsOwnWords(t *testing.T) {
-	s := newSite(t, lab.Spec{Machines: []lab.Machine{{CPUs: 1}}}, nodeImage(t))
+	s := newSite(t, lab.Spec{Machines: []lab.Machine{{MemoryMiB: 1536}}}, nodeImage(t))
 	create := s.netboot()
 	create.exit(1, clusterLimit)
-	wantAll(t, create.text(), "kubeadm  failed", "NumCPU", "--reimage")
+	wantAll(t, create.text(), "kubeadm  failed", "[ERROR Mem]", "--reimage")
 	wantAll(t, mustRun(t, s.command(ingot, "logs", node)), "[preflight]")
 
 	create = s.create()

@@ -14,22 +14,32 @@ const emulatedPod = `spec:
     env: [{name: GOMAXPROCS, value: "1"}, {name: GOGC, value: "300"}]
     startupProbe: {periodSeconds: 5, failureThreshold: 180}
     livenessProbe: {periodSeconds: 60, timeoutSeconds: 60}
+    resources: {requests: {cpu: %s}}
     %s
 `
+
+// Linux switches between busy tasks at every tick, and an emulated CPU then spends much of the next
+// one on filling its caches again. A kernel that Secure Boot has locked down refuses the setting.
+const longTimeSlices = "mount -t debugfs debugfs /sys/kernel/debug 2>/dev/null; " +
+	"echo 20000000 2>/dev/null >/sys/kernel/debug/sched/base_slice_ns || true"
 
 // ForEmulation suits a control plane to CPUs that stall for seconds. There a program that has lost
 // its lease or missed its probes restarts, and its start then starves the next.
 func ForEmulation(spec *bootstrapv1.KubeadmConfigSpec) {
 	n, cluster := node{spec: spec}, &spec.ClusterConfiguration
-	for _, pod := range [][2]string{
-		// All the others wait for etcd, so it gets the largest share of a busy CPU.
-		{"etcd", "readinessProbe: {periodSeconds: 5}\n    resources: {requests: {cpu: 700m}}"},
-		{"kube-apiserver", "readinessProbe: {periodSeconds: 5, timeoutSeconds: 30}"},
-		{"kube-controller-manager", ""},
+	n.before(longTimeSlices)
+	// The lab may have only one CPU for the node. The requests fit that, and favour etcd, for which all the others wait.
+	for _, node := range []*bootstrapv1.NodeRegistrationOptions{&spec.InitConfiguration.NodeRegistration, &spec.JoinConfiguration.NodeRegistration} {
+		node.IgnorePreflightErrors = append(node.IgnorePreflightErrors, "NumCPU")
+	}
+	for _, pod := range []struct{ name, cpu, readiness string }{
+		{"etcd", "350m", "readinessProbe: {periodSeconds: 5}"},
+		{"kube-apiserver", "200m", "readinessProbe: {periodSeconds: 5, timeoutSeconds: 30}"},
+		{"kube-controller-manager", "60m", ""},
 		// An older scheduler has no such probe to patch.
-		{"kube-scheduler", "readinessProbe: {periodSeconds: 10, httpGet: {scheme: HTTPS, host: 127.0.0.1, port: 10259, path: /healthz}}"},
+		{"kube-scheduler", "40m", "readinessProbe: {periodSeconds: 10, httpGet: {scheme: HTTPS, host: 127.0.0.1, port: 10259, path: /healthz}}"},
 	} {
-		n.write(patchFolder+"/"+pod[0]+"0+strategic.yaml", "0644", fmt.Appendf(nil, emulatedPod, pod[0], pod[1]))
+		n.write(patchFolder+"/"+pod.name+"0+strategic.yaml", "0644", fmt.Appendf(nil, emulatedPod, pod.name, pod.cpu, pod.readiness))
 	}
 	// The API server would fail its own probes, however patient they are, once etcd took 2 seconds.
 	cluster.APIServer.ExtraArgs = append(cluster.APIServer.ExtraArgs,

@@ -12,6 +12,7 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -38,6 +39,18 @@ const (
 	workerCPUs      = 1
 	workerMemoryMiB = 1536
 )
+
+// controlPlaneCPUs is what kubeadm asks for.
+const controlPlaneCPUs = 2
+
+// CPUsOf returns how many each of a control plane's machines gets. An emulated CPU costs
+// the host time even while it only ticks, so machines for whose CPUs it has no cores get one.
+func CPUsOf(controlPlanes int, a arch.Arch) int {
+	if lab.Emulates(a) && controlPlanes > 1 && controlPlanes*controlPlaneCPUs > runtime.NumCPU() {
+		return 1
+	}
+	return controlPlaneCPUs
+}
 
 // Options says which lab to bring up, and with what.
 type Options struct {
@@ -73,6 +86,7 @@ func (o Options) machines(firstWorker int) []lab.Machine {
 	machines := Machines(o.Nodes, o.Firmware)
 	for i := range machines {
 		machines[i].Arch, machines[i].SecureBoot = o.Arch, o.SecureBoot
+		machines[i].CPUs = CPUsOf(o.ControlPlanes, o.Arch)
 		if i >= firstWorker {
 			machines[i].CPUs, machines[i].MemoryMiB = workerCPUs, workerMemoryMiB
 		}
