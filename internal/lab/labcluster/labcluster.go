@@ -83,10 +83,13 @@ func Machines(nodes int, firmware lab.Firmware) []lab.Machine {
 
 // machines makes workers of those from an index on.
 func (o Options) machines(firstWorker int) []lab.Machine {
-	machines := Machines(o.Nodes, o.Firmware)
+	machines, cpus := Machines(o.Nodes, o.Firmware), controlPlaneCPUs
+	// Only on an image for emulation does kubeadm accept fewer, and the user's own may not be one.
+	if o.Image == "" {
+		cpus = CPUsOf(o.ControlPlanes, o.Arch)
+	}
 	for i := range machines {
-		machines[i].Arch, machines[i].SecureBoot = o.Arch, o.SecureBoot
-		machines[i].CPUs = CPUsOf(o.ControlPlanes, o.Arch)
+		machines[i].Arch, machines[i].SecureBoot, machines[i].CPUs = o.Arch, o.SecureBoot, cpus
 		if i >= firstWorker {
 			machines[i].CPUs, machines[i].MemoryMiB = workerCPUs, workerMemoryMiB
 		}
