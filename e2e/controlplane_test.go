@@ -39,6 +39,13 @@ func TestThreeControlPlaneNodesOutliveOne(t *testing.T) {
 
 func TestAControlPlaneGrowsFromOneToThree(t *testing.T) {
 	s := labUp(t)
+	if labcluster.CPUsOf(3, arch.Host) == 1 {
+		// The first node would leave too little of this host to the two that join it.
+		s.edit(labcluster.ClusterFile, "localStorage: true", "localStorage: true\n    metricsServer: false")
+		s.upgrade(0)
+		mustRun(t, s.kubectl("delete", "deployment", "metrics-server", "-n", "kube-system", "--ignore-not-found"))
+		mustRun(t, s.asRoot("192.0.2.11", "echo 0 >/sys/devices/system/cpu/cpu1/online\n"))
+	}
 	wantAll(t, s.labUp("--control-planes", "3"), "writing /etc/systemd/system/ingot-endpoint.service", "changed in place")
 	s.losesTheEndpointsHolder()
 }

@@ -39,7 +39,7 @@ func (o Options) lacking(spec lab.Spec) shape {
 }
 
 // grow adds machines to the lab and to its two files, and keeps what the user has changed in those.
-func grow(ctx context.Context, l *lab.Lab, options Options, more shape) error {
+func grow(ctx context.Context, l *lab.Lab, options Options, more shape, software Software) error {
 	had := len(l.Spec().Machines)
 	rowsPath, filePath := filepath.Join(l.Dir(), HardwareFile), filepath.Join(l.Dir(), ClusterFile)
 	rows, rowsErr := os.ReadFile(rowsPath)
@@ -51,12 +51,17 @@ func grow(ctx context.Context, l *lab.Lab, options Options, more shape) error {
 	if err != nil {
 		return err
 	}
-	if err := l.Add(ctx, options.machines(had + more.controlPlanes)[had:]); err != nil {
+	if err := l.Add(ctx, options.machines(had+more.controlPlanes, options.onLabsImage(string(file), software))[had:]); err != nil {
 		return err
 	}
 	all := strings.SplitAfter(hardwareText(l.Spec().Machines, had+more.controlPlanes), "\n")
 	listed := strings.TrimRight(string(rows), "\n") + "\n" + strings.Join(all[1+had:], "")
 	return errors.Join(privatefile.Write(rowsPath, []byte(listed)), privatefile.Write(filePath, []byte(grown)))
+}
+
+// onLabsImage goes by the cluster's file, since a lab keeps the user's image when a later command leaves it out.
+func (o Options) onLabsImage(file string, software Software) bool {
+	return o.Image == "" && strings.Contains(file, "osImageURL: "+strconv.Quote(software.Image))
 }
 
 var firstSSHKey = regexp.MustCompile(`ssh-ed25519 [A-Za-z0-9+/=]+`)

@@ -82,10 +82,10 @@ func Machines(nodes int, firmware lab.Firmware) []lab.Machine {
 }
 
 // machines makes workers of those from an index on.
-func (o Options) machines(firstWorker int) []lab.Machine {
+func (o Options) machines(firstWorker int, onLabsImage bool) []lab.Machine {
 	machines, cpus := Machines(o.Nodes, o.Firmware), controlPlaneCPUs
 	// Only on an image for emulation does kubeadm accept fewer, and the user's own may not be one.
-	if o.Image == "" {
+	if onLabsImage {
 		cpus = CPUsOf(o.ControlPlanes, o.Arch)
 	}
 	for i := range machines {
@@ -104,7 +104,7 @@ func Up(ctx context.Context, options Options) (kubeconfig string, err error) {
 	isNew := errors.Is(err, lab.ErrNoLab)
 	if isNew {
 		spec, err = lab.Spec{
-			Machines: options.machines(options.ControlPlanes),
+			Machines: options.machines(options.ControlPlanes, options.Image == ""),
 			Owned:    []string{HardwareFile, ClusterFile, Name, kubeconfigFile, sshKeyFile},
 		}, nil
 	}
@@ -138,7 +138,7 @@ func Up(ctx context.Context, options Options) (kubeconfig string, err error) {
 	}
 	err = run(ctx, l, options, "create", !isNew)
 	if more := options.lacking(spec); err == nil && more != (shape{}) {
-		if err = grow(ctx, l, options, more); err == nil {
+		if err = grow(ctx, l, options, more, software); err == nil {
 			err = run(ctx, l, options, "upgrade", false)
 		}
 	}

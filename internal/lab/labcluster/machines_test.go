@@ -1,6 +1,8 @@
 package labcluster
 
 import (
+	"cmp"
+	"fmt"
 	"runtime"
 	"testing"
 
@@ -14,10 +16,18 @@ func TestACrowdedControlPlaneGetsOneCPUOnlyWithTheLabsImage(t *testing.T) {
 		foreign = arch.AMD64
 	}
 	count := runtime.NumCPU() + 1
-	for image, want := range map[string]int{"": 1, "own.img": 2} {
-		options := Options{Arch: foreign, Nodes: count, ControlPlanes: count, Image: image}
-		if got := options.machines(count)[0].CPUs; got != want {
-			t.Errorf("with the image %q: got %d CPUs, want %d", image, got, want)
+	for name, test := range map[string]struct {
+		flag, inFile string
+		want         int
+	}{
+		"the lab's image":                  {"", "lab.img", 1},
+		"the user's image":                 {"own.img", "own.img", 2},
+		"the user's image, not said again": {"", "own.img", 2},
+	} {
+		options := Options{Arch: foreign, Nodes: count, ControlPlanes: count, Image: test.flag}
+		onLabsImage := options.onLabsImage(fmt.Sprintf("  osImageURL: %q\n", test.inFile), Software{Image: cmp.Or(test.flag, "lab.img")})
+		if got := options.machines(count, onLabsImage)[0].CPUs; got != test.want {
+			t.Errorf("with %s: got %d CPUs, want %d", name, got, test.want)
 		}
 	}
 }
