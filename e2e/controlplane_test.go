@@ -46,7 +46,8 @@ func TestAControlPlaneGrowsFromOneToThree(t *testing.T) {
 		mustRun(t, s.kubectl("delete", "deployment", "metrics-server", "-n", "kube-system", "--ignore-not-found"))
 		mustRun(t, s.asRoot("192.0.2.11", "echo 0 >/sys/devices/system/cpu/cpu1/online\n"))
 	}
-	wantAll(t, s.labUp("--control-planes", "3"), "writing /etc/systemd/system/ingot-endpoint.service", "changed in place")
+	wantAll(t, s.labUp("--control-planes", "3"), "changed in place")
+	mustRun(t, s.asRoot("192.0.2.11", "systemctl is-active ingot-endpoint.service\n"))
 	s.losesTheEndpointsHolder()
 }
 
