@@ -34,18 +34,20 @@ func (r *round) orderWholeControlPlane(ctx context.Context, p *Plan) error {
 }
 
 // addControlPlaneMachines makes those that the control plane lacks, as Cluster API would. It has so many already.
+// Each is one that joins, even the first of a recovered cluster: any of those may win the init lock,
+// and Cluster API would replace a node that has lost it with the settings of a first one.
 func (r *round) addControlPlaneMachines(ctx context.Context, cluster *clusterv1.Cluster, existing int) error {
 	owner := &controlplanev1.KubeadmControlPlane{}
 	if err := r.live.Get(ctx, Key(r.Name), owner); err != nil {
 		return err
 	}
-	for i := existing; i < int(*owner.Spec.Replicas); i++ {
+	for range int(*owner.Spec.Replicas) - existing {
 		machine, err := desiredstate.ComputeDesiredMachine(owner, cluster, "", nil)
 		if err != nil {
 			return err
 		}
 		infrastructure, infrastructureErr := desiredstate.ComputeDesiredInfraMachine(ctx, r.store, owner, cluster, machine.Name, nil)
-		config, configErr := desiredstate.ComputeDesiredKubeadmConfig(owner, cluster, i > 0, machine.Name, nil)
+		config, configErr := desiredstate.ComputeDesiredKubeadmConfig(owner, cluster, true, machine.Name, nil)
 		if err := errors.Join(infrastructureErr, configErr); err != nil {
 			return err
 		}
