@@ -109,6 +109,10 @@ func (c *cluster) play(node, script string, args []string, input io.Reader) (out
 		return "", err
 	case strings.Contains(script, "/etc/kubernetes/pki"):
 		return c.packKeys(args)
+	case strings.Contains(script, "printf keepalived") && c.files["/etc/ingot/keepalived.sh"] != nil:
+		return "keepalived", nil
+	case strings.Contains(script, "printf kube-vip"):
+		return "kube-vip", nil
 	case strings.Contains(script, `cat "$1"`):
 		return string(c.files[args[0]]) + "whole\n", nil
 	}
