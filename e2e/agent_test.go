@@ -77,10 +77,14 @@ func (a *scriptedAgent) acknowledge(action scriptedAction) {
 }
 
 // finish acknowledges each action that it is given, and returns their images.
+// Like the real agent, it asks for nothing once it is to leave HookOS: its workflow may be gone by then.
 func (a *scriptedAgent) finish() (given []string) {
 	for action := a.next(); action.ID != ""; action = a.next() {
 		given = append(given, action.Image)
 		a.acknowledge(action)
+		if action.Image == "reboot" || action.Image == "poweroff" {
+			break
+		}
 	}
 	return given
 }
