@@ -53,9 +53,15 @@ func TestAControlPlaneGrowsFromOneToThree(t *testing.T) {
 
 const readiness = `jsonpath={.items[*].status.conditions[?(@.type=="Ready")].status}`
 
+// awaitThreeReady waits for a part of the control plane on each node. A kubelet lists its static pods one by one, some time after they run.
+func (s site) awaitThreeReady(component string) {
+	s.t.Helper()
+	s.awaitKubectl("True True True", "get", "pods", "-n", "kube-system", "-l", "component="+component, "-o", readiness)
+}
+
 // losesTheEndpointsHolder cuts that node's power, and returns its name.
 func (s site) losesTheEndpointsHolder() (dead string) {
-	s.awaitKubectl("True True True", "get", "pods", "-n", "kube-system", "-l", "component=kube-apiserver", "-o", readiness)
+	s.awaitThreeReady("kube-apiserver")
 	for _, name := range []string{"node-1", "node-2", "node-3"} {
 		if strings.Contains(mustRun(s.t, s.command(ingot, "ssh", name, "--ssh-key", "ssh-key", "--", "ip", "address")), " 192.0.2.100/") {
 			dead += name
@@ -107,7 +113,8 @@ func TestThreeControlPlaneNodesJoinBehindABalancer(t *testing.T) {
 	writeFile(t, filepath.Join(s.Dir(), "haproxy.cfg"), balancerConfig)
 	start(t, s.command("haproxy", "-db", "-f", "haproxy.cfg"))
 	s.create().exit(0, 2*clusterLimit)
-	wantAll(t, s.awaitKubectl("etcd-node-3", "get", "pods", "-n", "kube-system"), "etcd-node-1", "etcd-node-2", "kube-apiserver-node-3")
+	s.awaitThreeReady("etcd")
+	s.awaitThreeReady("kube-apiserver")
 
 	// The other two are a majority.
 	s.powerOff()
