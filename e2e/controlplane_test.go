@@ -21,7 +21,7 @@ func TestThreeControlPlaneNodesOutliveOne(t *testing.T) {
 	dead := s.losesTheEndpointsHolder()
 	s.step("the dead node is replaced", func(s site) {
 		wantAll(s.t, s.upgrade(0, "--replace-node", dead, "--yes"), "remove the node "+dead)
-		s.awaitKubectl("True True True", "get", "pods", "-n", "kube-system", "-l", "component=etcd", "-o", readiness)
+		s.awaitThreeReady("etcd")
 	})
 	s.step("it is restored on one node", func(s site) {
 		start(s.t, s.command(ingot, "backup", "cluster", labcluster.Name, "-o", "lab.backup")).exit(0, bootLimit)
